@@ -1,0 +1,7 @@
+//! Runs device compilers for tilekit and caches what they make. Internal to tilekit.
+
+mod compiler;
+mod error;
+
+pub use compiler::{Compiler, Workdir};
+pub use error::{Error, Result};

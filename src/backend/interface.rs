@@ -1,0 +1,193 @@
+//! The one trait that every back end implements.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::device_info::DeviceInfo;
+use crate::error::Result;
+use crate::geometry::Plan;
+use crate::image::Image;
+use crate::layout::Layout;
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub struct $name(pub usize);
+    )*};
+}
+
+handles! {
+    /// A driver's stream.
+    RawStream,
+    /// A driver's event.
+    RawEvent,
+    /// A loaded image.
+    RawModule,
+    /// An entry of a module, which lives as long as the module.
+    RawFunction,
+    /// An instantiated graph.
+    RawGraph,
+}
+
+/// Every allocation starts at a multiple of this.
+pub const ALLOCATION_ALIGNMENT: usize = 256;
+
+/// An entry of a loaded module, and what the driver knows of it.
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub raw: RawFunction,
+    /// The largest block that its launch bounds and registers allow.
+    pub max_threads: u32,
+    pub static_shared_bytes: usize,
+    /// The size of each parameter, where the driver or the image tells.
+    pub parameter_sizes: Option<Vec<usize>>,
+    /// Whether a generated entry of this image waits for the kernel before it by itself.
+    pub waits_for_predecessor: bool,
+}
+
+/// An argument as errors name it: `x`, or `inputs[1]`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ArgName {
+    /// The innermost named field.
+    pub field: &'static str,
+    /// The place in a tuple or array.
+    pub index: Option<usize>,
+}
+
+impl fmt::Display for ArgName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.field)?;
+        self.index.map_or(Ok(()), |index| write!(f, "[{index}]"))
+    }
+}
+
+/// Memory that a kernel was given, for a checked device to hold it to.
+#[derive(Debug, Clone)]
+pub struct Operand {
+    pub name: ArgName,
+    /// Of the element at index zero.
+    pub address: usize,
+    pub element_size: usize,
+    pub layout: Layout,
+    pub writable: bool,
+}
+
+/// One launch, already checked against the limits of the device and the function.
+pub struct KernelCall<'a> {
+    pub name: &'a str,
+    pub function: &'a Function,
+    /// The grid is not empty.
+    pub plan: Plan,
+    /// The bytes of each parameter, aligned as its type is. A generated entry has one.
+    pub parameters: &'a [&'a [u8]],
+    /// Empty unless the device is a checked one.
+    pub operands: &'a [Operand],
+}
+
+/// Which sides of a copy are device memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+    OnDevice,
+}
+
+/// What an event is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EventKind {
+    /// Ordering alone, which is cheapest.
+    Order,
+    /// It has a time stamp.
+    Timed,
+    /// A thread that waits for it sleeps.
+    Sleeping,
+}
+
+/// One open device. Any method may be called from any thread, and none panics.
+///
+/// A back end does what it is told: ordering between streams, lifetimes and limits are the
+/// runtime's job. A status after which the device is unusable is `Error::Fault`, and exhausted
+/// memory is `Error::OutOfMemory`.
+///
+/// The `unsafe` methods share one contract: each handle came from this back end and has not been
+/// released, and each address range is non-empty and stays valid until the work on it has run.
+pub trait Backend: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Whether work is finished when the call that submits it returns, in memory that the host
+    /// shares. Such a device needs no ordering between streams, and has no graphs of its own.
+    fn is_immediate(&self) -> bool {
+        false
+    }
+
+    /// A stream that no other stream holds up.
+    fn create_stream(&self) -> Result<RawStream>;
+    unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
+
+    fn create_event(&self, kind: EventKind) -> Result<RawEvent>;
+    /// The event may still be pending.
+    unsafe fn destroy_event(&self, event: RawEvent) -> Result<()>;
+    unsafe fn record(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+    /// Holds the stream's later work until the event's latest record is reached.
+    unsafe fn wait_for_event(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+    unsafe fn synchronize_event(&self, event: RawEvent) -> Result<()>;
+    unsafe fn is_event_done(&self, event: RawEvent) -> Result<bool>;
+    /// Both events are timed and done. Zero if `end` came first.
+    unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
+
+    /// Memory of unspecified contents, usable in the stream's order.
+    unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<usize>;
+    /// Releases memory once the stream's earlier work has run.
+    unsafe fn free(&self, stream: RawStream, address: usize, bytes: usize) -> Result<()>;
+    /// Hands the pool's idle memory back to the system.
+    fn trim(&self) -> Result<()>;
+    /// Bytes that neither this process, its pool included, nor another holds.
+    fn free_memory(&self) -> Result<usize>;
+    /// Page-locked host memory of unspecified contents.
+    fn allocate_pinned(&self, bytes: usize) -> Result<usize>;
+    /// No queued work uses the memory.
+    unsafe fn free_pinned(&self, address: usize, bytes: usize) -> Result<()>;
+
+    /// The ranges do not overlap. Host memory, pageable too, is in use until the stream has run.
+    unsafe fn copy(
+        &self,
+        stream: RawStream,
+        direction: Direction,
+        to: usize,
+        from: usize,
+        bytes: usize,
+    ) -> Result<()>;
+    unsafe fn zero(&self, stream: RawStream, address: usize, bytes: usize) -> Result<()>;
+
+    /// Those of `images` that might run here, the best first.
+    fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>>;
+    /// Loads an image, which need not outlive the call. One that is for another architecture is
+    /// `Error::NoImage`. The caller vouches for the code.
+    unsafe fn load(&self, image: &[u8]) -> Result<RawModule>;
+    /// No queued work uses the module.
+    unsafe fn unload(&self, module: RawModule) -> Result<()>;
+    /// Finds an entry and lets it use all of the device's shared memory.
+    unsafe fn function(&self, module: RawModule, symbol: &str) -> Result<Option<Function>>;
+    /// How many such blocks one multiprocessor holds at a time.
+    unsafe fn resident_blocks(
+        &self,
+        function: &Function,
+        threads: u32,
+        dynamic_shared_bytes: usize,
+    ) -> Result<u32>;
+    /// Allocates nothing on the heap once it is warm, unless the device is a checked one.
+    unsafe fn launch(&self, stream: RawStream, call: &KernelCall<'_>) -> Result<()>;
+
+    /// Makes a graph of the launches, copies and zero fills that `submit` puts on the stream, which
+    /// nothing else is using. The stream is usable afterwards, whatever fails.
+    unsafe fn capture(
+        &self,
+        stream: RawStream,
+        submit: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<RawGraph>;
+    unsafe fn replay(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
+    /// No replay of it is still queued.
+    unsafe fn destroy_graph(&self, graph: RawGraph) -> Result<()>;
+}
