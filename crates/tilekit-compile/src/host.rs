@@ -1,0 +1,221 @@
+//! The host's C++ compiler, which makes a small shared library for each CPU device.
+
+mod glue;
+mod unit;
+
+use std::process::Command;
+use std::{env, fs};
+
+use self::unit::Unit;
+use crate::{Compiler, Error, Result, Workdir};
+
+const OBJECT: &str = "unit.o";
+const GLUE: &str = "glue.cpp";
+const WITH_ENTRIES: &str = "entries.cpp";
+
+const COMMON_FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+    "-fno-lto",
+    "-fno-sanitize=all",
+    // Kernels read one type through pointers to another, and have no errno.
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    // The image has a `printf` of its own.
+    "-fno-builtin-printf",
+    "-U_FORTIFY_SOURCE",
+    // `#pragma unroll`, and attributes of `__shared__` that mean nothing after `extern`.
+    "-Wno-unknown-pragmas",
+    "-Wno-attributes",
+];
+
+/// Accesses must stay where the source has them: not merged, hoisted or made speculative.
+const CHECKED_FLAGS: &[&str] = &[
+    "-O1",
+    "-g1",
+    "-gz=none",
+    "-fsanitize=alignment",
+    "-fno-builtin-memcpy",
+    "-fno-builtin-memmove",
+    "-fno-builtin-memset",
+];
+
+/// The compilers for `cpu` and, if asked, for `cpu-checked` and `cpu-checked-wave64`.
+pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
+    let tool = find_tool()?;
+    let version = version_of(&tool)?;
+    let targets = [("cpu", false, 32), ("cpu-checked", true, 32), ("cpu-checked-wave64", true, 64)];
+    let wanted = targets.into_iter().filter(|&(_, checked, _)| checked_too || !checked);
+    Ok(wanted
+        .map(|(arch, checked, wave_size)| {
+            let (tool, version) = (tool.clone(), version.clone());
+            Box::new(Host { arch, checked, wave_size, tool, version }) as _
+        })
+        .collect())
+}
+
+fn find_tool() -> Result<cc::Tool> {
+    let in_build_script = env::var_os("CARGO_CFG_TARGET_ARCH").is_some();
+    let mut build = cc::Build::new();
+    build.cpp(true).opt_level(2).debug(false).inherit_rustflags(false);
+    build.cargo_metadata(in_build_script).cargo_warnings(false);
+    if !in_build_script {
+        let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);
+        build.host(&triple).target(&triple);
+    }
+    build.try_get_compiler().map_err(missing_compiler)
+}
+
+fn version_of(tool: &cc::Tool) -> Result<String> {
+    let failure = |why: String| missing_compiler(format!("`{}`: {why}", tool.path().display()));
+    let output =
+        tool.to_command().arg("--version").output().map_err(|why| failure(why.to_string()))?;
+    if !output.status.success() {
+        return Err(failure(String::from_utf8_lossy(&output.stderr).trim().into()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+fn missing_compiler(cause: impl std::fmt::Display) -> Error {
+    Error::Setup(format!(
+        "cannot run the C++ compiler ({cause}); install g++ or clang, or set CXX to one"
+    ))
+}
+
+struct Host {
+    arch: &'static str,
+    checked: bool,
+    wave_size: u32,
+    tool: cc::Tool,
+    version: String,
+}
+
+impl Host {
+    /// The compiler with the flags that the unit and its glue share.
+    fn command(&self) -> Command {
+        let mut command = self.tool.to_command();
+        command.args(COMMON_FLAGS).arg("-O2");
+        command.arg(format!("-DTILEKIT_CPU_WAVE_SIZE={}", self.wave_size));
+        command.args(self.checked.then_some("-DTILEKIT_CPU_CHECKED"));
+        command
+    }
+
+    /// With `hooked`, the compiler calls a function of ours before each access to memory.
+    fn unit_command(&self, hooked: bool) -> Command {
+        let clang = self.tool.is_like_clang();
+        let mut command = self.command();
+        // A GPU survives a division by zero, so the process must too.
+        command.arg("-fsanitize=integer-divide-by-zero");
+        // CUDA's limit on a thread's local memory, which the stacks are sized for.
+        command.args(if clang {
+            &["-Wframe-larger-than=524288", "-Werror=frame-larger-than"][..]
+        } else {
+            &["-Werror=frame-larger-than=524288", "-fno-extern-tls-init", "-fno-gnu-unique"]
+        });
+        if hooked {
+            command.args(["-DTILEKIT_CPU_HOOKED", "-fsanitize=thread"]);
+            command.args(if clang {
+                &["-mllvm", "-tsan-distinguish-volatile"][..]
+            } else {
+                &["--param=tsan-distinguish-volatile=1", "-Wno-tsan"]
+            });
+        }
+        if self.checked {
+            command.args(CHECKED_FLAGS).args(if clang {
+                &[
+                    "-fsanitize=array-bounds",
+                    "-mllvm",
+                    "-tsan-instrument-read-before-write",
+                    "-mllvm",
+                    "-enable-tail-merge=false",
+                ][..]
+            } else {
+                &[
+                    "-fsanitize=bounds",
+                    "-fno-ipa-reference-addressable",
+                    "-fno-tree-loop-im",
+                    "-fno-ssa-phiopt",
+                    "-fno-tree-sink",
+                    "-finline-small-functions",
+                ]
+            });
+        }
+        command
+    }
+
+    fn compile_unit(&self, work: &Workdir, source: &str, hooked: bool) -> Result<Unit> {
+        let mut command = self.unit_command(hooked);
+        command.args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
+        work.run(command.args(["-c", source, "-o", OBJECT]))?;
+        Unit::read(&fs::read(work.path.join(OBJECT))?)
+    }
+
+    /// Whether the unit has `volatile` accesses, in which one thread may wait for another.
+    fn uses_volatile(&self, work: &Workdir) -> Result<bool> {
+        const EXPANDED: &str = "unit.ii";
+        let mut command = self.command();
+        work.run(command.args(&work.flags).args(["-E", Workdir::SOURCE, "-o", EXPANDED]))?;
+        Ok(mentions_volatile(&String::from_utf8_lossy(&fs::read(work.path.join(EXPANDED))?)))
+    }
+}
+
+impl Compiler for Host {
+    fn arch(&self) -> &str {
+        self.arch
+    }
+
+    fn identity(&self) -> String {
+        let command = self.unit_command(true);
+        let arguments: Vec<_> = command.get_args().collect();
+        format!("{:?} {arguments:?}\n{}{}", command.get_program(), self.version, glue::REVISION)
+    }
+
+    fn compile(&self, work: &Workdir) -> Result<()> {
+        let hooked = self.checked || self.uses_volatile(work)?;
+        let mut unit = self.compile_unit(work, Workdir::SOURCE, hooked)?;
+        if !unit.bare_kernels.is_empty() {
+            fs::write(work.path.join(WITH_ENTRIES), glue::with_entries(&unit))?;
+            unit = self.compile_unit(work, WITH_ENTRIES, hooked)?;
+        }
+        if self.checked {
+            let object = work.path.join(OBJECT);
+            fs::write(&object, unit.with_red_zones(fs::read(&object)?))?;
+        }
+        fs::write(work.path.join(GLUE), glue::source(&unit))?;
+        let mut link = self.command();
+        link.args(&work.flags).args(["-g0", "-shared", GLUE, OBJECT, "-o", Workdir::IMAGE]);
+        link.arg("-Wl,--gc-sections,--as-needed,-z,defs,-z,noseparate-code,-Bsymbolic");
+        work.run(link.args((!self.checked).then_some("-s")))
+    }
+}
+
+/// Looks through preprocessed source, leaving out the system's headers and tilekit's.
+fn mentions_volatile(expanded: &str) -> bool {
+    let mut in_library = false;
+    expanded.lines().any(|line| {
+        if let Some((file, flags)) = line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
+            in_library = flags.contains('3') || file.contains("/tilekit/platform/");
+            return false;
+        }
+        let mut words = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        !in_library && words.any(|word| word == "volatile")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mentions_volatile;
+
+    #[test]
+    fn volatile_counts_only_as_a_word_of_the_users() {
+        assert!(mentions_volatile("# 1 \"scan.hpp\" 1\nwhile (!*(volatile int*)flag);"));
+        assert!(!mentions_volatile("# 1 \"scan.hpp\" 1\nint not_volatile;"));
+        assert!(!mentions_volatile("# 1 \"/usr/include/stdio.h\" 1 3 4\nvolatile int x;"));
+    }
+}
