@@ -1,0 +1,18 @@
+// NVIDIA GPUs, through nvcc or NVRTC. Both bring nearly all the device words themselves.
+#pragma once
+
+#ifndef __CUDACC_RTC__
+#include <assert.h>
+#include <stdio.h>
+#endif
+
+#include "../constants.hpp"
+#include "../integers.hpp"
+#include "../wide_atomics.hpp"
+#include "entry.hpp"
+
+namespace tilekit {
+
+inline constexpr int wave_size = 32;
+
+}  // namespace tilekit

@@ -1,0 +1,20 @@
+// `printf` and `assert`.
+#pragma once
+
+#include "qualifiers.hpp"
+
+// The compiler lowers it to calls into ROCm's device libraries.
+extern "C" __device__ int printf(const char* format, ...);
+
+// The C library's `assert` calls this, so the macro is the same whether or not a kernel includes
+// <assert.h>. It prints nothing, which keeps asserting kernels free of the device libraries.
+[[noreturn]] __device__ __forceinline__ void __assert_fail(const char*, const char*, unsigned,
+                                                           const char*) {
+  __builtin_trap();
+}
+
+#ifdef __HIPCC_RTC__
+#define assert(condition) ((condition) ? void() : __builtin_trap())
+#else
+#include <assert.h>
+#endif
