@@ -56,7 +56,10 @@ pub fn select(setting: &dyn Fn(&str) -> Option<OsString>) -> Result<(Compilers, 
         let toolchain = match Toolchain::probe(&program) {
             Ok(toolchain) => toolchain,
             Err(why) if named.is_some() => {
-                return Err(Error::Setup(format!("{HIPCC} is `{}`, which {why}", program.display())));
+                return Err(Error::Setup(format!(
+                    "{HIPCC} is `{}`, which {why}",
+                    program.display()
+                )));
             }
             Err(why) => {
                 reasons.push(format!("`{}` {why}", program.display()));
@@ -191,8 +194,9 @@ impl Compiler for Hip {
             outcome => return outcome,
         };
         let folder = self.libraries.as_deref().map(std::path::absolute).transpose()?;
-        let flag = folder
-            .map(|folder| OsString::from_iter(["--rocm-device-lib-path=".as_ref(), folder.as_os_str()]));
+        let flag = folder.map(|folder| {
+            OsString::from_iter(["--rocm-device-lib-path=".as_ref(), folder.as_os_str()])
+        });
         match self.run(work, flag) {
             Err(Error::Rejected { messages, .. }) if messages.contains("ROCm device library") => {
                 Err(self.lacks_libraries(&link_messages))

@@ -2,6 +2,7 @@
 
 mod compiler;
 mod error;
+pub mod hip;
 pub mod host;
 
 pub use compiler::{Compiler, Workdir};

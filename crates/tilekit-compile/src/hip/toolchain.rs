@@ -51,13 +51,16 @@ impl Toolchain {
                 1 => program.into(),
                 _ => std::path::absolute(program).map_err(unrunnable)?,
             },
-            is_hipcc: program.file_name().is_some_and(|name| name.to_string_lossy().contains("hipcc")),
+            is_hipcc: program
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().contains("hipcc")),
             version: String::new(),
             major: 0,
             processors: Vec::new(),
         };
         // Given no architecture, hipcc would ask the local GPU for one.
-        let query = "--offload-arch=gfx90a --target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus";
+        let query =
+            "--offload-arch=gfx90a --target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus";
         let answer = toolchain.ask(query).map_err(unrunnable)?;
         (toolchain.version, toolchain.major) = answer
             .lines()
@@ -69,8 +72,12 @@ impl Toolchain {
                 let said = answer.lines().next().unwrap_or("nothing");
                 format!("is not a working hipcc or clang (it said: {said})")
             })?;
-        toolchain.processors =
-            answer.lines().map(str::trim).filter(|line| line.starts_with("gfx")).map(String::from).collect();
+        toolchain.processors = answer
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with("gfx"))
+            .map(String::from)
+            .collect();
 
         if toolchain.processors.is_empty() {
             return Err("was built without the AMDGPU target".into());
@@ -79,7 +86,9 @@ impl Toolchain {
             return Err(format!("is clang {}, older than {OLDEST_CLANG}", toolchain.major));
         }
         // For a program that it cannot find, clang prints the bare name.
-        if !toolchain.is_hipcc && toolchain.ask("-print-prog-name=lld").map_err(unrunnable)?.trim() == "lld" {
+        if !toolchain.is_hipcc
+            && toolchain.ask("-print-prog-name=lld").map_err(unrunnable)?.trim() == "lld"
+        {
             return Err("has no lld to link code objects with".into());
         }
         Ok(toolchain)
