@@ -55,11 +55,17 @@ template <class Format> struct Float16 {
 
 }  // namespace tilekit::detail::float16
 
-using f16 = tilekit::detail::float16::Float16<tilekit::detail::float16::Binary16>;
-using bf16 = tilekit::detail::float16::Float16<tilekit::detail::float16::Brain16>;
+namespace tilekit {
 
-namespace tilekit::detail {
+using f16 = detail::float16::Float16<detail::float16::Binary16>;
+using bf16 = detail::float16::Float16<detail::float16::Brain16>;
+
+namespace detail {
 
 template <class T> inline constexpr bool is_float16 = is_any_of<remove_const_t<T>, f16, bf16>;
 
-}  // namespace tilekit::detail
+}  // namespace detail
+}  // namespace tilekit
+
+using tilekit::bf16;
+using tilekit::f16;
