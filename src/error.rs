@@ -132,6 +132,17 @@ impl Error {
         }
     }
 
+    /// Refuses the first of two named lengths unless they are equal.
+    #[inline]
+    pub fn check_same_len(argument: (&str, usize), other: (&str, usize)) -> Result<()> {
+        let ((name, len), (other, expected)) = (argument, other);
+        if len == expected {
+            return Ok(());
+        }
+        let problem = format!("has {len} elements and `{other}` has {expected}; they must match");
+        Err(Self::invalid_argument(name, problem))
+    }
+
     /// Refuses a grid or block; the launch adds the kernel's name.
     pub fn invalid_geometry(problem: impl Into<String>) -> Self {
         Self::InvalidGeometry { op: String::new(), problem: problem.into() }

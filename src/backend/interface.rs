@@ -55,6 +55,12 @@ pub struct ArgName {
     pub index: Option<usize>,
 }
 
+impl ArgName {
+    pub(crate) const fn named(field: &'static str) -> Self {
+        Self { field, index: None }
+    }
+}
+
 impl fmt::Display for ArgName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.field)?;
@@ -98,7 +104,7 @@ pub enum Direction {
 pub enum EventKind {
     /// Ordering alone, which is cheapest.
     Order,
-    /// It has a time stamp.
+    /// It has a time stamp, and a thread that waits for it sleeps.
     Timed,
     /// A thread that waits for it sleeps.
     Sleeping,

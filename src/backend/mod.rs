@@ -1,5 +1,37 @@
 //! The back ends, behind one private trait.
 
+mod cuda;
 mod interface;
+mod name;
 
 pub(crate) use interface::*;
+pub(crate) use name::DeviceName;
+
+use crate::device_info::Platform;
+use crate::error::{Error, Result};
+
+pub(crate) fn open(name: DeviceName) -> Result<Box<dyn Backend>> {
+    match name.platform {
+        Platform::Cuda => cuda::open(name.ordinal),
+        Platform::Rocm => Err(Error::unavailable("rocm", "this build has no such back end")),
+
+        Platform::Cpu => Err(Error::unavailable("cpu", "this build has no such back end")),
+    }
+}
+
+/// How many cards a platform has. Having none is an error that says why.
+pub(crate) fn count(platform: Platform) -> Result<usize> {
+    match platform {
+        Platform::Cuda => cuda::count(),
+        Platform::Rocm => Err(Error::unavailable("rocm", "this build has no such back end")),
+        Platform::Cpu => Ok(1),
+    }
+}
+
+/// The host's physical memory.
+pub(crate) fn host_memory_bytes() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    let [pages, page_bytes] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    (pages as usize).saturating_mul(page_bytes as usize)
+}

@@ -1,0 +1,106 @@
+//! Device memory, and the streams that have used it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::Device;
+use super::context::{Context, Queue};
+use crate::backend::ALLOCATION_ALIGNMENT;
+use crate::error::{Error, Result};
+
+/// The queues whose work may still touch something.
+pub(super) struct Users {
+    writer: Arc<Queue>,
+    /// Other queues that have read since, each already ordered after the write.
+    readers: SmallVec<[Arc<Queue>; 2]>,
+}
+
+impl Users {
+    pub fn new(writer: Arc<Queue>) -> Self {
+        Self { writer, readers: SmallVec::new() }
+    }
+
+    /// Whether `queue` can go ahead without waiting for another.
+    #[inline]
+    pub fn admit(&self, queue: &Arc<Queue>, writes: bool) -> bool {
+        let is_writer = Arc::ptr_eq(&self.writer, queue);
+        if writes {
+            is_writer && self.readers.is_empty()
+        } else {
+            is_writer || self.readers.iter().any(|reader| Arc::ptr_eq(reader, queue))
+        }
+    }
+
+    /// Orders `queue` after the uses that conflict with its own, and records that one.
+    pub fn join(&mut self, context: &Context, queue: &Arc<Queue>, writes: bool) -> Result<()> {
+        if self.admit(queue, writes) {
+            return Ok(());
+        }
+        context.order(&self.writer, queue)?;
+        if writes {
+            self.readers.iter().try_for_each(|reader| context.order(reader, queue))?;
+            *self = Self::new(queue.clone());
+        } else {
+            self.readers.push(queue.clone());
+        }
+        Ok(())
+    }
+}
+
+/// One block of device memory. Dropping it frees the memory after all work that uses it.
+pub(crate) struct Allocation {
+    pub(super) device: Device,
+    pub(super) address: usize,
+    bytes: usize,
+    pub(super) users: Mutex<Users>,
+}
+
+impl Allocation {
+    /// Memory of unspecified contents, usable in `queue`'s order.
+    pub(super) fn new(device: &Device, queue: &Arc<Queue>, bytes: u128) -> Result<Arc<Self>> {
+        let context = device.context();
+        context.check_healthy()?;
+        let capacity = device.info().memory_bytes;
+        let too_large =
+            |reason| Error::OutOfMemory { device: device.to_string(), requested: bytes, reason };
+        let Some(bytes) = usize::try_from(bytes).ok().filter(|&bytes| bytes <= capacity) else {
+            return Err(too_large(format!("it has {capacity} in all")));
+        };
+        // SAFETY: queues live as long as the context, and the size is not zero.
+        let allocate = || context.call(|backend| unsafe { backend.allocate(queue.raw, bytes) });
+        let address = match if bytes == 0 { Ok(ALLOCATION_ALIGNMENT) } else { allocate() } {
+            // Frees that are still queued, or idle pieces of the pool, may make the room.
+            Err(Error::OutOfMemory { .. }) => match device.trim().and_then(|()| allocate()) {
+                Err(Error::OutOfMemory { .. }) => {
+                    device.trim()?;
+                    let free = device.free_memory()?;
+                    return Err(too_large(format!("{free} of its {capacity} are free")));
+                }
+                second_try => second_try?,
+            },
+            first_try => first_try?,
+        };
+        let users = Mutex::new(Users::new(queue.clone()));
+        Ok(Arc::new(Self { device: device.clone(), address, bytes, users }))
+    }
+
+    /// Hands the memory to `queue` with no wait. All work that used it has run.
+    pub(super) fn hand_over(&self, queue: &Arc<Queue>) {
+        *self.users.lock() = Users::new(queue.clone());
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let (context, Users { writer, readers }) = (self.device.context(), &*self.users.get_mut());
+        let after_readers = || readers.iter().try_for_each(|reader| context.order(reader, writer));
+        if self.bytes != 0 && context.settle(after_readers) {
+            // SAFETY: nothing can queue a new use, and the writer's queue now follows all the old.
+            context.release("a buffer", |backend| unsafe {
+                backend.free(writer.raw, self.address, self.bytes)
+            });
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Devices, streams, events, graphs and memory.
+
+mod allocation;
+mod buffer;
+mod context;
+mod device;
+mod event;
+mod graph;
+mod host_copy;
+mod module;
+mod pinned;
+mod recording;
+mod redirect;
+mod region;
+mod selection;
+mod slice;
+mod stream;
+mod submit;
+mod view;
+
+pub use buffer::Buffer;
+pub use device::Device;
+pub use event::{Event, Pending};
+pub use graph::Graph;
+pub(crate) use module::LoadedKernel;
+pub use pinned::PinnedBuffer;
+pub(crate) use recording::ParameterBlock;
+pub(crate) use redirect::Redirects;
+pub use region::Region;
+pub use selection::Selection;
+pub use slice::{Slice, SliceMut};
+pub use stream::Stream;
+pub use submit::Lowering;
+pub(crate) use submit::Submission;
+pub use view::{HostView, View, ViewMut};
+
+static_assertions::assert_impl_all!(Device: Send, Sync, Clone);
+static_assertions::assert_impl_all!(Stream: Send, Sync);
+static_assertions::assert_impl_all!(Event: Send, Sync, Clone);
+static_assertions::assert_impl_all!(Graph: Send, Sync);
+static_assertions::assert_impl_all!(Buffer<f32>: Send, Sync);
+static_assertions::assert_impl_all!(PinnedBuffer<f32>: Send, Sync);
+static_assertions::assert_impl_all!(View<'static, f32>: Send, Sync, Copy);
+static_assertions::assert_impl_all!(Pending<Vec<f32>>: Send, Unpin);
+static_assertions::assert_not_impl_any!(SliceMut<'static, f32>: Clone);
+static_assertions::assert_not_impl_any!(ViewMut<'static, f32>: Clone);

@@ -1,0 +1,150 @@
+//! Loading images, and the kernels in them.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+
+use super::context::Context;
+use crate::backend::{Function, RawModule};
+use crate::device_info::{DeviceInfo, Platform};
+use crate::error::{Error, Result};
+use crate::image::{Image, Instance};
+
+/// A loaded image.
+pub(crate) struct Module {
+    context: Arc<Context>,
+    raw: RawModule,
+}
+
+impl Module {
+    /// Loads the best of `images` that the driver takes.
+    ///
+    /// # Safety
+    /// The images are code that the caller vouches for.
+    unsafe fn load_best(context: &Arc<Context>, images: &[Image<'_>]) -> Result<Self> {
+        let mut refusal = None;
+        for image in context.call(|backend| Ok(backend.candidates(images)))? {
+            // SAFETY: the caller vouches for the code.
+            match context.call(|backend| unsafe { backend.load(image.bytes) }) {
+                Ok(raw) => return Ok(Self { context: context.clone(), raw }),
+                Err(Error::NoImage { reason, .. }) => refusal = refusal.or(Some(reason)),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(no_code(&context.info, images, refusal))
+    }
+
+    fn kernel(self: &Arc<Self>, name: &str, symbol: &str) -> Result<Option<LoadedKernel>> {
+        // SAFETY: `self` keeps the module loaded.
+        let function =
+            self.context.call(|backend| unsafe { backend.function(self.raw, symbol) })?;
+        Ok(function.map(|function| LoadedKernel {
+            name: name.into(),
+            function,
+            module: self.clone(),
+        }))
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if self.context.settle(|| self.context.synchronize_all()) {
+            // SAFETY: no kernel of it is left, and none is queued.
+            self.context.release("a module", |backend| unsafe { backend.unload(self.raw) });
+        }
+    }
+}
+
+/// Says what the card is, what the build holds, and how to rebuild.
+pub(super) fn no_code(device: &DeviceInfo, images: &[Image<'_>], refusal: Option<String>) -> Error {
+    let held: Vec<_> = images
+        .iter()
+        .filter(|image| image.platform == device.platform)
+        .map(|image| image.arch)
+        .collect();
+    let held = match held.as_slice() {
+        [] => format!("no {} code", device.platform),
+        held => held.join(", "),
+    };
+    let arch = &device.arch;
+    let fix = match device.platform {
+        Platform::Cuda => format!("TILEKIT_CUDA_ARCHS={}", arch.trim_start_matches("sm_")),
+        Platform::Rocm => format!("TILEKIT_ROCM_ARCHS={arch}"),
+        Platform::Cpu => "tilekit's feature `testing`".into(),
+    };
+    let refusal = refusal.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    Error::no_image(format!(
+        "no code for {} ({arch}): this build holds {held}{refusal}; rebuild with {fix}",
+        device.name
+    ))
+}
+
+/// An entry that is ready to launch.
+pub(crate) struct LoadedKernel {
+    pub name: Arc<str>,
+    pub function: Function,
+    module: Arc<Module>,
+}
+
+impl LoadedKernel {
+    /// How many such blocks one multiprocessor holds at a time.
+    pub fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
+        // SAFETY: `self` keeps the function's module loaded.
+        self.module.context.call(|backend| unsafe {
+            backend.resident_blocks(&self.function, threads, dynamic_shared_bytes)
+        })
+    }
+}
+
+/// The embedded kernels that one device has loaded, by the address of their statics.
+#[derive(Default)]
+pub(super) struct KernelCache {
+    kernels: RwLock<FxHashMap<usize, Arc<LoadedKernel>>>,
+    modules: parking_lot::Mutex<FxHashMap<usize, Arc<Module>>>,
+}
+
+impl KernelCache {
+    #[inline]
+    pub fn get(
+        &self,
+        context: &Arc<Context>,
+        instance: &'static Instance,
+        argument_bytes: usize,
+    ) -> Result<Arc<LoadedKernel>> {
+        let key = std::ptr::from_ref(instance).addr();
+        if let Some(kernel) = self.kernels.read().get(&key) {
+            return Ok(kernel.clone());
+        }
+        let kernel = Arc::new(self.load(context, instance, argument_bytes)?);
+        Ok(self.kernels.write().entry(key).or_insert(kernel).clone())
+    }
+
+    #[cold]
+    fn load(
+        &self,
+        context: &Arc<Context>,
+        instance: &'static Instance,
+        argument_bytes: usize,
+    ) -> Result<LoadedKernel> {
+        let key = std::ptr::from_ref(instance.program).addr();
+        let mut modules = self.modules.lock();
+        let module = match modules.get(&key) {
+            Some(module) => module,
+            None => {
+                // SAFETY: the build made the images from source that an `unsafe impl` vouches for.
+                let module = unsafe { Module::load_best(context, instance.program.images) }?;
+                modules.entry(key).or_insert(Arc::new(module))
+            }
+        };
+        let stale = |problem| Error::no_image(format!("the image is stale: {problem}; rebuild"));
+        let kernel = module.kernel(instance.name, instance.symbol)?;
+        let kernel = kernel.ok_or_else(|| stale(format!("it has no `{}`", instance.symbol)))?;
+        match &kernel.function.parameter_sizes {
+            Some(sizes) if sizes[..] != [argument_bytes] => {
+                Err(stale(format!("it takes {sizes:?} bytes where Rust passes {argument_bytes}")))
+            }
+            _ => Ok(kernel),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Device work as data, so that it can be issued at once or kept for a graph.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::LoadedKernel;
+use super::allocation::Allocation;
+use super::context::{Context, Queue};
+use crate::backend::{Direction, KernelCall, Operand};
+use crate::error::Result;
+use crate::geometry::Plan;
+
+/// One piece of device work.
+#[derive(Clone, Copy)]
+pub(super) enum Command<'a> {
+    Launch {
+        kernel: &'a Arc<LoadedKernel>,
+        plan: Plan,
+        parameters: &'a [&'a [u8]],
+        operands: &'a [Operand],
+    },
+    Copy {
+        to: usize,
+        from: usize,
+        bytes: usize,
+    },
+    Zero {
+        address: usize,
+        bytes: usize,
+    },
+}
+
+impl Command<'_> {
+    /// # Safety
+    /// The memory that it touches is valid until it has run.
+    #[inline]
+    pub unsafe fn issue(self, context: &Context, queue: &Queue) -> Result<()> {
+        // SAFETY: the caller's promise; the queue and the kernel's module are alive.
+        context.call(|backend| unsafe {
+            match self {
+                Self::Launch { kernel, plan, parameters, operands } => {
+                    queue.note_launch(&kernel.name);
+                    let (name, function) = (&*kernel.name, &kernel.function);
+                    let call = KernelCall { name, function, plan, parameters, operands };
+                    backend.launch(queue.raw, &call)
+                }
+                Self::Copy { to, from, bytes } => {
+                    backend.copy(queue.raw, Direction::OnDevice, to, from, bytes)
+                }
+                Self::Zero { address, bytes } => backend.zero(queue.raw, address, bytes),
+            }
+        })
+    }
+}
+
+/// A unit of storage that is aligned for any kernel parameter.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(128))]
+pub(crate) struct ParameterBlock([u8; 128]);
+
+/// A copy of one parameter's bytes.
+#[derive(Clone)]
+pub(super) struct Parameter {
+    blocks: Vec<ParameterBlock>,
+    len: usize,
+}
+
+impl Parameter {
+    fn new(bytes: &[u8]) -> Self {
+        Self { blocks: bytemuck::pod_collect_to_vec(bytes), len: bytes.len() }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.blocks)[..self.len]
+    }
+}
+
+/// A [`Command`] that owns its parts.
+#[derive(Clone)]
+pub(super) enum Step {
+    Launch {
+        kernel: Arc<LoadedKernel>,
+        plan: Plan,
+        parameters: Vec<Parameter>,
+        operands: Vec<Operand>,
+    },
+    Memory(Command<'static>),
+}
+
+impl From<Command<'_>> for Step {
+    fn from(command: Command<'_>) -> Self {
+        match command {
+            Command::Launch { kernel, plan, parameters, operands } => Self::Launch {
+                kernel: kernel.clone(),
+                plan,
+                parameters: parameters.iter().copied().map(Parameter::new).collect(),
+                operands: operands.to_vec(),
+            },
+            Command::Copy { to, from, bytes } => Self::Memory(Command::Copy { to, from, bytes }),
+            Command::Zero { address, bytes } => Self::Memory(Command::Zero { address, bytes }),
+        }
+    }
+}
+
+/// Captured work, and the memory that it keeps alive.
+#[derive(Default)]
+pub(super) struct Recording {
+    pub steps: Vec<Step>,
+    /// Each allocation by its address, and whether any step writes it.
+    pub memory: FxHashMap<usize, (Arc<Allocation>, bool)>,
+}
+
+impl Recording {
+    pub fn extend(&mut self, steps: impl Iterator<Item = Step>, uses: &[(&Arc<Allocation>, bool)]) {
+        self.steps.extend(steps);
+        for &(allocation, writes) in uses {
+            let key = Arc::as_ptr(allocation).addr();
+            self.memory.entry(key).or_insert_with(|| (allocation.clone(), false)).1 |= writes;
+        }
+    }
+
+    /// # Safety
+    /// `self` outlives the work, and no other work uses its memory meanwhile.
+    pub unsafe fn issue(&self, context: &Context, queue: &Queue) -> Result<()> {
+        self.steps.iter().try_for_each(|step| match step {
+            Step::Launch { kernel, plan, parameters, operands } => {
+                let parameters: SmallVec<[_; 8]> =
+                    parameters.iter().map(Parameter::bytes).collect();
+                let launch =
+                    Command::Launch { kernel, plan: *plan, parameters: &parameters, operands };
+                // SAFETY: the step was a valid command, and `self` has kept its memory.
+                unsafe { launch.issue(context, queue) }
+            }
+            // SAFETY: as above.
+            Step::Memory(command) => unsafe { command.issue(context, queue) },
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! Borrowed memory with its element type erased.
+
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
+
+use super::Device;
+use super::allocation::Allocation;
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+
+/// Where a slice or view starts.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    /// `None` for the host's ordinary memory.
+    pub owner: Option<&'a Arc<Allocation>>,
+    pub address: usize,
+}
+
+impl Place<'_> {
+    pub fn offset<T>(self, elements: isize) -> Self {
+        Self {
+            address: self.address.wrapping_add_signed(elements * size_of::<T>() as isize),
+            ..self
+        }
+    }
+
+    pub fn describe(&self) -> &str {
+        self.owner.map_or("host", |owner| &owner.device.info().id)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Extent<'a> {
+    Line(usize),
+    Strided(&'a Layout),
+}
+
+/// The memory of one slice or view, as the visitor over an op's arguments sees it.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    pub(super) place: Place<'a>,
+    pub(super) extent: Extent<'a>,
+    pub(crate) element_size: usize,
+    pub(crate) writable: bool,
+}
+
+impl<'a> Region<'a> {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        match self.extent {
+            Extent::Line(len) => len,
+            Extent::Strided(layout) => layout.len(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> Layout {
+        match self.extent {
+            Extent::Line(len) => Layout::line(len),
+            Extent::Strided(layout) => *layout,
+        }
+    }
+
+    /// The device that holds it; `None` for host memory.
+    pub(crate) fn device(&self) -> Option<&'a Device> {
+        self.place.owner.map(|owner| &owner.device)
+    }
+
+    /// The addresses from its lowest byte to one past its highest.
+    pub(crate) fn bytes(&self) -> Range<usize> {
+        let span = self.layout().span();
+        let at =
+            |offset| self.place.address.wrapping_add_signed(offset * self.element_size as isize);
+        at(span.start)..at(span.end)
+    }
+}
+
+/// Resolves a caller's range against a length.
+pub(super) fn checked_range(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&before) => before as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => len as u128,
+    };
+    if start > end || end > len as u128 {
+        let problem = format!("is {start}..{end}, which does not lie within 0..{len}");
+        return Err(Error::invalid_argument("range", problem));
+    }
+    Ok(start as usize..end as usize)
+}

@@ -1,0 +1,178 @@
+//! Borrowed runs of elements.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Pod;
+
+use super::region::{Extent, Place, Region, checked_range};
+use crate::error::Result;
+
+/// Consecutive elements that an op reads: part of a [`Buffer`](super::Buffer), or host data for
+/// [`run`](crate::Launch::run). In C++ it is `tilekit::Slice<T>`.
+#[derive(Clone, Copy)]
+pub struct Slice<'a, T> {
+    pub(super) place: Place<'a>,
+    pub(super) len: usize,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// Consecutive elements that an op may read and write, borrowed exclusively. In C++ it is
+/// `tilekit::SliceMut<T>`.
+pub struct SliceMut<'a, T> {
+    pub(super) inner: Slice<'a, T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> Slice<'a, T> {
+    pub(super) fn new(place: Place<'a>, len: usize) -> Self {
+        Self { place, len, borrow: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The largest power of two, up to 256, that divides the first element's address on the device.
+    pub fn alignment(&self) -> usize {
+        1 << (self.place.address | crate::backend::ALLOCATION_ALIGNMENT).trailing_zeros()
+    }
+
+    /// A part of it.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = checked_range(range, self.len)?;
+        Ok(Self::new(self.place.offset::<T>(range.start as isize), range.len()))
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        let extent = Extent::Line(self.len);
+        Region { place: self.place, extent, element_size: size_of::<T>(), writable: false }
+    }
+
+    /// The same bytes as words that divide both the element size and the address.
+    pub(crate) fn into_words<W: Pod>(self) -> Slice<'a, W> {
+        debug_assert!(size_of::<T>().is_multiple_of(size_of::<W>()));
+        Slice::new(self.place, self.len * (size_of::<T>() / size_of::<W>()))
+    }
+}
+
+impl<'a, T: Pod> SliceMut<'a, T> {
+    /// The caller holds the only borrow of these elements.
+    pub(super) fn exclusive(inner: Slice<'a, T>) -> Self {
+        Self { inner, borrow: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.inner.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.inner.is_empty()
+    }
+
+    /// See [`Slice::alignment`].
+    pub fn alignment(&self) -> usize {
+        self.inner.alignment()
+    }
+
+    /// The same elements, for reading.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        self.inner
+    }
+
+    /// A shorter borrow, so that one output can serve several launches.
+    pub fn reborrow(&mut self) -> SliceMut<'_, T> {
+        SliceMut::exclusive(self.inner)
+    }
+
+    /// A part of it.
+    pub fn slice_mut(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.inner.slice(range).map(Self::exclusive)
+    }
+
+    /// The elements before `middle`, and the rest.
+    pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
+        let (front, back) = (self.inner.slice(..middle)?, self.inner.slice(middle..)?);
+        Ok((Self::exclusive(front), Self::exclusive(back)))
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        Region { writable: true, ..self.inner.region() }
+    }
+
+    pub(crate) fn into_words<W: Pod>(self) -> SliceMut<'a, W> {
+        SliceMut::exclusive(self.inner.into_words())
+    }
+}
+
+impl<'a, T: Pod> From<&'a [T]> for Slice<'a, T> {
+    fn from(host: &'a [T]) -> Self {
+        Self::new(Place { owner: None, address: host.as_ptr().expose_provenance() }, host.len())
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut [T]> for SliceMut<'a, T> {
+    fn from(host: &'a mut [T]) -> Self {
+        let place = Place { owner: None, address: host.as_mut_ptr().expose_provenance() };
+        Self::exclusive(Slice::new(place, host.len()))
+    }
+}
+
+impl<'a, T: Pod> From<&'a Vec<T>> for Slice<'a, T> {
+    fn from(host: &'a Vec<T>) -> Self {
+        host.as_slice().into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut Vec<T>> for SliceMut<'a, T> {
+    fn from(host: &'a mut Vec<T>) -> Self {
+        host.as_mut_slice().into()
+    }
+}
+
+impl<'a, T: Pod, const N: usize> From<&'a [T; N]> for Slice<'a, T> {
+    fn from(host: &'a [T; N]) -> Self {
+        host.as_slice().into()
+    }
+}
+
+impl<'a, T: Pod, const N: usize> From<&'a mut [T; N]> for SliceMut<'a, T> {
+    fn from(host: &'a mut [T; N]) -> Self {
+        host.as_mut_slice().into()
+    }
+}
+
+impl<'a, T: Pod> From<&'a SliceMut<'_, T>> for Slice<'a, T> {
+    fn from(slice: &'a SliceMut<'_, T>) -> Self {
+        slice.as_slice()
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
+    fn from(slice: &'a mut SliceMut<'_, T>) -> Self {
+        slice.reborrow()
+    }
+}
+
+impl<T> fmt::Debug for Slice<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Slice").field("len", &self.len).field("on", &self.place.describe()).finish()
+    }
+}
+
+impl<T> fmt::Debug for SliceMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SliceMut").field(&self.inner).finish()
+    }
+}

@@ -1,0 +1,298 @@
+//! Borrowed elements with a shape and strides.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Pod;
+
+use super::region::{Extent, Place, Region, checked_range};
+use super::{Slice, SliceMut};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+
+/// Elements that an op reads, with a shape of up to 8 axes and a signed stride for each, counted in
+/// elements. In C++ it is `tilekit::View<T>`.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    place: Place<'a>,
+    pub(crate) layout: Layout,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// A [`View`] that an op may write, borrowed exclusively. No two of its indices name one element.
+/// In C++ it is `tilekit::ViewMut<T>`.
+pub struct ViewMut<'a, T> {
+    inner: View<'a, T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> Slice<'a, T> {
+    /// All the elements, as a row-major array of this shape.
+    pub fn view(self, shape: impl AsRef<[usize]>) -> Result<View<'a, T>> {
+        View::from(self).reshape(shape)
+    }
+
+    /// Some of the elements, at these strides. The one with the lowest address is the slice's first.
+    pub fn view_strided(
+        self,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<View<'a, T>> {
+        let layout = Layout::strided(shape.as_ref(), strides.as_ref())?;
+        let span = layout.span();
+        if span.len() > self.len {
+            let problem = format!(
+                "is {:?}, so {layout} spans {} elements, but there are {}",
+                layout.strides(),
+                span.len(),
+                self.len
+            );
+            return Err(Error::invalid_argument("strides", problem));
+        }
+        Ok(View::from(self).with((-span.start, layout)))
+    }
+}
+
+impl<'a, T: Pod> SliceMut<'a, T> {
+    /// All the elements, as a row-major array of this shape.
+    pub fn view_mut(self, shape: impl AsRef<[usize]>) -> Result<ViewMut<'a, T>> {
+        self.inner.view(shape).map(ViewMut::exclusive)
+    }
+
+    /// As [`Slice::view_strided`]. Each stride must step over all that the smaller ones reach.
+    pub fn view_strided_mut(
+        self,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<ViewMut<'a, T>> {
+        let view = self.inner.view_strided(shape, strides)?;
+        if view.layout.may_overlap() {
+            let problem = format!(
+                "is {:?}, so the axes of {} overlap or interleave, which an output's may not",
+                view.strides(),
+                view.layout
+            );
+            return Err(Error::invalid_argument("strides", problem));
+        }
+        Ok(ViewMut::exclusive(view))
+    }
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    fn with(self, (offset, layout): (isize, Layout)) -> Self {
+        Self { place: self.place.offset::<T>(offset), layout, ..self }
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// The step along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        self.layout.strides()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.layout.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The elements as a slice, if they lie in row-major order with no gaps.
+    pub fn to_slice(self) -> Option<Slice<'a, T>> {
+        self.layout.is_packed().then(|| Slice::new(self.place, self.len()))
+    }
+
+    /// Swaps the last two axes. A view with fewer is unchanged.
+    pub fn t(self) -> Self {
+        self.with((0, self.layout.transposed()))
+    }
+
+    /// Reorders the axes: axis `i` of the result is axis `order[i]` of this view.
+    pub fn permute(self, order: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.with((0, self.layout.permuted(order.as_ref())?)))
+    }
+
+    /// Keeps a range of one axis.
+    pub fn narrow(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = checked_range(range, self.layout.axis_len(axis)?)?;
+        Ok(self.with(self.layout.narrowed(axis, range)))
+    }
+
+    /// Reverses one axis.
+    pub fn flip(self, axis: usize) -> Result<Self> {
+        Ok(self.with(self.layout.flipped(axis)?))
+    }
+
+    /// Repeats axes of length 1, and adds leading ones, by NumPy's rule.
+    pub fn broadcast(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        Ok(self.with((0, self.layout.broadcast(shape.as_ref())?)))
+    }
+
+    /// The same elements in another shape. They must lie in row-major order with no gaps.
+    pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        let layout = Layout::packed(shape.as_ref())?;
+        let problem = if layout.len() != self.len() {
+            format!(
+                "is {layout}, which holds {} elements, but there are {}",
+                layout.len(),
+                self.len()
+            )
+        } else if !self.layout.is_packed() {
+            format!("cannot change at the strides {:?}; copy the view first", self.strides())
+        } else {
+            return Ok(self.with((0, layout)));
+        };
+        Err(Error::invalid_argument("shape", problem))
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'_> {
+        let extent = Extent::Strided(&self.layout);
+        Region { place: self.place, extent, element_size: size_of::<T>(), writable: false }
+    }
+
+    /// Everything from the lowest element to the highest, gaps included.
+    pub(crate) fn span(self) -> Slice<'a, T> {
+        let span = self.layout.span();
+        Slice::new(self.place.offset::<T>(span.start), span.len())
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    fn exclusive(inner: View<'a, T>) -> Self {
+        Self { inner, borrow: PhantomData }
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.inner.shape()
+    }
+
+    /// The step along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        self.inner.strides()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.inner.rank()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.inner.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.inner.is_empty()
+    }
+
+    /// The same elements, for reading.
+    pub fn as_view(&self) -> View<'_, T> {
+        self.inner
+    }
+
+    /// A shorter borrow, so that one output can serve several launches.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut::exclusive(self.inner)
+    }
+
+    /// See [`View::to_slice`].
+    pub fn into_slice(self) -> Option<SliceMut<'a, T>> {
+        self.inner.to_slice().map(SliceMut::exclusive)
+    }
+
+    /// See [`View::t`].
+    pub fn t(self) -> Self {
+        Self::exclusive(self.inner.t())
+    }
+
+    /// See [`View::permute`].
+    pub fn permute(self, order: impl AsRef<[usize]>) -> Result<Self> {
+        self.inner.permute(order).map(Self::exclusive)
+    }
+
+    /// See [`View::narrow`].
+    pub fn narrow(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.inner.narrow(axis, range).map(Self::exclusive)
+    }
+
+    /// See [`View::flip`].
+    pub fn flip(self, axis: usize) -> Result<Self> {
+        self.inner.flip(axis).map(Self::exclusive)
+    }
+
+    /// See [`View::reshape`].
+    pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        self.inner.reshape(shape).map(Self::exclusive)
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'_> {
+        Region { writable: true, ..self.inner.region() }
+    }
+
+    /// A view is cut from one exclusive slice and is never split, so the gaps are its own too.
+    pub(crate) fn span(self) -> SliceMut<'a, T> {
+        SliceMut::exclusive(self.inner.span())
+    }
+}
+
+/// Anything that is a slice is a view with one axis.
+impl<'a, T: Pod, S: Into<Slice<'a, T>>> From<S> for View<'a, T> {
+    fn from(slice: S) -> Self {
+        let slice = slice.into();
+        Self { place: slice.place, layout: Layout::line(slice.len), borrow: PhantomData }
+    }
+}
+
+/// Anything that is a slice is a view with one axis.
+impl<'a, T: Pod, S: Into<SliceMut<'a, T>>> From<S> for ViewMut<'a, T> {
+    fn from(slice: S) -> Self {
+        Self::exclusive(slice.into().inner.into())
+    }
+}
+
+/// Shaped views of host data, for [`run`](crate::Launch::run).
+pub trait HostView<T: Pod>: AsRef<[T]> + AsMut<[T]> {
+    /// All the elements, as a row-major array of this shape.
+    fn view(&self, shape: impl AsRef<[usize]>) -> Result<View<'_, T>> {
+        Slice::from(self.as_ref()).view(shape)
+    }
+
+    /// All the elements, as a row-major output of this shape.
+    fn view_mut(&mut self, shape: impl AsRef<[usize]>) -> Result<ViewMut<'_, T>> {
+        SliceMut::from(self.as_mut()).view_mut(shape)
+    }
+}
+
+impl<T: Pod> HostView<T> for [T] {}
+
+impl<T> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("View")
+            .field("shape", &self.layout.shape())
+            .field("strides", &self.layout.strides())
+            .field("on", &self.place.describe())
+            .finish()
+    }
+}
+
+impl<T> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ViewMut").field(&self.inner).finish()
+    }
+}
