@@ -1,5 +1,6 @@
 //! The back ends, behind one private trait.
 
+mod cpu;
 mod cuda;
 mod interface;
 mod name;
@@ -14,8 +15,7 @@ pub(crate) fn open(name: DeviceName) -> Result<Box<dyn Backend>> {
     match name.platform {
         Platform::Cuda => cuda::open(name.ordinal),
         Platform::Rocm => Err(Error::unavailable("rocm", "this build has no such back end")),
-
-        Platform::Cpu => Err(Error::unavailable("cpu", "this build has no such back end")),
+        Platform::Cpu => cpu::open(&name.to_string()),
     }
 }
 

@@ -27,12 +27,18 @@ const COMMON_FLAGS: &[&str] = &[
     // Kernels read one type through pointers to another, and have no errno.
     "-fno-strict-aliasing",
     "-fno-math-errno",
+    // Without this, exported `__global__` functions could not be inlined into their entries.
+    "-fno-semantic-interposition",
     // The image has a `printf` of its own.
     "-fno-builtin-printf",
     "-U_FORTIFY_SOURCE",
     // `#pragma unroll`, and attributes of `__shared__` that mean nothing after `extern`.
     "-Wno-unknown-pragmas",
     "-Wno-attributes",
+    // `cc` may ask for these, and no GPU compiler gives them.
+    "-Wno-extra",
+    "-Wno-unused",
+    "-Wno-sign-compare",
 ];
 
 /// Accesses must stay where the source has them: not merged, hoisted or made speculative.
@@ -187,8 +193,11 @@ impl Compiler for Host {
             let object = work.path.join(OBJECT);
             fs::write(&object, unit.with_red_zones(fs::read(&object)?))?;
         }
-        fs::write(work.path.join(GLUE), glue::source(&unit))?;
+        let wrapped: &[_] =
+            if self.checked { &["printf", "memcpy", "memmove", "memset"] } else { &["printf"] };
+        fs::write(work.path.join(GLUE), glue::source(&unit, self.arch, wrapped))?;
         let mut link = self.command();
+        link.args(wrapped.iter().map(|name| format!("-Wl,--wrap={name}")));
         link.args(&work.flags).args(["-g0", "-shared", GLUE, OBJECT, "-o", Workdir::IMAGE]);
         link.arg("-Wl,--gc-sections,--as-needed,-z,defs,-z,noseparate-code,-Bsymbolic");
         work.run(link.args((!self.checked).then_some("-s")))

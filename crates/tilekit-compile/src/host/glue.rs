@@ -13,11 +13,17 @@ pub fn with_entries(unit: &Unit) -> String {
 }
 
 /// What the unit leaves undefined, and what only its object file could tell.
-pub fn source(unit: &Unit) -> String {
+pub fn source(unit: &Unit, arch: &str, wrapped: &[&str]) -> String {
     let mut lines = vec!["#define TILEKIT_CPU_GLUE".to_owned()];
-    let hooks: Vec<_> = unit.imports.iter().filter(|name| is_hook(name)).collect();
     lines.push("#include <tilekit/platform/cpu/hooks.hpp>".into());
-    lines.extend(hooks.iter().map(|name| format!("TILEKIT_CPU_USE_HOOK({name})")));
+    lines.push(format!("TILEKIT_CPU_EXPORT const char tilekit_arch[] = \"{arch}\";"));
+    for name in &unit.imports {
+        if is_hook(name) {
+            lines.push(format!("TILEKIT_CPU_USE_HOOK({name})"));
+        } else if wrapped.contains(&name.as_str()) {
+            lines.push(format!("TILEKIT_CPU_USE_HOOK(__wrap_{name})"));
+        }
+    }
     if !unit.dynamic_shared.is_empty() {
         lines.push("TILEKIT_CPU_DYNAMIC_SHARED".into());
     }
@@ -31,7 +37,5 @@ pub fn source(unit: &Unit) -> String {
 }
 
 fn is_hook(name: &str) -> bool {
-    name.starts_with("__tsan_")
-        || name.starts_with("__ubsan_")
-        || ["__assert_fail", "printf"].contains(&name)
+    name.starts_with("__tsan_") || name.starts_with("__ubsan_") || name == "__assert_fail"
 }

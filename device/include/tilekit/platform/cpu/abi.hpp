@@ -1,0 +1,95 @@
+// What an image, the scheduler and the checker pass each other. src/backend/cpu/abi.rs is its twin.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace tilekit::detail::cpu {
+
+/// Each thread's stack lies in an aligned slot of this size.
+inline constexpr uintptr_t stack_slot_bytes = 1 << 20;
+
+/// Atomics that change nothing, before the next thread gets a turn.
+inline constexpr uint32_t polls_per_turn = 32;
+
+enum class Reason : uint32_t {
+  barrier,        // value: the predicate
+  shuffle,        // mask, resolve, data; value: the width
+  vote,           // mask, resolve, data
+  poll,           // address: what was polled, if anything; value: whether memory has changed
+  trap,           // file; value: the line
+  assertion,      // text, file; value: the line
+  division,       // file; value: the line
+  out_of_bounds,  // text: the array's type; value: the index
+  misaligned,     // address; value: the alignment
+  refused,        // the checker holds the finding
+};
+
+/// Why a thread hands control back to the scheduler.
+struct Wait {
+  Reason reason;
+  uint32_t thread;
+  uint64_t block;
+  uintptr_t pc;
+  uint64_t value;
+  uintptr_t address;
+  uint64_t mask;
+  /// Runs once all lanes have come, with the wave's waits by lane and the lanes that take part.
+  void (*resolve)(Wait* const* lanes, uint64_t present);
+  void* data;
+  const char* text;
+  const char* file;
+};
+
+/// The threads that took part in the latest barrier, and those whose predicate held.
+struct Tally {
+  uint32_t arrived, agreed;
+};
+
+/// A `volatile` access counts as an atomic one.
+enum class Access : uint32_t { read, write, atomic_read, atomic_write, atomic_update, compare };
+
+/// The checker, as an image sees it.
+struct Checker {
+  /// Whether the access may happen.
+  bool (*access)(Checker*, uintptr_t address, size_t bytes, Access, uintptr_t pc);
+  void (*fence)(Checker*, bool device_wide);
+  void (*call)(Checker*, uintptr_t return_address);
+  void (*leave)(Checker*);
+};
+
+struct Extent {
+  uint32_t x, y, z;
+};
+
+struct Launch {
+  Extent grid, block;
+  const void* const* parameters;
+  Tally (*suspend)(const void* fiber, Wait*);
+  Checker* checker;
+};
+
+/// Some threads of some blocks, by linear index.
+struct Span {
+  uint64_t first_block, end_block;
+  uint32_t first_thread, end_thread;
+};
+
+struct Entry {
+  /// Runs the span's threads in order, and stops after the first that had to wait.
+  void (*run)(const Launch*, const Span*, const void* fiber);
+  uint32_t max_threads;
+  uint32_t parameter_count;
+  const size_t* parameter_sizes;
+};
+
+/// What a system thread is running.
+struct Current {
+  const Launch* launch;
+  const void* fiber;
+  uint64_t block;
+  uint32_t idle_polls;
+  bool changed_memory;
+};
+
+}  // namespace tilekit::detail::cpu

@@ -1,0 +1,115 @@
+// The loop that runs a kernel's threads, and the descriptor through which the back end finds it.
+#pragma once
+
+#include "block.hpp"
+
+namespace tilekit::detail::cpu {
+
+#ifdef TILEKIT_CPU_HOOKED
+// A kernel inlined into the loop would lose its hooks.
+#define TILEKIT_CPU_KERNEL TILEKIT_CPU_CALL_SITE
+#define TILEKIT_CPU_LOOP TILEKIT_CPU_UNHOOKED
+#else
+// With the whole kernel in the loop, a thread that never waits costs one iteration.
+#define TILEKIT_CPU_KERNEL
+#define TILEKIT_CPU_LOOP __attribute__((flatten))
+#endif
+
+/// `Kernel` holds a copy of the parameters, which no store of a thread can alias.
+template <class Kernel>
+TILEKIT_CPU_LOOP void run(const Launch* launch, const Span* some, const void* fiber) {
+  const Extent grid = launch->grid, size = launch->block;
+  const Span span = *some;
+  const Kernel kernel(launch->parameters);
+  Current& current = tilekit_cpu_current;
+  current.launch = launch;
+  current.fiber = fiber;
+  interrupted = false;
+  gridDim.x = grid.x, gridDim.y = grid.y, gridDim.z = grid.z;
+  blockDim.x = size.x, blockDim.y = size.y, blockDim.z = size.z;
+
+  const uint64_t block_row = span.first_block / grid.x;
+  Extent block{uint32_t(span.first_block % grid.x), uint32_t(block_row % grid.y),
+               uint32_t(block_row / grid.y)};
+  const uint32_t row = span.first_thread / size.x;
+  const Extent first{span.first_thread % size.x, row % size.y, row / size.y};
+
+  for (uint64_t index = span.first_block; index != span.end_block; ++index) {
+    current.block = index;
+    blockIdx.x = block.x, blockIdx.y = block.y, blockIdx.z = block.z;
+    uint32_t x = first.x, y = first.y, z = first.z;
+    for (uint32_t left = span.end_thread - span.first_thread; left != 0; x = 0) {
+      const uint32_t end = left < size.x - x ? x + left : size.x;
+      left -= end - x;
+      threadIdx.y = y, threadIdx.z = z;
+      do {
+        threadIdx.x = x;
+        kernel();
+        if (interrupted) return;
+      } while (++x != end);
+      if (++y == size.y) y = 0, ++z;
+    }
+    if (++block.x == grid.x) {
+      block.x = 0;
+      if (++block.y == grid.y) block.y = 0, ++block.z;
+    }
+  }
+}
+
+template <class Functor, class Args> struct FunctorKernel {
+  static constexpr size_t sizes[] = {sizeof(Args)};
+  const Args args;
+
+  TILEKIT_CPU_UNHOOKED explicit FunctorKernel(const void* const* parameters)
+      : args(*static_cast<const Args*>(parameters[0])) {}
+  TILEKIT_CPU_KERNEL void operator()() const { Functor{}(args); }
+};
+
+template <class... Parameters> struct Values {
+  TILEKIT_CPU_UNHOOKED explicit Values(const void* const*) {}
+  template <auto function, class... Earlier> void apply(const Earlier&... earlier) const {
+    function(earlier...);
+  }
+};
+
+template <class First, class... Rest> struct Values<First, Rest...> {
+  const First first;
+  const Values<Rest...> rest;
+
+  TILEKIT_CPU_UNHOOKED explicit Values(const void* const* parameters)
+      : first(*static_cast<const First*>(parameters[0])), rest(parameters + 1) {}
+  template <auto function, class... Earlier> void apply(const Earlier&... earlier) const {
+    rest.template apply<function>(earlier..., first);
+  }
+};
+
+template <auto function, class... Parameters> struct GlobalKernel : Values<Parameters...> {
+  // The last is there because an array cannot be empty.
+  static constexpr size_t sizes[] = {sizeof(Parameters)..., 0};
+
+  using Values<Parameters...>::Values;
+  TILEKIT_CPU_KERNEL void operator()() const { this->template apply<function>(); }
+};
+
+template <auto function, class... Parameters> constexpr Entry entry_of(void (*)(Parameters...)) {
+  using Kernel = GlobalKernel<function, Parameters...>;
+  return {run<Kernel>, 1024, sizeof...(Parameters), Kernel::sizes};
+}
+
+#undef TILEKIT_CPU_LOOP
+#undef TILEKIT_CPU_KERNEL
+
+}  // namespace tilekit::detail::cpu
+
+#define TILEKIT_CPU_EXPORT_ENTRY(symbol)            \
+  extern "C" __attribute__((visibility("default"))) \
+  const ::tilekit::detail::cpu::Entry tilekit_entry_##symbol
+
+#define TILEKIT_ENTRY(symbol, max_threads, min_blocks, Functor, Args)                    \
+  TILEKIT_CPU_EXPORT_ENTRY(symbol) = {                                                   \
+      ::tilekit::detail::cpu::run<::tilekit::detail::cpu::FunctorKernel<Functor, Args>>, \
+      max_threads, 1, ::tilekit::detail::cpu::FunctorKernel<Functor, Args>::sizes};
+
+/// The entry of a `__global__` function. The compiler's driver adds one for each that it finds.
+#define TILEKIT_CPU_GLOBAL(name) \
+  TILEKIT_CPU_EXPORT_ENTRY(name) = ::tilekit::detail::cpu::entry_of<name>(name);

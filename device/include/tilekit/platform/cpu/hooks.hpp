@@ -1,0 +1,276 @@
+// What a unit leaves undefined: the calls that the compiler inserts, and the parts of the C library
+// that must behave otherwise in a kernel. A small second unit, the glue, compiles those that are
+// needed; a kernel includes this file only so that editing it rebuilds the image.
+#pragma once
+
+#ifdef TILEKIT_CPU_GLUE
+
+#include <stdarg.h>
+
+#include "abi.hpp"
+
+#define TILEKIT_CPU_EXPORT extern "C" __attribute__((visibility("default")))
+
+#define TILEKIT_CPU_USE_HOOK(name) \
+  __attribute__((used)) static const auto use_##name = ::tilekit::detail::cpu::name;
+#define TILEKIT_CPU_STATIC_SHARED(entry, bytes) \
+  TILEKIT_CPU_EXPORT const size_t tilekit_shared_##entry = bytes;
+
+// The most that any CPU device allows, and room for an overrun to be named as one.
+#define TILEKIT_CPU_DYNAMIC_SHARED                                  \
+  extern "C" {                                                      \
+  alignas(128) __thread char tilekit_cpu_dynamic_shared[256 << 10]; \
+  }
+#define TILEKIT_CPU_DYNAMIC_SHARED_ALIAS(index, symbol)         \
+  extern __thread char alias_##index[256 << 10] __asm__(symbol) \
+      __attribute__((alias("tilekit_cpu_dynamic_shared")));
+
+#define TILEKIT_CALLER uintptr_t(__builtin_return_address(0))
+
+namespace tilekit::detail::cpu {
+
+extern "C" {
+extern __thread Current tilekit_cpu_current;
+Tally tilekit_cpu_suspend(Wait*);
+int vprintf(const char*, va_list);
+int fflush(void*);
+}
+
+[[noreturn]] inline void stop(Wait wait) {
+  tilekit_cpu_suspend(&wait);
+  __builtin_unreachable();
+}
+
+inline bool is_local(const volatile void* address) {
+  const char here = 0;
+  return (uintptr_t(address) ^ uintptr_t(&here)) < stack_slot_bytes;
+}
+
+#ifdef TILEKIT_CPU_CHECKED
+inline Checker* checker() { return tilekit_cpu_current.launch->checker; }
+
+inline void check(const volatile void* address, size_t bytes, Access access, uintptr_t pc) {
+  if (is_local(address) && is_local(static_cast<const volatile char*>(address) + bytes)) return;
+  Checker* const to = checker();
+  if (!to->access(to, uintptr_t(address), bytes, access, pc)) stop({Reason::refused, 0, 0, pc});
+}
+inline void fence(bool device_wide) { checker()->fence(checker(), device_wide); }
+inline void call(uintptr_t from) { checker()->call(checker(), from); }
+inline void leave() { checker()->leave(checker()); }
+#else
+inline void check(const volatile void*, size_t, Access, uintptr_t) {}
+inline void fence(bool) {}
+inline void call(uintptr_t) {}
+inline void leave() {}
+#endif
+
+inline void take_turns(const volatile void* polled, uintptr_t pc) {
+  Wait wait{Reason::poll, 0, 0, pc, tilekit_cpu_current.changed_memory, uintptr_t(polled)};
+  tilekit_cpu_current.changed_memory = false;
+  tilekit_cpu_suspend(&wait);
+}
+
+/// Every other thread gets a turn first: this one may be waiting for them, or count on lockstep.
+inline void check_volatile(const void* address, size_t bytes, Access access, uintptr_t pc) {
+  if (is_local(address)) return;
+  tilekit_cpu_current.changed_memory |= access == Access::atomic_write;
+  take_turns(address, pc);
+  check(address, bytes, access, pc);
+}
+
+template <class T, class Operation>
+T atomically(volatile T* address, Access access, int order, uintptr_t pc, Operation operation) {
+  if (order >= __ATOMIC_RELEASE && access != Access::atomic_read) fence(true);
+  if (uintptr_t(address) % sizeof(T) != 0) {
+    stop({Reason::misaligned, 0, 0, pc, sizeof(T), uintptr_t(address)});
+  }
+  check(address, sizeof(T), access, pc);
+  const T old = operation();
+  if (access != Access::atomic_read && old != __atomic_load_n(address, __ATOMIC_RELAXED)) {
+    tilekit_cpu_current.changed_memory = true;
+  } else if (++tilekit_cpu_current.idle_polls % polls_per_turn == 0) {
+    take_turns(address, pc);
+  }
+  return old;
+}
+
+template <class T> T swap_if(volatile T* address, T expected, T value, int order, uintptr_t pc) {
+  return atomically(address, Access::compare, order, pc, [&] {
+    if (__atomic_load_n(address, __ATOMIC_RELAXED) == expected) {
+      check(address, sizeof(T), Access::atomic_update, pc);
+    }
+    return __sync_val_compare_and_swap(address, expected, value);
+  });
+}
+
+struct SourceLocation {
+  const char* file;
+  uint32_t line, column;
+};
+
+struct TypeDescriptor {
+  uint16_t kind;
+  uint16_t signed_and_log_bits;
+  char name[1];
+};
+
+struct TypeMismatch {
+  SourceLocation location;
+  const TypeDescriptor* type;
+  uint8_t log_alignment;
+};
+
+struct OutOfBounds {
+  SourceLocation location;
+  const TypeDescriptor *array, *index;
+};
+
+#define TILEKIT_ACCESS_HOOKS(prefix, bytes)                               \
+  inline void __tsan_##prefix##read##bytes(void* address) {               \
+    check(address, bytes, Access::read, TILEKIT_CALLER);                  \
+  }                                                                       \
+  inline void __tsan_##prefix##write##bytes(void* address) {              \
+    check(address, bytes, Access::write, TILEKIT_CALLER);                 \
+  }                                                                       \
+  inline void __tsan_##prefix##volatile_read##bytes(void* address) {      \
+    check_volatile(address, bytes, Access::atomic_read, TILEKIT_CALLER);  \
+  }                                                                       \
+  inline void __tsan_##prefix##volatile_write##bytes(void* address) {     \
+    check_volatile(address, bytes, Access::atomic_write, TILEKIT_CALLER); \
+  }
+#define TILEKIT_SIZED_HOOKS(bytes) \
+  TILEKIT_ACCESS_HOOKS(, bytes) TILEKIT_ACCESS_HOOKS(unaligned_, bytes)
+
+#define TILEKIT_UPDATE_HOOK(bits, name, access, builtin)                                \
+  inline uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t* address,  \
+                                                     uint##bits##_t value, int order) { \
+    return atomically(address, Access::access, order, TILEKIT_CALLER,                   \
+                      [=] { return builtin(address, value, __ATOMIC_SEQ_CST); });       \
+  }
+#define TILEKIT_SWAP_HOOK(bits, T, strength)                                                \
+  inline int __tsan_atomic##bits##_compare_exchange_##strength(volatile T* address, T* old, \
+                                                               T value, int order, int) {   \
+    const T expected = *old;                                                                \
+    return (*old = swap_if(address, expected, value, order, TILEKIT_CALLER)) == expected;   \
+  }
+#define TILEKIT_ATOMIC_HOOKS(bits, T)                                                           \
+  TILEKIT_UPDATE_HOOK(bits, store, atomic_write, __atomic_exchange_n)                           \
+  TILEKIT_UPDATE_HOOK(bits, exchange, atomic_update, __atomic_exchange_n)                       \
+  TILEKIT_UPDATE_HOOK(bits, fetch_add, atomic_update, __atomic_fetch_add)                       \
+  TILEKIT_UPDATE_HOOK(bits, fetch_sub, atomic_update, __atomic_fetch_sub)                       \
+  TILEKIT_UPDATE_HOOK(bits, fetch_and, atomic_update, __atomic_fetch_and)                       \
+  TILEKIT_UPDATE_HOOK(bits, fetch_or, atomic_update, __atomic_fetch_or)                         \
+  TILEKIT_UPDATE_HOOK(bits, fetch_xor, atomic_update, __atomic_fetch_xor)                       \
+  TILEKIT_SWAP_HOOK(bits, T, strong)                                                            \
+  TILEKIT_SWAP_HOOK(bits, T, weak)                                                              \
+  inline T __tsan_atomic##bits##_compare_exchange_val(volatile T* address, T expected, T value, \
+                                                      int order, int) {                         \
+    return swap_if(address, expected, value, order, TILEKIT_CALLER);                            \
+  }                                                                                             \
+  inline T __tsan_atomic##bits##_load(volatile T* address, int order) {                         \
+    return atomically(address, Access::atomic_read, order, TILEKIT_CALLER,                      \
+                      [=] { return __atomic_load_n(address, __ATOMIC_SEQ_CST); });              \
+  }
+
+extern "C" {
+
+inline void __tsan_init() {}
+inline void __tsan_func_entry(void* from) { call(uintptr_t(from)); }
+inline void __tsan_func_exit() { leave(); }
+inline void __tsan_vptr_read(void*) {}
+inline void __tsan_vptr_update(void*, void*) {}
+
+TILEKIT_SIZED_HOOKS(1)
+TILEKIT_SIZED_HOOKS(2)
+TILEKIT_SIZED_HOOKS(4)
+TILEKIT_SIZED_HOOKS(8)
+TILEKIT_SIZED_HOOKS(16)
+
+inline void __tsan_read_range(void* address, size_t bytes) {
+  check(address, bytes, Access::read, TILEKIT_CALLER);
+}
+inline void __tsan_write_range(void* address, size_t bytes) {
+  check(address, bytes, Access::write, TILEKIT_CALLER);
+}
+
+TILEKIT_ATOMIC_HOOKS(8, uint8_t)
+TILEKIT_ATOMIC_HOOKS(16, uint16_t)
+TILEKIT_ATOMIC_HOOKS(32, uint32_t)
+TILEKIT_ATOMIC_HOOKS(64, uint64_t)
+
+inline void __tsan_atomic_signal_fence(int) { fence(false); }
+inline void __tsan_atomic_thread_fence(int) {
+  fence(true);
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+// The link sends the unit's calls of `memcpy` and its kin here, and these on to the C library.
+#ifdef TILEKIT_CPU_CHECKED
+void* __real_memmove(void*, const void*, size_t);
+void* __real_memset(void*, int, size_t);
+#else
+#define __real_memmove __builtin_memmove
+#define __real_memset __builtin_memset
+#endif
+
+#define TILEKIT_MEMORY_HOOKS(prefix)                               \
+  TILEKIT_COPY_HOOK(prefix##memcpy)                                \
+  TILEKIT_COPY_HOOK(prefix##memmove)                               \
+  inline void* prefix##memset(void* to, int value, size_t bytes) { \
+    check(to, bytes, Access::write, TILEKIT_CALLER);               \
+    return __real_memset(to, value, bytes);                        \
+  }
+#define TILEKIT_COPY_HOOK(name)                                 \
+  inline void* name(void* to, const void* from, size_t bytes) { \
+    check(from, bytes, Access::read, TILEKIT_CALLER);           \
+    check(to, bytes, Access::write, TILEKIT_CALLER);            \
+    return __real_memmove(to, from, bytes);                     \
+  }
+TILEKIT_MEMORY_HOOKS(__tsan_)
+TILEKIT_MEMORY_HOOKS(__wrap_)
+
+inline void __ubsan_handle_type_mismatch_v1(const TypeMismatch* data, uintptr_t address) {
+  stop({Reason::misaligned, 0, 0, TILEKIT_CALLER, 1ull << data->log_alignment, address});
+}
+
+inline void __ubsan_handle_out_of_bounds(const OutOfBounds* data, uint64_t index) {
+  const int spare_bits = 64 - (1 << (data->index->signed_and_log_bits >> 1));
+  if (data->index->signed_and_log_bits & 1) index = int64_t(index << spare_bits) >> spare_bits;
+  Wait wait{Reason::out_of_bounds, 0, 0, TILEKIT_CALLER, index};
+  wait.text = data->array->name;
+  stop(wait);
+}
+
+inline void __ubsan_handle_divrem_overflow(const SourceLocation* location, uintptr_t, uintptr_t) {
+  Wait wait{Reason::division, 0, 0, TILEKIT_CALLER, location->line};
+  wait.file = location->file;
+  stop(wait);
+}
+
+inline void __assert_fail(const char* condition, const char* file, unsigned line, const char*) {
+  Wait wait{Reason::assertion, 0, 0, TILEKIT_CALLER, line};
+  wait.text = condition;
+  wait.file = file;
+  stop(wait);
+}
+
+/// Flushes, as Rust's output does not pass through the C library's buffer.
+inline int __wrap_printf(const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  const int written = vprintf(format, values);
+  va_end(values);
+  fflush(nullptr);
+  return written;
+}
+
+}  // extern "C"
+
+#ifdef TILEKIT_CPU_CHECKED
+/// Tells the checker where this system thread's `__shared__` variables lie.
+TILEKIT_CPU_EXPORT void* tilekit_current() { return &tilekit_cpu_current; }
+#endif
+
+}  // namespace tilekit::detail::cpu
+
+#endif

@@ -1,0 +1,120 @@
+// Shuffles and votes. Each lane leaves a request, and one call serves all once the last has come.
+#pragma once
+
+#include "../traits.hpp"
+#include "block.hpp"
+
+namespace tilekit::detail::cpu {
+
+using Mask = conditional_t<wave_size == 64, unsigned long long, unsigned>;
+
+__forceinline__ int lane() {
+  return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % wave_size;
+}
+
+TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline void meet(Reason reason, Mask mask, int width,
+                                                            void (*resolve)(Wait* const*, uint64_t),
+                                                            void* request) {
+  Wait wait{reason, 0, 0, uintptr_t(__builtin_return_address(0)), uint64_t(width)};
+  wait.mask = mask == 0xffffffffu ? ~Mask(0) : mask;
+  wait.resolve = resolve;
+  wait.data = request;
+  tilekit_cpu_suspend(&wait);
+}
+
+template <size_t Size> struct Exchange {
+  int source;
+  char given[Size], taken[Size];
+
+  TILEKIT_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
+    for (uint64_t left = present; left != 0; left &= left - 1) {
+      auto& self = *static_cast<Exchange*>(lanes[__builtin_ctzll(left)]->data);
+      if (present >> self.source & 1) {
+        __builtin_memcpy(self.taken, static_cast<Exchange*>(lanes[self.source]->data)->given, Size);
+      } else {
+        // An absent lane's value is undefined: as NaN or -1, its use shows in the result.
+        __builtin_memset(self.taken, 0xff, Size);
+      }
+    }
+  }
+};
+
+template <class T> __forceinline__ T read_lane(Mask mask, T value, int source, int width) {
+  static_assert(__is_trivially_copyable(T), "a shuffle copies bytes");
+  Exchange<sizeof(T)> exchange;
+  exchange.source = source & (wave_size - 1);
+  __builtin_memcpy(exchange.given, &value, sizeof(T));
+  meet(Reason::shuffle, mask, width, exchange.resolve, &exchange);
+  __builtin_memcpy(static_cast<void*>(&value), exchange.taken, sizeof(T));
+  return value;
+}
+
+struct Vote {
+  bool predicate;
+  Mask result;
+
+  TILEKIT_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
+    Mask result = 0;
+    for (uint64_t left = present; left != 0; left &= left - 1) {
+      const int lane = __builtin_ctzll(left);
+      result |= Mask(static_cast<Vote*>(lanes[lane]->data)->predicate) << lane;
+    }
+    for (uint64_t left = present; left != 0; left &= left - 1) {
+      static_cast<Vote*>(lanes[__builtin_ctzll(left)]->data)->result = result;
+    }
+  }
+};
+
+}  // namespace tilekit::detail::cpu
+
+#define TILEKIT_MASK tilekit::detail::cpu::Mask
+
+__forceinline__ void __syncwarp(TILEKIT_MASK mask = 0xffffffffu) {
+  tilekit::detail::cpu::meet(tilekit::detail::cpu::Reason::vote, mask, 0, nullptr, nullptr);
+}
+
+__forceinline__ TILEKIT_MASK __ballot_sync(TILEKIT_MASK mask, int predicate) {
+  tilekit::detail::cpu::Vote vote{predicate != 0, 0};
+  tilekit::detail::cpu::meet(tilekit::detail::cpu::Reason::vote, mask, 0, vote.resolve, &vote);
+  return vote.result;
+}
+
+__forceinline__ int __any_sync(TILEKIT_MASK mask, int predicate) {
+  return __ballot_sync(mask, predicate) != 0;
+}
+
+__forceinline__ int __all_sync(TILEKIT_MASK mask, int predicate) {
+  return __ballot_sync(mask, !predicate) == 0;
+}
+
+template <class T>
+__forceinline__ T __shfl_sync(TILEKIT_MASK mask, T value, int source, int width = warpSize) {
+  const int group = tilekit::detail::cpu::lane() & -width;
+  return tilekit::detail::cpu::read_lane(mask, value, group | (source & (width - 1)), width);
+}
+
+template <class T>
+__forceinline__ T __shfl_up_sync(TILEKIT_MASK mask, T value, unsigned delta, int width = warpSize) {
+  const int self = tilekit::detail::cpu::lane();
+  const bool inside = delta <= unsigned(self & (width - 1));
+  return tilekit::detail::cpu::read_lane(mask, value, inside ? self - delta : self, width);
+}
+
+template <class T>
+__forceinline__ T __shfl_down_sync(TILEKIT_MASK mask, T value, unsigned delta,
+                                   int width = warpSize) {
+  const int self = tilekit::detail::cpu::lane();
+  const bool inside = delta < unsigned(width - (self & (width - 1)));
+  return tilekit::detail::cpu::read_lane(mask, value, inside ? self + delta : self, width);
+}
+
+/// As in CUDA, a lane may read from an earlier group of `width` lanes but not from a later one.
+template <class T>
+__forceinline__ T __shfl_xor_sync(TILEKIT_MASK mask, T value, int flip, int width = warpSize) {
+  const int self = tilekit::detail::cpu::lane();
+  const int source = (self ^ flip) & (warpSize - 1);
+  const bool inside = source <= (self | (width - 1));
+  return tilekit::detail::cpu::read_lane(mask, value, inside ? source : self, width);
+}
+
+#undef TILEKIT_MASK

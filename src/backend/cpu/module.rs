@@ -1,0 +1,108 @@
+//! A loaded image and its entries.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use libloading::Library;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::abi::{Entry, Run};
+use crate::backend::{Function, RawFunction};
+use crate::error::{Error, Result};
+
+/// What a [`RawFunction`] points to.
+pub struct Kernel {
+    pub run: Run,
+    /// How long a thread took in the latest launch.
+    pub picoseconds_per_thread: AtomicU64,
+    #[cfg(any())]
+    pub symbols: Option<std::sync::Arc<super::checker::Symbols>>,
+}
+
+pub struct Module {
+    kernels: Mutex<FxHashMap<String, Box<Kernel>>>,
+    #[cfg(any())]
+    symbols: Option<std::sync::Arc<super::checker::Symbols>>,
+    library: Library,
+}
+
+impl Module {
+    /// # Safety
+    /// The caller vouches for the image's code.
+    pub unsafe fn load(image: &[u8], arch: &str) -> Result<Self> {
+        let refusal =
+            |cause: String| Error::no_image(format!("cannot load code on {arch}: {cause}"));
+        let file = memory_file(image).map_err(|error| refusal(error.to_string()))?;
+        // SAFETY: the caller's promise.
+        let library = unsafe { Library::new(unique_path(&file)) }.map_err(|error| {
+            refusal(std::error::Error::source(&error).unwrap_or(&error).to_string())
+        })?;
+        // SAFETY: the glue of every image defines this as a string.
+        let built_for = unsafe { library.get::<*const _>("tilekit_arch") }
+            .map(|name| unsafe { std::ffi::CStr::from_ptr(*name) }.to_string_lossy())
+            .map_err(|_| refusal("tilekit did not build this library".into()))?;
+        if built_for != arch {
+            return Err(refusal(format!("the image is for {built_for}")));
+        }
+        Ok(Self {
+            kernels: Mutex::default(),
+            #[cfg(any())]
+            symbols: super::checker::Symbols::read(image, &library).map_err(refusal)?,
+            library,
+        })
+    }
+
+    pub fn function(&self, symbol: &str) -> Option<Function> {
+        // SAFETY: the headers and the glue define these symbols with these types.
+        let (entry, static_shared_bytes) = unsafe {
+            let entry = self.library.get::<*const Entry>(format!("tilekit_entry_{symbol}")).ok()?;
+            let shared =
+                self.library.get::<*const usize>(format!("tilekit_shared_{symbol}")).ok()?;
+            (&**entry, **shared)
+        };
+        let count = entry.parameter_count as usize;
+        // SAFETY: an entry lists a size for each parameter.
+        let sizes = unsafe { std::slice::from_raw_parts(entry.parameter_sizes, count) };
+        let mut kernels = self.kernels.lock();
+        let kernel = kernels.entry(symbol.into()).or_insert_with(|| {
+            Box::new(Kernel {
+                run: entry.run,
+                picoseconds_per_thread: AtomicU64::new(2000),
+                #[cfg(any())]
+                symbols: self.symbols.clone(),
+            })
+        });
+        Some(Function {
+            raw: RawFunction(&raw const **kernel as usize),
+            max_threads: entry.max_threads,
+            static_shared_bytes,
+            parameter_sizes: Some(sizes.to_vec()),
+            waits_for_predecessor: false,
+        })
+    }
+}
+
+fn memory_file(contents: &[u8]) -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"tilekit".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(contents)?;
+    Ok(file)
+}
+
+/// The loader takes a path that it has seen for the same library, and descriptors are reused. So
+/// each path spells a number in separators that change nothing: this counter's address, which no
+/// other copy of tilekit shares, and its value.
+fn unique_path(file: &File) -> String {
+    static LOADS: AtomicU64 = AtomicU64::new(0);
+    let number = format!("{:064b}{:b}", &raw const LOADS as usize, LOADS.fetch_add(1, Relaxed));
+    let separators = number.replace('0', "/").replace('1', "./");
+    format!("/proc/self/fd/{separators}{}", file.as_raw_fd())
+}
