@@ -18,7 +18,16 @@ pub struct Image<'a> {
 pub struct Program {
     /// The images, in no particular order.
     pub images: &'static [Image<'static>],
+    /// Each platform that has no image, with the reason and the fix.
+    pub missing: &'static [(Platform, &'static str)],
 }
+
+/// The architectures that tilekit itself was built for, as images with no bytes.
+pub(crate) static BUILT: Program = include!(concat!(env!("OUT_DIR"), "/tilekit/built.rs"));
+
+/// Aligns an embedded image for any driver.
+#[repr(C, align(64))]
+pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
 /// A kernel with all its parameters fixed: one entry of a [`Program`].
 #[derive(Debug)]

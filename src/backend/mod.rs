@@ -5,6 +5,7 @@ mod cuda;
 mod interface;
 mod name;
 
+pub use interface::ArgName;
 pub(crate) use interface::*;
 pub(crate) use name::DeviceName;
 

@@ -1,9 +1,15 @@
 //! Runs device compilers for tilekit and caches what they make. Internal to tilekit.
 
+mod cache;
 mod compiler;
+mod depfile;
 mod error;
 pub mod hip;
 pub mod host;
+pub mod nvcc;
+mod unit;
 
+pub use cache::{Cache, cache_folder};
 pub use compiler::{Compiler, Workdir};
 pub use error::{Error, Result};
+pub use unit::{Product, Unit};

@@ -1,0 +1,131 @@
+//! Compiles each program for each architecture, and writes the images with their tables.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use tilekit_compile::{Cache, Compiler, Error as CompileError, Product, Unit};
+
+use crate::build::Build;
+use crate::output::table::{self, Images};
+use crate::output::unit;
+use crate::plan::{Entry, Program};
+use crate::toolchains::Toolchain;
+use crate::{Error, parallel};
+
+/// One line for each entry of each image, for tools that inspect them.
+const LISTING: &str = "entries.tsv";
+
+/// A program that is ready for the compilers.
+pub struct Source<'a> {
+    pub program: &'a Program<'a>,
+    pub unit: Unit,
+}
+
+struct Job<'a> {
+    /// The place among the sources.
+    number: usize,
+    unit: &'a Unit,
+    platform: &'static str,
+    compiler: &'a dyn Compiler,
+}
+
+/// Gives the headers that went into the images. An owner's sources are next to each other.
+pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf>, Error> {
+    let mut inputs = BTreeSet::new();
+    let mut built = Vec::new();
+    for Source { program, unit } in sources {
+        build.write(&format!("{}.cpp", program.stem()), &unit.text)?;
+        inputs.extend(unit::header(&build.package, &program.owner.source));
+        built.push((*program, Images { files: Vec::new(), missing: missing(build, program) }));
+    }
+    let jobs = jobs(build, sources);
+    let mut listing = String::from("image\tarch\tkernel\tsymbol\targs_bytes\tmax_threads\n");
+    for (job, outcome) in jobs.iter().zip(run(build, sources, &jobs)?) {
+        let ((program, images), arch) = (&mut built[job.number], job.compiler.arch());
+        match outcome {
+            Ok(Product { image, headers }) => {
+                let file = format!("{}.{arch}.image", program.stem());
+                build.write(&file, image)?;
+                inputs.extend(headers.iter().filter_map(|header| job.unit.locate(header)));
+                for Entry { name, symbol, args, bounds: (threads, _), .. } in &program.entries {
+                    let size = args.size;
+                    listing += &format!("{file}\t{arch}\t{name}\t{symbol}\t{size}\t{threads}\n");
+                }
+                images.files.push((job.platform, arch.into(), Some(file)));
+            }
+            Err(_) if images.missing.iter().any(|(platform, _)| *platform == job.platform) => {}
+            Err(reason) => {
+                let warning = reason.replace('\n', " ");
+                println!("cargo::warning=`{}`: {warning}", program.owner.name);
+                images.missing.push((job.platform, reason));
+            }
+        }
+    }
+    for programs in built.chunk_by(|(left, _), (right, _)| left.owner.key == right.owner.key) {
+        let owner = programs[0].0.owner;
+        build.write(&format!("{}.rs", owner.stem()), table::of(owner, programs))?;
+    }
+    build.write(LISTING, listing)?;
+    Ok(inputs)
+}
+
+fn jobs<'a>(build: &'a Build, sources: &'a [Source<'_>]) -> Vec<Job<'a>> {
+    let mut jobs = Vec::new();
+    for toolchain @ Toolchain { platform, .. } in &build.toolchains {
+        for (number, Source { program, unit }) in sources.iter().enumerate() {
+            let job = |compiler| Job { number, unit, platform, compiler };
+            jobs.extend(compilers_for(toolchain, program).map(job));
+        }
+    }
+    jobs
+}
+
+/// Each job's product, or the reason why its compiler left it out.
+fn run(
+    build: &Build,
+    sources: &[Source<'_>],
+    jobs: &[Job<'_>],
+) -> Result<Vec<Result<Product, String>>, Error> {
+    let cache = Cache::open(build.cache_folder.clone());
+    let outcomes = parallel::map(build.jobserver.as_ref(), jobs, |job| {
+        match cache.compile(job.compiler, job.unit) {
+            Ok(product) => Ok(Ok(product)),
+            Err(CompileError::LeftOut(reason)) => Ok(Err(reason)),
+            Err(error) => Err((job.number, job.compiler.arch().to_owned(), error)),
+        }
+    });
+    cache.prune();
+    outcomes.map_err(|(number, arch, error)| {
+        let program = sources[number].program;
+        let CompileError::Rejected { compiler, messages } = error else {
+            return Error::new(format!("cannot compile `{}`: {error}", program.owner.name));
+        };
+        let saved = build.output().join(format!("{}.cpp", program.stem()));
+        Error::new(unit::explain(&build.package, program, (&arch, &compiler), &messages, &saved))
+    })
+}
+
+fn compilers_for<'a>(
+    toolchain: &'a Toolchain,
+    program: &Program<'_>,
+) -> impl Iterator<Item = &'a dyn Compiler> {
+    let is_allowed = |compiler: &&dyn Compiler| {
+        let limits = [program.owner, program.kernel()];
+        limits.iter().all(|limited| toolchain.allows(&limited.archs, compiler.arch()))
+    };
+    toolchain.compilers.iter().map(Box::as_ref).filter(is_allowed)
+}
+
+/// The platforms for which no compiler will run, and why.
+fn missing(build: &Build, program: &Program<'_>) -> Vec<(&'static str, String)> {
+    let reason = |toolchain: &Toolchain| {
+        if toolchain.compilers.is_empty() {
+            return toolchain.absence.clone();
+        }
+        let archs = [program.owner, program.kernel()].map(|limited| &limited.archs);
+        let archs: BTreeSet<_> = archs.into_iter().flatten().map(String::as_str).collect();
+        format!("its `archs` limit it to {}", Vec::from_iter(archs).join(", "))
+    };
+    let lacking = build.toolchains.iter().filter(|t| compilers_for(t, program).next().is_none());
+    lacking.map(|toolchain| (toolchain.platform, reason(toolchain))).collect()
+}

@@ -1,0 +1,5 @@
+//! What the build writes: C++ for the compilers, Rust for the macros, a database for editors.
+
+pub mod editor;
+pub mod table;
+pub mod unit;

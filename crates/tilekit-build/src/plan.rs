@@ -1,0 +1,232 @@
+//! What to compile: each kernel and functor of the package, with its entries.
+
+use std::collections::BTreeMap;
+
+use syn::{Item, Meta};
+use tilekit_model::Fingerprint;
+use tilekit_model::cpp;
+use tilekit_model::syntax::{Argument, Declaration, Role, Value};
+use tilekit_model::wire::{MAX_ARGS_BYTES, Wire};
+
+use crate::package::Package;
+use crate::source::{Crates, Found, Resolver, Ty};
+
+/// A struct with `#[kernel]` or `#[functor]`.
+pub struct Marker<'a> {
+    found: Found<'a>,
+    role: Role,
+    pub declaration: Declaration,
+}
+
+/// All that one attribute stands for.
+pub struct Plan<'a> {
+    pub declaration: &'a Declaration,
+    /// An error is for the attribute to report, at its own place in the source.
+    pub programs: Result<Vec<Program<'a>>, String>,
+}
+
+/// One translation unit: a kernel, or a functor in one of its skeletons.
+pub struct Program<'a> {
+    /// The kernel or functor.
+    pub owner: &'a Declaration,
+    pub skeleton: Option<&'a Declaration>,
+    pub entries: Vec<Entry>,
+}
+
+/// One instance.
+pub struct Entry {
+    /// Its place among the owner's instances.
+    pub owner_position: usize,
+    /// Its place among the skeleton's; 0 if there is none.
+    pub skeleton_position: usize,
+    /// As Rust spells it.
+    pub name: String,
+    pub symbol: String,
+    /// The C++ type that the entry calls.
+    pub functor: String,
+    /// `max_threads` and `min_blocks`.
+    pub bounds: (u32, u32),
+    pub args: &'static Wire,
+}
+
+impl Program<'_> {
+    /// The kernel that is launched: the skeleton, if there is one.
+    pub fn kernel(&self) -> &Declaration {
+        self.skeleton.unwrap_or(self.owner)
+    }
+
+    /// The stem of its files.
+    pub fn stem(&self) -> String {
+        let skeleton = self.skeleton.map(|skeleton| format!("-{}", skeleton.stem()));
+        self.owner.stem() + &skeleton.unwrap_or_default()
+    }
+}
+
+/// An attribute that does not parse is left out, as its macro reports it.
+pub fn markers<'a>(crates: &Crates<'a>) -> Vec<Marker<'a>> {
+    let read = |found: Found<'a>| {
+        let Item::Struct(item) = found.item else { return None };
+        item.attrs.iter().find_map(|attribute| {
+            let Meta::List(list) = &attribute.meta else { return None };
+            let role = match list.path.segments.last()?.ident.to_string().as_str() {
+                "kernel" => Role::Kernel,
+                "functor" => Role::Functor,
+                _ => return None,
+            };
+            let declaration = Declaration::parse(role, list.tokens.clone(), item).ok()?;
+            Some(Marker { found, role, declaration })
+        })
+    };
+    crates.items().filter_map(read).collect()
+}
+
+pub fn plans<'a>(
+    package: &Package,
+    crates: &Crates<'a>,
+    markers: &'a [Marker<'a>],
+) -> Vec<Plan<'a>> {
+    let planner = Planner { package, resolver: Resolver::new(crates), markers };
+    let is_ours = |marker: &&Marker| package.is_tilekit() || !crates.is_tilekits(marker.found);
+    let mut plans: BTreeMap<String, Plan> = BTreeMap::new();
+    for marker in markers.iter().filter(is_ours).filter(|m| m.declaration.skeleton.is_none()) {
+        let declaration = &marker.declaration;
+        let mut programs = planner.programs(marker);
+        // A file that two crates of the package share declares its kernels twice, and alike.
+        if let Some(twin) = plans.get(&declaration.stem())
+            && symbols(&twin.programs) != symbols(&programs)
+        {
+            programs = Err(format!(
+                "two structs are named `{}`, with the same settings and different arguments; \
+                 rename one",
+                declaration.name
+            ));
+        }
+        plans.insert(declaration.stem(), Plan { declaration, programs });
+    }
+    plans.into_values().collect()
+}
+
+fn symbols<'a>(programs: &'a Result<Vec<Program>, String>) -> Vec<&'a str> {
+    let entries = programs.iter().flatten().flat_map(|program| &program.entries);
+    entries.map(|entry| entry.symbol.as_str()).collect()
+}
+
+struct Planner<'r, 'a> {
+    package: &'r Package,
+    resolver: Resolver<'r, 'a>,
+    markers: &'a [Marker<'a>],
+}
+
+impl<'a> Planner<'_, 'a> {
+    fn programs(&self, owner: &'a Marker<'a>) -> Result<Vec<Program<'a>>, String> {
+        if owner.role == Role::Kernel {
+            return Ok(vec![self.program(owner, None)?]);
+        }
+        let mut programs = Vec::new();
+        for skeleton in self.markers {
+            let Some(path) = &skeleton.declaration.skeleton else { continue };
+            let trait_name = self.resolver.trait_name(skeleton.found.module, path);
+            if self.resolver.implements(owner.found, &trait_name) {
+                programs.push(self.program(owner, Some((skeleton, &trait_name)))?);
+            }
+        }
+        if programs.is_empty() {
+            return Err(unseen_impl("ElementwiseFn", &owner.declaration.name)
+                + ", or that of another skeleton whose cargo feature is on");
+        }
+        Ok(programs)
+    }
+
+    fn program(
+        &self,
+        owner: &'a Marker<'a>,
+        skeleton: Option<(&'a Marker<'a>, &str)>,
+    ) -> Result<Program<'a>, String> {
+        let mut entries = Vec::new();
+        for (owner_position, instance) in owner.declaration.instances.iter().enumerate() {
+            let name = owner.declaration.instance_name(instance);
+            let functor = cpp_name(&owner.declaration, None, instance);
+            let Some((skeleton, trait_name)) = skeleton else {
+                let kernel = marker_type(owner, None, instance, "TiledKernel");
+                let entry = self.entry(&owner.declaration, instance, &kernel, name, functor)?;
+                entries.push(Entry { owner_position, ..entry });
+                continue;
+            };
+            let inner = marker_type(owner, None, instance, trait_name);
+            let declaration = &skeleton.declaration;
+            for (skeleton_position, variant) in declaration.instances.iter().enumerate() {
+                let kernel = marker_type(skeleton, Some(inner.clone()), variant, "TiledKernel");
+                let outer = cpp_name(declaration, Some(&functor), variant);
+                let entry = self.entry(declaration, variant, &kernel, name.clone(), outer)?;
+                entries.push(Entry { owner_position, skeleton_position, ..entry });
+            }
+        }
+        let skeleton = skeleton.map(|(skeleton, _)| &skeleton.declaration);
+        Ok(Program { owner: &owner.declaration, skeleton, entries })
+    }
+
+    fn entry(
+        &self,
+        declaration: &Declaration,
+        instance: &[Argument],
+        kernel: &Ty<'a>,
+        name: String,
+        functor: String,
+    ) -> Result<Entry, String> {
+        let args = (self.resolver.associated(kernel, Some("TiledKernel"), "Args"))
+            .map_err(|problem| format!("{problem}\nin the arguments of `{name}`"))?
+            .ok_or_else(|| unseen_impl("TiledKernel", &name))?
+            .into_wire()?;
+        if args.size > MAX_ARGS_BYTES {
+            return Err(format!(
+                "the arguments of `{name}` take {} bytes, and the limit is {MAX_ARGS_BYTES}; pass \
+                 large arrays in a `Slice`",
+                args.size
+            ));
+        }
+        // An image that was built from other arguments, or by another crate, lacks this symbol.
+        let hash = args.fingerprint.text(&self.package.name).text(&self.package.version);
+        let hash = hash.text(&functor).number(declaration.key.0);
+        let bound = |bound: tilekit_model::syntax::Bound| bound.value(instance) as u32;
+        let bounds = (bound(declaration.max_threads), bound(declaration.min_blocks));
+        let symbol = symbol(&name, hash);
+        Ok(Entry { owner_position: 0, skeleton_position: 0, name, symbol, functor, bounds, args })
+    }
+}
+
+fn marker_type<'a>(
+    marker: &Marker<'a>,
+    first: Option<Ty<'a>>,
+    instance: &[Argument],
+    through: &str,
+) -> Ty<'a> {
+    let listed = instance.iter().map(|argument| match argument.value {
+        Value::Element(scalar) => Ty::scalar(scalar),
+        Value::Const(_, value) => Ty::Const(value),
+    });
+    let arguments = first.into_iter().chain(listed).collect();
+    Ty::Marker { found: marker.found, arguments, through: through.into() }
+}
+
+fn cpp_name(declaration: &Declaration, first: Option<&str>, instance: &[Argument]) -> String {
+    let listed = instance.iter().map(|argument| match argument.value {
+        Value::Element(scalar) => scalar.cpp.into(),
+        Value::Const(scalar, value) => cpp::constant(scalar, value),
+    });
+    let arguments = first.map(String::from).into_iter().chain(listed);
+    format!("::{}{}", declaration.functor, cpp::angled(arguments))
+}
+
+/// Readable in a profiler: `tilekit_Scale_f32_` and the hash.
+fn symbol(name: &str, hash: Fingerprint) -> String {
+    let words = name.split(|character: char| !character.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    format!("tilekit_{}_{:016x}", words.join("_"), hash.0)
+}
+
+fn unseen_impl(trait_name: &str, name: &str) -> String {
+    format!(
+        "the build cannot see `unsafe impl {trait_name} for {name}`; write it out in this \
+         package, outside macros and functions"
+    )
+}

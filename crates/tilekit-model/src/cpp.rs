@@ -1,0 +1,186 @@
+//! The C++ twins of argument types, and the entries that take them.
+
+use std::collections::BTreeMap;
+
+use crate::wire::{Enum, Generic, Kind, Scalar, Struct, Wire};
+
+/// How C++ spells a type, from any namespace.
+pub fn type_name(wire: &Wire) -> String {
+    match &wire.kind {
+        Kind::Scalar(scalar) => scalar.cpp.into(),
+        Kind::Memory(memory, element) => {
+            format!("::tilekit::{}<{}>", memory.name(), type_name(element))
+        }
+        Kind::Array(element, len) => format!("::tilekit::Array<{}, {len}>", type_name(element)),
+        Kind::Optional(value) => format!("::tilekit::Optional<{}>", type_name(value)),
+        Kind::Tuple(members) => {
+            let members: Vec<_> = members.iter().map(|member| type_name(member)).collect();
+            format!("::tilekit::Tuple<{}>", members.join(", "))
+        }
+        Kind::Enum(choice) => qualified(choice.namespace, choice.name),
+        Kind::Struct(record) => {
+            qualified(record.namespace, record.name) + &generic_arguments(record.generics)
+        }
+    }
+}
+
+fn generic_arguments(generics: &[Generic]) -> String {
+    angled(generics.iter().map(|generic| match *generic {
+        Generic::Type(wire) => type_name(wire),
+        Generic::Const(scalar, value) => constant(scalar, value),
+    }))
+}
+
+/// A template's constant argument.
+pub fn constant(scalar: Scalar, value: i128) -> String {
+    if scalar.rust == "bool" { (value != 0).to_string() } else { integer(value) }
+}
+
+/// The `extern "C"` entry that runs a functor.
+pub fn entry(symbol: &str, bounds: (u32, u32), functor: &str, args: &Wire) -> String {
+    let (max_threads, min_blocks) = bounds;
+    format!(
+        "typedef {functor} {symbol}_functor;\n\
+         typedef {} {symbol}_args;\n\
+         static_assert(sizeof({symbol}_args) == {}, \"the size differs from Rust's\");\n\
+         TILEKIT_ENTRY({symbol}, {max_threads}, {min_blocks}, {symbol}_functor, {symbol}_args)\n",
+        type_name(args),
+        args.size,
+    )
+}
+
+/// The declarations that one translation unit needs, each after those that it uses.
+///
+/// A generic struct becomes a template with one specialization for each instance.
+#[derive(Default)]
+pub struct Declarations {
+    /// The C++ source.
+    pub text: String,
+    /// Whether a template gets the first instance's fields, so that an editor can offer them.
+    pub for_editor: bool,
+    /// The namespace and name of each twin, and its template parameters.
+    pub names: BTreeMap<(&'static str, &'static str), String>,
+    bodies: BTreeMap<String, String>,
+}
+
+impl Declarations {
+    /// Declarations for an editor, not for a compiler.
+    pub fn for_editor() -> Self {
+        Self { for_editor: true, ..Self::default() }
+    }
+
+    /// Declares all structs and enums in a type. Fails if two different ones have one name.
+    pub fn add(&mut self, wire: &Wire) -> Result<(), String> {
+        match &wire.kind {
+            Kind::Scalar(_) => Ok(()),
+            Kind::Memory(_, inner) | Kind::Array(inner, _) | Kind::Optional(inner) => {
+                self.add(inner)
+            }
+            Kind::Tuple(members) => members.iter().try_for_each(|member| self.add(member)),
+            Kind::Enum(choice) => self.add_enum(wire, choice),
+            Kind::Struct(record) => self.add_struct(wire, record),
+        }
+    }
+
+    fn add_enum(&mut self, wire: &Wire, choice: &Enum) -> Result<(), String> {
+        let variants: String = (choice.variants.iter())
+            .map(|(name, value)| format!("  {name} = {},\n", integer(*value)))
+            .collect();
+        let body = format!("enum class {} : {} {{\n{variants}}};\n", choice.name, choice.repr.cpp);
+        self.claim(choice.namespace, choice.name, "")?;
+        if self.is_new(wire, choice.name, &body)? {
+            self.text += &enclosed(choice.namespace, &body);
+        }
+        Ok(())
+    }
+
+    fn add_struct(&mut self, wire: &Wire, record: &Struct) -> Result<(), String> {
+        let Struct { namespace, name, generics, fields, .. } = *record;
+        for generic in generics {
+            if let Generic::Type(argument) = generic {
+                self.add(argument)?;
+            }
+        }
+        let mut members = String::new();
+        for (field, wire) in fields {
+            self.add(wire)?;
+            members += &format!("  {} {field};\n", type_name(wire));
+        }
+        let parameters = angled(generics.iter().map(|generic| match generic {
+            Generic::Type(_) => "class".into(),
+            Generic::Const(scalar, _) => scalar.cpp.into(),
+        }));
+        let mut source = String::new();
+        if self.claim(namespace, name, &parameters)? && !generics.is_empty() {
+            let outline = if self.for_editor { format!(" {{\n{members}}}") } else { String::new() };
+            source += &format!("template {parameters} struct {name}{outline};\n");
+        }
+        let instance = format!("{name}{}", generic_arguments(generics));
+        let body = format!("struct alignas({}) {instance} {{\n{members}}};\n", wire.align);
+        if !self.is_new(wire, name, &body)? {
+            return Ok(());
+        }
+        source += if generics.is_empty() { "" } else { "template <> " };
+        source += &body;
+        source += &format!("TILEKIT_ASSERT_LAYOUT({}, {}, {instance});\n", wire.size, wire.align);
+        for (index, (field, _)) in fields.iter().enumerate() {
+            let offset = wire.member_bytes(index).start;
+            source += &format!("TILEKIT_ASSERT_OFFSET({offset}, {field}, {instance});\n");
+        }
+        self.text += &enclosed(namespace, &source);
+        Ok(())
+    }
+
+    /// Takes a name, and says whether it was free.
+    fn claim(
+        &mut self,
+        namespace: &'static str,
+        name: &'static str,
+        parameters: &str,
+    ) -> Result<bool, String> {
+        match self.names.insert((namespace, name), parameters.into()) {
+            Some(earlier) if earlier != parameters => Err(clash(name)),
+            earlier => Ok(earlier.is_none()),
+        }
+    }
+
+    fn is_new(&mut self, wire: &Wire, name: &str, body: &str) -> Result<bool, String> {
+        // Rust's `usize` and `u64` are one type in C++.
+        let canonical = |text: &str| text.replace("::size_t", "::uint64_t");
+        match self.bodies.insert(canonical(&type_name(wire)), canonical(body)) {
+            Some(earlier) if earlier != canonical(body) => Err(clash(name)),
+            earlier => Ok(earlier.is_none()),
+        }
+    }
+}
+
+fn clash(name: &str) -> String {
+    format!("two different types are named `{name}`, and C++ would see them as one; rename one")
+}
+
+fn qualified(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { format!("::{name}") } else { format!("::{namespace}::{name}") }
+}
+
+/// Puts declarations in a namespace, which may be the global one.
+pub fn enclosed(namespace: &str, source: &str) -> String {
+    if namespace.is_empty() {
+        return format!("{source}\n");
+    }
+    format!("namespace {namespace} {{\n{source}}}\n\n")
+}
+
+/// `<float, 4>`, or nothing for no items.
+pub fn angled(items: impl Iterator<Item = String>) -> String {
+    let items: Vec<_> = items.collect();
+    if items.is_empty() { String::new() } else { format!("<{}>", items.join(", ")) }
+}
+
+/// C++ has no negative literals, and its plain ones end at the largest `int64_t`.
+fn integer(value: i128) -> String {
+    match value {
+        _ if value == i64::MIN.into() => format!("({} - 1)", value + 1),
+        _ if value > i64::MAX.into() => format!("{value}u"),
+        _ => value.to_string(),
+    }
+}

@@ -1,0 +1,5 @@
+// All of tilekit's device code.
+#pragma once
+
+#include "args.hpp"
+#include "platform/platform.hpp"

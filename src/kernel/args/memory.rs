@@ -1,0 +1,94 @@
+//! Slices and views as arguments. Their twins are in `tilekit/args.hpp`.
+
+use bytemuck::{Pod, Zeroable};
+use tilekit_model::wire::{Kind, Memory, VIEW_AXES, Wire};
+
+use super::{KernelArgs, OpArgs};
+use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
+use crate::error::Result;
+use crate::layout::MAX_RANK;
+use crate::runtime::{Lowering, Region, Slice, SliceMut, View, ViewMut};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct WireSlice {
+    address: usize,
+    len: usize,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct WireView {
+    elements: WireSlice,
+    rank: usize,
+    shape: [usize; MAX_RANK],
+    strides: [isize; MAX_RANK],
+}
+
+static_assertions::const_assert_eq!(MAX_RANK, VIEW_AXES);
+static_assertions::const_assert_eq!(size_of::<WireSlice>(), <Slice<u8>>::WIRE.size);
+static_assertions::const_assert_eq!(size_of::<WireView>(), <View<u8>>::WIRE.size);
+
+impl WireSlice {
+    #[inline]
+    fn new(cx: &Lowering<'_>, region: &Region<'_>) -> Self {
+        Self { address: cx.address(region), len: region.len() }
+    }
+}
+
+impl WireView {
+    /// Axes past the rank have length 1 and stride 0, so a kernel may loop over all of them.
+    #[inline]
+    fn new(cx: &Lowering<'_>, region: &Region<'_>) -> Self {
+        let layout = region.layout();
+        Self {
+            elements: WireSlice::new(cx, region),
+            rank: layout.shape().len(),
+            shape: std::array::from_fn(|axis| layout.shape().get(axis).copied().unwrap_or(1)),
+            strides: std::array::from_fn(|axis| layout.strides().get(axis).copied().unwrap_or(0)),
+        }
+    }
+}
+
+/// The elements are not lowered, so they must lie in memory as the kernel reads them.
+const fn wire_of<T: KernelArgs>(memory: Memory) -> Wire {
+    assert!(
+        T::IS_PLAIN,
+        "the elements of a slice or view must lie in memory as C++ lays them out: mark the struct \
+         `#[repr(C)]`, and give it no empty fields"
+    );
+    assert!(
+        T::WIRE.align <= ALLOCATION_ALIGNMENT,
+        "the elements of a slice or view can be aligned to at most 256 bytes"
+    );
+    Wire::new(Kind::Memory(memory, T::WIRE))
+}
+
+macro_rules! memory {
+    ($($name:ident as $wire:ident),*) => {$(
+        // SAFETY: it shows its memory, and is only a borrow.
+        unsafe impl<T: Pod> OpArgs for $name<'_, T> {
+            #[inline]
+            fn visit<'s>(
+                &'s self,
+                name: ArgName,
+                visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+            ) -> Result<()> {
+                visitor(name, self.region())
+            }
+        }
+
+        // SAFETY: the wire struct is laid out as the twin is, and names the memory just shown.
+        unsafe impl<T: Pod + KernelArgs> KernelArgs for $name<'_, T> {
+            const WIRE: &'static Wire = &wire_of::<T>(Memory::$name);
+
+            #[inline]
+            fn lower(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
+                out.copy_from_slice(bytemuck::bytes_of(&$wire::new(cx, &self.region())));
+                Ok(())
+            }
+        }
+    )*};
+}
+
+memory!(Slice as WireSlice, SliceMut as WireSlice, View as WireView, ViewMut as WireView);
