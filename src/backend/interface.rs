@@ -127,6 +127,11 @@ pub trait Backend: Send + Sync {
         false
     }
 
+    /// Whether [`capture`](Self::capture) works. If not, a replay submits each step again.
+    fn has_graphs(&self) -> bool {
+        !self.is_immediate()
+    }
+
     /// A stream that no other stream holds up.
     fn create_stream(&self) -> Result<RawStream>;
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;

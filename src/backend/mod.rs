@@ -4,18 +4,19 @@ mod cpu;
 mod cuda;
 mod interface;
 mod name;
+mod rocm;
 
 pub use interface::ArgName;
 pub(crate) use interface::*;
 pub(crate) use name::DeviceName;
 
 use crate::device_info::Platform;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 pub(crate) fn open(name: DeviceName) -> Result<Box<dyn Backend>> {
     match name.platform {
         Platform::Cuda => cuda::open(name.ordinal),
-        Platform::Rocm => Err(Error::unavailable("rocm", "this build has no such back end")),
+        Platform::Rocm => rocm::open(name.ordinal),
         Platform::Cpu => cpu::open(&name.to_string()),
     }
 }
@@ -24,7 +25,7 @@ pub(crate) fn open(name: DeviceName) -> Result<Box<dyn Backend>> {
 pub(crate) fn count(platform: Platform) -> Result<usize> {
     match platform {
         Platform::Cuda => cuda::count(),
-        Platform::Rocm => Err(Error::unavailable("rocm", "this build has no such back end")),
+        Platform::Rocm => rocm::count(),
         Platform::Cpu => Ok(1),
     }
 }

@@ -44,7 +44,8 @@ impl Stream {
         let recording: Recording = std::mem::take(&mut *recording.lock());
 
         let context = self.device().context();
-        let has_native_form = !context.immediate && !recording.steps.is_empty();
+        let has_graphs = context.call(|backend| Ok(backend.has_graphs()))?;
+        let has_native_form = has_graphs && !recording.steps.is_empty();
         let native = has_native_form.then(|| instantiate(context, &recording)).transpose()?;
         let mut kernels = Vec::new();
         for step in &recording.steps {
@@ -73,6 +74,10 @@ impl Stream {
         }
         let (context, queue) = (self.device().context(), self.queue());
         let Some(native) = graph.native else {
+            if !context.immediate {
+                // SAFETY: the graph's memory is ordered, and a module outlives its queued kernels.
+                return submission.ordered(|| unsafe { graph.recording.issue(context, queue) });
+            }
             // A graph holds no borrows, so this lock is what keeps other threads off its memory.
             let _exclusive = self.device().0.submissions.write();
             // SAFETY: the work is done when this returns, and nothing else runs meanwhile.

@@ -42,6 +42,10 @@ pub fn select(setting: &dyn Fn(&str) -> Option<OsString>) -> Result<(Compilers, 
     }
     let flags = shlex::split(&setting(FLAGS).unwrap_or_default().to_string_lossy())
         .ok_or_else(|| Error::Setup(format!("{FLAGS} has an unclosed quote")))?;
+    if flags.iter().any(|flag| flag == "-mwavefrontsize64") {
+        let problem = "holds -mwavefrontsize64, but HIP runs each card at its native wave size";
+        return Err(Error::Setup(format!("{FLAGS} {problem}; remove it")));
+    }
     let (named, rocm) = (path(HIPCC), path(ROCM_PATH));
     let libraries = path(DEVICE_LIBRARY_PATH).or_else(|| device_libraries(rocm.as_deref()?));
     let programs = match &named {
