@@ -14,17 +14,12 @@ mod geometry;
 mod image;
 mod kernel;
 mod layout;
+pub mod ops;
+pub mod prelude;
 mod runtime;
 
-pub use device_info::{DeviceInfo, Platform};
-pub use element::Element;
-pub use error::{Error, Result};
-pub use geometry::{Dim3, Plan};
-pub use half::{bf16, f16};
-pub use kernel::{KernelArgs, OpArgs};
-pub use tilekit_macros::{KernelArgs, OpArgs, functor, kernel};
+pub use kernel::Running;
 pub use layout::MAX_RANK;
-pub use runtime::{
-    Buffer, Device, Event, Graph, HostView, Pending, PinnedBuffer, Selection, Slice, SliceMut,
-    Stream, View, ViewMut,
-};
+#[doc(inline)]
+pub use prelude::*;
+pub use runtime::{Pending, Selection};

@@ -8,5 +8,5 @@ pub use crate::image::{Aligned, Image, Instance, Program};
 pub use crate::kernel::compiled::{
     Entry, entries_at, first_true, instance_name, only_instance, skeleton_instance,
 };
-pub use crate::kernel::{Compiled, Functor, KernelArgs, OpArgs};
+pub use crate::kernel::{Compiled, Functor, KernelArgs, OpArgs, TiledKernel};
 pub use crate::runtime::{Lowering, Region};

@@ -2,6 +2,15 @@
 
 mod args;
 pub(crate) mod compiled;
+mod launch;
+mod limits;
+mod policy;
+mod run;
+mod tiled;
 
 pub use args::{KernelArgs, OpArgs};
 pub use compiled::{Compiled, Functor};
+pub use launch::{Launch, Variant};
+pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
+pub use run::Running;
+pub use tiled::TiledKernel;

@@ -9,7 +9,7 @@ use super::context::Context;
 use crate::backend::{Function, RawModule};
 use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
-use crate::image::{Image, Instance};
+use crate::image::{Instance, Program};
 
 /// A loaded image.
 pub(crate) struct Module {
@@ -18,13 +18,13 @@ pub(crate) struct Module {
 }
 
 impl Module {
-    /// Loads the best of `images` that the driver takes.
+    /// Loads the best of the images that the driver takes.
     ///
     /// # Safety
     /// The images are code that the caller vouches for.
-    unsafe fn load_best(context: &Arc<Context>, images: &[Image<'_>]) -> Result<Self> {
+    unsafe fn load_best(context: &Arc<Context>, program: &Program) -> Result<Self> {
         let mut refusal = None;
-        for image in context.call(|backend| Ok(backend.candidates(images)))? {
+        for image in context.call(|backend| Ok(backend.candidates(program.images)))? {
             // SAFETY: the caller vouches for the code.
             match context.call(|backend| unsafe { backend.load(image.bytes) }) {
                 Ok(raw) => return Ok(Self { context: context.clone(), raw }),
@@ -32,7 +32,7 @@ impl Module {
                 Err(error) => return Err(error),
             }
         }
-        Err(no_code(&context.info, images, refusal))
+        Err(no_code(&context.info, program, refusal))
     }
 
     fn kernel(self: &Arc<Self>, name: &str, symbol: &str) -> Result<Option<LoadedKernel>> {
@@ -57,27 +57,22 @@ impl Drop for Module {
 }
 
 /// Says what the card is, what the build holds, and how to rebuild.
-pub(super) fn no_code(device: &DeviceInfo, images: &[Image<'_>], refusal: Option<String>) -> Error {
-    let held: Vec<_> = images
-        .iter()
-        .filter(|image| image.platform == device.platform)
-        .map(|image| image.arch)
-        .collect();
-    let held = match held.as_slice() {
-        [] => format!("no {} code", device.platform),
-        held => held.join(", "),
+pub(super) fn no_code(device: &DeviceInfo, program: &Program, refusal: Option<String>) -> Error {
+    let DeviceInfo { name, arch, platform, .. } = device;
+    let images = program.images.iter().filter(|image| image.platform == *platform);
+    let held = images.map(|image| image.arch).collect::<Vec<_>>().join(", ");
+    let held = if held.is_empty() { format!("no {platform} code") } else { held };
+    let missing = program.missing.iter().find(|(lacking, _)| lacking == platform);
+    let cause = refusal.as_deref().or(missing.map(|(_, cause)| *cause));
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    let fix = match platform {
+        Platform::Cuda => {
+            format!("; rebuild with TILEKIT_CUDA_ARCHS={}", arch.trim_start_matches("sm_"))
+        }
+        Platform::Rocm => format!("; rebuild with TILEKIT_ROCM_ARCHS={arch}"),
+        Platform::Cpu => String::new(),
     };
-    let arch = &device.arch;
-    let fix = match device.platform {
-        Platform::Cuda => format!("TILEKIT_CUDA_ARCHS={}", arch.trim_start_matches("sm_")),
-        Platform::Rocm => format!("TILEKIT_ROCM_ARCHS={arch}"),
-        Platform::Cpu => "tilekit's feature `testing`".into(),
-    };
-    let refusal = refusal.map(|reason| format!(" ({reason})")).unwrap_or_default();
-    Error::no_image(format!(
-        "no code for {} ({arch}): this build holds {held}{refusal}; rebuild with {fix}",
-        device.name
-    ))
+    Error::no_image(format!("no code for {name} ({arch}): this build holds {held}{cause}{fix}"))
 }
 
 /// An entry that is ready to launch.
@@ -133,7 +128,7 @@ impl KernelCache {
             Some(module) => module,
             None => {
                 // SAFETY: the build made the images from source that an `unsafe impl` vouches for.
-                let module = unsafe { Module::load_best(context, instance.program.images) }?;
+                let module = unsafe { Module::load_best(context, instance.program) }?;
                 modules.entry(key).or_insert(Arc::new(module))
             }
         };

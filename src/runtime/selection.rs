@@ -5,9 +5,11 @@ use std::fmt;
 use parking_lot::Mutex;
 
 use super::Device;
+use super::module::no_code;
 use crate::backend::{self, DeviceName};
 use crate::device_info::Platform;
 use crate::error::{Error, Result};
+use crate::image::BUILT;
 
 const SETTING: &str = "TILEKIT_DEVICE";
 
@@ -64,7 +66,12 @@ impl Device {
 
     /// A card is of no use to a build that holds no code for it.
     fn open_with_code(name: DeviceName) -> Result<Self> {
-        Self::open(&name.to_string())
+        let device = Self::open(&name.to_string())?;
+        if device.context().call(|backend| Ok(backend.candidates(BUILT.images)))?.is_empty() {
+            let reason = no_code(device.info(), &BUILT, None).to_string();
+            return Err(Error::unavailable(name.to_string(), reason));
+        }
+        Ok(device)
     }
 
     /// The best device, kept open so that each `run` need not open it again.

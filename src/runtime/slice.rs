@@ -57,10 +57,8 @@ impl<'a, T: Pod> Slice<'a, T> {
         Region { place: self.place, extent, element_size: size_of::<T>(), writable: false }
     }
 
-    /// The same bytes as words that divide both the element size and the address.
-    pub(crate) fn into_words<W: Pod>(self) -> Slice<'a, W> {
-        debug_assert!(size_of::<T>().is_multiple_of(size_of::<W>()));
-        Slice::new(self.place, self.len * (size_of::<T>() / size_of::<W>()))
+    pub(crate) fn into_bytes(self) -> Slice<'a, u8> {
+        Slice::new(self.place, self.len * size_of::<T>())
     }
 }
 
@@ -111,8 +109,8 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         Region { writable: true, ..self.inner.region() }
     }
 
-    pub(crate) fn into_words<W: Pod>(self) -> SliceMut<'a, W> {
-        SliceMut::exclusive(self.inner.into_words())
+    pub(crate) fn into_bytes(self) -> SliceMut<'a, u8> {
+        SliceMut::exclusive(self.inner.into_bytes())
     }
 }
 

@@ -138,6 +138,17 @@ template <size_t I, class... T> TILEKIT_ACCESSOR const auto& get(const Tuple<T..
 }
 // clang-format on
 
+// Calls `function` with the members of `tuple`.
+template <class Function, class... T, class... Taken>
+TILEKIT_ACCESSOR auto apply(const Function& function, const Tuple<T...>& tuple,
+                            const Taken&... taken) {
+  if constexpr (sizeof...(Taken) == sizeof...(T)) {
+    return function(taken...);
+  } else {
+    return apply(function, tuple, taken..., get<sizeof...(Taken)>(tuple));
+  }
+}
+
 }  // namespace tilekit
 
 #undef TILEKIT_ACCESSOR

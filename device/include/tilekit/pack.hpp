@@ -1,0 +1,92 @@
+// What one thread moves at a time: a few neighbouring elements in one access.
+#pragma once
+
+#include "platform/platform.hpp"
+
+namespace tilekit {
+
+/// The widest access that a thread can make.
+inline constexpr int max_pack_bytes = 16;
+
+/// `N` neighbouring elements, aligned so that they move as one.
+template <class T, int N> struct alignas(sizeof(T) * N) Pack {
+  T values[N];
+
+  __device__ __forceinline__ T& operator[](int i) { return values[i]; }
+  __device__ __forceinline__ const T& operator[](int i) const { return values[i]; }
+};
+
+namespace detail {
+
+/// An integer or vector of `Bytes` bytes. A compiler would split a copy of a struct of small
+/// elements into one access for each.
+template <int Bytes>
+using Word =
+    conditional_t<Bytes == 16, uint4,
+                  conditional_t<Bytes == 8, uint64_t,
+                                conditional_t<Bytes == 4, uint32_t,
+                                              conditional_t<Bytes == 2, uint16_t, uint8_t>>>>;
+
+template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  union {
+    From from;
+    To to;
+  } bits{from};
+  return bits.to;
+}
+
+/// The 16 bytes that start `offset` bytes into the 32 of `low` and `high`. It selects rather than
+/// indexes, which keeps everything in registers.
+__device__ __forceinline__ uint4 shift_down(uint4 low, uint4 high, unsigned offset) {
+  uint32_t words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+  for (int i = 0; i < 6; ++i) words[i] = offset & 8 ? words[i + 2] : words[i];
+#pragma unroll
+  for (int i = 0; i < 5; ++i) words[i] = offset & 4 ? words[i + 1] : words[i];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    words[i] = uint32_t((uint64_t(words[i + 1]) << 32 | words[i]) >> (offset % 4 * 8));
+  }
+  return make_uint4(words[0], words[1], words[2], words[3]);
+}
+
+}  // namespace detail
+
+/// How many bytes `address` lies past a multiple of `alignment`, a power of two.
+__device__ __forceinline__ unsigned misalignment(const void* address, unsigned alignment) {
+  return unsigned(reinterpret_cast<size_t>(address)) & (alignment - 1);
+}
+
+/// Loads `N` elements from an address that is aligned for the pack.
+template <int N, class T> __device__ __forceinline__ Pack<T, N> load_pack(const T* from) {
+  using Word = detail::Word<sizeof(T) * N>;
+  const Word word = *reinterpret_cast<const Word*>(from);
+  return detail::bit_cast<Pack<T, N>>(word);
+}
+
+/// Loads `N` elements from any address. It may read up to `N - 1` elements on either side.
+template <int N, class T> __device__ __forceinline__ Pack<T, N> load_pack_unaligned(const T* from) {
+  if constexpr (sizeof(T) * N == max_pack_bytes) {
+    const unsigned offset = misalignment(from, max_pack_bytes);
+    const auto* words =
+        reinterpret_cast<const uint4*>(reinterpret_cast<const char*>(from) - offset);
+    // The second word is the next thread's first, so it costs a cache hit and no more traffic.
+    const uint4 low = words[0], high = words[offset != 0];
+    return detail::bit_cast<Pack<T, N>>(detail::shift_down(low, high, offset));
+  } else {
+    Pack<T, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack[i] = from[i];
+    return pack;
+  }
+}
+
+/// Stores a pack at an address that is aligned for it.
+template <class T, int N>
+__device__ __forceinline__ void store_pack(T* to, const Pack<T, N>& pack) {
+  using Word = detail::Word<sizeof(T) * N>;
+  *reinterpret_cast<Word*>(to) = detail::bit_cast<Word>(pack);
+}
+
+}  // namespace tilekit

@@ -1,0 +1,163 @@
+//! What every op can do: be launched on a stream, or run on host data.
+
+use std::fmt;
+
+use super::OpArgs;
+use super::run::{self, Running};
+use crate::backend::ArgName;
+use crate::device_info::DeviceInfo;
+use crate::error::{Error, Result};
+use crate::runtime::{Device, Stream};
+
+/// One of an op's ways of doing its work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Variant {
+    name: &'static str,
+    portable: bool,
+}
+
+impl Variant {
+    /// The only variant of an op that has one.
+    pub const DEFAULT: Self = Self::portable("default");
+
+    /// A variant that runs on every device, the checked ones included.
+    pub const fn portable(name: &'static str) -> Self {
+        Self { name, portable: true }
+    }
+
+    /// A variant that needs one architecture's own features. Checked devices never get it.
+    pub const fn specialized(name: &'static str) -> Self {
+        Self { name, portable: false }
+    }
+
+    /// Its name, which is unique within the op.
+    pub const fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it runs on every device.
+    pub const fn is_portable(self) -> bool {
+        self.portable
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// An op: work that is queued by [`launch`](Self::launch), or done on host data by
+/// [`run`](Self::run).
+///
+/// Every [`TiledKernel`](super::TiledKernel) is one. A composite op, which picks among kernels,
+/// takes [`scratch`](Stream::scratch) memory or launches several times, implements this trait in
+/// safe code: it needs [`Arguments`](Self::Arguments) and [`enqueue`](Self::enqueue).
+pub trait Launch {
+    /// What the op is called with.
+    type Arguments<'a>: OpArgs;
+
+    /// The op's variants, the preferred first. A launch takes the first that
+    /// [`applies`](Self::applies).
+    const VARIANTS: &'static [Variant] = &[Variant::DEFAULT];
+
+    /// Queues the op's kernels. It is called with checked arguments and a variant that applies;
+    /// callers use [`launch`](Self::launch).
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()>;
+
+    /// Refuses bad arguments before anything is copied or queued.
+    fn check_arguments(_args: &Self::Arguments<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a variant is right for these checked arguments on this device.
+    fn applies(_variant: Variant, _args: &Self::Arguments<'_>, _device: &DeviceInfo) -> bool {
+        true
+    }
+
+    /// The name that errors give: by default the type's.
+    fn op_name() -> String {
+        let segments = std::any::type_name::<Self>().split_inclusive(['<', ',', ' ', '(', '[']);
+        segments.filter_map(|path| path.rsplit("::").next()).collect()
+    }
+
+    /// Queues the op, and returns without waiting for it. The arguments are in the device's memory.
+    #[inline]
+    fn launch(stream: &Stream, args: Self::Arguments<'_>) -> Result<()> {
+        launch::<Self>(stream, args, None).map_err(|error| error.in_op(Self::op_name()))
+    }
+
+    /// The variants that can take these arguments on this device, the preferred first.
+    fn variants(device: &Device, args: &Self::Arguments<'_>) -> Result<Vec<Variant>> {
+        Self::check_arguments(args).map_err(|error| error.in_op(Self::op_name()))?;
+        Ok(usable::<Self>(args, device.info()).collect())
+    }
+
+    /// Launches one of the [`variants`](Self::variants).
+    fn launch_variant(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        launch::<Self>(stream, args, Some(variant)).map_err(|error| error.in_op(Self::op_name()))
+    }
+
+    /// Does the op on host data: copies it in, launches, waits and copies the outputs back. Output
+    /// elements that the op skips keep their values.
+    ///
+    /// The device is [`Device::best`], or the one that holds any buffer among the arguments.
+    fn run(args: Self::Arguments<'_>) -> Result<()> {
+        Self::run_on(&run::device_for(&args)?, args)
+    }
+
+    /// [`run`](Self::run) on a given device.
+    fn run_on(device: &Device, args: Self::Arguments<'_>) -> Result<()> {
+        run::to_the_end::<Self>(device, args)
+    }
+
+    /// [`run`](Self::run) as a future. The call copies in and launches; the future waits for the
+    /// device and copies out.
+    fn run_async<'a>(args: Self::Arguments<'a>) -> Running<'a>
+    where
+        Self::Arguments<'a>: 'a,
+    {
+        Running::start::<Self>(run::device_for(&args), args)
+    }
+
+    /// [`run_async`](Self::run_async) on a given device.
+    fn run_async_on<'a>(device: &Device, args: Self::Arguments<'a>) -> Running<'a>
+    where
+        Self::Arguments<'a>: 'a,
+    {
+        Running::start::<Self>(Ok(device.clone()), args)
+    }
+}
+
+fn usable<L: Launch + ?Sized>(
+    args: &L::Arguments<'_>,
+    device: &DeviceInfo,
+) -> impl Iterator<Item = Variant> {
+    let allowed = |variant: &Variant| variant.portable || !device.checked;
+    L::VARIANTS.iter().copied().filter(allowed).filter(|&variant| L::applies(variant, args, device))
+}
+
+#[inline]
+fn launch<L: Launch + ?Sized>(
+    stream: &Stream,
+    args: L::Arguments<'_>,
+    forced: Option<Variant>,
+) -> Result<()> {
+    L::check_arguments(&args)?;
+    // Here, so that errors use the op's own names and none of its kernels has run.
+    args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
+    let device = stream.device().info();
+    let chosen = usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant));
+    match (chosen, forced) {
+        (Some(variant), _) => L::enqueue(stream, args, variant),
+        (None, None) => {
+            Err(Error::unsupported(format!("no variant takes these arguments on {device}")))
+        }
+        (None, Some(forced)) => {
+            let usable: Vec<_> = usable::<L>(&args, device).map(Variant::name).collect();
+            let problem =
+                format!("is `{forced}`, but these arguments on {device} allow {usable:?}");
+            Err(Error::invalid_argument("variant", problem))
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Which geometries a kernel is right for, and choosing among them.
+
+use super::{TiledKernel, limits, tiled};
+use crate::device_info::DeviceInfo;
+use crate::error::{Error, Result};
+use crate::geometry::{Dim3, Plan};
+use crate::runtime::{Device, LoadedKernel, Stream};
+
+/// The blocks that a kernel is right for, besides its policy's own. `max_threads` bounds them all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Blocks {
+    /// No other.
+    Policy,
+    /// Lines of whole waves whose length is a power of two, as a tree reduction needs.
+    PowersOfTwo,
+    /// Lines of whole waves, as shuffles need.
+    WholeWaves,
+    /// Lines of any length.
+    AnyLine,
+    /// Blocks of any shape.
+    AnyShape,
+}
+
+/// The grids that a kernel is right for, besides the one that its policy gives for the block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Grids {
+    /// No other.
+    Policy,
+    /// With more blocks along x: the kernel tests its index against the length.
+    Longer,
+    /// With any number of blocks along x but none: the kernel has a grid-stride loop.
+    AnyLength,
+}
+
+impl Blocks {
+    fn check(self, block: Dim3, own: Dim3, wave: u32) -> Result<()> {
+        let is_line = block == Dim3::x(block.x);
+        let whole_waves = is_line && block.x.is_multiple_of(wave);
+        let allowed = match self {
+            _ if block == own => return Ok(()),
+            Self::Policy => format!("only its own, block({own})"),
+            Self::PowersOfTwo if !(whole_waves && block.x.is_power_of_two()) => {
+                format!("lines whose length is a power of two from {wave}")
+            }
+            Self::WholeWaves if !whole_waves => {
+                format!("lines whose length is a multiple of {wave}")
+            }
+            Self::AnyLine if !is_line => "lines along x".into(),
+            _ => return Ok(()),
+        };
+        Err(Error::invalid_geometry(format!(
+            "block({block}) is refused; the kernel allows {allowed}"
+        )))
+    }
+}
+
+impl Grids {
+    fn check(self, grid: Dim3, own: Dim3, block: Dim3) -> Result<()> {
+        let same_across = (grid.y, grid.z) == (own.y, own.z);
+        let allowed = match self {
+            _ if grid == own => return Ok(()),
+            Self::Longer if same_across && grid.x > own.x => return Ok(()),
+            Self::AnyLength if same_across && grid.x > 0 => return Ok(()),
+            Self::Policy => "alone",
+            Self::Longer => "or one that is longer along x",
+            Self::AnyLength => "or one with any other number of blocks along x but none",
+        };
+        Err(Error::invalid_geometry(format!(
+            "grid({grid}) is refused; with block({block}) the kernel allows grid({own}) {allowed}"
+        )))
+    }
+}
+
+/// A caller's choice of grid or block. What it leaves open, the kernel's policy decides.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Geometry {
+    grid: Option<Dim3>,
+    block: Option<Dim3>,
+}
+
+impl Geometry {
+    /// Leaves both to the policy.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the grid.
+    pub fn grid(self, grid: Dim3) -> Self {
+        Self { grid: Some(grid), ..self }
+    }
+
+    /// Sets the block.
+    pub fn block(self, block: Dim3) -> Self {
+        Self { block: Some(block), ..self }
+    }
+}
+
+fn max_threads<K: TiledKernel>(kernel: &LoadedKernel) -> u32 {
+    K::MAX_THREADS.min(kernel.function.max_threads)
+}
+
+/// The checked plan for valid arguments.
+#[inline]
+pub(super) fn plan<K: TiledKernel>(
+    args: &K::Args<'_>,
+    geometry: Geometry,
+    device: &DeviceInfo,
+    kernel: &LoadedKernel,
+) -> Result<Plan> {
+    let own_block = K::block_size(args, device);
+    let block = geometry.block.unwrap_or(own_block);
+    limits::check_block(block, device, max_threads::<K>(kernel))?;
+    K::BLOCKS.check(block, own_block, device.wave_size)?;
+    let own_grid = K::grid_size(args, block, device)?;
+    let grid = geometry.grid.unwrap_or(own_grid);
+    K::GRIDS.check(grid, own_grid, block)?;
+    let cluster = K::cluster_size(args, device);
+    let dynamic_shared_bytes = K::dynamic_shared_bytes(args, block, device);
+    let plan = Plan { grid, block, cluster, dynamic_shared_bytes };
+    limits::check_plan(&plan, device, &kernel.function)?;
+    Ok(plan)
+}
+
+/// Looking at and overriding the geometry of a [`TiledKernel`]. Every one has this trait.
+pub trait LaunchPolicy: TiledKernel + Sized {
+    /// What a launch with this choice would do. [`Geometry::new`] gives the policy's own plan.
+    fn plan(device: &Device, args: &Self::Args<'_>, geometry: Geometry) -> Result<Plan> {
+        let planned = Self::validate(args)
+            .and_then(|()| tiled::load::<Self>(device))
+            .and_then(|kernel| plan::<Self>(args, geometry, device.info(), &kernel));
+        planned.map_err(|error| error.in_op(Self::name()))
+    }
+
+    /// Of the policy's block and the allowed lines of whole waves, the one that keeps the most
+    /// threads on a multiprocessor, given the kernel's registers and shared memory. Ties go to the
+    /// block that is closest to the policy's.
+    fn best_occupancy_block(device: &Device, args: &Self::Args<'_>) -> Result<Dim3> {
+        let own = Self::plan(device, args, Geometry::new())?;
+        let (kernel, info) = (tiled::load::<Self>(device)?, device.info());
+        let rank = |plan: Plan| -> Result<_> {
+            let threads = plan.block.count();
+            let blocks = kernel.resident_blocks(threads as u32, plan.dynamic_shared_bytes)?;
+            Ok((
+                threads * u64::from(blocks),
+                std::cmp::Reverse(threads.abs_diff(own.block.count())),
+            ))
+        };
+        let mut best = (rank(own)?, own.block);
+        for waves in 1..=max_threads::<Self>(&kernel) / info.wave_size {
+            let line = Geometry::new().block(Dim3::x(waves * info.wave_size));
+            if let Ok(plan) = plan::<Self>(args, line, info, &kernel) {
+                best = std::cmp::max_by_key((rank(plan)?, plan.block), best, |(rank, _)| *rank);
+            }
+        }
+        Ok(best.1)
+    }
+
+    /// Launches with a grid or block of the caller's. One that the kernel does not allow is refused.
+    fn launch_with(stream: &Stream, args: Self::Args<'_>, geometry: Geometry) -> Result<()> {
+        tiled::launch::<Self>(stream, &args, geometry).map_err(|error| error.in_op(Self::name()))
+    }
+}
+
+impl<K: TiledKernel> LaunchPolicy for K {}

@@ -1,0 +1,135 @@
+//! One kernel launch: its arguments, its policy, and the checked path to the device.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use tilekit_model::wire::MAX_ARGS_BYTES;
+
+use super::policy::{self, Blocks, Geometry, Grids};
+use super::{Compiled, KernelArgs, Launch, Variant};
+use crate::backend::ArgName;
+use crate::device_info::DeviceInfo;
+use crate::error::{Error, Result};
+use crate::geometry::{Dim3, Plan};
+use crate::runtime::{Device, LoadedKernel, Lowering, ParameterBlock, Stream, Submission};
+
+/// A C++ functor with its arguments and its launch policy.
+///
+/// Implement it for a type marked [`#[kernel]`](macro@crate::kernel). That type then has
+/// [`Launch`] and [`LaunchPolicy`](super::LaunchPolicy).
+///
+/// # Safety
+/// The implementation vouches for the C++ once, so that every launch is safe. For all arguments
+/// that [`validate`](Self::validate) accepts, whatever the buffers hold, the functor touches only
+/// the elements of its arguments and its shared memory, writes no input, and has no data race. That
+/// holds at the policy's own geometry and at every other that [`BLOCKS`](Self::BLOCKS) and
+/// [`GRIDS`](Self::GRIDS) allow.
+pub unsafe trait TiledKernel: Compiled {
+    /// What the functor is called with.
+    type Args<'a>: KernelArgs;
+
+    /// The blocks that a caller or the tuner may use in place of the policy's.
+    const BLOCKS: Blocks = Blocks::Policy;
+
+    /// The grids that a caller may use in place of the policy's.
+    const GRIDS: Grids = Grids::Policy;
+
+    /// Refuses arguments that the functor is not right for. It runs before every other method.
+    fn validate(args: &Self::Args<'_>) -> Result<()>;
+
+    /// Threads in a block: by default 256, or `max_threads` if that is less.
+    fn block_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(Self::MAX_THREADS.min(256))
+    }
+
+    /// Blocks in the grid. A grid with none launches nothing.
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3>;
+
+    /// Bytes of `extern __shared__` memory for each block.
+    fn dynamic_shared_bytes(_args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        0
+    }
+
+    /// Blocks in a cluster, on cards that have clusters.
+    fn cluster_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(1)
+    }
+}
+
+impl<K: TiledKernel> Launch for K {
+    type Arguments<'a> = K::Args<'a>;
+
+    fn op_name() -> String {
+        K::name()
+    }
+
+    fn check_arguments(args: &K::Args<'_>) -> Result<()> {
+        K::validate(args)
+    }
+
+    fn enqueue(stream: &Stream, args: K::Args<'_>, _variant: Variant) -> Result<()> {
+        Self::launch(stream, args)
+    }
+
+    #[inline]
+    fn launch(stream: &Stream, args: K::Args<'_>) -> Result<()> {
+        launch::<K>(stream, &args, Geometry::default()).map_err(|error| error.in_op(K::name()))
+    }
+}
+
+/// The kernel's code on this device.
+#[inline]
+pub(super) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
+    let Some(instance) = K::instance() else {
+        let built = K::INSTANCES.join(", ");
+        return Err(Error::no_image(format!(
+            "it was built only as {built}; add these parameters to the lists in its attribute"
+        )));
+    };
+    device.kernel(instance, <K::Args<'static>>::WIRE.size)
+}
+
+#[inline]
+pub(super) fn launch<K: TiledKernel>(
+    stream: &Stream,
+    args: &K::Args<'_>,
+    geometry: Geometry,
+) -> Result<()> {
+    K::validate(args)?;
+    let kernel = load::<K>(stream.device())?;
+    let plan = policy::plan::<K>(args, geometry, stream.device().info(), &kernel)?;
+    // SAFETY: the arguments are valid and the plan is one that the kernel allows, which is what
+    // its `unsafe impl` vouches for.
+    unsafe { launch_loaded(stream, &kernel, plan, args) }
+}
+
+/// Admits the arguments' memory, lowers them and queues the kernel.
+///
+/// # Safety
+/// The kernel takes `A`, and keeps to these arguments' memory at this plan, which is within limits.
+#[inline]
+pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
+    stream: &Stream,
+    kernel: &Arc<LoadedKernel>,
+    plan: Plan,
+    args: &A,
+) -> Result<()> {
+    let mut submission = Submission::new(stream);
+    args.visit(ArgName::named("args"), &mut |name, region| submission.add(name, region).map(drop))?;
+    if plan.grid.count() == 0 {
+        return Ok(());
+    }
+
+    const { assert!(A::WIRE.size <= MAX_ARGS_BYTES && A::WIRE.align <= align_of::<ParameterBlock>()) };
+    const BLOCKS: usize = MAX_ARGS_BYTES / size_of::<ParameterBlock>();
+    let mut storage = MaybeUninit::<[ParameterBlock; BLOCKS]>::uninit();
+    let start = storage.as_mut_ptr().cast::<u8>();
+    // SAFETY: the storage is large enough, and these bytes of it are initialised here.
+    let wire = unsafe {
+        start.write_bytes(0, A::WIRE.size);
+        std::slice::from_raw_parts_mut(start, A::WIRE.size)
+    };
+    args.lower(&Lowering(stream), wire)?;
+    // SAFETY: the caller's promise; the visitor added all the memory that `lower` wrote down.
+    unsafe { submission.launch(kernel, plan, &[wire]) }
+}

@@ -1,0 +1,137 @@
+//! The elementwise skeleton, for functors of any crate.
+
+use std::marker::PhantomData;
+
+use super::inputs::{Inputs, IntoSlices, Slices};
+use crate::backend::ArgName;
+use crate::kernel::Functor;
+use crate::prelude::*;
+use crate::runtime::Region;
+
+/// A C++ function of the elements at one index, which [`Elementwise`] applies to whole slices.
+///
+/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
+/// the [`Args`](Self::Args), unless they are `()`, then one element of each input, then if it wants
+/// a `tilekit::Position`, and returns the output's element.
+///
+/// ```ignore
+/// #[functor(source = "device/saxpy.hpp", T = [f32])]
+/// struct Saxpy<T>;
+///
+/// // SAFETY: the functor only does arithmetic on its parameters.
+/// unsafe impl<T: Element> ElementwiseFn for Saxpy<T> {
+///     type Args<'a> = T;
+///     type Inputs = (T, T);
+///     type Output = T;
+/// }
+///
+/// Elementwise::<Saxpy<f32>>::launch(&stream, ElementwiseArgs::new(2.0, (&x, &y), &mut z))?;
+/// ```
+///
+/// # Safety
+/// For all arguments that [`validate`](Self::validate) accepts and all elements, the functor stays
+/// within its arguments, has no data race, and uses no barrier or shuffle.
+pub unsafe trait ElementwiseFn: Functor {
+    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    type Args<'a>: KernelArgs;
+
+    /// The element type of each input, as a tuple.
+    type Inputs: Inputs;
+
+    /// The element type of the output.
+    type Output: Element;
+
+    /// Refuses arguments that the functor is not right for at this number of elements.
+    fn validate(_args: &Self::Args<'_>, _len: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Applies the functor `F` to every element, at the speed of the built-in ops.
+pub struct Elementwise<F>(PhantomData<fn() -> F>);
+
+/// The arguments of [`Elementwise`].
+pub struct ElementwiseArgs<'a, F: ElementwiseFn> {
+    kernel: MapArgs<'a, F::Args<'a>, Slices<'a, F::Inputs>, F::Output>,
+}
+
+// SAFETY: the one field is all that there is. The derive would ask `F` to be an argument too.
+unsafe impl<F: ElementwiseFn> OpArgs for ElementwiseArgs<'_, F> {
+    #[inline]
+    fn visit<'s>(
+        &'s self,
+        name: ArgName,
+        visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+    ) -> Result<()> {
+        self.kernel.visit(name, visitor)
+    }
+}
+
+impl<'a, F: ElementwiseFn> ElementwiseArgs<'a, F> {
+    /// `inputs` is a tuple. Each is as long as `output`.
+    #[inline]
+    pub fn new(
+        functor: F::Args<'a>,
+        inputs: impl IntoSlices<'a, F::Inputs>,
+        output: impl Into<SliceMut<'a, F::Output>>,
+    ) -> Self {
+        Self { kernel: MapArgs { functor, inputs: inputs.into_slices(), output: output.into() } }
+    }
+}
+
+impl<F: ElementwiseFn> Launch for Elementwise<F> {
+    type Arguments<'a> = ElementwiseArgs<'a, F>;
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        MapKernel::<F>::validate(&args.kernel)
+    }
+
+    #[inline]
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+        MapKernel::<F>::launch(stream, args.kernel)
+    }
+}
+
+#[derive(KernelArgs)]
+struct MapArgs<'a, A, I, O: Element> {
+    functor: A,
+    inputs: I,
+    output: SliceMut<'a, O>,
+}
+
+#[kernel(
+    source = "tilekit/elementwise.hpp",
+    functor = "tilekit::detail::MapKernel",
+    skeleton = ElementwiseFn,
+    max_threads = 256
+)]
+struct MapKernel<F>;
+
+// SAFETY: `tilekit::map` stays below the output's length, `validate` makes every input as long, and
+// `ElementwiseFn` vouches for the functor.
+unsafe impl<F: ElementwiseFn> TiledKernel for MapKernel<F> {
+    type Args<'a> = MapArgs<'a, F::Args<'a>, Slices<'a, F::Inputs>, F::Output>;
+
+    #[inline]
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        let len = args.output.len();
+        args.inputs.visit(
+            ArgName::named("inputs"),
+            &mut |name, input| match input.len() == len {
+                true => Ok(()),
+                false => Error::check_same_len((&name.to_string(), input.len()), ("output", len)),
+            },
+        )?;
+        F::validate(&args.functor, len)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        let widest = F::Inputs::WIDEST.max(size_of::<F::Output>());
+        Ok(map_grid(args.output.len(), widest, block, device))
+    }
+}
+
+/// The grid for `tilekit::map`: a thread for each 16 bytes of the widest operand.
+pub(super) fn map_grid(len: usize, widest_bytes: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
+    device.grid_capped(len.div_ceil(16 / widest_bytes * block.x as usize), block)
+}
