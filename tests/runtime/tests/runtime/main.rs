@@ -1,0 +1,13 @@
+//! The runtime, on whichever device `TILEKIT_DEVICE` names.
+
+mod drivers;
+mod errors;
+mod faults;
+mod futures;
+mod graphs;
+mod harness;
+mod lifetimes;
+mod policy;
+mod stress;
+mod transfers;
+mod views;
