@@ -15,7 +15,7 @@
 #define M_PI 3.14159265358979323846
 #endif
 
-#if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__)
+#if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__) || !__has_include(<float.h>)
 #ifndef FLT_MAX
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1p-126f

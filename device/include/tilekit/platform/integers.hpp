@@ -10,7 +10,7 @@ using uint16_t = unsigned short;
 using int32_t = int;
 using uint32_t = unsigned;
 
-#if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__)
+#if defined(__CUDACC_RTC__) || defined(__HIPCC_RTC__) || !__has_include(<stdint.h>)
 using int64_t = long long;
 using uint64_t = unsigned long long;
 using intptr_t = int64_t;

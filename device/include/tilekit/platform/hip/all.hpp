@@ -23,6 +23,9 @@
 #include "entry.hpp"
 #include "lanes.hpp"
 
+// HIP has it for the built-in types alone.
+template <class T> __device__ __forceinline__ T __ldg(const T* address) { return *address; }
+
 // Macros, as some releases of HIP declare these names and others do not.
 #define __trap() __builtin_trap()
 #define __nanosleep(nanoseconds) ::tilekit::detail::hip::sleep(nanoseconds)

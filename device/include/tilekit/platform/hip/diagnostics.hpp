@@ -13,7 +13,7 @@ extern "C" __device__ int printf(const char* format, ...);
   __builtin_trap();
 }
 
-#ifdef __HIPCC_RTC__
+#if !__has_include(<assert.h>)
 #define assert(condition) ((condition) ? void() : __builtin_trap())
 #else
 #include <assert.h>

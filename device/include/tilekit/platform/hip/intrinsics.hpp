@@ -1,4 +1,4 @@
-// Bit counts, reinterpreting casts, `min`, `max` and `__ldg`.
+// Bit counts, reinterpreting casts, `min` and `max`.
 #pragma once
 
 #include "../integers.hpp"
@@ -40,8 +40,6 @@ TILEKIT_WORD void* memcpy(void* to, const void* from, size_t bytes) {
 TILEKIT_WORD void* memset(void* to, int value, size_t bytes) {
   return __builtin_memset(to, value, bytes);
 }
-
-template <class T> TILEKIT_WORD T __ldg(const T* address) { return *address; }
 
 // Operands of two types meet in their common one, and a NaN loses to a number, as in CUDA.
 #define TILEKIT_EXTREME(name, beats)                                                 \
