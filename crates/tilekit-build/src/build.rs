@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use quote::quote;
 use tilekit_model::syntax::OUTPUT_FOLDER;
 
+use crate::Error;
 use crate::images::{self, Source};
+use crate::output::twins::Twins;
 use crate::output::{editor, table, unit};
 use crate::package::Package;
+use crate::plan::{self, Program};
 use crate::source::{Crates, Outliner, Roots};
 use crate::toolchains::Toolchain;
-use crate::{Error, plan};
 
 /// The outline of tilekit's source, which its build hands on to its users'.
 pub const OUTLINE: &str = "outline.rs";
@@ -71,9 +73,12 @@ impl Build {
         let mut inputs = outliner.files;
         inputs.extend(["Cargo.toml", "build.rs", "src"].map(|name| package.folder.join(name)));
         inputs.retain(|input| input.exists());
+        let programs: Vec<_> = plans.iter().flat_map(|plan| &plan.programs).flatten().collect();
+        let twins = Twins::new(package, &programs, &plan::plain_types(package, &crates));
         let mut sources = Vec::new();
         for plan in &plans {
-            let source = |program| Ok(Source { program, unit: unit::of(package, program)? });
+            let source =
+                |program| Ok(Source { program, unit: unit::of(package, &twins, program)? });
             let programs = plan.programs.as_ref().map_err(String::clone);
             match programs.and_then(|all| all.iter().map(source).collect::<Result<Vec<_>, _>>()) {
                 Ok(ready) => sources.extend(ready),
@@ -84,15 +89,18 @@ impl Build {
                 }
             }
         }
-        self.write_editor_files(&sources)?;
+        self.write_editor_files(&twins, &programs)?;
         inputs.extend(images::compile(self, &sources)?);
         Ok(inputs)
     }
 
     /// Comes before compiling, as an editor is most needed for a kernel that does not compile.
-    fn write_editor_files(&self, sources: &[Source<'_>]) -> Result<(), Error> {
-        let programs: Vec<_> = sources.iter().map(|source| source.program).collect();
-        editor::write(&self.package, &programs, &self.output())
+    fn write_editor_files(
+        &self,
+        twins: &Twins<'_>,
+        programs: &[&Program<'_>],
+    ) -> Result<(), Error> {
+        editor::write(&self.package, twins, programs, &self.output())
             .map_err(Error::at(self.output()))?;
         if self.for_editor {
             let copy = self.package.folder.join(editor::DATABASE);

@@ -35,7 +35,7 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
     let mut built = Vec::new();
     for Source { program, unit } in sources {
         build.write(&format!("{}.cpp", program.stem()), &unit.text)?;
-        inputs.extend(unit::header(&build.package, &program.owner.source));
+        inputs.extend(build.package.header(&program.owner.source));
         built.push((*program, Images { files: Vec::new(), missing: missing(build, program) }));
     }
     let jobs = jobs(build, sources);
@@ -86,7 +86,9 @@ fn run(
     sources: &[Source<'_>],
     jobs: &[Job<'_>],
 ) -> Result<Vec<Result<Product, String>>, Error> {
-    let cache = Cache::open(build.cache_folder.clone());
+    // Even with no cache to write to, editing Rust should not recompile the kernels.
+    let last_resort = build.package.out_dir.join("tilekit-cache");
+    let cache = Cache::open(build.cache_folder.clone().into_iter().chain([last_resort]));
     let outcomes = parallel::map(build.jobserver.as_ref(), jobs, |job| {
         match cache.compile(job.compiler, job.unit) {
             Ok(product) => Ok(Ok(product)),

@@ -18,6 +18,7 @@ mod source;
 mod toolchains;
 
 use std::env;
+use std::path::PathBuf;
 
 use self::build::{Build, OUTLINE};
 use self::error::Error;
@@ -63,9 +64,11 @@ fn run() -> Result<(), Error> {
     // has reason to close them. The client works on duplicates.
     let jobserver = unsafe { jobserver::Client::from_env() };
     let package = Package::from_env()?;
+    // Cargo runs the script in the package's folder; a relative setting is meant from the user's.
+    let started_in = PathBuf::from(env::var_os("PWD").unwrap_or_default());
     let build = Build {
         toolchains: toolchains::find(package.testing)?,
-        cache_folder: tilekit_compile::cache_folder(),
+        cache_folder: tilekit_compile::cache_folder().map(|folder| started_in.join(folder)),
         for_editor: env::var(EDITOR).is_ok_and(|name| name == package.name),
         jobserver,
         package,

@@ -63,6 +63,11 @@ impl Package {
         })
     }
 
+    /// The header that a `source` setting means: the package's, or else one of tilekit's.
+    pub(crate) fn header(&self, source: &str) -> Option<PathBuf> {
+        [self.folder.join(source), self.include.join(source)].into_iter().find(|it| it.is_file())
+    }
+
     pub(crate) fn is_tilekit(&self) -> bool {
         self.tilekit_outline.is_none()
     }

@@ -6,7 +6,7 @@ use syn::{Item, Meta};
 use tilekit_model::Fingerprint;
 use tilekit_model::cpp;
 use tilekit_model::syntax::{Argument, Declaration, Role, Value};
-use tilekit_model::wire::{MAX_ARGS_BYTES, Wire};
+use tilekit_model::wire::{MAX_ARGS_ALIGN, MAX_ARGS_BYTES, Wire};
 
 use crate::package::Package;
 use crate::source::{Crates, Found, Resolver, Ty};
@@ -106,6 +106,12 @@ pub fn plans<'a>(
     plans.into_values().collect()
 }
 
+/// The layouts of the package's structs and enums that have no type or const parameters.
+pub fn plain_types(package: &Package, crates: &Crates<'_>) -> Vec<&'static Wire> {
+    let ours = crates.items().filter(|found| package.is_tilekit() || !crates.is_tilekits(*found));
+    ours.filter_map(|found| Resolver::new(crates).plain(found)).collect()
+}
+
 fn symbols<'a>(programs: &'a Result<Vec<Program>, String>) -> Vec<&'a str> {
     let entries = programs.iter().flatten().flat_map(|program| &program.entries);
     entries.map(|entry| entry.symbol.as_str()).collect()
@@ -182,6 +188,13 @@ impl<'a> Planner<'_, 'a> {
                 "the arguments of `{name}` take {} bytes, and the limit is {MAX_ARGS_BYTES}; pass \
                  large arrays in a `Slice`",
                 args.size
+            ));
+        }
+        if args.align > MAX_ARGS_ALIGN {
+            return Err(format!(
+                "the arguments of `{name}` are aligned to {} bytes, and the limit is \
+                 {MAX_ARGS_ALIGN}",
+                args.align
             ));
         }
         // An image that was built from other arguments, or by another crate, lacks this symbol.

@@ -31,26 +31,28 @@ pub fn cache_folder() -> Option<PathBuf> {
 ///
 /// A missing, damaged or unwritable cache only costs time.
 pub struct Cache {
-    folder: Option<PathBuf>,
+    folders: Vec<PathBuf>,
     opened: SystemTime,
     digests: Mutex<HashMap<PathBuf, u128>>,
 }
 
 impl Cache {
-    /// Keeps images in a part of `folder`, or nowhere.
-    pub fn open(folder: Option<PathBuf>) -> Self {
-        let folder = folder.map(|folder| folder.join("images"));
-        Self { folder, opened: SystemTime::now(), digests: Mutex::default() }
+    /// Looks for images in all of `folders`, and keeps new ones in the first that can be written.
+    pub fn open(folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        let folders = folders.into_iter().map(|folder| folder.join("images")).collect();
+        Self { folders, opened: SystemTime::now(), digests: Mutex::default() }
     }
 
     /// The stored product, if all that went into it is unchanged.
     pub fn find(&self, compiler: &dyn Compiler, unit: &Unit) -> Option<Product> {
         let source_key = source_key(compiler, unit);
-        let list = self.read(source_key)?;
-        let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        let headers: Vec<_> = names.map(|name| OsStr::from_bytes(name).into()).collect();
-        let image = self.read(self.content_key(source_key, unit, &headers)?)?;
-        Some(Product { image, headers })
+        self.folders.iter().find_map(|folder| {
+            let list = read_entry(folder, source_key)?;
+            let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+            let headers: Vec<_> = names.map(|name| OsStr::from_bytes(name).into()).collect();
+            let image = read_entry(folder, self.content_key(source_key, unit, &headers)?)?;
+            Some(Product { image, headers })
+        })
     }
 
     /// Finds the product, or else compiles and stores it.
@@ -65,8 +67,10 @@ impl Cache {
 
     /// Removes the entries that have not been used for a month.
     pub fn prune(&self) {
-        let entries = self.folder.iter().flat_map(fs::read_dir).flatten().flatten();
-        for path in entries.map(|entry| entry.path()) {
+        let entries = self.folders.iter().flat_map(fs::read_dir).flatten().flatten();
+        // The user may have pointed the cache at a folder with images of their own.
+        let is_entry = |name: &[u8]| name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit);
+        for path in entries.filter(|e| is_entry(e.file_name().as_bytes())).map(|e| e.path()) {
             if modified(&path).is_some_and(|used| used + LIFETIME < self.opened) {
                 fs::remove_file(path).ok();
             }
@@ -85,9 +89,10 @@ impl Cache {
             list.extend(header.as_os_str().as_bytes());
             list.push(0);
         }
-        let folder = self.folder.as_ref()?;
-        write_entry(folder, content_key, &product.image).ok()?;
-        write_entry(folder, source_key, &list).ok()
+        self.folders.iter().find_map(|folder| {
+            write_entry(folder, content_key, &product.image).ok()?;
+            write_entry(folder, source_key, &list).ok()
+        })
     }
 
     fn content_key(&self, source_key: u128, unit: &Unit, headers: &[PathBuf]) -> Option<u128> {
@@ -108,14 +113,6 @@ impl Cache {
         digests.insert(path, digest);
         Some(digest)
     }
-
-    fn read(&self, key: u128) -> Option<Vec<u8>> {
-        let path = entry_path(self.folder.as_ref()?, key);
-        let entry = fs::read(&path).ok()?;
-        let (contents, seal) = entry.split_last_chunk()?;
-        File::open(&path).and_then(|file| file.set_modified(self.opened)).ok();
-        (*seal == seal_of(key, contents)).then(|| contents.into())
-    }
 }
 
 fn source_key(compiler: &dyn Compiler, unit: &Unit) -> u128 {
@@ -130,6 +127,15 @@ fn entry_path(folder: &Path, key: u128) -> PathBuf {
 
 fn seal_of(key: u128, contents: &[u8]) -> [u8; 16] {
     (xxh3_128(contents) ^ key).to_le_bytes()
+}
+
+/// Also marks the entry as used.
+fn read_entry(folder: &Path, key: u128) -> Option<Vec<u8>> {
+    let path = entry_path(folder, key);
+    let entry = fs::read(&path).ok()?;
+    let (contents, seal) = entry.split_last_chunk()?;
+    File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok();
+    (*seal == seal_of(key, contents)).then(|| contents.into())
 }
 
 /// Another process sees the whole entry or none of it.

@@ -28,23 +28,24 @@ pub struct Product {
 impl Unit {
     /// Compiles it in a fresh [`Workdir`], with no cache.
     pub fn compile(&self, compiler: &dyn Compiler) -> Result<Product> {
-        let folder = tempfile::Builder::new().prefix("tilekit-").tempdir().map_err(|why| {
+        let guard = tempfile::Builder::new().prefix("tilekit-").tempdir().map_err(|why| {
             Error::Setup(format!("cannot make a folder to compile in ({why}); check TMPDIR"))
         })?;
+        let folder = guard.path().canonicalize()?;
         for (name, target) in &self.folders {
-            std::os::unix::fs::symlink(std::path::absolute(target)?, folder.path().join(name))?;
+            std::os::unix::fs::symlink(std::path::absolute(target)?, folder.join(name))?;
         }
-        fs::write(folder.path().join(Workdir::SOURCE), &self.text)?;
+        fs::write(folder.join(Workdir::SOURCE), &self.text)?;
         let flags = ["-I.".into()].into_iter().chain(self.flags.iter().cloned()).collect();
-        compiler.compile(&Workdir { path: folder.path().into(), flags })?;
-        let headers = depfile::prerequisites(&fs::read(folder.path().join(Workdir::DEPFILE))?);
+        compiler.compile(&Workdir { path: folder.clone(), flags })?;
+        let headers = depfile::prerequisites(&fs::read(folder.join(Workdir::DEPFILE))?);
         let headers = headers.into_iter().filter_map(|header| {
-            let header = header.strip_prefix(folder.path()).unwrap_or(&header);
+            let header = header.strip_prefix(&folder).unwrap_or(&header);
             let header = header.strip_prefix(".").unwrap_or(header);
             self.locate(header).is_some().then(|| header.into())
         });
         let headers = headers.collect();
-        Ok(Product { image: fs::read(folder.path().join(Workdir::IMAGE))?, headers })
+        Ok(Product { image: fs::read(folder.join(Workdir::IMAGE))?, headers })
     }
 
     /// Where one of a product's headers really is. Files of the work folder itself are nowhere.

@@ -52,21 +52,38 @@ pub fn entry(symbol: &str, bounds: (u32, u32), functor: &str, args: &Wire) -> St
 /// The declarations that one translation unit needs, each after those that it uses.
 ///
 /// A generic struct becomes a template with one specialization for each instance.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Declarations {
-    /// The C++ source.
-    pub text: String,
-    /// Whether a template gets the first instance's fields, so that an editor can offer them.
-    pub for_editor: bool,
+    text: String,
+    for_editor: bool,
     /// The namespace and name of each twin, and its template parameters.
-    pub names: BTreeMap<(&'static str, &'static str), String>,
+    names: BTreeMap<(&'static str, &'static str), String>,
+    /// The definition of each type.
     bodies: BTreeMap<String, String>,
 }
 
 impl Declarations {
-    /// Declarations for an editor, not for a compiler.
+    /// Declarations in which a template has its first instance's fields, for an editor to offer.
     pub fn for_editor() -> Self {
         Self { for_editor: true, ..Self::default() }
+    }
+
+    /// The C++ source.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The namespace and name of each twin.
+    pub fn names(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.names.keys().copied()
+    }
+
+    /// As [`add`](Self::add), but a failure changes nothing.
+    pub fn add_unless_it_clashes(&mut self, wire: &Wire) {
+        let mut attempt = self.clone();
+        if attempt.add(wire).is_ok() {
+            *self = attempt;
+        }
     }
 
     /// Declares all structs and enums in a type. Fails if two different ones have one name.

@@ -10,6 +10,9 @@ use crate::Fingerprint;
 /// The largest parameter that every CUDA and ROCm device takes.
 pub const MAX_ARGS_BYTES: usize = 4096;
 
+/// The strictest alignment that a parameter can ask for.
+pub const MAX_ARGS_ALIGN: usize = 128;
+
 /// The axes that a view has room for.
 pub const VIEW_AXES: usize = 8;
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 use tilekit_model::Fingerprint;
 use tilekit_model::cpp::{self, Declarations};
 
-use super::unit;
+use super::twins::Twins;
 use crate::package::Package;
 use crate::plan::Program;
 
@@ -21,10 +21,15 @@ const PROBE: &str = "namespace tilekit::detail {\n\
     }\n";
 
 /// Writes the database into `folder`, and for each header a prelude that stands for the unit.
-pub fn write(package: &Package, programs: &[&Program<'_>], folder: &Path) -> io::Result<()> {
+pub fn write(
+    package: &Package,
+    twins: &Twins<'_>,
+    programs: &[&Program<'_>],
+    folder: &Path,
+) -> io::Result<()> {
     let mut by_header: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for &program in programs {
-        if let Some(header) = unit::header(package, &program.owner.source) {
+        if let Some(header) = package.header(&program.owner.source) {
             by_header.entry(header).or_default().push(program);
         }
     }
@@ -33,7 +38,7 @@ pub fn write(package: &Package, programs: &[&Program<'_>], folder: &Path) -> io:
         let file = header.to_string_lossy();
         let prelude_path = folder.join(format!("editor-{:016x}.hpp", Fingerprint::of(&file).0));
         let source = String::from_utf8_lossy(&fs::read(&header)?).into_owned();
-        fs::write(&prelude_path, prelude(package, &programs, &source))?;
+        fs::write(&prelude_path, prelude(twins, &programs, &source))?;
         let (include, prelude) =
             (package.include.to_string_lossy(), prelude_path.to_string_lossy());
         let arguments = ["clang++", "-xc++-header", "-std=c++17", "-Wno-unknown-pragmas"]
@@ -49,10 +54,9 @@ pub fn write(package: &Package, programs: &[&Program<'_>], folder: &Path) -> io:
     fs::write(folder.join(DATABASE), format!("[\n{}\n]\n", commands.join(",\n")))
 }
 
-fn prelude(package: &Package, programs: &[&Program<'_>], source: &str) -> String {
-    // Kernels that share a header may each have a type of one name; the editor gets the first.
-    let declare = |programs| unit::declarations(package, Declarations::for_editor(), programs);
-    let mut text = declare(programs).or_else(|_| declare(&programs[..1])).unwrap_or_default();
+fn prelude(twins: &Twins<'_>, programs: &[&Program<'_>], source: &str) -> String {
+    // The twins of any one kernel include those of the others in its header.
+    let mut text = twins.declare(programs[0], Declarations::for_editor()).unwrap_or_default();
     text += PROBE;
     for program in programs.iter().filter(|program| program.skeleton.is_none()) {
         let (namespace, name) =

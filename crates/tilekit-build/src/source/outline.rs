@@ -135,11 +135,16 @@ fn path_attribute(attribute: &Attribute) -> Option<String> {
 }
 
 fn is_tilekits(attribute: &Attribute) -> bool {
-    let ends_in = |path: &syn::Path, name| path.segments.last().is_some_and(|s| s.ident == name);
     let path = attribute.path();
-    if !path.is_ident("derive") {
-        return ends_in(path, "kernel") || ends_in(path, "functor");
-    }
+    ends_in(path, "kernel") || ends_in(path, "functor") || derives_kernel_args(attribute)
+}
+
+fn ends_in(path: &syn::Path, name: &str) -> bool {
+    path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+pub fn derives_kernel_args(attribute: &Attribute) -> bool {
     let derives = attribute.parse_args_with(Punctuated::<syn::Path, Token![,]>::parse_terminated);
-    derives.is_ok_and(|derives| derives.iter().any(|path| ends_in(path, "KernelArgs")))
+    attribute.path().is_ident("derive")
+        && derives.is_ok_and(|derives| derives.iter().any(|path| ends_in(path, "KernelArgs")))
 }

@@ -8,6 +8,7 @@ use tilekit_model::syntax::{Repr, cpp_identifier, field_name, namespace_of};
 use tilekit_model::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire};
 
 use super::names::{Crates, Found, Meaning, name_of};
+use super::outline::derives_kernel_args;
 
 /// Deeper than this, a type or constant is defined by itself.
 const MAX_DEPTH: usize = 48;
@@ -50,6 +51,18 @@ impl<'r, 'a> Resolver<'r, 'a> {
             return Err("a type or constant is defined in terms of itself".into());
         }
         Ok(Self { module: found.module, depth: self.depth + 1, ..Self::new(self.crates) })
+    }
+
+    /// The layout of a struct or enum that derives `KernelArgs` and needs no generic arguments.
+    pub fn plain(&self, found: Found<'a>) -> Option<&'static Wire> {
+        let ty = match found.item {
+            Item::Enum(item) => self.enter(found).ok()?.enumeration(found, item),
+            Item::Struct(item) if item.attrs.iter().any(derives_kernel_args) => {
+                self.bind(found, &item.generics, &[]).ok()?.record(found, item)
+            }
+            _ => return None,
+        };
+        ty.and_then(Ty::into_wire).ok()
     }
 
     pub(super) fn ty(&self, written: &Type) -> Result<Ty<'a>> {
