@@ -107,6 +107,8 @@ impl Host {
     fn command(&self) -> Command {
         let mut command = self.tool.to_command();
         command.args(COMMON_FLAGS).arg("-O2");
+        // The line table then names the work folder alike in every build.
+        command.env("PWD", "/proc/self/cwd");
         command.arg(format!("-DTILEKIT_CPU_WAVE_SIZE={}", self.wave_size));
         command.args(self.checked.then_some("-DTILEKIT_CPU_CHECKED"));
         command
@@ -209,7 +211,7 @@ fn mentions_volatile(expanded: &str) -> bool {
     let mut in_library = false;
     expanded.lines().any(|line| {
         if let Some((file, flags)) = line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
-            in_library = flags.contains('3') || file.contains("/tilekit/platform/");
+            in_library = flags.contains('3') || file.contains("tilekit/platform/");
             return false;
         }
         let mut words = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');

@@ -133,7 +133,7 @@ impl<'a> Worker<'a> {
         }
         (self.started, self.live) = (0, self.threads);
         self.stall.begin_block();
-        observer.begin_block(self.block);
+        observer.begin_block();
         while self.live != 0 {
             if self.ready_waves != 0 {
                 self.resume_wave(observer)?;
@@ -286,7 +286,7 @@ impl<'a> Worker<'a> {
                 return self.fail(Failure::LaneReturned(waiter, first_thread + lane), observer);
             }
         }
-        observer.lanes_met(wave as u32, lanes);
+        observer.lanes_met(wave as u32, lanes | !state.live);
         if !wait.resolve.is_null() {
             // SAFETY: each of these lanes is suspended with a request for this very function.
             unsafe {

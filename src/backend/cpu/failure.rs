@@ -47,7 +47,7 @@ impl Failure<'_> {
             whereabouts(launch, wait.block, wait.thread, observer.place(wait).or_else(stated))
         };
         match *self {
-            Self::Stopped(wait) => format!("{}, {}", deed(wait, observer), at(wait)),
+            Self::Stopped(wait) => format!("{} {}", deed(wait, observer), at(wait)),
             Self::DifferentBarriers(first, second) => format!(
                 "waits at different barriers: at one {}, and at another {}",
                 at(first),
@@ -97,13 +97,13 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
         Reason::Assertion => format!("failed the assertion `{text}`"),
         Reason::Division => "divided an integer by zero".into(),
         Reason::OutOfBounds => format!(
-            "used the index {}, outside a shared, local or constant array `{}`",
+            "used the index {}, outside a shared, local or constant array `{}`,",
             wait.value as i64,
             text.trim_matches('\'')
         ),
         Reason::Misaligned => format!(
             "made a misaligned access to {}: its type needs a multiple of {} bytes, and the \
-             address is {} past one",
+             address is {} past one,",
             observer.element(wait.address).unwrap_or(format!("{:#x}", wait.address)),
             wait.value,
             wait.address as u64 % wait.value
@@ -114,5 +114,5 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
 
 fn text(pointer: *const c_char) -> Option<String> {
     // SAFETY: the strings of a wait are constants of an image that is still loaded.
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into())
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim_start_matches("./").into())
 }

@@ -2,7 +2,7 @@
 
 mod abi;
 mod block;
-#[cfg(any())]
+#[cfg(feature = "testing")]
 mod checker;
 mod crew;
 mod failure;
@@ -41,7 +41,7 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
             return Err(Error::unavailable(name, names));
         }
     };
-    if checked && !cfg!(any()) {
+    if checked && !cfg!(feature = "testing") {
         return Err(Error::unavailable(name, "it needs tilekit's cargo feature `testing`"));
     }
     // The limits are an H100's, or with waves of 64 an MI300's.
@@ -68,7 +68,7 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
     };
     Ok(Box::new(Cpu {
         memory: Memory::new(info.memory_bytes),
-        #[cfg(any())]
+        #[cfg(feature = "testing")]
         unwritten: checker::Unwritten::new(checked),
         info,
     }))
@@ -77,7 +77,7 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
 struct Cpu {
     info: DeviceInfo,
     memory: Memory,
-    #[cfg(any())]
+    #[cfg(feature = "testing")]
     unwritten: checker::Unwritten,
 }
 
@@ -99,7 +99,7 @@ impl Cpu {
     }
 
     fn mark_written(&self, _address: usize, _bytes: usize) {
-        #[cfg(any())]
+        #[cfg(feature = "testing")]
         self.unwritten.remove(_address.._address + _bytes);
     }
 }
@@ -165,7 +165,7 @@ impl Backend for Cpu {
 
     unsafe fn allocate(&self, _: RawStream, bytes: usize) -> Result<usize> {
         let address = self.reserve(bytes)?;
-        #[cfg(any())]
+        #[cfg(feature = "testing")]
         self.unwritten.insert(address..address + bytes);
         Ok(address)
     }
@@ -260,7 +260,7 @@ impl Backend for Cpu {
                 Err(Error::Kernel { report: format!("{} {what}", call.name) })
             })
         };
-        #[cfg(any())]
+        #[cfg(feature = "testing")]
         if let Some(symbols) = &kernel.symbols {
             let check = checker::Check { call, symbols, unwritten: &self.unwritten };
             // SAFETY: the caller has held the launch to the limits, and vouches for the kernel.

@@ -18,13 +18,13 @@ pub struct Kernel {
     pub run: Run,
     /// How long a thread took in the latest launch.
     pub picoseconds_per_thread: AtomicU64,
-    #[cfg(any())]
+    #[cfg(feature = "testing")]
     pub symbols: Option<std::sync::Arc<super::checker::Symbols>>,
 }
 
 pub struct Module {
     kernels: Mutex<FxHashMap<String, Box<Kernel>>>,
-    #[cfg(any())]
+    #[cfg(feature = "testing")]
     symbols: Option<std::sync::Arc<super::checker::Symbols>>,
     library: Library,
 }
@@ -49,7 +49,7 @@ impl Module {
         }
         Ok(Self {
             kernels: Mutex::default(),
-            #[cfg(any())]
+            #[cfg(feature = "testing")]
             symbols: super::checker::Symbols::read(image, &library).map_err(refusal)?,
             library,
         })
@@ -71,7 +71,7 @@ impl Module {
             Box::new(Kernel {
                 run: entry.run,
                 picoseconds_per_thread: AtomicU64::new(2000),
-                #[cfg(any())]
+                #[cfg(feature = "testing")]
                 symbols: self.symbols.clone(),
             })
         });

@@ -8,12 +8,12 @@ pub trait Observer {
     /// Whether rules that the hardware does not enforce are enforced.
     const STRICT: bool;
 
-    fn begin_block(&mut self, _block: u64) {}
+    fn begin_block(&mut self) {}
 
     /// This thread is about to run.
     fn enter(&mut self, _thread: u32) {}
 
-    /// These lanes of a wave have all reached one shuffle, vote or `__syncwarp`.
+    /// These lanes of a wave have reached one shuffle, vote or `__syncwarp`, or are gone.
     fn lanes_met(&mut self, _wave: u32, _lanes: u64) {}
 
     /// Every thread has reached a barrier, or returned.

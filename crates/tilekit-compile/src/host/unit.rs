@@ -26,8 +26,8 @@ pub struct Unit {
     pub dynamic_shared: Vec<String>,
     /// Every other symbol that it uses and does not define.
     pub imports: Vec<String>,
-    /// For each `__shared__` variable, where the file states its section's size, and that size.
-    shared_sections: Vec<(usize, u64)>,
+    /// For each thread-local, where the file states its section's size, and that size.
+    thread_local_sections: Vec<(usize, u64)>,
 }
 
 impl Unit {
@@ -65,20 +65,19 @@ impl Unit {
             unit.entries.push((name.into(), reached.iter().filter_map(|at| shared.get(at)).sum()));
         }
         let table = elf.elf_header().e_shoff(NativeEndian) as usize;
-        for index in shared.into_keys() {
-            let section = elf.section_by_index(index)?;
+        for section in elf.sections() {
             if section.kind() == SectionKind::UninitializedTls {
                 type Header = object::elf::SectionHeader64<NativeEndian>;
-                let field = index.0 * size_of::<Header>() + std::mem::offset_of!(Header, sh_size);
-                unit.shared_sections.push((table + field, section.size()));
+                let field = section.index().0 * size_of::<Header>() + std::mem::offset_of!(Header, sh_size);
+                unit.thread_local_sections.push((table + field, section.size()));
             }
         }
         Ok(unit)
     }
 
-    /// Lengthens the section of each `__shared__` variable, which has no contents to move.
+    /// Lengthens the section of each thread-local, which has no contents to move.
     pub fn with_red_zones(&self, mut object: Vec<u8>) -> Vec<u8> {
-        for &(field, size) in &self.shared_sections {
+        for &(field, size) in &self.thread_local_sections {
             object[field..field + 8].copy_from_slice(&(size + RED_ZONE).to_ne_bytes());
         }
         object

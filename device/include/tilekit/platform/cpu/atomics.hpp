@@ -46,7 +46,7 @@ template <class T> using AtomicFloat = enable_if_t<is_floating_point<T>, T>;
   }
 #define TILEKIT_LOOPED_ATOMIC(name, Operand, next)                                                \
   template <class T> __forceinline__ T name(T* address, tilekit::detail::cpu::Operand<T> value) { \
-    return tilekit::detail::cpu::update(address, [=]([[maybe_unused]] T old) { return next; });   \
+    return tilekit::detail::cpu::update(address, [=](T old) { return next; });   \
   }
 
 TILEKIT_NATIVE_ATOMIC(atomicAdd, __atomic_fetch_add, value != 0)
@@ -56,7 +56,6 @@ TILEKIT_NATIVE_ATOMIC(atomicOr, __atomic_fetch_or, (old | value) != old)
 TILEKIT_NATIVE_ATOMIC(atomicXor, __atomic_fetch_xor, value != 0)
 TILEKIT_NATIVE_ATOMIC(atomicExch, __atomic_exchange_n, value != old)
 TILEKIT_LOOPED_ATOMIC(atomicAdd, AtomicFloat, old + value)
-TILEKIT_LOOPED_ATOMIC(atomicExch, AtomicFloat, value)
 TILEKIT_LOOPED_ATOMIC(atomicMin, AtomicInteger, value < old ? value : old)
 TILEKIT_LOOPED_ATOMIC(atomicMax, AtomicInteger, value > old ? value : old)
 TILEKIT_LOOPED_ATOMIC(atomicInc, AtomicInteger, old >= value ? 0 : old + 1)
@@ -64,6 +63,11 @@ TILEKIT_LOOPED_ATOMIC(atomicDec, AtomicInteger, old == 0 || old > value ? value 
 
 #undef TILEKIT_LOOPED_ATOMIC
 #undef TILEKIT_NATIVE_ATOMIC
+
+__forceinline__ float atomicExch(float* address, float value) {
+  const uint32_t bits = __builtin_bit_cast(uint32_t, value);
+  return __builtin_bit_cast(float, atomicExch(reinterpret_cast<uint32_t*>(address), bits));
+}
 
 template <class T>
 __forceinline__ T atomicCAS(T* address,

@@ -20,8 +20,8 @@ inline constexpr int warpSize = tilekit::wave_size;
 // registers. Every thread-local whose symbol lacks this prefix is `__shared__` memory.
 static thread_local uint3 threadIdx __asm__("tilekit_cpu_thread_index");
 static thread_local uint3 blockIdx __asm__("tilekit_cpu_block_index");
-static thread_local dim3 blockDim __asm__("tilekit_cpu_block_size");
-static thread_local dim3 gridDim __asm__("tilekit_cpu_grid_size");
+static thread_local dim3 blockDim __asm__("tilekit_cpu_block_size"){0, 0, 0};
+static thread_local dim3 gridDim __asm__("tilekit_cpu_grid_size"){0, 0, 0};
 
 namespace tilekit::detail::cpu {
 
