@@ -2,4 +2,25 @@
 
 fn main() {
     tilekit_build::compile();
+    #[cfg(feature = "testing")]
+    compile_checker();
+}
+
+/// The checker's rules run at every access of a kernel, so they are optimised in every profile.
+#[cfg(feature = "testing")]
+fn compile_checker() {
+    const CORE: &str = "src/backend/cpu/checker/core";
+    println!("cargo::rerun-if-changed={CORE}");
+    let files = std::fs::read_dir(CORE).expect("the package holds the checker").flatten();
+    let sources =
+        files.map(|file| file.path()).filter(|path| path.extension() == Some("cpp".as_ref()));
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .opt_level(2)
+        .debug(false)
+        .extra_warnings(false)
+        .include("device/include")
+        .files(sources)
+        .compile("tilekit_checker");
 }

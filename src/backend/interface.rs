@@ -106,8 +106,6 @@ pub enum EventKind {
     Order,
     /// It has a time stamp, and a thread that waits for it sleeps.
     Timed,
-    /// A thread that waits for it sleeps.
-    Sleeping,
 }
 
 /// One open device. Any method may be called from any thread, and none panics.

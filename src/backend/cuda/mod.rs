@@ -69,7 +69,6 @@ impl Backend for Card {
         let flags = match kind {
             EventKind::Order => untimed,
             EventKind::Timed => sleeping,
-            EventKind::Sleeping => untimed | sleeping,
         };
         let mut event = ptr::null_mut();
         bound!(self, cuEventCreate(&mut event, flags))?;

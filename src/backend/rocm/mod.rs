@@ -80,7 +80,6 @@ impl Backend for Card {
         let flags = match kind {
             EventKind::Order => api::EVENT_DISABLE_TIMING,
             EventKind::Timed => api::EVENT_BLOCKING_SYNC,
-            EventKind::Sleeping => api::EVENT_DISABLE_TIMING | api::EVENT_BLOCKING_SYNC,
         };
         let mut event = ptr::null_mut();
         bound!(self, hipEventCreateWithFlags(&mut event, flags))?;

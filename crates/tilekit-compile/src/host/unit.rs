@@ -68,7 +68,8 @@ impl Unit {
         for section in elf.sections() {
             if section.kind() == SectionKind::UninitializedTls {
                 type Header = object::elf::SectionHeader64<NativeEndian>;
-                let field = section.index().0 * size_of::<Header>() + std::mem::offset_of!(Header, sh_size);
+                let field =
+                    section.index().0 * size_of::<Header>() + std::mem::offset_of!(Header, sh_size);
                 unit.thread_local_sections.push((table + field, section.size()));
             }
         }

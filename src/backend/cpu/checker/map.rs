@@ -123,7 +123,9 @@ fn region_of(operand: &Operand) -> Region {
     let space = if operand.writable { Space::Output } else { Space::Input };
     let mut region = Region { run: size, ..solid(at(span.start)..at(span.end), space) };
     let mut axes = stepping_axes(operand);
-    while let Some((_, len, stride)) = axes.pop_if(|axis| axis.2.unsigned_abs() * size <= region.run) {
+    while let Some((_, len, stride)) =
+        axes.pop_if(|axis| axis.2.unsigned_abs() * size <= region.run)
+    {
         region.run += (len - 1) * stride.unsigned_abs() * size;
     }
     region.rank = axes.len() as u32;
@@ -135,7 +137,8 @@ fn region_of(operand: &Operand) -> Region {
 
 /// Counted in elements from the one at index zero.
 fn offset_of(operand: &Operand, address: usize) -> isize {
-    (address.wrapping_sub(operand.address) as isize).div_euclid(operand.element_size.max(1) as isize)
+    (address.wrapping_sub(operand.address) as isize)
+        .div_euclid(operand.element_size.max(1) as isize)
 }
 
 /// An index that leads to the address, inside the shape or not.

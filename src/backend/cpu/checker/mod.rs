@@ -36,9 +36,12 @@ impl Check<'_> {
     pub unsafe fn run(&self, run: Run, launch: Launch, wave_size: u32) -> Option<String> {
         // SAFETY: the caller's promise.
         let map = unsafe { Map::new(self.call, self.symbols) };
-        let unwritten = self.unwritten.within(map.global.iter().map(|region| region.begin..region.end));
-        let unwritten: Vec<_> =
-            unwritten.iter().map(|range| ffi::Range { begin: range.start, end: range.end }).collect();
+        let unwritten =
+            self.unwritten.within(map.global.iter().map(|region| region.begin..region.end));
+        let unwritten: Vec<_> = unwritten
+            .iter()
+            .map(|range| ffi::Range { begin: range.start, end: range.end })
+            .collect();
         let setup = ffi::Setup {
             global: map.global.as_ptr(),
             global_count: map.global.len(),
@@ -102,7 +105,8 @@ impl Checker<'_> {
     fn frames(&self, mut site: u32) -> Vec<Frame> {
         self.symbols.frames(std::iter::from_fn(|| {
             // SAFETY: see the type.
-            let step = (site != 0).then(|| unsafe { ffi::tilekit_checker_site(self.core, site) })?;
+            let step =
+                (site != 0).then(|| unsafe { ffi::tilekit_checker_site(self.core, site) })?;
             site = step.caller;
             Some(step.pc)
         }))
@@ -180,7 +184,8 @@ impl Observer for Checker<'_> {
         let ffi::Finding { fault, address, party, other } =
             unsafe { ffi::tilekit_checker_finding(self.core) };
         let (did, element) = (verb(party.access), self.map.element(address));
-        let because = |cause: &str| format!("{did} {element}, {cause}, {}", self.whereabouts(party));
+        let because =
+            |cause: &str| format!("{did} {element}, {cause}, {}", self.whereabouts(party));
         Some(match fault {
             Fault::None => return None,
             Fault::Outside => because(&self.map.bounds(address)),

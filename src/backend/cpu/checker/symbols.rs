@@ -46,7 +46,8 @@ impl Symbols {
     /// An image that is not a checked one has none.
     pub fn read(image: &[u8], library: &Library) -> Result<Option<Arc<Self>>, String> {
         // SAFETY: the glue of a checked image defines this function with this type.
-        let Ok(anchor) = (unsafe { library.get::<unsafe extern "C" fn() -> usize>("tilekit_current") })
+        let Ok(anchor) =
+            (unsafe { library.get::<unsafe extern "C" fn() -> usize>("tilekit_current") })
         else {
             return Ok(None);
         };
