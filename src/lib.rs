@@ -23,3 +23,9 @@ pub use layout::MAX_RANK;
 #[doc(inline)]
 pub use prelude::*;
 pub use runtime::{Pending, Selection};
+
+/// The manual's programs are tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/runtime.md")]
+#[doc = include_str!("../docs/launching.md")]
+struct Manual;
