@@ -23,6 +23,10 @@
 #include "entry.hpp"
 #include "lanes.hpp"
 
+#ifndef assert
+#define assert(condition) ((condition) ? void() : __builtin_trap())
+#endif
+
 // HIP has it for the built-in types alone.
 template <class T> __device__ __forceinline__ T __ldg(const T* address) { return *address; }
 

@@ -13,8 +13,6 @@ extern "C" __device__ int printf(const char* format, ...);
   __builtin_trap();
 }
 
-#if !__has_include(<assert.h>)
-#define assert(condition) ((condition) ? void() : __builtin_trap())
-#else
+#if __has_include(<assert.h>)
 #include <assert.h>
 #endif
