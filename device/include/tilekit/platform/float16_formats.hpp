@@ -29,6 +29,9 @@ struct Binary16 {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
 #elif defined(TILEKIT_PLATFORM_HIP)
+    // If it sees where the value came from, clang redoes the arithmetic in f16: it then fuses
+    // across this rounding, and its older versions divide inexactly.
+    if (!__builtin_constant_p(value)) asm("" : "+v"(value));
     return __builtin_bit_cast(uint16_t, static_cast<_Float16>(value));
 #else
     const uint32_t bits = __float_as_uint(value);
