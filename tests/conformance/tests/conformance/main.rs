@@ -1,0 +1,11 @@
+//! Every device word, on the device that `TILEKIT_DEVICE` names. Where it names none, that is the
+//! best device and both checked ones.
+
+mod atomics;
+mod blocks;
+mod diagnostics;
+mod float16;
+mod lanes;
+mod maths;
+mod numbers;
+mod probe;
