@@ -1,0 +1,134 @@
+//! Every kernel of the workspace as AMD code, read with LLVM's tools.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use tilekit_compile::hip;
+
+use crate::installed;
+use crate::process::output_of;
+use crate::workspace::{self, Entry, Image, with_images};
+
+type Fields = BTreeMap<String, Vec<String>>;
+
+/// Each kernel's metadata: for every key, its values in order. The arguments' come first.
+fn metadata(file: &Path, arch: &str) -> Vec<Fields> {
+    let notes = output_of(installed::llvm("llvm-readelf").arg("--notes").arg(file));
+    assert!(notes.contains(&format!("amdgcn-amd-amdhsa--{arch}\n")), "{notes}");
+    let fields = |kernel: &str| {
+        let mut fields = Fields::new();
+        for (key, value) in kernel.lines().filter_map(|line| line.split_once(':')) {
+            let key = key.trim_start_matches([' ', '-', '.']);
+            fields.entry(key.into()).or_default().push(value.trim().into());
+        }
+        fields
+    };
+    notes.split("\n  - .").skip(1).map(fields).collect()
+}
+
+/// The first sign that a kernel has outgrown its registers.
+fn spill(kernel: &Fields) -> Option<String> {
+    let keys = ["vgpr_spill_count", "sgpr_spill_count", "private_segment_fixed_size"];
+    let key = keys.into_iter().find(|&key| kernel[key][0] != "0")?;
+    Some(format!("{key} is {}", kernel[key][0]))
+}
+
+fn check_metadata(image: &Image) {
+    let kernels = metadata(&image.file, &image.arch);
+    assert_eq!(kernels.len(), image.entries.len(), "{image:?}");
+    for entry in &image.entries {
+        let place = format!("{} on {}", entry.kernel, image.arch);
+        let fields = kernels.iter().find(|fields| fields["name"].contains(&entry.symbol));
+        let fields = fields.unwrap_or_else(|| panic!("{place} has no `{}`", entry.symbol));
+        let number = |key: &str| fields[key][0].parse::<u64>().unwrap();
+        let explicit = fields["value_kind"].iter().filter(|kind| !kind.starts_with("hidden"));
+        assert_eq!(explicit.collect::<Vec<_>>(), ["by_value"], "{place}");
+        assert_eq!((number("offset"), number("size")), (0, entry.args_bytes), "{place}");
+        assert_eq!(number("max_flat_workgroup_size"), entry.max_threads, "{place}");
+        let wave_size = if image.arch.starts_with("gfx9") { 64 } else { 32 };
+        assert_eq!(number("wavefront_size"), wave_size, "{place}");
+        if image.is_built_in {
+            assert_eq!(spill(fields), None, "{place}");
+        }
+    }
+}
+
+fn instructions(file: &Path, symbol: &str) -> String {
+    let only = format!("--disassemble-symbols={symbol}");
+    output_of(installed::llvm("llvm-objdump").arg(only).arg(file))
+}
+
+fn check_wide_accesses(image: &Image) {
+    let is_the_add = |entry: &&Entry| image.is_built_in && entry.kernel.starts_with("VectorAdd<");
+    for entry in image.entries.iter().filter(is_the_add) {
+        let code = instructions(&image.file, &entry.symbol);
+        let count = |access| -> usize {
+            let names = ["dwordx4", "b128"].map(|width| format!("global_{access}_{width}"));
+            names.iter().map(|name| code.matches(name).count()).sum()
+        };
+        let (loads, stores, arch) = (count("load"), count("store"), &image.arch);
+        assert!(loads >= 2 && stores >= 1, "{} on {arch}: {loads} and {stores}", entry.kernel);
+    }
+}
+
+fn check_all(compiler: &Path, archs: &str) {
+    let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
+    with_images(&settings, |images| {
+        let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
+        assert_eq!(built, archs.split(',').collect());
+        images.iter().for_each(check_metadata);
+        images.iter().for_each(check_wide_accesses);
+    });
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
+fn tool_clang_builds_every_kernel_for_six_targets_as_rust_describes_it() {
+    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200");
+}
+
+#[test]
+#[ignore = "needs hipcc, and builds the workspace again"]
+fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
+    check_all(&installed::hipcc(), "gfx90a");
+}
+
+/// Compiles a functor's body into an entry named `probe`, as a build would.
+fn compile(compiler: &Path, max_threads: u32, body: &str) -> NamedTempFile {
+    let setting = |name: &str| match name {
+        "HIPCC" => Some(compiler.into()),
+        "TILEKIT_ROCM_ARCHS" => Some("gfx90a".into()),
+        _ => None,
+    };
+    let unit = workspace::unit(&format!(
+        "using Data = void*;
+         struct Probe {{ __device__ void operator()(Data data) const {{ {body} }} }};
+         TILEKIT_ENTRY(probe, {max_threads}, 1, Probe, Data)"
+    ));
+    let file = NamedTempFile::new().unwrap();
+    let product = unit.compile(&*hip::select(&setting).unwrap().0[0]).unwrap();
+    std::fs::write(&file, product.image).unwrap();
+    file
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn tool_launch_bounds_decide_whether_a_kernel_spills() {
+    let spills = |max_threads| {
+        let file = compile(&installed::clang(), max_threads, workspace::HOLDS_200_FLOATS);
+        spill(&metadata(file.path(), "gfx90a")[0]).is_some()
+    };
+    assert_eq!([spills(256), spills(1024)], [false, true]);
+}
+
+#[test]
+#[ignore = "needs clang and hipcc"]
+fn tool_f16_arithmetic_is_rounded_at_each_step() {
+    for compiler in [installed::clang(), installed::hipcc()] {
+        let body = "f16* x = static_cast<f16*>(data); x[0] = (x[0] * x[1] + x[2]) / x[3];";
+        let code = instructions(compile(&compiler, 64, body).path(), "probe");
+        assert_eq!(code.matches("v_cvt_f16_f32").count(), 3, "{code}");
+        assert!(code.contains("v_div_fixup_f32"), "{code}");
+    }
+}

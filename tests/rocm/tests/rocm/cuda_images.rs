@@ -1,0 +1,119 @@
+//! Every kernel of the workspace as NVIDIA code, read with cuobjdump.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::installed;
+use crate::process::output_of;
+use crate::workspace::{self, Image};
+
+/// `griddepcontrol.wait` in SASS.
+const WAIT: &str = "ACQBULK";
+
+/// Instructions that touch only registers and the launch's constants, and do not branch. Listing
+/// these also catches the kinds of access that nobody thought of.
+const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
+                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP";
+
+/// What cuobjdump prints under `option`, for each entry's symbol.
+fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
+    let listing = output_of(installed::cuda("cuobjdump").arg(option).arg(file));
+    let entry = |part: &str| {
+        let (heading, body) = part.split_once('\n').unwrap();
+        (heading.trim_matches([' ', ':']).to_owned(), body.to_owned())
+    };
+    listing.split("Function").skip(1).map(entry).collect()
+}
+
+/// The first instruction that might touch global memory and that the wait does not precede.
+fn before_the_wait(sass: &str) -> Option<&str> {
+    let lines = sass.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';'));
+    let is_harmless = |text: &&str| {
+        let operation = text.split([' ', '.']).next().unwrap();
+        HARMLESS.split_whitespace().any(|known| known == operation)
+    };
+    let first = lines.map(|(text, _)| text.trim()).find(|text| !is_harmless(text));
+    Some(first.unwrap_or("no instruction")).filter(|&text| text != WAIT)
+}
+
+/// Spilled registers go to the stack.
+fn stack_bytes(resources: &str) -> u64 {
+    resources.split_once("STACK:").unwrap().1.split(' ').next().unwrap().parse().unwrap()
+}
+
+fn check(image: &Image) {
+    let resources = by_entry(&image.file, "-res-usage");
+    // From sm_90 a kernel starts before the one ahead of it has finished.
+    let sass = (image.arch == "sm_90a").then(|| by_entry(&image.file, "-sass"));
+    for entry in &image.entries {
+        let place = format!("{} on {}", entry.kernel, image.arch);
+        let stack = stack_bytes(&resources[&entry.symbol]);
+        assert!(!image.is_built_in || stack == 0, "{place} has {stack} bytes of stack");
+        if let Some(sass) = &sass {
+            assert_eq!(before_the_wait(&sass[&entry.symbol]), None, "{place}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc and cuobjdump, and builds the workspace again"]
+fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() {
+    workspace::with_images(&[("TILEKIT_CUDA_ARCHS", "75,80,90a".as_ref())], |images| {
+        let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
+        assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
+        images.iter().for_each(check);
+    });
+}
+
+fn compile(arch: &str, code: &str) -> NamedTempFile {
+    let (source, image) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+    fs::write(&source, workspace::unit(code).text).unwrap();
+    let mut nvcc = installed::cuda("nvcc");
+    nvcc.current_dir(workspace::root()).args(["-arch", arch]);
+    nvcc.args("-x cu -std=c++17 -cubin -ccbin c++ -I device/include -o".split(' '));
+    output_of(nvcc.args([image.path(), source.path()]));
+    image
+}
+
+#[test]
+#[ignore = "needs nvcc and cuobjdump"]
+fn tool_read_only_loads_stay_below_the_wait_and_planted_faults_are_seen() {
+    let code = r#"
+        struct Args { const float4* x; float* y; };
+        __device__ float sum(const float4* __restrict__ x) { return x[0].x + __ldg(x + threadIdx.x).w; }
+        struct Eager {
+          __device__ void operator()(const Args& args) const { *args.y = sum(args.x); }
+        };
+        TILEKIT_ENTRY(guarded, 256, 1, Eager, Args)
+
+        extern "C" __global__ void early(Args args) {
+          const float early = *static_cast<volatile float*>(args.y);
+          asm volatile("griddepcontrol.wait;" ::: "memory");
+          *args.y = early + sum(args.x);
+        }
+        extern "C" __global__ void never(Args) {}"#;
+    for arch in ["sm_90", "sm_100", "sm_120"] {
+        let sass = by_entry(compile(arch, code).path(), "-sass");
+        assert_eq!(before_the_wait(&sass["guarded"]), None, "on {arch}");
+        assert!(before_the_wait(&sass["early"]).unwrap().starts_with("LDG"), "on {arch}");
+        assert_eq!(before_the_wait(&sass["never"]), Some("EXIT"), "on {arch}");
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc and cuobjdump"]
+fn tool_launch_bounds_decide_whether_a_kernel_spills() {
+    let code = format!(
+        "using Data = void*;
+         struct Greedy {{ __device__ void operator()(Data data) const {{ {} }} }};
+         TILEKIT_ENTRY(roomy, 256, 1, Greedy, Data)
+         TILEKIT_ENTRY(cramped, 1024, 1, Greedy, Data)",
+        workspace::HOLDS_200_FLOATS
+    );
+    let resources = by_entry(compile("sm_90", &code).path(), "-res-usage");
+    assert_eq!(stack_bytes(&resources["roomy"]), 0);
+    assert_ne!(stack_bytes(&resources["cramped"]), 0);
+}

@@ -1,0 +1,16 @@
+//! The ROCm back end and the GPU images, with no card. docs/rocm.md lists what the `tool_` tests
+//! need installed.
+
+mod backend;
+mod code_objects;
+mod compilers;
+mod cuda_images;
+mod failures;
+mod futures;
+mod installed;
+mod ordering;
+mod portability;
+mod process;
+mod runtimes;
+mod stand_in;
+mod workspace;
