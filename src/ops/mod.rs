@@ -6,6 +6,8 @@
 //! They are built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and `u8`. Floating-point
 //! results are rounded once, to nearest even, and integers wrap.
 
+#[allow(dead_code, reason = "each op family uses a part")]
+mod axes;
 mod elementwise;
 mod fill;
 mod inputs;

@@ -157,6 +157,15 @@ impl<'a, T: Pod> View<'a, T> {
         Err(Error::invalid_argument("shape", problem))
     }
 
+    /// The same elements, or some of them, with their axes reordered, joined or split.
+    pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
+        let (old, new) = (self.layout.span(), layout.span());
+        if !new.is_empty() && (new.start < old.start || new.end > old.end) {
+            return Err(Error::invalid_argument("strides", "reach outside the view"));
+        }
+        Ok(self.with((0, layout)))
+    }
+
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         let extent = Extent::Strided(&self.layout);
@@ -238,6 +247,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// See [`View::reshape`].
     pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
         self.inner.reshape(shape).map(Self::exclusive)
+    }
+
+    /// See [`View::rearranged`]. The layout names no element twice.
+    pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
+        debug_assert!(!layout.may_overlap());
+        self.inner.rearranged(layout).map(Self::exclusive)
     }
 
     #[inline]

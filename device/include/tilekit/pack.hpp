@@ -1,7 +1,7 @@
 // What one thread moves at a time: a few neighbouring elements in one access.
 #pragma once
 
-#include "platform/platform.hpp"
+#include "platform/narrow_pair.hpp"
 
 namespace tilekit {
 
@@ -9,7 +9,8 @@ namespace tilekit {
 inline constexpr int max_pack_bytes = 16;
 
 /// `N` neighbouring elements, aligned so that they move as one.
-template <class T, int N> struct alignas(sizeof(T) * N) Pack {
+template <class T, int N>
+struct alignas(sizeof(T) * N < max_pack_bytes ? sizeof(T) * N : max_pack_bytes) Pack {
   T values[N];
 
   __device__ __forceinline__ T& operator[](int i) { return values[i]; }
@@ -52,6 +53,31 @@ __device__ __forceinline__ uint4 shift_down(uint4 low, uint4 high, unsigned offs
 }
 
 }  // namespace detail
+
+/// Converts each element. Floats narrow to 16 bits in pairs, which is several times as fast.
+template <class To, class From, int N>
+__device__ __forceinline__ Pack<To, N> cast(const Pack<From, N>& pack) {
+  if constexpr (detail::is_float16<To> && detail::is_same<From, float> && N % 2 == 0) {
+    Pack<uint32_t, N / 2> pairs;
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i)
+      pairs[i] = detail::narrow_pair<To>(pack[2 * i], pack[2 * i + 1]);
+    return detail::bit_cast<Pack<To, N>>(pairs);
+  } else if constexpr (detail::is_same<From, bf16> && detail::is_same<To, float> && N % 2 == 0) {
+    const auto pairs = detail::bit_cast<Pack<uint32_t, N / 2>>(pack);
+    Pack<float, N> result;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      result[i] = __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xffff0000u);
+    }
+    return result;
+  } else {
+    Pack<To, N> result;
+#pragma unroll
+    for (int i = 0; i < N; ++i) result[i] = To(pack[i]);
+    return result;
+  }
+}
 
 /// How many bytes `address` lies past a multiple of `alignment`, a power of two.
 __device__ __forceinline__ unsigned misalignment(const void* address, unsigned alignment) {

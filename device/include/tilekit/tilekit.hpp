@@ -5,6 +5,12 @@
 
 #include "args.hpp"
 #include "arithmetic.hpp"
+#include "block.hpp"
 #include "elementwise.hpp"
 #include "grid.hpp"
+#include "operators.hpp"
 #include "pack.hpp"
+#include "tile/matrix.hpp"
+#include "tile/tile.hpp"
+#include "tile/window.hpp"
+#include "wave.hpp"

@@ -1,0 +1,28 @@
+// The greater and the lesser of two numbers, where a NaN wins. `fmax` and `fmin` would drop it.
+#pragma once
+
+#include "platform.hpp"
+
+namespace tilekit::detail {
+
+template <class T> __device__ __forceinline__ T maximum(T a, T b) {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+  if constexpr (is_same<T, float>) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return a >= b || a != a ? a : b;
+}
+
+template <class T> __device__ __forceinline__ T minimum(T a, T b) {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+  if constexpr (is_same<T, float>) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return a <= b || a != a ? a : b;
+}
+
+}  // namespace tilekit::detail
