@@ -6,7 +6,6 @@ use super::inputs::{Inputs, IntoSlices, Slices};
 use crate::backend::ArgName;
 use crate::kernel::Functor;
 use crate::prelude::*;
-use crate::runtime::Region;
 
 /// A C++ function of the elements at one index, which [`Elementwise`] applies to whole slices.
 ///
@@ -51,20 +50,9 @@ pub unsafe trait ElementwiseFn: Functor {
 pub struct Elementwise<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`Elementwise`].
+#[derive(OpArgs)]
 pub struct ElementwiseArgs<'a, F: ElementwiseFn> {
     kernel: MapArgs<'a, F::Args<'a>, Slices<'a, F::Inputs>, F::Output>,
-}
-
-// SAFETY: the one field is all that there is. The derive would ask `F` to be an argument too.
-unsafe impl<F: ElementwiseFn> OpArgs for ElementwiseArgs<'_, F> {
-    #[inline]
-    fn visit<'s>(
-        &'s self,
-        name: ArgName,
-        visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
-    ) -> Result<()> {
-        self.kernel.visit(name, visitor)
-    }
 }
 
 impl<'a, F: ElementwiseFn> ElementwiseArgs<'a, F> {

@@ -30,7 +30,7 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
     }
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let name = &input.ident;
-    let op_args = crate::op_args::derive(input)?;
+    let op_args = crate::op_args::implement(input, &generics)?;
     Ok(quote! {
         #op_args
 

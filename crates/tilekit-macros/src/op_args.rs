@@ -1,22 +1,28 @@
 //! `#[derive(OpArgs)]`: the visitor over an argument's memory.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Generics, Ident, Result, Type, parse_quote};
+use syn::{
+    Data, DeriveInput, Error, Fields, Generics, Ident, Lifetime, Result, WherePredicate,
+    parse_quote,
+};
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let shapes: Vec<(TokenStream, &Fields)> = match &input.data {
-        Data::Struct(record) => vec![(quote!(Self), &record.fields)],
-        Data::Enum(choice) => (choice.variants.iter())
-            .map(|syn::Variant { ident, fields, .. }| (quote!(Self::#ident), fields))
-            .collect(),
-        Data::Union(_) => return Err(Error::new(input.ident.span(), "use a struct or an enum")),
-    };
-    let arms = shapes.iter().map(|(path, fields)| visit_arm(path, fields));
-    let types: Vec<_> = shapes.iter().flat_map(|(_, fields)| *fields).map(|f| &f.ty).collect();
-    let generics = bounded(&input.generics, &types);
+    let mut generics = input.generics.clone();
+    for field in shapes(input)?.into_iter().flat_map(|(_, fields)| fields) {
+        let ty = field.ty.to_token_stream();
+        if input.generics.type_params().any(|parameter| mentions(ty.clone(), &parameter.ident)) {
+            generics.make_where_clause().predicates.push(bound_for_all_lifetimes(ty));
+        }
+    }
+    implement(input, &generics)
+}
+
+/// `generics` are the input's, with bounds that make every field `OpArgs`.
+pub fn implement(input: &DeriveInput, generics: &Generics) -> Result<TokenStream> {
+    let arms = shapes(input)?.into_iter().map(|(path, fields)| visit_arm(&path, fields));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let name = &input.ident;
     let has_drop = format!("`{name}` must not implement `Drop`: `run` copies arguments bitwise");
@@ -40,6 +46,17 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             }
         }
     })
+}
+
+/// The struct, or each variant: its path and its fields.
+fn shapes(input: &DeriveInput) -> Result<Vec<(TokenStream, &Fields)>> {
+    match &input.data {
+        Data::Struct(record) => Ok(vec![(quote!(Self), &record.fields)]),
+        Data::Enum(choice) => Ok((choice.variants.iter())
+            .map(|syn::Variant { ident, fields, .. }| (quote!(Self::#ident), fields))
+            .collect()),
+        Data::Union(_) => Err(Error::new(input.ident.span(), "use a struct or an enum")),
+    }
 }
 
 fn visit_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
@@ -67,20 +84,31 @@ fn visit_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
     }
 }
 
-/// Asks `OpArgs` of each type parameter that a field holds, which a `PhantomData` does not.
-fn bounded(generics: &Generics, types: &[&Type]) -> Generics {
-    let is_phantom = |ty: &Type| match ty {
-        Type::Path(ty) => ty.path.segments.last().is_some_and(|last| last.ident == "PhantomData"),
-        _ => false,
-    };
-    let mut bounded = generics.clone();
-    for syn::TypeParam { ident, .. } in generics.type_params() {
-        if types.iter().any(|ty| !is_phantom(ty) && mentions(ty.to_token_stream(), ident)) {
-            let predicate = parse_quote!(#ident: ::tilekit::__private::OpArgs);
-            bounded.make_where_clause().predicates.push(predicate);
+/// The compiler cannot choose between two bounds that differ only in their lifetimes, as those of
+/// `Slice<'a, T>` and `Slice<'b, T>` would. This makes them one and the same.
+fn bound_for_all_lifetimes(ty: TokenStream) -> WherePredicate {
+    let mut lifetimes = Vec::new();
+    let ty = with_fresh_lifetimes(ty, &mut lifetimes);
+    parse_quote!(for<#(#lifetimes),*> #ty: ::tilekit::__private::OpArgs)
+}
+
+fn with_fresh_lifetimes(tokens: TokenStream, fresh: &mut Vec<Lifetime>) -> TokenStream {
+    let (mut tokens, mut result) = (tokens.into_iter(), TokenStream::new());
+    while let Some(token) = tokens.next() {
+        match token {
+            TokenTree::Punct(tick) if tick.as_char() == '\'' => {
+                tokens.next();
+                fresh.push(Lifetime::new(&format!("'__any{}", fresh.len()), tick.span()));
+                fresh.last().to_tokens(&mut result);
+            }
+            TokenTree::Group(group) => {
+                let inside = with_fresh_lifetimes(group.stream(), fresh);
+                Group::new(group.delimiter(), inside).to_tokens(&mut result);
+            }
+            other => other.to_tokens(&mut result),
         }
     }
-    bounded
+    result
 }
 
 fn mentions(tokens: TokenStream, name: &Ident) -> bool {
