@@ -187,7 +187,8 @@ impl Compiler for Nvcc {
 
     fn compile(&self, work: &Workdir) -> Result<()> {
         let mut command = self.command();
-        command.args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
+        // nvcc's own -MD would run the preprocessor a second time.
+        command.args(&work.flags).arg(format!("-Xcompiler=-MD,-MF,{}", Workdir::DEPFILE));
         work.run(command.args([Workdir::SOURCE, "-o", Workdir::IMAGE]).env("TMPDIR", "."))
     }
 }
