@@ -191,7 +191,8 @@ fn position(declaration: &Declaration) -> TokenStream {
                 }
             }
         });
-        quote!(true #(&& #tests)*)
+        // Without the parentheses, clippy suspects a missing comma in an attribute of several lines.
+        quote!((true #(&& #tests)*))
     });
     quote!(::tilekit::__private::first_true(&[#(#tests),*]))
 }
