@@ -17,6 +17,8 @@ mod layout;
 pub mod ops;
 pub mod prelude;
 mod runtime;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use kernel::Running;
 pub use layout::MAX_RANK;

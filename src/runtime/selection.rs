@@ -65,7 +65,7 @@ impl Device {
     }
 
     /// A card is of no use to a build that holds no code for it.
-    fn open_with_code(name: DeviceName) -> Result<Self> {
+    pub(crate) fn open_with_code(name: DeviceName) -> Result<Self> {
         let device = Self::open(&name.to_string())?;
         if device.context().call(|backend| Ok(backend.candidates(BUILT.images)))?.is_empty() {
             let reason = no_code(device.info(), &BUILT, None).to_string();
