@@ -19,6 +19,7 @@ pub mod prelude;
 mod runtime;
 #[cfg(feature = "testing")]
 pub mod testing;
+pub mod timing;
 
 pub use kernel::Running;
 pub use layout::MAX_RANK;

@@ -136,7 +136,7 @@ impl Stream {
     }
 
     /// Sets a packed region's bytes to zero.
-    pub(super) fn zero(&self, region: Region<'_>) -> Result<()> {
+    pub(crate) fn zero(&self, region: Region<'_>) -> Result<()> {
         let mut submission = Submission::new(self);
         let address = submission.add(ArgName::named("buffer"), region)?;
         match region.bytes().len() {
