@@ -30,6 +30,28 @@ pub trait Element:
     const NAME: &'static str;
 }
 
+/// A floating-point [`Element`].
+pub trait Float: Element + num_traits::Float {
+    /// What ops compute in: `f32` for the 16-bit types, else the type itself.
+    type Wide: Float;
+}
+
+impl Float for f16 {
+    type Wide = f32;
+}
+
+impl Float for bf16 {
+    type Wide = f32;
+}
+
+impl Float for f32 {
+    type Wide = f32;
+}
+
+impl Float for f64 {
+    type Wide = f64;
+}
+
 mod sealed {
     pub trait Sealed {}
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use super::OpArgs;
 use super::run::{self, Running};
 use crate::backend::ArgName;
-use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::runtime::{Device, Stream};
 
@@ -70,8 +69,9 @@ pub trait Launch {
         Ok(())
     }
 
-    /// Whether a variant is right for these checked arguments on this device.
-    fn applies(_variant: Variant, _args: &Self::Arguments<'_>, _device: &DeviceInfo) -> bool {
+    /// Whether a variant is right for these checked arguments on this device. A specialized one
+    /// asks whether its kernel [`is_available`](super::LaunchPolicy::is_available).
+    fn applies(_variant: Variant, _args: &Self::Arguments<'_>, _device: &Device) -> bool {
         true
     }
 
@@ -90,7 +90,7 @@ pub trait Launch {
     /// The variants that can take these arguments on this device, the preferred first.
     fn variants(device: &Device, args: &Self::Arguments<'_>) -> Result<Vec<Variant>> {
         Self::check_arguments(args).map_err(|error| error.in_op(Self::op_name()))?;
-        Ok(usable::<Self>(args, device.info()).collect())
+        Ok(usable::<Self>(args, device).collect())
     }
 
     /// Launches one of the [`variants`](Self::variants).
@@ -131,9 +131,9 @@ pub trait Launch {
 
 fn usable<L: Launch + ?Sized>(
     args: &L::Arguments<'_>,
-    device: &DeviceInfo,
+    device: &Device,
 ) -> impl Iterator<Item = Variant> {
-    let allowed = |variant: &Variant| variant.portable || !device.checked;
+    let allowed = |variant: &Variant| variant.portable || !device.info().checked;
     L::VARIANTS.iter().copied().filter(allowed).filter(|&variant| L::applies(variant, args, device))
 }
 
@@ -146,7 +146,7 @@ fn launch<L: Launch + ?Sized>(
     L::check_arguments(&args)?;
     // Here, so that errors use the op's own names and none of its kernels has run.
     args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
-    let device = stream.device().info();
+    let device = stream.device();
     let chosen = usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant));
     match (chosen, forced) {
         (Some(variant), _) => L::enqueue(stream, args, variant),

@@ -1,6 +1,6 @@
 //! Which geometries a kernel is right for, and choosing among them.
 
-use super::{TiledKernel, limits, tiled};
+use super::{KernelArgs, TiledKernel, limits, tiled};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::geometry::{Dim3, Plan};
@@ -125,6 +125,13 @@ pub(super) fn plan<K: TiledKernel>(
 
 /// Looking at and overriding the geometry of a [`TiledKernel`]. Every one has this trait.
 pub trait LaunchPolicy: TiledKernel + Sized {
+    /// Whether this program holds code of the kernel that the device takes. It is for choosing
+    /// between a kernel that is built for some architectures and one that is built for all.
+    fn is_available(device: &Device) -> bool {
+        let bytes = <Self::Args<'static>>::WIRE.size;
+        Self::instance().is_some_and(|instance| device.has_kernel(instance, bytes))
+    }
+
     /// What a launch with this choice would do. [`Geometry::new`] gives the policy's own plan.
     fn plan(device: &Device, args: &Self::Args<'_>, geometry: Geometry) -> Result<Plan> {
         let planned = Self::validate(args)

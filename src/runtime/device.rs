@@ -10,7 +10,7 @@ use super::host_copy::StagingArea;
 use super::module::{KernelCache, LoadedKernel};
 use crate::backend::{self, DeviceName};
 use crate::device_info::DeviceInfo;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Instance;
 
 pub(super) struct DeviceState {
@@ -86,6 +86,19 @@ impl Device {
         argument_bytes: usize,
     ) -> Result<Arc<LoadedKernel>> {
         self.0.kernels.get(&self.0.context, instance, argument_bytes)
+    }
+
+    /// Whether [`kernel`](Self::kernel) finds an image. Any other failure is the launch's to report.
+    pub(crate) fn has_kernel(&self, instance: &'static Instance, argument_bytes: usize) -> bool {
+        let key = std::ptr::from_ref(instance).addr();
+        if self.0.kernels.absent.read().contains(&key) {
+            return false;
+        }
+        let absent = matches!(self.kernel(instance, argument_bytes), Err(Error::NoImage { .. }));
+        if absent {
+            self.0.kernels.absent.write().insert(key);
+        }
+        !absent
     }
 }
 

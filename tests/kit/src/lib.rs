@@ -60,10 +60,10 @@ impl Launch for ManyWayCopy {
 
     const VARIANTS: &'static [Variant] = &[ON_THE_CPU, Variant::DEFAULT, LONG];
 
-    fn applies(variant: Variant, args: &FlawedCopyArgs<'_>, device: &DeviceInfo) -> bool {
+    fn applies(variant: Variant, args: &FlawedCopyArgs<'_>, device: &Device) -> bool {
         match variant {
             LONG => args.y.len() >= 100,
-            ON_THE_CPU => device.platform == Platform::Cpu,
+            ON_THE_CPU => device.info().platform == Platform::Cpu,
             _ => true,
         }
     }
