@@ -13,7 +13,7 @@ fn only_the_platform_layer_names_a_vendor_or_holds_assembly() {
         ["asm", "__asm__"].contains(&word) || prefixes.split(' ').any(|it| word.starts_with(it))
     };
     let mut in_the_platform_layer = 0;
-    for (file, lines) in workspace::code_under("device", "hpp") {
+    for (file, lines) in workspace::code_under(&["device"], "hpp") {
         let words =
             lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let found: Vec<_> = words.filter(|word| is_vendors(word)).collect();

@@ -24,10 +24,12 @@ pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// Each file with this extension under a folder of the project, and its lines but for comments.
-pub fn code_under(folder: &str, extension: &str) -> Vec<(PathBuf, Vec<String>)> {
-    let files = WalkDir::new(root().join(folder)).into_iter();
-    let files = files.filter_entry(|entry| entry.file_name() != "target");
+/// Each file with this extension under top folders of the project, and its lines but for comments.
+pub fn code_under(folders: &[&str], extension: &str) -> Vec<(PathBuf, Vec<String>)> {
+    let files = WalkDir::new(root()).into_iter().filter_entry(|entry| match entry.depth() {
+        1 => folders.iter().any(|folder| entry.file_name() == *folder),
+        _ => entry.file_name() != "target",
+    });
     let files = files.map(|entry| entry.unwrap().into_path());
     let read = |file: PathBuf| {
         let text = fs::read_to_string(&file).unwrap();
@@ -110,7 +112,7 @@ fn check_nothing_is_left_out(folders: &[PathBuf]) {
         .filter(|file| file.extension() == Some("cpp".as_ref()))
         .map(|file| fs::read_to_string(file).unwrap())
         .collect();
-    for (file, lines) in ["src", "examples"].into_iter().flat_map(|top| code_under(top, "rs")) {
+    for (file, lines) in code_under(&["src", "examples"], "rs") {
         let named =
             lines.iter().filter_map(|line| line.split_once("source = \"")?.1.split_once('"'));
         for (header, _) in named.filter(|(header, _)| header.ends_with(".hpp")) {
