@@ -1,0 +1,5 @@
+//! Compiles the kernel that the checker is timed on.
+
+fn main() {
+    tilekit_build::compile();
+}

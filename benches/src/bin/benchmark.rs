@@ -1,0 +1,52 @@
+//! Times cases, and writes the results as JSON.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use lexopt::prelude::*;
+use tilekit_benchmark::{families, peers, session};
+
+const USAGE: &str = "usage: benchmark [OPTION...] NAME...
+
+  NAME               a case, as op/type/shape[/options]; a group; or all
+  --list             print the cases, and run nothing
+  --output FILE      for the JSON (benchmarks.json)
+  --commit TEXT      what this program was built from, for the JSON
+  --without PEERS    leave out peers, such as cub,torch-compile
+
+It runs on the best device, or on the one that TILEKIT_DEVICE names.";
+
+fn main() -> ExitCode {
+    run().inspect_err(|error| eprintln!("error: {error:#}")).map_or(1, |()| 0).into()
+}
+
+fn run() -> Result<()> {
+    let (mut names, mut without) = (Vec::new(), Vec::new());
+    let (mut output, mut commit) = (PathBuf::from("benchmarks.json"), String::from("unknown"));
+    let (mut list, mut once) = (false, false);
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Value(name) => names.push(name.string()?),
+            Long("list") => list = true,
+            Long("once") => once = true,
+            Long("output") => output = parser.value()?.into(),
+            Long("commit") => commit = parser.value()?.string()?,
+            Long("without") => without.extend(parser.value()?.string()?.split(',').map(From::from)),
+            Long("help") | Short('h') => {
+                println!("{USAGE}");
+                return Ok(());
+            }
+            other => return Err(other.unexpected().into()),
+        }
+    }
+    without.iter().try_for_each(|name: &String| peers::check_name(name))?;
+    let plans = families::plan_all(&names)?;
+    ensure!(!plans.is_empty(), "name a case or a group\n{USAGE}");
+    if list {
+        plans.iter().for_each(|(case, _)| println!("{case}"));
+        return Ok(());
+    }
+    if once { session::once(&plans[0].1) } else { session::run(&plans, without, &commit, &output) }
+}

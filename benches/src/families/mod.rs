@@ -1,0 +1,112 @@
+//! The ops that the benchmark knows, and the groups of cases that it reports.
+
+use anyhow::{Context, Result, bail};
+
+use crate::case::Case;
+use crate::plan::Plan;
+
+/// Calls `function::<T>(case)` for the case's element type, which must be among those listed.
+macro_rules! typed {
+    ($function:ident, $($type:ident)|+) => {
+        |case| match case.element.as_str() {
+            $(stringify!($type) => $function::<$type>(case),)+
+            other => anyhow::bail!("the type is `{other}`, not one of {}", stringify!($($type),+)),
+        }
+    };
+}
+
+mod add;
+mod checker;
+mod launch;
+mod transfer;
+
+const FAMILIES: &[Family] = &[launch::FAMILY, add::FAMILY, transfer::FAMILY, checker::FAMILY];
+
+/// The groups, in the order of docs/performance.md.
+pub const GROUPS: &[Group] = &[
+    Group { name: "core", title: "Launches and elementwise ops", plot: Plot::Peers },
+    Group { name: "sizes", title: "An add at each size", plot: Plot::Sweep("elements") },
+    Group { name: "runtime", title: "Graphs and transfers", plot: Plot::Peers },
+    Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
+];
+
+/// Related ops, in one file.
+struct Family {
+    ops: &'static [Op],
+    /// The cases that it adds to each group.
+    cases: &'static [(&'static str, &'static [&'static str])],
+}
+
+/// One op. Several may share a name if their options differ.
+struct Op {
+    name: &'static str,
+    /// Beside `cpu`, which every op takes. One that has values ends in `=`.
+    options: &'static [&'static str],
+    /// Checks the case, and touches no device.
+    plan: fn(&Case) -> Result<Plan>,
+}
+
+/// A name for a list of cases, and a section of the page.
+pub struct Group {
+    /// What the command takes.
+    pub name: &'static str,
+    /// The section's heading.
+    pub title: &'static str,
+    /// The section's picture.
+    pub plot: Plot,
+}
+
+/// How a group is drawn.
+#[derive(Clone, Copy)]
+pub enum Plot {
+    /// It is not.
+    None,
+    /// A bar for each case: our speed over the fastest peer's.
+    Peers,
+    /// A line for each op and side: the rate by the last extent, which has this name.
+    Sweep(&'static str),
+}
+
+impl Group {
+    /// The names of its cases.
+    pub fn cases(&self) -> impl Iterator<Item = &'static str> {
+        let lists = FAMILIES.iter().flat_map(|family| family.cases);
+        lists.filter(|(group, _)| *group == self.name).flat_map(|(_, cases)| cases.iter().copied())
+    }
+}
+
+/// Plans each case and group that is named, once.
+pub fn plan_all(names: &[String]) -> Result<Vec<(Case, Plan)>> {
+    let mut cases = Vec::new();
+    for name in names {
+        let mut groups = GROUPS.iter().filter(|it| name == it.name || name == "all").peekable();
+        match groups.peek() {
+            Some(_) => groups.for_each(|group| group.cases().for_each(|case| cases.push(case))),
+            None if name.contains('/') => cases.push(name),
+            None => {
+                let groups: Vec<_> = GROUPS.iter().map(|group| group.name).collect();
+                bail!("`{name}` is neither op/type/shape nor a group: all, {}", groups.join(", "));
+            }
+        }
+    }
+    let first = cases.iter().enumerate().filter(|(index, case)| !cases[..*index].contains(case));
+    first.map(|(_, name)| plan(name).with_context(|| format!("`{name}`"))).collect()
+}
+
+fn plan(name: &str) -> Result<(Case, Plan)> {
+    let case: Case = name.parse()?;
+    let ops = || FAMILIES.iter().flat_map(|family| family.ops);
+    let named: Vec<_> = ops().filter(|op| op.name == case.op).collect();
+    if named.is_empty() {
+        let known: Vec<_> = ops().map(|op| op.name).collect();
+        bail!("there is no op `{}`; there are {}", case.op, known.join(", "));
+    }
+    let takes = |op: &Op, option: &str| option == "cpu" || op.options.contains(&option);
+    let Some(op) = named.iter().find(|op| case.option_names().all(|it| takes(op, &it))) else {
+        let options = named.iter().flat_map(|op| op.options).chain(&["cpu"]);
+        bail!("the options of `{}` are {}", case.op, Vec::from_iter(options.copied()).join(", "));
+    };
+    let plan = (op.plan)(&case)?;
+    let plan = if case.has("cpu") { plan.on("cpu") } else { plan };
+    Ok((case, plan))
+}

@@ -1,0 +1,116 @@
+"""Runs PyTorch programs for torch.rs: a line of JSON in, a line of JSON out."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch  # type: ignore[import-not-found, unused-ignore]
+
+Function = Callable[..., Any]
+
+# As in tilekit::timing.
+MAX_FILLS = 64
+# The largest ‖output − reference‖ / ‖reference‖; integers must be exact.
+TOLERANCES = {torch.float64: 1e-12, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1e-2}
+
+
+def compiled(function: Function) -> Function:
+    # Otherwise a later shape would recompile only up to a limit, and then run eagerly.
+    torch.compiler.reset()
+    # Other processes compile ahead on a busy card, so their tuning is not to be trusted.
+    options = {"autotune_local_cache": False}
+    result: Function = torch.compile(function, dynamic=False, fullgraph=True, options=options)
+    return result
+
+
+MODES: dict[str, Callable[[Function], Function]] = {
+    "torch": lambda function: function,
+    "torch-compile": compiled,
+}
+
+
+def random_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
+    tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cuda")
+    return tensor.uniform_(-1, 1) if tensor.is_floating_point() else tensor.random_(0, 100)
+
+
+def as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
+    return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+class Side:
+    """One program in one mode, with its tensors."""
+
+    def __init__(self, mode: str, program: dict[str, Any]) -> None:
+        names = ", ".join(name for name, _, _ in program["inputs"])
+        scope = {"__name__": __name__, "torch": torch, "F": torch.nn.functional}
+        self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
+        self.function = MODES[mode](self.plain)
+        self.inputs = [random_tensor(dtype, shape) for _, dtype, shape in program["inputs"]]
+        self.outputs = self.function(*self.inputs)
+        self.fills = 1
+        torch.cuda.synchronize()
+
+    def sample(self, filler: torch.Tensor) -> float:
+        """Seconds on the device. The fills evict the cache, and hide the time that Python takes."""
+        while True:
+            self.outputs = None
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            for _ in range(self.fills):
+                filler.zero_()
+            start.record()
+            self.outputs = self.function(*self.inputs)
+            end.record()
+            may_have_idled = start.query()
+            end.synchronize()
+            if not may_have_idled or self.fills == MAX_FILLS:
+                return float(start.elapsed_time(end)) / 1e3
+            self.fills *= 2
+
+    def check(self) -> None:
+        wide = [x.double() if x.is_floating_point() else x.clone() for x in self.inputs]
+        references = as_tuple(self.plain(*wide))
+        for output, reference in zip(as_tuple(self.outputs), references, strict=True):
+            error = torch.dist(output.double(), reference.double()).item()
+            limit = TOLERANCES.get(output.dtype, 0.0) * reference.double().norm().item()
+            if not error <= limit:
+                raise ValueError(f"it is {error} from float64's, and the limit is {limit}")
+
+
+def serve(ordinal: int, filler_bytes: int) -> None:
+    # Whatever a library prints must stay out of the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    torch.cuda.set_device(ordinal)
+    torch.set_grad_enabled(False)
+    filler = torch.empty(filler_bytes // 4, dtype=torch.int32, device="cuda")
+    sides: dict[str, Side] = {}
+
+    def answer(verb: str, mode: str, program: dict[str, Any]) -> float | None:
+        match verb:
+            case "load":
+                sides[mode] = Side(mode, program)
+            case "sample":
+                return sides[mode].sample(filler)
+            case "check":
+                sides[mode].check()
+            case "drop":
+                del sides[mode]
+                torch.cuda.empty_cache()
+        return None
+
+    for line in sys.stdin:
+        reply: dict[str, Any]
+        try:
+            reply = {"value": answer(**json.loads(line))}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}"}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    # A pool of compilers would start in the background, while other sides are being timed.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    serve(int(sys.argv[1]), int(sys.argv[2]))

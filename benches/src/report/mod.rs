@@ -1,0 +1,83 @@
+//! Renders docs/performance.md and its plots.
+
+pub(crate) mod format;
+mod plots;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::families::{GROUPS, Plot};
+use crate::results::{Results, Row};
+
+/// The checkout's docs.
+pub const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs");
+/// The stored results, in the docs.
+pub const RESULTS: &str = "benchmarks.json";
+/// The folder of the plots, in the docs.
+pub const PLOTS: &str = "plots";
+
+/// Each file's path in the docs, and its text.
+pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
+    let (mut files, mut sections) = (Vec::new(), String::new());
+    for group in GROUPS {
+        let find = |name| results.cases.iter().find(|row| row.case == name);
+        let rows: Vec<_> = group.cases().filter_map(find).collect();
+        if rows.is_empty() {
+            continue;
+        }
+        sections +=
+            &format!("## {}\n\nThe group `{}`.\n\n{}\n", group.title, group.name, table(&rows));
+        let plot = match group.plot {
+            Plot::None => None,
+            Plot::Peers => plots::against_peers(&rows)?,
+            Plot::Sweep(axis) => Some(plots::sweep(&rows, axis)?),
+        };
+        if let Some(svg) = plot {
+            let path = format!("{PLOTS}/{}.svg", group.name);
+            sections += &format!("![{}]({path})\n\n", group.title);
+            files.push((path, svg));
+        }
+    }
+    let is_grouped = |row: &Row| GROUPS.iter().any(|group| group.cases().any(|it| it == row.case));
+    let others: Vec<_> = results.cases.iter().filter(|row| !is_grouped(row)).collect();
+    if !others.is_empty() {
+        sections += &format!("## Other cases\n\n{}\n", table(&others));
+    }
+
+    let commits = BTreeSet::from_iter(results.cases.iter().map(|row| format!("`{}`", row.commit)));
+    let page = include_str!("page.md")
+        .replace("{device}", &results.device)
+        .replace("{machine}", &results.machine)
+        .replace("{commits}", &Vec::from_iter(commits).join(", "))
+        .replace("{sections}\n\n", &sections);
+    files.push(("performance.md".into(), page));
+    Ok(files)
+}
+
+/// A column is left out if no row has anything for it.
+fn table(rows: &[&Row]) -> String {
+    let mut columns: Vec<(&str, Vec<Option<String>>)> = Vec::new();
+    let mut column = |title, cell: &dyn Fn(&Row) -> Option<String>| {
+        columns.push((title, rows.iter().map(|row| cell(row)).collect()));
+    };
+    column("Case", &|row| Some(format!("`{}`", row.case)));
+    column("Time", &|row| Some(format::time(row.measured.us)));
+    column("Spread", &|row| {
+        Some(format!("{:.1}%", 100.0 * row.measured.spread_us / row.measured.us))
+    });
+    column("Rate", &format::our_rate);
+    for peer in BTreeSet::from_iter(rows.iter().flat_map(|row| row.measured.peers.keys())) {
+        column(peer, &|row| row.measured.peers.get(peer).map(|&us| format::speed(row, us)));
+    }
+    column("Heap allocations", &|row| row.measured.allocations.map(|count| count.to_string()));
+    columns.retain(|(_, cells)| cells.iter().any(Option::is_some));
+
+    let line = |cells: Vec<&str>| format!("| {} |\n", cells.join(" | "));
+    let mut text = line(columns.iter().map(|(title, _)| *title).collect());
+    text += &format!("|---|{}\n", "--:|".repeat(columns.len() - 1));
+    for index in 0..rows.len() {
+        text += &line(columns.iter().map(|(_, it)| it[index].as_deref().unwrap_or("")).collect());
+    }
+    text
+}
