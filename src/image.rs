@@ -20,6 +20,25 @@ pub struct Program {
     pub images: &'static [Image<'static>],
     /// Each platform that has no image, with the reason and the fix.
     pub missing: &'static [(Platform, &'static str)],
+    /// What to compile for a card that has no image, unless the build left it out.
+    pub source: Option<&'static Source>,
+    /// Changes with the kernel's arguments and its own headers.
+    pub revision: u64,
+}
+
+/// A program's translation unit, with all that it includes but tilekit's headers.
+#[derive(Debug)]
+pub struct Source {
+    /// The kernel's header, as its attribute names it.
+    pub name: &'static str,
+    /// The unit.
+    pub text: &'static str,
+    /// Each under the name by which the unit reaches it.
+    pub headers: &'static [(&'static str, &'static [u8])],
+    /// The `archs` settings that limit it.
+    pub archs: &'static [&'static [&'static str]],
+    /// The `-D` flags that the build had for each platform.
+    pub defines: &'static [(Platform, &'static str)],
 }
 
 /// The architectures that tilekit itself was built for, as images with no bytes.

@@ -12,6 +12,7 @@ mod element;
 mod error;
 mod geometry;
 mod image;
+pub mod jit;
 mod kernel;
 mod layout;
 pub mod ops;

@@ -1,5 +1,6 @@
 //! The back ends, behind one private trait.
 
+pub(crate) mod compile;
 mod cpu;
 mod cuda;
 mod interface;

@@ -3,7 +3,7 @@
 mod args;
 pub(crate) mod compiled;
 mod launch;
-mod limits;
+pub(crate) mod limits;
 mod policy;
 mod run;
 mod tiled;
@@ -14,3 +14,4 @@ pub use launch::{Launch, Variant};
 pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
 pub use run::Running;
 pub use tiled::TiledKernel;
+pub(crate) use tiled::launch_loaded;

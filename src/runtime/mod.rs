@@ -22,7 +22,7 @@ pub use buffer::Buffer;
 pub use device::Device;
 pub use event::{Event, Pending};
 pub use graph::Graph;
-pub(crate) use module::LoadedKernel;
+pub(crate) use module::{LoadedKernel, Module};
 pub use pinned::PinnedBuffer;
 pub(crate) use recording::ParameterBlock;
 pub(crate) use redirect::Redirects;

@@ -3,13 +3,18 @@
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Device;
 use super::context::Context;
+use crate::backend::compile::Toolchain;
 use crate::backend::{Function, RawModule};
 use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
 use crate::image::{Instance, Program};
+
+/// `1` passes over all images, to try a program as it would run on a card that it was not built for.
+const FROM_SOURCE: &str = "TILEKIT_FROM_SOURCE";
 
 /// A loaded image.
 pub(crate) struct Module {
@@ -17,25 +22,59 @@ pub(crate) struct Module {
     raw: RawModule,
 }
 
-impl Module {
-    /// Loads the best of the images that the driver takes.
-    ///
+impl Device {
     /// # Safety
-    /// The images are code that the caller vouches for.
-    unsafe fn load_best(context: &Arc<Context>, program: &Program) -> Result<Self> {
-        let mut refusal = None;
-        for image in context.call(|backend| Ok(backend.candidates(program.images)))? {
-            // SAFETY: the caller vouches for the code.
-            match context.call(|backend| unsafe { backend.load(image.bytes) }) {
-                Ok(raw) => return Ok(Self { context: context.clone(), raw }),
-                Err(Error::NoImage { reason, .. }) => refusal = refusal.or(Some(reason)),
-                Err(error) => return Err(error),
-            }
-        }
-        Err(no_code(&context.info, program, refusal))
+    /// The image is code that the caller vouches for.
+    pub(crate) unsafe fn load_module(&self, image: &[u8]) -> Result<Arc<Module>> {
+        // SAFETY: the caller's promise.
+        unsafe { Module::load(&self.0.context, image) }.map(Arc::new)
+    }
+}
+
+impl Module {
+    /// # Safety
+    /// The image is code that the caller vouches for.
+    unsafe fn load(context: &Arc<Context>, image: &[u8]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let raw = context.call(|backend| unsafe { backend.load(image) })?;
+        Ok(Self { context: context.clone(), raw })
     }
 
-    fn kernel(self: &Arc<Self>, name: &str, symbol: &str) -> Result<Option<LoadedKernel>> {
+    /// Loads the best of the images that the driver takes, or else compiles the source.
+    ///
+    /// # Safety
+    /// The program is code that the caller vouches for.
+    unsafe fn load_best(context: &Arc<Context>, program: &Program) -> Result<Self> {
+        let (device, mut refusal) = (&context.info, None);
+        if let Some(source) = program.source
+            && std::env::var_os(FROM_SOURCE).is_some_and(|value| value == "1")
+        {
+            let toolchain = Toolchain::for_embedded(device, source)
+                .map_err(|why| Error::no_image(format!("{FROM_SOURCE} is set, but {why}")))?;
+            // SAFETY: the images were made from this source.
+            return unsafe { Self::load(context, &toolchain.compile_embedded(source)?) };
+        }
+        for image in context.call(|backend| Ok(backend.candidates(program.images)))? {
+            // SAFETY: the caller's promise.
+            match unsafe { Self::load(context, image.bytes) } {
+                Err(Error::NoImage { reason, .. }) => refusal = refusal.or(Some(reason)),
+                outcome => return outcome,
+            }
+        }
+        let lack = no_code(device, program, refusal);
+        // A build makes code for every CPU device that its features and `archs` allow.
+        let Some(source) = program.source.filter(|_| device.platform != Platform::Cpu) else {
+            return Err(lack);
+        };
+        let toolchain = Toolchain::for_embedded(device, source).map_err(|why| {
+            Error::no_image(format!("{lack}. Nor can it be compiled at run time: {why}"))
+        })?;
+        log::warn!("taking {} from its embedded source, as there is {lack}", source.name);
+        // SAFETY: the images were made from this source.
+        unsafe { Self::load(context, &toolchain.compile_embedded(source)?) }
+    }
+
+    pub fn kernel(self: &Arc<Self>, name: &str, symbol: &str) -> Result<Option<LoadedKernel>> {
         // SAFETY: `self` keeps the module loaded.
         let function =
             self.context.call(|backend| unsafe { backend.function(self.raw, symbol) })?;
@@ -97,6 +136,8 @@ impl LoadedKernel {
 pub(super) struct KernelCache {
     kernels: RwLock<FxHashMap<usize, Arc<LoadedKernel>>>,
     modules: parking_lot::Mutex<FxHashMap<usize, Arc<Module>>>,
+    /// Those that turned out to have no image for this device.
+    pub absent: RwLock<FxHashSet<usize>>,
 }
 
 impl KernelCache {

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::Device;
 use super::module::no_code;
+use crate::backend::compile::Toolchain;
 use crate::backend::{self, DeviceName};
 use crate::device_info::Platform;
 use crate::error::{Error, Result};
@@ -64,11 +65,14 @@ impl Device {
         Ok(Selection { device: Self::open("cpu")?, requested: false, passed_over })
     }
 
-    /// A card is of no use to a build that holds no code for it.
+    /// A card is of no use to a build that holds no code for it, unless it can compile some.
     pub(crate) fn open_with_code(name: DeviceName) -> Result<Self> {
         let device = Self::open(&name.to_string())?;
-        if device.context().call(|backend| Ok(backend.candidates(BUILT.images)))?.is_empty() {
-            let reason = no_code(device.info(), &BUILT, None).to_string();
+        if device.context().call(|backend| Ok(backend.candidates(BUILT.images)))?.is_empty()
+            && let Err(why) = Toolchain::for_device(device.info())
+        {
+            let lack = no_code(device.info(), &BUILT, None);
+            let reason = format!("{lack}. Nor can it be compiled at run time: {why}");
             return Err(Error::unavailable(name.to_string(), reason));
         }
         Ok(device)

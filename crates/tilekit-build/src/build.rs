@@ -10,7 +10,7 @@ use tilekit_model::syntax::OUTPUT_FOLDER;
 use crate::Error;
 use crate::images::{self, Source};
 use crate::output::twins::Twins;
-use crate::output::{editor, table, unit};
+use crate::output::{editor, embedded, table, unit};
 use crate::package::Package;
 use crate::plan::{self, Program};
 use crate::source::{Crates, Outliner, Roots};
@@ -57,6 +57,8 @@ impl Build {
         if package.is_tilekit() {
             self.write(OUTLINE, quote!(#(#library)*).to_string())?;
             self.write("built.rs", table::of_toolchains(&self.toolchains))?;
+            let headers = embedded::library(&package.include);
+            self.write("library.rs", headers.map_err(Error::at(package.include.clone()))?)?;
         }
 
         let mut crates = Crates::default();
@@ -72,6 +74,7 @@ impl Build {
 
         let mut inputs = outliner.files;
         inputs.extend(["Cargo.toml", "build.rs", "src"].map(|name| package.folder.join(name)));
+        inputs.extend(package.is_tilekit().then(|| package.include.clone()));
         inputs.retain(|input| input.exists());
         let programs: Vec<_> = plans.iter().flat_map(|plan| &plan.programs).flatten().collect();
         let twins = Twins::new(package, &programs, &plan::plain_types(package, &crates));

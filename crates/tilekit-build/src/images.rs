@@ -7,7 +7,7 @@ use tilekit_compile::{Cache, Compiler, Error as CompileError, Product, Unit};
 
 use crate::build::Build;
 use crate::output::table::{self, Images};
-use crate::output::unit;
+use crate::output::{embedded, unit};
 use crate::plan::{Entry, Program};
 use crate::toolchains::Toolchain;
 use crate::{Error, parallel};
@@ -36,7 +36,10 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
     for Source { program, unit } in sources {
         build.write(&format!("{}.cpp", program.stem()), &unit.text)?;
         inputs.extend(build.package.header(&program.owner.source));
-        built.push((*program, Images { files: Vec::new(), missing: missing(build, program) }));
+        let (source, headers) = embedded::program(program, unit);
+        inputs.extend(headers);
+        let missing = missing(build, program);
+        built.push((*program, Images { files: Vec::new(), missing, source }));
     }
     let jobs = jobs(build, sources);
     let mut listing = String::from("image\tarch\tkernel\tsymbol\targs_bytes\tmax_threads\n");

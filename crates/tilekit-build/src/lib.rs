@@ -51,6 +51,7 @@ const EDITOR: &str = "TILEKIT_EDITOR";
 /// | `TILEKIT_NVCC_FLAGS`, `TILEKIT_HIPCC_FLAGS` | More flags. |
 /// | `CXX`, `CXXFLAGS` | The compiler for the CPU devices, and more flags for it. |
 /// | `TILEKIT_CACHE_DIR` | Where compiled kernels are kept between builds. |
+/// | `TILEKIT_EMBED_SOURCE` | `0` leaves out the source from which other cards' code is compiled at run time. |
 /// | `TILEKIT_EDITOR` | The name of a package whose folder gets a `compile_commands.json`. |
 pub fn compile() {
     if let Err(error) = run() {
@@ -76,7 +77,7 @@ fn run() -> Result<(), Error> {
     for input in build.run()? {
         println!("cargo::rerun-if-changed={}", input.display());
     }
-    for setting in toolchains::settings().into_iter().chain([EDITOR]) {
+    for setting in toolchains::settings().into_iter().chain([EDITOR, output::embedded::SETTING]) {
         println!("cargo::rerun-if-env-changed={setting}");
     }
     if build.package.is_tilekit() {

@@ -56,16 +56,6 @@ fn absence(archs: &str, program: &str, variable: &str) -> String {
 impl Toolchain {
     /// Whether a kernel's `archs` allow an architecture of this platform.
     pub fn allows(&self, archs: &[String], arch: &str) -> bool {
-        let number = |name: &str| {
-            name.strip_prefix("sm_")?.trim_end_matches(['a', 'f', '+']).parse::<u32>().ok()
-        };
-        let admits = |allowed: &String| {
-            allowed.eq_ignore_ascii_case(self.platform)
-                || allowed == arch
-                || (allowed.ends_with('+') && number(arch) >= number(allowed))
-                // Code for sm_90 is valid for sm_90a.
-                || arch.starts_with("sm_") && arch.strip_suffix(['a', 'f']) == Some(allowed)
-        };
-        archs.is_empty() || archs.iter().any(admits)
+        tilekit_model::archs::allow(archs, self.platform, arch)
     }
 }

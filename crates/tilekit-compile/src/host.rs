@@ -66,6 +66,11 @@ pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
         .collect())
 }
 
+/// What tilekit itself adds to an image's making, which is known without running a compiler.
+pub fn recipe() -> String {
+    format!("{COMMON_FLAGS:?} {CHECKED_FLAGS:?} {}", glue::REVISION)
+}
+
 fn find_tool() -> Result<cc::Tool> {
     let in_build_script = env::var_os("CARGO_CFG_TARGET_ARCH").is_some();
     let mut build = cc::Build::new();

@@ -6,6 +6,7 @@ mod depfile;
 mod error;
 pub mod hip;
 pub mod host;
+pub mod includes;
 pub mod nvcc;
 mod unit;
 

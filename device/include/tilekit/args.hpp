@@ -158,6 +158,6 @@ TILEKIT_ACCESSOR auto apply(const Function& function, const Tuple<T...>& tuple,
 #define TILEKIT_ASSERT_LAYOUT(size, alignment, ...)                               \
   static_assert(sizeof(__VA_ARGS__) == size && alignof(__VA_ARGS__) == alignment, \
                 "the size or alignment of " #__VA_ARGS__ " differs from Rust's")
-#define TILEKIT_ASSERT_OFFSET(offset, field, ...)                 \
-  static_assert(__builtin_offsetof(__VA_ARGS__, field) == offset, \
+#define TILEKIT_ASSERT_OFFSET(offset, field, ...)                \
+  static_assert(TILEKIT_OFFSET_OF(field, __VA_ARGS__) == offset, \
                 "the offset of " #field " in " #__VA_ARGS__ " differs from Rust's")

@@ -4,6 +4,7 @@ mod abi;
 mod block;
 #[cfg(feature = "testing")]
 mod checker;
+pub mod compiler;
 mod crew;
 mod failure;
 mod fiber;

@@ -36,8 +36,9 @@ impl Module {
         let refusal =
             |cause: String| Error::no_image(format!("cannot load code on {arch}: {cause}"));
         let file = memory_file(image).map_err(|error| refusal(error.to_string()))?;
+        let path = unique_path(&file).map_err(|error| refusal(format!("/proc: {error}")))?;
         // SAFETY: the caller's promise.
-        let library = unsafe { Library::new(unique_path(&file)) }.map_err(|error| {
+        let library = unsafe { Library::new(path) }.map_err(|error| {
             refusal(std::error::Error::source(&error).unwrap_or(&error).to_string())
         })?;
         // SAFETY: the glue of every image defines this as a string.
@@ -100,9 +101,11 @@ fn memory_file(contents: &[u8]) -> io::Result<File> {
 /// The loader takes a path that it has seen for the same library, and descriptors are reused. So
 /// each path spells a number in separators that change nothing: this counter's address, which no
 /// other copy of tilekit shares, and its value.
-fn unique_path(file: &File) -> String {
+fn unique_path(file: &File) -> io::Result<String> {
     static LOADS: AtomicU64 = AtomicU64::new(0);
     let number = format!("{:064b}{:b}", &raw const LOADS as usize, LOADS.fetch_add(1, Relaxed));
     let separators = number.replace('0', "/").replace('1', "./");
-    format!("/proc/self/fd/{separators}{}", file.as_raw_fd())
+    // A debugger opens the same path, and under `self` it would hang on a pipe of its own.
+    let process = std::fs::read_link("/proc/self")?;
+    Ok(format!("/proc/{}/fd/{separators}{}", process.display(), file.as_raw_fd()))
 }

@@ -2,6 +2,7 @@
 
 mod card;
 mod code;
+pub mod compiler;
 mod driver;
 
 use std::ptr;

@@ -3,6 +3,7 @@
 mod api;
 mod card;
 mod code_object;
+pub mod compiler;
 #[cfg(not(feature = "rocm-link"))]
 mod library;
 #[cfg(feature = "rocm-link")]

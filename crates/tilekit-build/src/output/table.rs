@@ -14,6 +14,8 @@ pub struct Images {
     pub files: Vec<(&'static str, String, Option<String>)>,
     /// The platform and the reason.
     pub missing: Vec<(&'static str, String)>,
+    /// The fields that hold its source.
+    pub source: TokenStream,
 }
 
 pub fn of(owner: &Declaration, programs: &[(&Program<'_>, Images)]) -> String {
@@ -47,7 +49,7 @@ pub fn of(owner: &Declaration, programs: &[(&Program<'_>, Images)]) -> String {
 
 /// A program with an empty image for each architecture that there is a compiler for.
 pub fn of_toolchains(toolchains: &[Toolchain]) -> String {
-    let mut images = Images::default();
+    let mut images = Images { source: quote!(source: None, revision: 0), ..Images::default() };
     for Toolchain { platform, compilers, absence } in toolchains {
         images.files.extend(compilers.iter().map(|each| (*platform, each.arch().into(), None)));
         images.missing.extend(compilers.is_empty().then(|| (*platform, absence.clone())));
@@ -56,7 +58,7 @@ pub fn of_toolchains(toolchains: &[Toolchain]) -> String {
     quote!({ use ::tilekit::__private as private; #value }).to_string()
 }
 
-fn program_value(Images { files, missing }: &Images) -> TokenStream {
+fn program_value(Images { files, missing, source }: &Images) -> TokenStream {
     let images = files.iter().map(|(platform, arch, file)| {
         let platform = format_ident!("{platform}");
         let bytes = match file {
@@ -72,5 +74,5 @@ fn program_value(Images { files, missing }: &Images) -> TokenStream {
         let platform = format_ident!("{platform}");
         quote!((::tilekit::Platform::#platform, #reason))
     });
-    quote!(private::Program { images: &[#(#images),*], missing: &[#(#missing),*] })
+    quote!(private::Program { images: &[#(#images),*], missing: &[#(#missing),*], #source })
 }

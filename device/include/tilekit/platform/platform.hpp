@@ -20,3 +20,10 @@
 #ifdef TILEKIT_PLATFORM_CUDA
 #include "cuda/float16_overloads.hpp"
 #endif
+
+// Where a field lies in a type, which comes last as it may have commas. NVRTC has no `offsetof`.
+#ifdef __CUDACC_RTC__
+#define TILEKIT_OFFSET_OF(field, ...) __INTADDR__(&((__VA_ARGS__*)0)->field)
+#else
+#define TILEKIT_OFFSET_OF(field, ...) __builtin_offsetof(__VA_ARGS__, field)
+#endif

@@ -47,7 +47,15 @@ struct Tally {
 };
 
 /// A `volatile` access counts as an atomic one.
-enum class Access : uint32_t { read, write, atomic_read, atomic_write, atomic_update, exchange, compare };
+enum class Access : uint32_t {
+  read,
+  write,
+  atomic_read,
+  atomic_write,
+  atomic_update,
+  exchange,
+  compare
+};
 
 /// The checker, as an image sees it.
 struct Checker {

@@ -46,7 +46,7 @@ template <class T> using AtomicFloat = enable_if_t<is_floating_point<T>, T>;
   }
 #define TILEKIT_LOOPED_ATOMIC(name, Operand, next)                                                \
   template <class T> __forceinline__ T name(T* address, tilekit::detail::cpu::Operand<T> value) { \
-    return tilekit::detail::cpu::update(address, [=](T old) { return next; });   \
+    return tilekit::detail::cpu::update(address, [=](T old) { return next; });                    \
   }
 
 TILEKIT_NATIVE_ATOMIC(atomicAdd, __atomic_fetch_add, value != 0)

@@ -87,7 +87,8 @@ template <auto function, class... Parameters> struct GlobalKernel : Values<Param
   // The last is there because an array cannot be empty.
   static constexpr size_t sizes[] = {sizeof(Parameters)..., 0};
 
-  using Values<Parameters...>::Values;
+  TILEKIT_CPU_UNHOOKED explicit GlobalKernel(const void* const* parameters)
+      : Values<Parameters...>(parameters) {}
   TILEKIT_CPU_KERNEL void operator()() const { this->template apply<function>(); }
 };
 

@@ -155,7 +155,7 @@ struct OutOfBounds {
   }
 #define TILEKIT_ATOMIC_HOOKS(bits, T)                                                           \
   TILEKIT_UPDATE_HOOK(bits, store, atomic_write, __atomic_exchange_n)                           \
-  TILEKIT_UPDATE_HOOK(bits, exchange, exchange, __atomic_exchange_n)                       \
+  TILEKIT_UPDATE_HOOK(bits, exchange, exchange, __atomic_exchange_n)                            \
   TILEKIT_UPDATE_HOOK(bits, fetch_add, atomic_update, __atomic_fetch_add)                       \
   TILEKIT_UPDATE_HOOK(bits, fetch_sub, atomic_update, __atomic_fetch_sub)                       \
   TILEKIT_UPDATE_HOOK(bits, fetch_and, atomic_update, __atomic_fetch_and)                       \

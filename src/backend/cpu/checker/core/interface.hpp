@@ -8,8 +8,8 @@ namespace tilekit::checker {
 using detail::cpu::Access;
 
 enum class Space : uint32_t {
-  output,    // global memory that may be written
-  input,     // global memory that may only be read
+  output,  // global memory that may be written
+  input,   // global memory that may only be read
   shared,
   built_in,  // `threadIdx` and its kin
 };

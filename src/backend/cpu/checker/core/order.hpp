@@ -96,9 +96,9 @@ class Order {
 
   /// Whether program order, a barrier or a meeting of the whole wave puts `past` before now.
   bool plainly_follows(const Stamp& past) const {
-    return past.time >= block_start_ &&
-           (past.thread == thread_ || past.time < barrier_time_ ||
-            (wave_of(past.thread) == wave_of(thread_) && past.time < wave_times_[wave_of(thread_)]));
+    return past.time >= block_start_ && (past.thread == thread_ || past.time < barrier_time_ ||
+                                         (wave_of(past.thread) == wave_of(thread_) &&
+                                          past.time < wave_times_[wave_of(thread_)]));
   }
 
   bool follows(const Stamp& past) {
@@ -169,7 +169,8 @@ class Order {
       nodes_[all.held = add(*meeting)].parents[0] = before;
     }
     for (size_t thread = first; thread != end; ++thread) {
-      if (takes_part(thread)) threads_[thread].held = all.held, threads_[thread].fences = all.fences;
+      if (takes_part(thread))
+        threads_[thread].held = all.held, threads_[thread].fences = all.fences;
     }
   }
 
@@ -193,8 +194,9 @@ class Order {
       for (const Grant parent : nodes_[swept_to_].parents) nodes_[parent].sweep = sweep_;
     }
 
-    auto node = std::partition_point(nodes_.begin(), nodes_.begin() + held + 1,
-                                     [&](const Node& node) { return node.block_start <= past.time; });
+    auto node =
+        std::partition_point(nodes_.begin(), nodes_.begin() + held + 1,
+                             [&](const Node& node) { return node.block_start <= past.time; });
     for (uint32_t device_fence = 0; (--node)->time > past.time;) {
       if (node->sweep != sweep_) continue;
       device_fence = std::max(device_fence, node->limit.device);

@@ -1,0 +1,1 @@
+constexpr int step = 7;
