@@ -1,0 +1,3 @@
+mod jacobi;
+mod largest_change;
+mod stencil;
