@@ -6,6 +6,7 @@ use super::OpArgs;
 use super::run::{self, Running};
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
+use crate::geometry::Dim3;
 use crate::runtime::{Device, Stream};
 
 /// One of an op's ways of doing its work.
@@ -79,6 +80,23 @@ pub trait Launch {
     fn op_name() -> String {
         let segments = std::any::type_name::<Self>().split_inclusive(['<', ',', ' ', '(', '[']);
         segments.filter_map(|path| path.rsplit("::").next()).collect()
+    }
+
+    /// The blocks that the tuner may try, other than the op's own.
+    #[doc(hidden)]
+    fn other_blocks(_device: &Device, _args: &Self::Arguments<'_>) -> Vec<Dim3> {
+        Vec::new()
+    }
+
+    /// Whether the op allows this block for these arguments.
+    #[doc(hidden)]
+    fn allows_block(_device: &Device, _args: &Self::Arguments<'_>, _block: Dim3) -> bool {
+        false
+    }
+
+    #[doc(hidden)]
+    fn launch_in_blocks(_stream: &Stream, _args: Self::Arguments<'_>, block: Dim3) -> Result<()> {
+        Err(Error::invalid_geometry(format!("block({block}) is refused; the op picks its own")))
     }
 
     /// Queues the op, and returns without waiting for it. The arguments are in the device's memory.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tilekit_model::wire::MAX_ARGS_BYTES;
 
-use super::policy::{self, Blocks, Geometry, Grids};
+use super::policy::{self, Blocks, Geometry, Grids, LaunchPolicy};
 use super::{Compiled, KernelArgs, Launch, Variant};
 use crate::backend::ArgName;
 use crate::device_info::DeviceInfo;
@@ -16,7 +16,7 @@ use crate::runtime::{Device, LoadedKernel, Lowering, ParameterBlock, Stream, Sub
 /// A C++ functor with its arguments and its launch policy.
 ///
 /// Implement it for a type marked [`#[kernel]`](macro@crate::kernel). That type then has
-/// [`Launch`] and [`LaunchPolicy`](super::LaunchPolicy).
+/// [`Launch`] and [`LaunchPolicy`].
 ///
 /// # Safety
 /// The implementation vouches for the C++ once, so that every launch is safe. For all arguments
@@ -71,6 +71,23 @@ impl<K: TiledKernel> Launch for K {
         Self::launch(stream, args)
     }
 
+    fn other_blocks(device: &Device, args: &K::Args<'_>) -> Vec<Dim3> {
+        let lines = [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024].map(Dim3::x);
+        let rectangles = [(8, 8), (16, 8), (16, 16), (32, 4), (32, 8), (32, 16), (64, 4), (32, 32)];
+        let own = K::block_size(args, device.info());
+        let rectangles = rectangles.into_iter().filter(|_| own.y > 1).map(|(x, y)| Dim3::xy(x, y));
+        let blocks = lines.into_iter().chain(rectangles);
+        blocks.filter(|&block| block != own && Self::allows_block(device, args, block)).collect()
+    }
+
+    fn allows_block(device: &Device, args: &K::Args<'_>, block: Dim3) -> bool {
+        K::plan(device, args, Geometry::new().block(block)).is_ok()
+    }
+
+    fn launch_in_blocks(stream: &Stream, args: K::Args<'_>, block: Dim3) -> Result<()> {
+        K::launch_with(stream, args, Geometry::new().block(block))
+    }
+
     #[inline]
     fn launch(stream: &Stream, args: K::Args<'_>) -> Result<()> {
         launch::<K>(stream, &args, Geometry::default()).map_err(|error| error.in_op(K::name()))
@@ -79,7 +96,7 @@ impl<K: TiledKernel> Launch for K {
 
 /// The kernel's code on this device.
 #[inline]
-pub(crate) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
+pub(super) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
     let Some(instance) = K::instance() else {
         let built = K::INSTANCES.join(", ");
         return Err(Error::no_image(format!(
@@ -90,7 +107,7 @@ pub(crate) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>>
 }
 
 #[inline]
-pub(crate) fn launch<K: TiledKernel>(
+pub(super) fn launch<K: TiledKernel>(
     stream: &Stream,
     args: &K::Args<'_>,
     geometry: Geometry,

@@ -12,6 +12,8 @@ mod pinned;
 mod recording;
 mod redirect;
 mod region;
+#[cfg(feature = "tune")]
+mod rehearsal;
 mod selection;
 mod slice;
 mod stream;
@@ -27,6 +29,8 @@ pub use pinned::PinnedBuffer;
 pub(crate) use recording::ParameterBlock;
 pub(crate) use redirect::Redirects;
 pub use region::Region;
+#[cfg(feature = "tune")]
+pub(crate) use rehearsal::Rehearsal;
 pub use selection::Selection;
 pub use slice::{Slice, SliceMut};
 pub use stream::Stream;

@@ -20,6 +20,9 @@ const FROM_SOURCE: &str = "TILEKIT_FROM_SOURCE";
 pub(crate) struct Module {
     context: Arc<Context>,
     raw: RawModule,
+    /// Tells one image from another, in any process.
+    #[cfg(feature = "tune")]
+    pub(super) digest: u64,
 }
 
 impl Device {
@@ -37,7 +40,12 @@ impl Module {
     unsafe fn load(context: &Arc<Context>, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let raw = context.call(|backend| unsafe { backend.load(image) })?;
-        Ok(Self { context: context.clone(), raw })
+        Ok(Self {
+            context: context.clone(),
+            raw,
+            #[cfg(feature = "tune")]
+            digest: std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, image),
+        })
     }
 
     /// Loads the best of the images that the driver takes, or else compiles the source.
@@ -118,7 +126,7 @@ pub(super) fn no_code(device: &DeviceInfo, program: &Program, refusal: Option<St
 pub(crate) struct LoadedKernel {
     pub name: Arc<str>,
     pub function: Function,
-    module: Arc<Module>,
+    pub(super) module: Arc<Module>,
 }
 
 impl LoadedKernel {

@@ -143,8 +143,8 @@ impl<T: Pod> PinnedBuffer<T> {
         }
         let end = OwnedEvent::new(&self.device, EventKind::Order)?;
         let bytes = range.len() * size_of::<T>();
-        // SAFETY: both ranges are in bounds; this buffer waits for `end` before it is read or freed.
         submission.ordered(|| {
+            // SAFETY: both ranges are in bounds; this buffer waits for `end` before it is read or freed.
             context.call(|backend| unsafe {
                 backend.copy(stream.queue().raw, direction, to, from, bytes)
             })

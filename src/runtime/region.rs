@@ -1,5 +1,6 @@
 //! Borrowed memory with its element type erased.
 
+use std::any::TypeId;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
@@ -42,10 +43,19 @@ pub struct Region<'a> {
     pub(super) place: Place<'a>,
     pub(super) extent: Extent<'a>,
     pub(crate) element_size: usize,
+    #[cfg_attr(not(feature = "tune"), expect(dead_code))]
+    pub(crate) element_type: fn() -> TypeId,
     pub(crate) writable: bool,
 }
 
 impl<'a> Region<'a> {
+    /// One that is only read.
+    #[inline]
+    pub(super) fn new<T: 'static>(place: Place<'a>, extent: Extent<'a>) -> Self {
+        let (element_size, element_type) = (size_of::<T>(), TypeId::of::<T> as _);
+        Self { place, extent, element_size, element_type, writable: false }
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match self.extent {

@@ -54,7 +54,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'a> {
         let extent = Extent::Line(self.len);
-        Region { place: self.place, extent, element_size: size_of::<T>(), writable: false }
+        Region::new::<T>(self.place, extent)
     }
 
     pub(crate) fn into_bytes(self) -> Slice<'a, u8> {

@@ -169,7 +169,7 @@ impl<'a, T: Pod> View<'a, T> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         let extent = Extent::Strided(&self.layout);
-        Region { place: self.place, extent, element_size: size_of::<T>(), writable: false }
+        Region::new::<T>(self.place, extent)
     }
 
     /// Everything from the lowest element to the highest, gaps included.

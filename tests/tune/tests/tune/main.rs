@@ -1,0 +1,16 @@
+//! The tuner. Who wins depends on the clock, so no test depends on that.
+
+mod contests;
+mod files;
+
+use tilekit::prelude::*;
+use tilekit::timing::Timer;
+use tilekit::tune::Tuner;
+
+fn stream() -> Stream {
+    Device::best().unwrap().stream().unwrap()
+}
+
+fn quick(tuner: Tuner) -> Tuner {
+    tuner.timer(Timer::new().samples(1).warm_up(0)).progress(false)
+}
