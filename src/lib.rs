@@ -8,6 +8,7 @@ extern crate self as tilekit;
 pub mod __private;
 mod backend;
 mod device_info;
+mod diagnosis;
 mod element;
 mod error;
 mod geometry;
@@ -21,7 +22,10 @@ mod runtime;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod timing;
+#[cfg(feature = "tune")]
+pub mod tune;
 
+pub use diagnosis::{Diagnosis, Finding, diagnose};
 pub use kernel::Running;
 pub use layout::MAX_RANK;
 #[doc(inline)]
@@ -32,4 +36,7 @@ pub use runtime::{Pending, Selection};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/launching.md")]
+#[doc = include_str!("../docs/jit.md")]
+#[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]
+#[cfg_attr(feature = "tune", doc = include_str!("../docs/tuning.md"))]
 struct Manual;

@@ -86,7 +86,8 @@ pub fn digest<'a>(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> u64 
     hasher.digest()
 }
 
-fn without_detours(name: &Path) -> PathBuf {
+/// The name with each `.` and `..` resolved, by its text alone.
+pub fn without_detours(name: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in name.components() {
         match part {

@@ -32,6 +32,10 @@ const C_HEADERS: &[&str] =
     &["assert.h", "float.h", "limits.h", "math.h", "stddef.h", "stdint.h", "stdio.h"];
 const STAND_INS: &str = "tilekit-stand-ins";
 
+/// NVRTC refuses a byte order mark, so it reads copies of the user's headers under this folder.
+const UNMARKED: &str = "tilekit-unmarked";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// One translation unit.
 pub struct Job<'a> {
     /// What errors call it.
@@ -75,6 +79,19 @@ impl Toolchain {
         }
     }
 
+    /// Compiles an empty unit, past the cache, to see that the compiler runs.
+    pub fn try_out(&self) -> Result<(), String> {
+        let job = Job { name: "", text: "", files: &[], include_folders: &[], flags: Vec::new() };
+        let includes = Includes::of(job.text, &[], |_| None);
+        let staged = Staged { toolchain: self, job: &job, includes: &includes };
+        let unit = Unit {
+            text: "#include <tilekit/tilekit.hpp>\n".into(),
+            flags: staged.flags(),
+            ..Unit::default()
+        };
+        unit.compile(&staged).map(drop).map_err(|error| error.to_string().trim_end().into())
+    }
+
     pub fn compile_embedded(&self, source: &Source) -> Result<Vec<u8>> {
         let Source { name, text, headers, defines, .. } = *source;
         let defines = defines.iter().filter(|(platform, _)| *platform == self.platform);
@@ -100,7 +117,7 @@ impl Toolchain {
         };
         let failure = |error: tilekit_compile::Error| Error::Compile {
             name: job.name.into(),
-            messages: error.to_string().trim_end().into(),
+            messages: error.to_string().replace(UNMARKED, "").trim_end().into(),
         };
         Ok(product.map_err(failure)?.image)
     }
@@ -121,6 +138,13 @@ pub(super) fn file_identity(path: &Path) -> String {
     format!("{:?} {:?}", path.canonicalize().ok(), stamp.ok())
 }
 
+/// Where the copy of a file or folder goes, relative to the work folder and never outside it.
+fn unmarked(path: &Path) -> PathBuf {
+    let plain = includes::without_detours(path);
+    let names = plain.components().filter(|part| matches!(part, Component::Normal(_)));
+    Path::new(UNMARKED).join(PathBuf::from_iter(names))
+}
+
 /// A compiler that first writes the headers in memory to its work folder.
 struct Staged<'a> {
     toolchain: &'a Toolchain,
@@ -137,19 +161,31 @@ impl Staged<'_> {
         std::iter::repeat_n("_", self.job.files.iter().map(climb).max().unwrap_or(0)).collect()
     }
 
+    fn reads_copies(&self) -> bool {
+        self.toolchain.platform == Platform::Cuda
+            && self.includes.headers().any(|header| header.contents.starts_with(BYTE_ORDER_MARK))
+    }
+
     fn flags(&self) -> Vec<OsString> {
         let (root, stand_ins) = (Path::new(".").join(self.root()), PathBuf::from(STAND_INS));
-        let folders = [&root].into_iter().chain(self.job.include_folders).chain([&stand_ins]);
+        let copies = self.job.include_folders.iter().filter(|_| self.reads_copies());
+        let copies: Vec<_> = copies.map(|folder| unmarked(folder)).collect();
+        let users = copies.iter().chain(self.job.include_folders);
+        let folders = [&root].into_iter().chain(users).chain([&stand_ins]);
         let search = folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
         search.chain(self.job.flags.iter().map(OsString::from)).collect()
     }
 
     fn write_headers(&self, work: &Path) -> io::Result<()> {
-        let write = |folder: &Path, (name, contents): File<'_>| {
-            let path = folder.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            fs::write(path, contents)
+        let write_at = |path: PathBuf, contents: &[u8]| {
+            fs::create_dir_all(path.parent().unwrap_or(work))?;
+            fs::write(path, contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(contents))
         };
+        let write =
+            |folder: &Path, (name, contents): File<'_>| write_at(folder.join(name), contents);
+        for header in self.includes.headers().filter(|_| self.reads_copies()) {
+            write_at(work.join(unmarked(&header.name)), &header.contents)?;
+        }
         let lacking = if self.toolchain.platform == Platform::Cpu { &[] } else { C_HEADERS };
         let mut stand_ins = VENDOR_HEADERS.iter().chain(lacking);
         stand_ins.try_for_each(|name| write(&work.join(STAND_INS), (name, b"")))?;

@@ -113,8 +113,8 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
 }
 
 fn text(pointer: *const c_char) -> Option<String> {
-    // SAFETY: the strings of a wait are constants of an image that is still loaded.
     (!pointer.is_null()).then(|| {
+        // SAFETY: the strings of a wait are constants of an image that is still loaded.
         unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim_start_matches("./").into()
     })
 }
