@@ -49,7 +49,7 @@ fn a_file_that_is_no_image_for_this_device_is_refused() {
 
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn gpu_ptx_loads_and_the_device_survives_ptx_that_does_not() -> Result<()> {
+fn gpu_cuda_ptx_loads_and_the_device_survives_ptx_that_does_not() -> Result<()> {
     assert_says(load(PTX.replace("7.0", "99.0").as_bytes()), &["driver refused it", "99.0"]);
     assert_says(load(&PTX.as_bytes()[..PTX.len() - 20]), &["my é.image:", "driver refused it"]);
     assert_eq!(stored(&load(PTX.as_bytes())?)?, 42);

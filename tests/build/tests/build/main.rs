@@ -1,0 +1,11 @@
+//! What users see when they build.
+
+mod errors;
+mod manual;
+mod project;
+mod rebuilds;
+
+#[test]
+fn misuse_does_not_compile() {
+    trybuild::TestCases::new().compile_fail("misuse/*.rs");
+}

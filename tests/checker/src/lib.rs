@@ -1,0 +1,4 @@
+//! Kernels for the checker: wrong ones that it must catch, and subtle ones that it must pass.
+
+pub mod chained;
+pub mod planted;
