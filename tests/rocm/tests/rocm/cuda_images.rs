@@ -16,7 +16,7 @@ const WAIT: &str = "ACQBULK";
 /// Instructions that touch only registers and the launch's constants, and do not branch. Listing
 /// these also catches the kinds of access that nobody thought of.
 const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
-                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP";
+                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT";
 
 /// What cuobjdump prints under `option`, for each entry's symbol.
 fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
@@ -32,7 +32,7 @@ fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
 fn before_the_wait(sass: &str) -> Option<&str> {
     let lines = sass.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';'));
     let is_harmless = |text: &&str| {
-        let operation = text.split([' ', '.']).next().unwrap();
+        let operation = text.split([' ', '.']).find(|word| !word.starts_with('@')).unwrap();
         HARMLESS.split_whitespace().any(|known| known == operation)
     };
     let first = lines.map(|(text, _)| text.trim()).find(|text| !is_harmless(text));
