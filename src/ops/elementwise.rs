@@ -13,7 +13,9 @@ use crate::prelude::*;
 /// the [`Args`](Self::Args), unless they are `()`, then one element of each input, then if it wants
 /// a `tilekit::Position`, and returns the output's element.
 ///
-/// ```ignore
+/// The tutorial's `saxpy` is a whole program.
+///
+/// ```text
 /// #[functor(source = "device/saxpy.hpp", T = [f32])]
 /// struct Saxpy<T>;
 ///

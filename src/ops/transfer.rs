@@ -64,8 +64,8 @@ impl Stream {
         let read =
             Error::check_same_len(("source", source.len()), ("destination", destination.len()));
         let host = destination.as_mut_ptr().expose_provenance();
-        // SAFETY: `destination` is borrowed exclusively, is as long as the region, and takes any bytes.
         read.and_then(|()| {
+            // SAFETY: `destination` is borrowed exclusively, is as long as the region, and takes any bytes.
             self.with_packed(source, |it| unsafe { self.copy_with_host(it.region(), host) })
         })
         .map_err(|error| error.in_op("read"))

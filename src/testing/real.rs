@@ -198,6 +198,7 @@ impl<R: Into<Real>> Sub<R> for Real {
     }
 }
 
+#[allow(clippy::suspicious_arithmetic_impl, reason = "the bound has a formula of its own")]
 impl<R: Into<Real>> Mul<R> for Real {
     type Output = Self;
 
@@ -210,6 +211,7 @@ impl<R: Into<Real>> Mul<R> for Real {
     }
 }
 
+#[allow(clippy::suspicious_arithmetic_impl, reason = "the bound has a formula of its own")]
 impl<R: Into<Real>> Div<R> for Real {
     type Output = Self;
 

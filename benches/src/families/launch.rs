@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use cudarc::driver::sys::{self, CUgraphExec, CUstreamCaptureMode};
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg, result};
+use tilekit::Dim3;
+use tilekit::jit::{Module, Source};
 use tilekit::ops::{VectorAdd, VectorAddArgs};
 use tilekit::{Buffer, Launch, Stream, bf16, f16};
 
@@ -26,11 +28,12 @@ pub const FAMILY: Family = Family {
         Op { name: "launch", options: &[], plan: typed!(plan_launch, f32 | f16 | bf16) },
         Op { name: "graph", options: &[], plan: typed!(plan_graph, f32 | f16 | bf16) },
         Op { name: "first-launch", options: &[], plan: typed!(plan_first, f32 | f16 | bf16) },
+        Op { name: "cached-compile", options: &[], plan: typed!(plan_cached, f32) },
     ],
     cases: &[
         ("core", &["launch/f32/1024"]),
         ("runtime", &["graph/f32/100x1024"]),
-        ("latency", &["first-launch/f32/1024"]),
+        ("latency", &["first-launch/f32/1024", "cached-compile/f32/1024"]),
     ],
 };
 
@@ -61,6 +64,26 @@ fn plan_first<T: Number>(case: &Case) -> Result<Plan> {
         stream.synchronize()?;
         let elapsed = start.elapsed();
         inputs.check(&stream.download(&ours.c)?)?;
+        Ok(elapsed)
+    }))
+}
+
+/// From source text to a function that can be launched. The first process fills the cache.
+fn plan_cached<T: Number>(case: &Case) -> Result<Plan> {
+    const TEXT: &str = r#"
+        extern "C" __global__ void add(const float* a, const float* b, float* c, size_t len) {
+          for (const size_t i : tilekit::grid_stride(len)) c[i] = a[i] + b[i];
+        }"#;
+    let len = case.elements();
+    Ok(Plan::fresh(3 * len * size_of::<T>(), move |stream| {
+        let start = Instant::now();
+        // SAFETY: the kernel stays below `len`, which is the length of each buffer.
+        let module = unsafe { Module::compile(stream.device(), &Source::new("add.cu", TEXT)) }?;
+        let (add, elapsed) = (module.function("add")?, start.elapsed());
+        let inputs = Inputs::<f32>::random(len)?;
+        let Ours { a, b, mut c } = Ours::new(stream, &inputs)?;
+        add.launch(stream, tilekit::Plan::new(Dim3::x(4), Dim3::x(BLOCK)), (&a, &b, &mut c, len))?;
+        inputs.check(&stream.download(&c)?)?;
         Ok(elapsed)
     }))
 }

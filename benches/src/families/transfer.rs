@@ -101,9 +101,10 @@ impl Transfer {
         let sample = move |(host, _): &mut (Host, CudaSlice<u8>)| {
             let host = host.bytes()?;
             bench.time_host(|| {
-                // SAFETY: the side owns as many bytes at `address`, and the copy ends here.
                 match self.is_upload {
+                    // SAFETY: the side owns as many bytes at `address`, and the copy ends here.
                     true => unsafe { memcpy_htod_sync(address, host) }?,
+                    // SAFETY: as above.
                     false => unsafe { memcpy_dtoh_sync(host, address) }?,
                 }
                 // From ordinary memory, the driver returns before the last piece has arrived.

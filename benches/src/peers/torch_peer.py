@@ -13,7 +13,12 @@ Function = Callable[..., Any]
 # As in tilekit::timing.
 MAX_FILLS = 64
 # The largest ‖output − reference‖ / ‖reference‖; integers must be exact.
-TOLERANCES = {torch.float64: 1e-12, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1e-2}
+TOLERANCES = {
+    torch.float64: 1e-12,
+    torch.float32: 1e-4,
+    torch.float16: 2e-3,
+    torch.bfloat16: 1e-2,
+}
 
 
 def compiled(function: Function) -> Function:
@@ -21,7 +26,9 @@ def compiled(function: Function) -> Function:
     torch.compiler.reset()
     # Other processes compile ahead on a busy card, so their tuning is not to be trusted.
     options = {"autotune_local_cache": False}
-    result: Function = torch.compile(function, dynamic=False, fullgraph=True, options=options)
+    result: Function = torch.compile(
+        function, dynamic=False, fullgraph=True, options=options
+    )
     return result
 
 
@@ -33,7 +40,9 @@ MODES: dict[str, Callable[[Function], Function]] = {
 
 def random_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
     tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cuda")
-    return tensor.uniform_(-1, 1) if tensor.is_floating_point() else tensor.random_(0, 100)
+    return (
+        tensor.uniform_(-1, 1) if tensor.is_floating_point() else tensor.random_(0, 100)
+    )
 
 
 def as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
@@ -48,7 +57,9 @@ class Side:
         scope = {"__name__": __name__, "torch": torch, "F": torch.nn.functional}
         self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
         self.function = MODES[mode](self.plain)
-        self.inputs = [random_tensor(dtype, shape) for _, dtype, shape in program["inputs"]]
+        self.inputs = [
+            random_tensor(dtype, shape) for _, dtype, shape in program["inputs"]
+        ]
         self.outputs = self.function(*self.inputs)
         self.fills = 1
         torch.cuda.synchronize()
@@ -76,7 +87,9 @@ class Side:
             error = torch.dist(output.double(), reference.double()).item()
             limit = TOLERANCES.get(output.dtype, 0.0) * reference.double().norm().item()
             if not error <= limit:
-                raise ValueError(f"it is {error} from float64's, and the limit is {limit}")
+                raise ValueError(
+                    f"it is {error} from float64's, and the limit is {limit}"
+                )
 
 
 def serve(ordinal: int, filler_bytes: int) -> None:
