@@ -67,6 +67,12 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// Whether this is the plain CPU device, on which barriers and shuffles are dear.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) fn is_plain_cpu(&self) -> bool {
+        self.platform == Platform::Cpu && !self.checked
+    }
+
     /// A line of `blocks` blocks, or the longest that the device takes: for grid-stride loops.
     pub fn grid_capped(&self, blocks: usize, block: Dim3) -> Dim3 {
         let by_threads = self.max_threads_per_axis / u64::from(block.x.max(1));

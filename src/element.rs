@@ -28,6 +28,9 @@ pub trait Element:
 {
     /// The type's name in Rust, such as `"bf16"`.
     const NAME: &'static str;
+
+    /// Whether it is a [`Float`].
+    const IS_FLOAT: bool;
 }
 
 /// A floating-point [`Element`].
@@ -57,13 +60,15 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($element:ident)*) => {$(
+    ($is_float:literal: $($element:ident)*) => {$(
         impl sealed::Sealed for $element {}
 
         impl Element for $element {
             const NAME: &'static str = stringify!($element);
+            const IS_FLOAT: bool = $is_float;
         }
     )*};
 }
 
-elements!(f32 f64 f16 bf16 i8 i16 i32 i64 u8 u16 u32 u64);
+elements!(true: f32 f64 f16 bf16);
+elements!(false: i8 i16 i32 i64 u8 u16 u32 u64);

@@ -1,8 +1,9 @@
 //! Random inputs, and checks of outputs.
 
 use anyhow::{Result, bail};
+use num_traits::ToPrimitive;
 use rayon::prelude::*;
-use tilekit::{Element, bf16, f16};
+use tilekit::{Element, Float, bf16, f16};
 
 /// Elements that one thread makes or checks at a time.
 const CHUNK: usize = 1 << 16;
@@ -103,4 +104,12 @@ fn first_where(len: usize, holds: impl Fn(usize) -> bool + Sync) -> Option<usize
         (0..len).into_par_iter().step_by(CHUNK).find_map_first(find)
     }
     in_chunks(len, &|start| (start..len.min(start + CHUNK)).find(|&index| holds(index)))
+}
+
+/// The error of a result that is rounded to `T`, after roundings in its wide type on the way that
+/// add up to at most `terms` epsilons, and a few more of its own size.
+pub fn tolerance<T: Number + Float>(value: f64, terms: f64) -> f64 {
+    let wide = <T::Wide as num_traits::Float>::epsilon().to_f64().unwrap_or(f64::NAN);
+    let last_place = T::epsilon().widen() * value.abs().max(T::min_positive_value().widen());
+    last_place / 2.0 + wide * (terms + 8.0 * value.abs())
 }

@@ -70,6 +70,7 @@ impl fmt::Display for ArgName {
 
 /// Memory that a kernel was given, for a checked device to hold it to.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only the checker reads it"))]
 pub struct Operand {
     pub name: ArgName,
     /// Of the element at index zero.
@@ -88,6 +89,7 @@ pub struct KernelCall<'a> {
     /// The bytes of each parameter, aligned as its type is. A generated entry has one.
     pub parameters: &'a [&'a [u8]],
     /// Empty unless the device is a checked one.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only the checker reads it"))]
     pub operands: &'a [Operand],
 }
 

@@ -96,7 +96,7 @@ impl<K: TiledKernel> Launch for K {
 
 /// The kernel's code on this device.
 #[inline]
-pub(super) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
+pub(crate) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
     let Some(instance) = K::instance() else {
         let built = K::INSTANCES.join(", ");
         return Err(Error::no_image(format!(
@@ -107,7 +107,7 @@ pub(super) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>>
 }
 
 #[inline]
-pub(super) fn launch<K: TiledKernel>(
+pub(crate) fn launch<K: TiledKernel>(
     stream: &Stream,
     args: &K::Args<'_>,
     geometry: Geometry,

@@ -8,14 +8,14 @@ use crate::prelude::*;
 
 /// One axis of `N` operands of one shape.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Axis<const N: usize> {
+pub struct Axis<const N: usize> {
     pub len: usize,
     pub strides: [isize; N],
 }
 
 /// Axes that `N` operands walk together, the slowest first.
 #[derive(Debug, Clone)]
-pub(super) struct Axes<const N: usize>(pub SmallVec<[Axis<N>; MAX_RANK + 1]>);
+pub struct Axes<const N: usize>(pub SmallVec<[Axis<N>; MAX_RANK + 1]>);
 
 impl<const N: usize> Axes<N> {
     /// An operand that is absent has no strides, and stands still.
@@ -41,6 +41,42 @@ impl<const N: usize> Axes<N> {
         Self(merged)
     }
 
+    /// In the order of one operand's memory, so that neighbouring indices are near each other.
+    pub fn sorted_by(mut self, operand: usize) -> Self {
+        self.0.sort_by_key(|axis| std::cmp::Reverse(axis.strides[operand].unsigned_abs()));
+        self
+    }
+
+    /// Takes one axis out, as the line that a kernel works along.
+    pub fn split_off(mut self, axis: usize) -> (Axis<N>, Self) {
+        (self.0.remove(axis), self)
+    }
+
+    /// Takes out the fastest axis.
+    pub fn split_off_last(self) -> (Axis<N>, Self) {
+        let padded = self.padded(1);
+        let last = padded.0.len() - 1;
+        padded.split_off(last)
+    }
+
+    /// With a line before them, which is where `tilekit::line` looks for it.
+    pub fn after(mut self, line: Axis<N>) -> Self {
+        self.0.insert(0, line);
+        self
+    }
+
+    /// Whether an operand's lines lie side by side, so that a thread for each has dense accesses.
+    pub fn are_columns(&self, line: Axis<N>, operand: usize) -> bool {
+        let step = |axis: &Axis<N>| axis.strides[operand].unsigned_abs();
+        step(&line) > 1
+            && self.0.last().is_some_and(|next| next.len >= 8 && step(next) < step(&line))
+    }
+
+    /// Whether every step of an operand's is a whole number of packs.
+    pub fn step_in_packs(&self, operand: usize, pack_len: usize) -> bool {
+        self.0.iter().all(|axis| axis.strides[operand].unsigned_abs().is_multiple_of(pack_len))
+    }
+
     /// Adds leading axes of length 1, up to this many.
     pub fn padded(mut self, rank: usize) -> Self {
         while self.0.len() < rank {
@@ -54,7 +90,7 @@ impl<const N: usize> Axes<N> {
         self.0.iter().map(|axis| axis.len).product()
     }
 
-    fn layout(&self, operand: usize) -> Result<Layout> {
+    pub(super) fn layout(&self, operand: usize) -> Result<Layout> {
         let shape: SmallVec<[_; MAX_RANK]> = self.0.iter().map(|axis| axis.len).collect();
         let strides: SmallVec<[_; MAX_RANK]> =
             self.0.iter().map(|it| it.strides[operand]).collect();
@@ -73,6 +109,26 @@ impl<const N: usize> Axes<N> {
         view: ViewMut<'a, T>,
     ) -> Result<ViewMut<'a, T>> {
         view.rearranged(self.layout(operand)?)
+    }
+}
+
+/// The bytes that a thread moves at a time.
+pub(super) const PACK_BYTES: usize = 16;
+
+/// The packs that cover a line, if they start where memory is aligned and the line may not.
+pub(super) fn packs_covering(len: usize, pack_len: usize, is_aligned: bool) -> usize {
+    (len + if is_aligned { 0 } else { pack_len - 1 }).div_ceil(pack_len)
+}
+
+/// The axis that a caller named, or else the last.
+pub(super) fn checked_axis(axis: Option<usize>, shape: &[usize]) -> Result<usize> {
+    match axis.or(shape.len().checked_sub(1)) {
+        Some(axis) if axis < shape.len() => Ok(axis),
+        Some(axis) => {
+            let problem = format!("is {axis}, but `x` is {shape:?}, with {} axes", shape.len());
+            Err(Error::invalid_argument("axis", problem))
+        }
+        None => Err(Error::invalid_argument("x", "has no axes; it needs at least one")),
     }
 }
 

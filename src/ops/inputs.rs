@@ -4,13 +4,28 @@ use crate::prelude::*;
 
 mod sealed {
     pub trait Sealed {}
+
+    /// The new layout of each input.
+    pub struct Layouts(pub(in crate::ops) [crate::layout::Layout; super::MAX_INPUTS]);
+
+    pub trait Rearrange: Sized {
+        fn rearranged(self, layouts: &Layouts) -> crate::Result<Self>;
+    }
 }
+
+pub(super) use sealed::{Layouts, Rearrange};
+
+pub(super) const MAX_INPUTS: usize = 6;
 
 /// The element types of a functor's inputs: `()`, `(T,)`, `(T, U)` and so on, up to six.
 pub trait Inputs: sealed::Sealed {
     /// A slice of each type.
     #[doc(hidden)]
     type Slices<'a>: KernelArgs + Copy;
+
+    /// A view of each type.
+    #[doc(hidden)]
+    type Views<'a>: KernelArgs + Copy + Rearrange;
 
     /// The size of the widest type.
     #[doc(hidden)]
@@ -25,12 +40,22 @@ pub trait IntoSlices<'a, I: Inputs> {
     fn into_slices(self) -> Slices<'a, I>;
 }
 
+#[cfg(feature = "elementwise")]
+pub(super) type Views<'a, I> = <I as Inputs>::Views<'a>;
+
+/// A tuple with one view, buffer or slice for each of the [`Inputs`] `I`.
+pub trait IntoViews<'a, I: Inputs> {
+    #[doc(hidden)]
+    fn into_views(self) -> I::Views<'a>;
+}
+
 macro_rules! inputs {
     ($($element:ident $source:ident $index:tt),*) => {
         impl<$($element: Element),*> sealed::Sealed for ($($element,)*) {}
 
         impl<$($element: Element),*> Inputs for ($($element,)*) {
             type Slices<'a> = ($(Slice<'a, $element>,)*);
+            type Views<'a> = ($(View<'a, $element>,)*);
             const WIDEST: usize = 1 << (1usize $(| size_of::<$element>())*).ilog2();
         }
 
@@ -41,6 +66,21 @@ macro_rules! inputs {
             #[allow(clippy::unused_unit, reason = "the empty tuple")]
             fn into_slices(self) -> Slices<'a, ($($element,)*)> {
                 ($(self.$index.into(),)*)
+            }
+        }
+
+        impl<'a, $($element: Element, $source: Into<View<'a, $element>>),*>
+            IntoViews<'a, ($($element,)*)> for ($($source,)*)
+        {
+            #[allow(clippy::unused_unit, reason = "the empty tuple")]
+            fn into_views(self) -> ($(View<'a, $element>,)*) {
+                ($(self.$index.into(),)*)
+            }
+        }
+
+        impl<$($element: Element),*> Rearrange for ($(View<'_, $element>,)*) {
+            fn rearranged(self, _layouts: &Layouts) -> Result<Self> {
+                Ok(($(self.$index.rearranged(_layouts.0[$index])?,)*))
             }
         }
     };

@@ -3,25 +3,38 @@
 //! Each is called as `Op::launch(&stream, OpArgs::new(inputs…, output))`, or with
 //! [`run`](crate::Launch::run) on host data. The element type is inferred.
 //!
-//! They are built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and `u8`. Floating-point
-//! results are rounded once, to nearest even, and integers wrap.
+//! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and
+//! `u8`. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
+//! The features `elementwise`, `reduce` and `norm` each add a family of ops on views.
 
 #[allow(dead_code, reason = "each op family uses a part")]
 mod axes;
+#[cfg(feature = "elementwise")]
+mod broadcast;
 mod elementwise;
 mod fill;
 mod inputs;
 mod iota;
+#[cfg(feature = "reduce")]
+mod reduce;
+#[cfg(feature = "norm")]
+mod rows;
 mod scalar_add;
 mod strided_copy;
 mod transfer;
 mod vector_add;
 mod vector_mul;
 
+#[cfg(feature = "elementwise")]
+pub use broadcast::*;
 pub use elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 pub use fill::{Fill, FillArgs};
-pub use inputs::{Inputs, IntoSlices};
+pub use inputs::{Inputs, IntoSlices, IntoViews};
 pub use iota::{Iota, IotaArgs};
+#[cfg(feature = "reduce")]
+pub use reduce::*;
+#[cfg(feature = "norm")]
+pub use rows::*;
 pub use scalar_add::{ScalarAdd, ScalarAddArgs};
 pub use vector_add::{VectorAdd, VectorAddArgs};
 pub use vector_mul::{VectorMul, VectorMulArgs};

@@ -72,6 +72,18 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// Whether the element at index zero starts an aligned pack of `len` elements.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) fn starts_a_pack(&self, len: usize) -> bool {
+        self.place.address.is_multiple_of(len * self.element_size)
+    }
+
+    /// How many bytes the element at index zero lies past a multiple of 16.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) fn misalignment(&self) -> usize {
+        self.place.address % 16
+    }
+
     /// The device that holds it; `None` for host memory.
     pub(crate) fn device(&self) -> Option<&'a Device> {
         self.place.owner.map(|owner| &owner.device)

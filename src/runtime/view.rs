@@ -249,6 +249,16 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.inner.reshape(shape).map(Self::exclusive)
     }
 
+    /// An input that is this very output, for an op in place.
+    ///
+    /// # Safety
+    /// It goes only to kernels that get it with the same layout as this view, and in which the
+    /// write of an element comes after every read of it.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) unsafe fn alias(&self) -> View<'a, T> {
+        self.inner
+    }
+
     /// See [`View::rearranged`]. The layout names no element twice.
     pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
         debug_assert!(!layout.may_overlap());

@@ -129,6 +129,9 @@ impl Real {
 #[derive(Clone, Copy, Default)]
 struct Total {
     sum: Real,
+    /// What rounding took from the sum. Without it the reference would be no better than a kernel
+    /// that computes in `f64`.
+    lost: f64,
     magnitude: f64,
     count: f64,
 }
@@ -136,8 +139,11 @@ struct Total {
 impl Total {
     fn with(self, term: Real) -> Self {
         let ([a, b], [c, d]) = (self.sum.errors, term.errors);
+        let value = self.sum.value + term.value;
+        let taken = value - self.sum.value;
         Self {
-            sum: Real { value: self.sum.value + term.value, errors: [a + c, b + d] },
+            sum: Real { value, errors: [a + c, b + d] },
+            lost: self.lost + (self.sum.value - (value - taken)) + (term.value - taken),
             magnitude: self.magnitude + term.value.abs(),
             count: self.count + 1.0,
         }
@@ -147,7 +153,8 @@ impl Total {
     /// mostly cancel, so the root of the count bounds them with a wide margin.
     fn bound(self) -> Real {
         let ulps = (self.count / 2.0).min(2.0 * self.count.sqrt());
-        Real::bounded(self.sum.value, |i| {
+        let lost = if self.sum.value.is_finite() { self.lost } else { 0.0 };
+        Real::bounded(self.sum.value + lost, |i| {
             self.sum.errors[i] + ulps * WORKING[i].epsilon * self.magnitude
         })
     }

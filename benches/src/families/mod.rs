@@ -18,15 +18,31 @@ macro_rules! typed {
 mod add;
 mod checker;
 mod launch;
+mod movement;
+mod reduce;
+mod rows;
+mod steps;
 mod transfer;
 
-const FAMILIES: &[Family] = &[launch::FAMILY, add::FAMILY, transfer::FAMILY, checker::FAMILY];
+const FAMILIES: &[Family] = &[
+    launch::FAMILY,
+    add::FAMILY,
+    transfer::FAMILY,
+    movement::FAMILY,
+    reduce::FAMILY,
+    rows::FAMILY,
+    steps::FAMILY,
+    checker::FAMILY,
+];
 
 /// The groups, in the order of docs/performance.md.
 pub const GROUPS: &[Group] = &[
     Group { name: "core", title: "Launches and elementwise ops", plot: Plot::Peers },
     Group { name: "sizes", title: "An add at each size", plot: Plot::Sweep("elements") },
     Group { name: "runtime", title: "Graphs and transfers", plot: Plot::Peers },
+    Group { name: "memory", title: "Ops that are bound by memory", plot: Plot::Peers },
+    Group { name: "widths", title: "Row ops at each width", plot: Plot::Sweep("columns") },
+    Group { name: "steps", title: "From a thread an element to the limit", plot: Plot::None },
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];
 
@@ -70,8 +86,10 @@ pub enum Plot {
 impl Group {
     /// The names of its cases.
     pub fn cases(&self) -> impl Iterator<Item = &'static str> {
+        let widths = rows::WIDTH_CASES.iter().map(String::as_str).filter(|_| self.name == "widths");
         let lists = FAMILIES.iter().flat_map(|family| family.cases);
-        lists.filter(|(group, _)| *group == self.name).flat_map(|(_, cases)| cases.iter().copied())
+        let own = lists.filter(|(group, _)| *group == self.name);
+        own.flat_map(|(_, cases)| cases.iter().copied()).chain(widths)
     }
 }
 

@@ -17,8 +17,23 @@ template <class T> __device__ __forceinline__ T add(T a, T b) {
   return T(detail::Wrapping<T>(a) + detail::Wrapping<T>(b));
 }
 
+template <class T> __device__ __forceinline__ T subtract(T a, T b) {
+  return T(detail::Wrapping<T>(a) - detail::Wrapping<T>(b));
+}
+
 template <class T> __device__ __forceinline__ T multiply(T a, T b) {
   return T(detail::Wrapping<T>(a) * detail::Wrapping<T>(b));
+}
+
+struct Division {
+  size_t quotient, remainder;
+};
+
+/// For indices. A 64-bit division costs several times a 32-bit one, so it is the last resort.
+__device__ __forceinline__ Division divide(size_t index, size_t len) {
+  if (index < len) return {0, index};
+  const size_t quotient = index >> 32 ? index / len : uint32_t(index) / uint32_t(len);
+  return {quotient, index - quotient * len};
 }
 
 }  // namespace tilekit

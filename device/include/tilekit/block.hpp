@@ -21,18 +21,18 @@ namespace detail {
 inline constexpr int max_waves = 1024 / wave_size;
 
 /// Lane `i` of every wave gets what the last lane of wave `i` gave, or `identity` past the last
-/// wave.
+/// wave. Each row of a block has its own.
 template <class T> __device__ __forceinline__ T gather_waves(const T& value, const T& identity) {
   struct alignas(T) Slot {
     char bytes[sizeof(T)];
   };
   // Plain bytes, as shared memory takes no type with a constructor.
   __shared__ Slot storage[max_waves];
-  T* const slots = reinterpret_cast<T*>(storage);
-  const unsigned lane = lane_id();
+  const unsigned lane = lane_id(), waves = blockDim.x / wave_size;
+  T* const slots = reinterpret_cast<T*>(storage) + threadIdx.y * waves;
   if (lane == wave_size - 1) slots[threadIdx.x / wave_size] = value;
   __syncthreads();
-  const T gathered = lane < blockDim.x / wave_size ? slots[lane] : identity;
+  const T gathered = lane < waves ? slots[lane] : identity;
   __syncthreads();
   return gathered;
 }

@@ -57,7 +57,9 @@ __device__ __forceinline__ uint4 shift_down(uint4 low, uint4 high, unsigned offs
 /// Converts each element. Floats narrow to 16 bits in pairs, which is several times as fast.
 template <class To, class From, int N>
 __device__ __forceinline__ Pack<To, N> cast(const Pack<From, N>& pack) {
-  if constexpr (detail::is_float16<To> && detail::is_same<From, float> && N % 2 == 0) {
+  if constexpr (detail::is_same<To, From>) {
+    return pack;
+  } else if constexpr (detail::is_float16<To> && detail::is_same<From, float> && N % 2 == 0) {
     Pack<uint32_t, N / 2> pairs;
 #pragma unroll
     for (int i = 0; i < N / 2; ++i)
@@ -77,6 +79,16 @@ __device__ __forceinline__ Pack<To, N> cast(const Pack<From, N>& pack) {
     for (int i = 0; i < N; ++i) result[i] = To(pack[i]);
     return result;
   }
+}
+
+/// The pack of `function(a, b, ...)` over the elements at each place of packs of one length.
+template <class Function, int N, class First, class... Rest>
+__device__ __forceinline__ auto map(const Function& function, const Pack<First, N>& first,
+                                    const Pack<Rest, N>&... rest) {
+  Pack<decltype(function(first[0], rest[0]...)), N> results;
+#pragma unroll
+  for (int i = 0; i < N; ++i) results[i] = function(first[i], rest[i]...);
+  return results;
 }
 
 /// How many bytes `address` lies past a multiple of `alignment`, a power of two.

@@ -31,6 +31,12 @@ template <class T> struct RemoveConst<const T> {
 };
 template <class T> using remove_const_t = typename RemoveConst<T>::Type;
 
+template <class T> struct RemovePointer;
+template <class T> struct RemovePointer<T*> {
+  using Type = T;
+};
+template <class T> using remove_pointer_t = typename RemovePointer<T>::Type;
+
 template <class T>
 inline constexpr bool is_integral =
     is_any_of<remove_const_t<T>, bool, char, signed char, unsigned char, short, unsigned short, int,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../args.hpp"
+#include "../arithmetic.hpp"
 
 namespace tilekit {
 
@@ -19,27 +20,26 @@ template <class T> struct Matrix {
   __device__ __forceinline__ Matrix t() const { return {data, cols, rows, col_stride, row_stride}; }
 };
 
-/// The offset of the `index`th combination of the first `axes` axes of a view, in row-major order.
+/// The offset of the `index`th combination, in row-major order, of a view's axes from `first` up to
+/// `end`.
 template <class T>
-__device__ __forceinline__ int64_t offset_of(const detail::Strided<T>& view, int axes,
+__device__ __forceinline__ int64_t offset_of(const detail::Strided<T>& view, int first, int end,
                                              size_t index) {
   int64_t offset = 0;
 #pragma unroll 1
-  for (int axis = axes - 1; axis > 0; --axis) {
-    const size_t len = view.shape(axis);
-    // A 64-bit division costs several times a 32-bit one.
-    const size_t rest = (index | len) >> 32 ? index / len : uint32_t(index) / uint32_t(len);
-    offset += int64_t(index - rest * len) * view.stride(axis);
-    index = rest;
+  for (int axis = end - 1; axis > first; --axis) {
+    const Division split = divide(index, view.shape(axis));
+    offset += int64_t(split.remainder) * view.stride(axis);
+    index = split.quotient;
   }
-  return axes > 0 ? offset + int64_t(index) * view.stride(0) : 0;
+  return end > first ? offset + int64_t(index) * view.stride(first) : 0;
 }
 
 /// The last two axes of a view that has at least two, at the `batch`th combination of the others.
 template <class T>
 __device__ __forceinline__ Matrix<T> matrix(const detail::Strided<T>& view, size_t batch = 0) {
   const int axis = view.rank() - 2;
-  return {view.data() + offset_of(view, axis, batch), view.shape(axis), view.shape(axis + 1),
+  return {view.data() + offset_of(view, 0, axis, batch), view.shape(axis), view.shape(axis + 1),
           view.stride(axis), view.stride(axis + 1)};
 }
 

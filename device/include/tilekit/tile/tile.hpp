@@ -48,10 +48,7 @@ __device__ __forceinline__ auto map(const Function& function, const Tile<First, 
   Tile<decltype(function(first.packs[0][0], rest.packs[0][0]...)), Shape> result;
 #pragma unroll
   for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
-#pragma unroll
-    for (int i = 0; i < Shape::pack_len; ++i) {
-      result.packs[pack][i] = function(first.packs[pack][i], rest.packs[pack][i]...);
-    }
+    result.packs[pack] = map(function, first.packs[pack], rest.packs[pack]...);
   }
   return result;
 }

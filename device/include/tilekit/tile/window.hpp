@@ -7,62 +7,80 @@
 namespace tilekit {
 
 /// `Shape::rows` by `Shape::cols` elements of a matrix, from a corner inside it.
+///
+/// A whole, aligned window moves in packs, and any other element by element. The choice is made
+/// once, so that a thread's accesses are all in flight together.
 template <class T, class Shape> class Window {
   using Element = detail::remove_const_t<T>;
   static constexpr int N = Shape::pack_len;
 
  public:
   __device__ __forceinline__ Window(const Matrix<T>& matrix, size_t row, size_t col)
-      : corner_(&matrix(row, col)),
+      : first_(&matrix(row + Shape::row(0), col + Shape::col(0))),
         row_stride_(matrix.row_stride),
         col_stride_(matrix.col_stride),
         rows_(int(min(matrix.rows - row, size_t(Shape::rows)))),
-        cols_(int(min(matrix.cols - col, size_t(Shape::cols)))) {}
+        cols_(int(min(matrix.cols - col, size_t(Shape::cols)))),
+        in_packs_(rows_ == Shape::rows && cols_ == Shape::cols && col_stride_ == 1 &&
+                  (Shape::rows == 1 || row_stride_ % N == 0) &&
+                  (N == 1 || misalignment(first_, N * sizeof(T)) == 0)) {}
 
   /// Places past the matrix's edges get `fill`.
   __device__ __forceinline__ Tile<Element, Shape> load(Element fill = Element(0)) const {
     Tile<Element, Shape> tile;
-    visit([&](int pack, T* at) { tile.packs[pack] = load_pack<N>(at); },
-          [&](int pack, int i, T* at, bool inside) { tile.packs[pack][i] = inside ? *at : fill; });
+    visit<Shape::packs_per_thread>(
+        0, [&](int k, T* at) { tile.packs[k] = load_pack<N>(at); },
+        [&](int k, int i, T* at, bool inside) { tile.packs[k][i] = inside ? *at : fill; });
     return tile;
   }
 
   /// Places past the matrix's edges are dropped.
   __device__ __forceinline__ void store(const Tile<Element, Shape>& tile) const {
-    visit([&](int pack, T* at) { store_pack(at, tile.packs[pack]); },
-          [&](int pack, int i, T* at, bool inside) {
-            if (inside) *at = tile.packs[pack][i];
-          });
+    store_packs<Shape::packs_per_thread>(0, tile.packs);
+  }
+
+  /// Stores some of this thread's packs alone: as many from the `first` as `values` holds.
+  template <int Len>
+  __device__ __forceinline__ void store(int first, const Pack<Element, Len>& values) const {
+    const auto packs = detail::bit_cast<Array<Pack<Element, N>, Len / N>>(values);
+    store_packs<Len / N>(first, packs.data());
   }
 
  private:
-  /// A whole, aligned window moves in packs, and any other element by element. The choice is made
-  /// once, so that a thread's accesses are all in flight together.
-  template <class WholePack, class OneElement>
-  __device__ __forceinline__ void visit(WholePack whole_pack, OneElement one_element) const {
-    const bool aligned = misalignment(corner_, N * sizeof(T)) == 0 &&
-                         (Shape::rows == 1 || row_stride_ % N == 0) && col_stride_ == 1;
-    if (aligned && rows_ == Shape::rows && cols_ == Shape::cols) {
+  template <int Count>
+  __device__ __forceinline__ void store_packs(int first, const Pack<Element, N>* packs) const {
+    visit<Count>(
+        first, [&](int k, T* at) { store_pack(at, packs[k]); },
+        [&](int k, int i, T* at, bool inside) {
+          if (inside) *at = packs[k][i];
+        });
+  }
+
+  template <int Count, class WholePack, class OneElement>
+  __device__ __forceinline__ void visit(int first, WholePack whole_pack,
+                                        OneElement one_element) const {
+    // For most shapes these are constants.
+    const auto down = [&](int k) { return Shape::row(first + k) - Shape::row(0); };
+    const auto across = [&](int k) { return Shape::col(first + k) - Shape::col(0); };
+    if (in_packs_) {
 #pragma unroll
-      for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
-        whole_pack(pack, corner_ + Shape::row(pack) * row_stride_ + Shape::col(pack));
-      }
+      for (int k = 0; k < Count; ++k) whole_pack(k, first_ + down(k) * row_stride_ + across(k));
       return;
     }
 #pragma unroll
-    for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
-      const int row = Shape::row(pack), col = Shape::col(pack);
-      T* const first = corner_ + row * row_stride_ + col * col_stride_;
+    for (int k = 0; k < Count; ++k) {
+      const int left = Shape::row(first + k) < rows_ ? cols_ - Shape::col(first + k) : 0;
+      T* at = first_ + down(k) * row_stride_ + across(k) * col_stride_;
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        one_element(pack, i, first + i * col_stride_, row < rows_ && col + i < cols_);
-      }
+      for (int i = 0; i < N; ++i, at += col_stride_) one_element(k, i, at, i < left);
     }
   }
 
-  T* corner_;
+  /// This thread's first element.
+  T* first_;
   int64_t row_stride_, col_stride_;
   int rows_, cols_;
+  bool in_packs_;
 };
 
 template <class Shape, class T>

@@ -52,7 +52,11 @@ fn a_kernel_that_the_build_cannot_see() {
 
 #[test]
 fn a_build_script_that_does_not_compile_kernels() {
-    edit_fails("build.rs", "tilekit_build::compile()", "", &["tilekit_build::compile()"]);
+    let project = Project::new();
+    project.edit("build.rs", "tilekit_build::compile()", "");
+    // Another version has an output folder that no earlier build has filled.
+    project.edit("Cargo.toml", "edition", "version = \"9.0.0\"\nedition");
+    fails_saying(&mut project.cargo("test --no-run"), &["tilekit_build::compile()"]);
 }
 
 #[test]

@@ -4,7 +4,9 @@ use tilekit::prelude::*;
 
 pub trait Exact: Element {
     fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
+    fn nearest(value: f64) -> Self;
     /// `self + index * step`. Floats are computed in `f64` with one rounding, then narrowed.
     fn ramp(self, index: usize, step: Self) -> Self;
 }
@@ -23,6 +25,14 @@ macro_rules! floats {
         impl Exact for $float {
             fn plus(self, other: Self) -> Self {
                 $narrow(f64::from(self) + f64::from(other))
+            }
+
+            fn minus(self, other: Self) -> Self {
+                self.plus(-other)
+            }
+
+            fn nearest(value: f64) -> Self {
+                $narrow(value)
             }
 
             fn times(self, other: Self) -> Self {
@@ -48,6 +58,14 @@ macro_rules! integers {
         impl Exact for $integer {
             fn plus(self, other: Self) -> Self {
                 self.wrapping_add(other)
+            }
+
+            fn minus(self, other: Self) -> Self {
+                self.wrapping_sub(other)
+            }
+
+            fn nearest(value: f64) -> Self {
+                value.round_ties_even() as Self
             }
 
             fn times(self, other: Self) -> Self {

@@ -34,6 +34,29 @@ pub fn briefly() -> Property {
     Property::new().cases(8).seed(1)
 }
 
+/// For a test of values, where others see to it that each variant gets a case.
+pub fn with_any_variants() -> Property {
+    Property::new().variants_due(|_, _| false)
+}
+
+/// Shapes of any rank, and matrices that are large enough for tiles, some of them aligned.
+pub fn tile_shapes() -> impl Strategy<Value = Vec<usize>> {
+    let sides =
+        || proptest::prop_oneof![lengths(16..=130), (1..=8usize).prop_map(|packs| 16 * packs)];
+    let matrices =
+        (1..=2usize, sides(), sides()).prop_map(|(batch, rows, cols)| vec![batch, rows, cols]);
+    proptest::prop_oneof![shapes(0..=8, 600), matrices]
+}
+
+/// Row-major but for its last two axes, which are swapped.
+pub fn transposed([batch, rows, cols]: [usize; 3]) -> Placement {
+    packed([batch, rows, cols]).strides([(rows * cols) as isize, 1, rows as isize]).offset(0)
+}
+
+pub fn float<T: Float>(value: f64) -> T {
+    T::from(value).unwrap()
+}
+
 #[track_caller]
 pub fn assert_says<T: Debug>(result: Result<T>, parts: &[&str]) {
     let message = result.expect_err("it should have been refused").to_string();

@@ -3,12 +3,22 @@
 #[macro_use]
 mod harness;
 
+mod binary;
+mod cast;
 mod copy;
 mod exact;
 mod fill;
+mod gather;
 mod huge;
 mod iota;
+mod norms;
+mod permute;
+mod reduce;
+mod row_cases;
 mod run;
 mod scalar_add;
+mod scan;
+mod softmax;
+mod unary;
 mod vector_add;
 mod vector_mul;

@@ -11,12 +11,12 @@ namespace tilekit::detail {
 /// branch cannot be taken before the clock is read, which stays in order with the wait.
 template <class Args> __device__ __forceinline__ bool wait_for_predecessor(const Args& args) {
 #if __CUDA_ARCH__ >= 900
-  // A miss in the cache of constants costs as much as a short kernel, so the arguments are fetched
-  // during the wait. Their use is one that is harmless whichever way it goes.
+  // A miss in the cache of constants costs as much as a short kernel, so the first arguments are
+  // fetched during the wait. Their use is one that is harmless whichever way it goes.
   unsigned mixed = 0;
   if constexpr (alignof(Args) >= sizeof(unsigned)) {
 #pragma unroll
-    for (unsigned word = 0; word < sizeof(Args) / 4 && word < 256; word += 16) {
+    for (unsigned word = 0; word < sizeof(Args) / 4 && word < 32; word += 16) {
       mixed ^= reinterpret_cast<const unsigned*>(&args)[word];
     }
     mixed += reinterpret_cast<const unsigned*>(&args)[sizeof(Args) / 4 - 1];

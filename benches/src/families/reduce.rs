@@ -1,0 +1,180 @@
+//! `sum`, `argmax` and `scan`, each `/type/shape[/axis=A]`. Without an axis the shape is one line.
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use tilekit::ops::*;
+use tilekit::{Buffer, Float, Launch, bf16, f16};
+
+use super::{Family, Op};
+use crate::case::Case;
+use crate::data::{self, Number};
+use crate::peers::cub;
+use crate::peers::torch::{Mode, Program};
+use crate::plan::Plan;
+use crate::race::Bench;
+use crate::results::Measured;
+
+pub const FAMILY: Family = Family {
+    ops: &[
+        Op { name: "sum", options: &["axis="], plan: typed!(plan_sum, f32 | f64 | f16 | bf16) },
+        Op {
+            name: "argmax",
+            options: &["axis="],
+            plan: typed!(plan_argmax, f32 | f64 | f16 | bf16),
+        },
+        Op { name: "scan", options: &["axis="], plan: typed!(plan_scan, f32 | f64 | f16 | bf16) },
+    ],
+    cases: &[(
+        "memory",
+        &[
+            "sum/f32/268435456",
+            "argmax/bf16/268435456",
+            "sum/bf16/16384x16384/axis=0",
+            "sum/bf16/16384x16384/axis=1",
+            "sum/bf16/16383x16385/axis=0",
+            "scan/f32/268435456",
+            "scan/bf16/268435456",
+        ],
+    )],
+};
+
+/// The shape as the axes before the chosen one, that one, and those after.
+#[derive(Clone, Copy)]
+struct Lanes([usize; 3]);
+
+impl Lanes {
+    fn of(case: &Case) -> Result<Self> {
+        let Some([axis]) = case.values("axis")? else { return Ok(Self([1, case.elements(), 1])) };
+        ensure!(axis < case.shape.len(), "the shape has no axis {axis}");
+        let (before, after) = (&case.shape[..axis], &case.shape[axis + 1..]);
+        Ok(Self([before.iter().product(), case.shape[axis], after.iter().product()]))
+    }
+
+    fn elements(self) -> usize {
+        self.0.iter().product()
+    }
+
+    fn count(self) -> usize {
+        self.0[0] * self.0[2]
+    }
+
+    /// The places of one lane's elements.
+    fn places(self, lane: usize) -> impl Iterator<Item = usize> {
+        let [_, len, after] = self.0;
+        (0..len).map(move |i| (lane / after * len + i) * after + lane % after)
+    }
+
+    /// With no axis of length 1, which could keep PyTorch from its best kernel.
+    fn torch<T: Number>(self, function: &str) -> Program {
+        let [before, len, after] = self.0;
+        let shape = [(before > 1).then_some(before), Some(len), (after > 1).then_some(after)];
+        let expression = format!("torch.{function}(x, {})", usize::from(before > 1));
+        Program::new(expression, &[Mode::Eager])
+            .input::<T>("x", Vec::from_iter(shape.into_iter().flatten()))
+    }
+
+    /// CUB sums in the element's type, which is fair only for the wide ones.
+    fn suits_cub<T>(self) -> bool {
+        self.count() == 1 && size_of::<T>() >= 4
+    }
+}
+
+/// A sum's error grows as the root of its length, and so does the sum of random terms.
+fn sum_tolerance<T: Number + Float>(sum: f64, len: usize) -> f64 {
+    data::tolerance::<T>(sum, 256.0 * (len as f64).sqrt())
+}
+
+fn plan_sum<T: Number + Float>(case: &Case) -> Result<Plan> {
+    let lanes = Lanes::of(case)?;
+    let bytes = (lanes.elements() + lanes.count()) * size_of::<T>();
+    let plan =
+        Plan::new(bytes, move |bench| race_sum::<T>(bench, lanes)).torch(lanes.torch::<T>("sum"));
+    let call = "cub::DeviceReduce::Sum(scratch, scratch_bytes, in[0], out, count, stream)";
+    let program = cub::Program::new::<T, T>("cub/device/device_reduce.cuh", lanes.elements(), call);
+    Ok(if lanes.suits_cub::<T>() { plan.cub(program) } else { plan })
+}
+
+fn reduction<'a, T: Number, O: Number>(
+    bench: &'a Bench,
+    reduction: Reduction,
+    lanes: Lanes,
+    x: &'a Buffer<T>,
+) -> impl FnMut(&mut Buffer<O>) -> tilekit::Result<()> + 'a {
+    move |y| {
+        let y = y.view_mut([lanes.0[0], lanes.0[2]])?;
+        Reduce::launch(&bench.stream, ReduceArgs::new(reduction, x.view(lanes.0)?, y).axis(1))
+    }
+}
+
+fn race_sum<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> {
+    let host = data::random::<T>(lanes.elements())?;
+    let x = bench.stream.upload(&host)?;
+    let sum = |lane| lanes.places(lane).map(|i| host[i].widen()).sum::<f64>();
+    let sums: Vec<_> = (0..lanes.count()).into_par_iter().map(sum).collect();
+    let check = |y: &[T]| {
+        data::check_close(y, |lane| (sums[lane], sum_tolerance::<T>(sums[lane], lanes.0[1])))
+    };
+    let race = bench.race_op(lanes.count(), reduction(bench, Reduction::Sum, lanes, &x), &check)?;
+    // SAFETY: the program reads the input and writes one element.
+    let race = if lanes.suits_cub::<T>() { unsafe { race.cub(&[&host], 1, &check) } } else { race };
+    race.copy().torch().run()
+}
+
+fn plan_argmax<T: Number + Float>(case: &Case) -> Result<Plan> {
+    let lanes = Lanes::of(case)?;
+    let race = move |bench: &Bench| {
+        let host = data::random::<T>(lanes.elements())?;
+        let x = bench.stream.upload(&host)?;
+        let first_greatest = |lane| {
+            let values = lanes.places(lane).map(|i| host[i].widen()).zip(0..);
+            values.fold((f64::MIN, 0), |best, next| if next.0 > best.0 { next } else { best }).1
+        };
+        let check = |y: &[i64]| data::check_equal(y, first_greatest);
+        let launch = reduction(bench, Reduction::ArgMax, lanes, &x);
+        bench.race_op(lanes.count(), launch, &check)?.copy().torch().run()
+    };
+    let bytes = lanes.elements() * size_of::<T>() + lanes.count() * size_of::<i64>();
+    Ok(Plan::new(bytes, race).torch(lanes.torch::<T>("argmax")))
+}
+
+fn plan_scan<T: Number + Float>(case: &Case) -> Result<Plan> {
+    let lanes = Lanes::of(case)?;
+    let plan =
+        Plan::new(2 * lanes.elements() * size_of::<T>(), move |bench| race_scan::<T>(bench, lanes));
+    let call = "cub::DeviceScan::InclusiveSum(scratch, scratch_bytes, in[0], out, count, stream)";
+    let program = cub::Program::new::<T, T>("cub/device/device_scan.cuh", lanes.elements(), call);
+    let plan = if lanes.suits_cub::<T>() { plan.cub(program) } else { plan };
+    // PyTorch's running sum of a 16-bit type is kept in that type, and is far from the true one.
+    Ok(if size_of::<T>() >= 4 { plan.torch(lanes.torch::<T>("cumsum")) } else { plan })
+}
+
+fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> {
+    let (stream, host) = (&bench.stream, data::random::<T>(lanes.elements())?);
+    let x = stream.upload(&host)?;
+    let check = |y: &[T]| {
+        (0..lanes.count()).into_par_iter().try_for_each(|lane| {
+            let (mut sum, slack) = (0.0, sum_tolerance::<T>(0.0, lanes.0[1]));
+            let share = data::tolerance::<T>(1.0, 0.0);
+            lanes.places(lane).try_for_each(|i| {
+                sum += host[i].widen();
+                ensure!(
+                    (y[i].widen() - sum).abs() <= slack + share * sum.abs(),
+                    "element {i} is {}, not {sum}",
+                    y[i]
+                );
+                Ok(())
+            })
+        })
+    };
+    let launch = |y: &mut Buffer<T>| {
+        Scan::launch(stream, ScanArgs::new(x.view(lanes.0)?, y.view_mut(lanes.0)?).axis(1))
+    };
+    let race = bench.race_op(host.len(), launch, &check)?;
+    // SAFETY: the program reads the input and writes as many elements.
+    let race = if lanes.suits_cub::<T>() {
+        unsafe { race.cub(&[&host], host.len(), &check) }
+    } else {
+        race
+    };
+    race.copy().torch().run()
+}

@@ -1,0 +1,32 @@
+// The exponential at the speed that a memory-bound kernel needs.
+#pragma once
+
+#include "platform.hpp"
+
+namespace tilekit {
+
+/// `exp(x)`, to about 2 + |x| units in the last place. A subnormal result may be zero.
+__device__ __forceinline__ float fast_exp(float x) {
+#if defined(TILEKIT_PLATFORM_CUDA)
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 0x1.715476p0f));
+  return x;
+#elif defined(TILEKIT_PLATFORM_HIP)
+  return __expf(x);
+#else
+  // No call and no branch, so that the host's compiler vectorizes a pack of these.
+  const auto where = [](bool condition) { return 0u - condition; };
+  const float shifted = x * 0x1.715476p0f + 0x1.8p23f, whole = shifted - 0x1.8p23f;
+  const float r = x - whole * 0x1.62e4p-1f - whole * 0x1.7f7d1cp-20f;
+  const float series =
+      1 + r * (1 + r * (1.f / 2 +
+                        r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 +
+                                                            r * (1.f / 720 + r * (1.f / 5040)))))));
+  const uint32_t scaled = __float_as_uint(series) + (__float_as_uint(shifted) << 23);
+  const uint32_t tiny = where(x < -87.33f), huge = where(x > 88.72283f), nan = where(x != x);
+  return __uint_as_float((scaled & ~(tiny | huge)) | (huge & 0x7f800000u) | nan);
+#endif
+}
+
+__device__ __forceinline__ double fast_exp(double x) { return exp(x); }
+
+}  // namespace tilekit

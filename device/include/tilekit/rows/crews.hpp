@@ -1,0 +1,83 @@
+// How the threads that share a row come to one value.
+#pragma once
+
+#include "../platform/cluster.hpp"
+#include "../team.hpp"
+
+namespace tilekit::rows::detail {
+
+using namespace ::tilekit::detail;
+
+/// One team, or one in each block of a cluster.
+struct Together {
+  unsigned blocks, rank, reductions = 0;
+
+  __device__ __forceinline__ Together(unsigned blocks, unsigned rank) : blocks(blocks), rank(rank) {
+    if (!has_clusters || blocks == 1) return;
+    if (threadIdx.x < 2) inbox(threadIdx.x).open();
+    cluster_announce();
+  }
+
+  static __device__ __forceinline__ Inbox& inbox(unsigned turn) {
+    __shared__ Inbox inboxes[2];
+    return inboxes[turn];
+  }
+
+  __device__ __forceinline__ bool stores() const { return true; }
+
+  /// `fold` gives this thread's share.
+  template <class Value, class Op, class Fold>
+  __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
+    Value value = fold();
+    if (!has_clusters || blocks == 1) return team_reduce(value, op, identity);
+
+    // Each wave writes to every block, so no block is read after it may have ended. Reductions take
+    // turns with two sets of slots: no wave can send the next but one before all have read this.
+    __shared__ Value storage[2][8 * max_waves];
+    const unsigned turn = reductions % 2, waves = blockDim.x / wave_size, lane = lane_id();
+    Value* const slots = storage[turn];
+    value = wave_reduce(value, op);
+    if (reductions == 0) cluster_await();
+    if (threadIdx.x == 0) inbox(turn).expect(blocks * waves * sizeof(Value));
+    if (lane < blocks)
+      inbox(turn).send(lane, slots + rank * waves + threadIdx.x / wave_size, value);
+    inbox(turn).await(reductions++ / 2);
+    value = identity;
+#pragma unroll 1
+    for (unsigned i = lane; i < blocks * waves; i += wave_size) value = op(value, slots[i]);
+    return wave_reduce(value, op);
+  }
+};
+
+/// Teams in any blocks. The functor is run once for each of its reductions and once more: each
+/// launch takes the earlier reductions from scratch memory, leaves the next there, and skips the
+/// rest.
+struct InPhases {
+  /// This row's slot for the first part of the first reduction; the next is `rows` further.
+  uint64_t* slots;
+  size_t rows;
+  unsigned parts, part, phase, reductions = 0;
+  bool has_row;
+
+  __device__ __forceinline__ bool stores() const { return parts == 1 || reductions == phase; }
+
+  template <class Value, class Op, class Fold>
+  __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
+    const unsigned number = reductions++;
+    const auto slot = [&](unsigned i) -> Value& {
+      return *reinterpret_cast<Value*>(slots + (size_t(number) * parts + i) * rows);
+    };
+    Value value = identity;
+    if (parts == 1 || number == phase) {
+      value = fold();
+    } else if (number < phase && has_row) {
+#pragma unroll 1
+      for (unsigned i = threadIdx.x; i < parts; i += blockDim.x) value = op(value, slot(i));
+    }
+    value = team_reduce(value, op, identity);
+    if (parts > 1 && number == phase && has_row && threadIdx.x == 0) slot(part) = value;
+    return value;
+  }
+};
+
+}  // namespace tilekit::rows::detail

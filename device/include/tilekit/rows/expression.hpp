@@ -1,0 +1,94 @@
+// Formulas over a row. They are worked out a pack at a time, when they are reduced or stored.
+//
+// Their parts are named structs: the names of nested lambdas grow exponentially, and with them the
+// time to compile.
+#pragma once
+
+#include "../args.hpp"
+#include "../pack.hpp"
+#include "../platform/exponential.hpp"
+
+namespace tilekit::rows {
+
+/// A value for each column. `at` gives the pack of them at one site of the row.
+template <class At> struct Expression {
+  At at;
+};
+
+namespace detail {
+
+using namespace ::tilekit::detail;
+
+template <class T> inline constexpr bool is_expression = false;
+template <class At> inline constexpr bool is_expression<Expression<At>> = true;
+
+template <class Function, class... Operands> struct Each {
+  Function function;
+  Tuple<Operands...> operands;
+
+  template <class Site, class... Packs>
+  __device__ __forceinline__ auto operator()(const Site& site, const Packs&... packs) const {
+    if constexpr (sizeof...(Packs) < sizeof...(Operands)) {
+      return (*this)(site, packs..., evaluate(get<sizeof...(Packs)>(operands), site));
+    } else {
+      auto results = site.values;
+#pragma unroll
+      for (int i = 0; i < Site::len; ++i) results[i] = function(packs[i]...);
+      return results;
+    }
+  }
+
+  template <class Operand, class Site>
+  static __device__ __forceinline__ auto evaluate(const Operand& operand, const Site& site) {
+    if constexpr (is_expression<Operand>) {
+      return operand.at(site);
+    } else {
+      return site.repeat(operand);
+    }
+  }
+};
+
+struct Square {
+  template <class T> __device__ __forceinline__ T operator()(T x) const { return x * x; }
+};
+
+struct Exponential {
+  template <class T> __device__ __forceinline__ T operator()(T x) const { return fast_exp(x); }
+};
+
+}  // namespace detail
+
+/// `function(a, b, ...)` at each column. An operand is an expression, or a number for all columns.
+template <class Function, class... Operands>
+__device__ __forceinline__ Expression<detail::Each<Function, Operands...>> each(
+    Function function, Operands... operands) {
+  return {{function, {operands...}}};
+}
+
+#define TILEKIT_ROW_OPERATOR(op, Name)                                                            \
+  namespace detail {                                                                              \
+  struct Name {                                                                                   \
+    template <class T> __device__ __forceinline__ T operator()(T a, T b) const { return a op b; } \
+  };                                                                                              \
+  }                                                                                               \
+  template <class A, class B,                                                                     \
+            class = detail::enable_if_t<detail::is_expression<A> || detail::is_expression<B>>>    \
+  __device__ __forceinline__ auto operator op(const A& a, const B& b) {                           \
+    return each(detail::Name{}, a, b);                                                            \
+  }
+TILEKIT_ROW_OPERATOR(+, Plus)
+TILEKIT_ROW_OPERATOR(-, Minus)
+TILEKIT_ROW_OPERATOR(*, Times)
+TILEKIT_ROW_OPERATOR(/, Over)
+#undef TILEKIT_ROW_OPERATOR
+
+template <class At> __device__ __forceinline__ auto square(const Expression<At>& x) {
+  return each(detail::Square{}, x);
+}
+
+/// By `fast_exp`.
+template <class At> __device__ __forceinline__ auto exp(const Expression<At>& x) {
+  return each(detail::Exponential{}, x);
+}
+
+}  // namespace tilekit::rows

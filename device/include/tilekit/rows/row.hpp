@@ -1,0 +1,119 @@
+// What a row functor works with.
+#pragma once
+
+#include "../operators.hpp"
+#include "../tile/line.hpp"
+#include "expression.hpp"
+
+namespace tilekit::rows {
+namespace detail {
+
+struct Values {
+  template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
+    return site.values;
+  }
+};
+
+template <class T> struct OtherRow {
+  Line<const T> line;
+  T absent;
+
+  template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
+    return site.of(line, absent);
+  }
+};
+
+}  // namespace detail
+
+/// One row, shared by any number of threads. A functor reduces as often as its Rust side declares,
+/// whatever the values are, and then stores once.
+template <class T, class Cells, class Crew> class Row {
+ public:
+  /// What formulas are computed in.
+  using Value = Wide<T>;
+
+  __device__ __forceinline__ Row(const Cells& cells, Crew crew, Line<const T> second, size_t index,
+                                 size_t cols, Value inverse_cols, bool is_leader)
+      : cells_(cells),
+        crew_(crew),
+        second_(second),
+        index_(index),
+        cols_(cols),
+        inverse_cols_(inverse_cols),
+        is_leader_(is_leader) {}
+
+  /// The number of columns.
+  __device__ __forceinline__ size_t cols() const { return cols_; }
+
+  /// The row of `x`, plus that of the residual if there is one.
+  __device__ __forceinline__ auto values() const { return Expression<detail::Values>{}; }
+
+  /// The row of the second input, or `absent`. It is read again in each pass that uses it.
+  __device__ __forceinline__ auto second(Value absent = 0) const { return of(second_, absent); }
+
+  /// A slice with an element for each column, such as a weight; `absent` if there is none.
+  __device__ __forceinline__ auto per_column(const Optional<Slice<T>>& slice, Value absent) const {
+    return of({slice->data(), int64_t(cols_), 1}, absent);
+  }
+
+  __device__ __forceinline__ auto per_column(const Slice<T>& slice) const {
+    return of({slice.data(), int64_t(cols_), 1}, 0);
+  }
+
+  /// Combines a formula's columns in a fixed order, with an operator that is commutative.
+  template <class Formula, class Op>
+  __device__ __forceinline__ Value reduce(const Formula& formula, const Op& op, Value identity) {
+    const auto fold_site = [&](const auto& site) {
+      auto pack = formula.at(site);
+#pragma unroll
+      for (int half = sizeof(pack) / sizeof(Value) / 2; half > 0; half /= 2) {
+#pragma unroll
+        for (int i = 0; i < half; ++i) pack[i] = op(pack[i], pack[i + half]);
+      }
+      return pack[0];
+    };
+    return crew_.reduce(op, identity, [&] { return cells_.fold(identity, op, fold_site); });
+  }
+
+  template <class Formula> __device__ __forceinline__ Value sum(const Formula& formula) {
+    return reduce(formula, Sum{}, 0);
+  }
+
+  template <class Formula> __device__ __forceinline__ Value mean(const Formula& formula) {
+    // One correction makes the product as good as a division, at a fifth of its cost.
+    const Value total = sum(formula), rough = total * inverse_cols_;
+    const Value rest = fma(-rough, Value(cols_), total);
+    return rest == rest ? fma(rest, inverse_cols_, rough) : rough;
+  }
+
+  /// A NaN wins.
+  template <class Formula> __device__ __forceinline__ Value max(const Formula& formula) {
+    return reduce(formula, Max{}, lowest<Value>());
+  }
+
+  /// Writes the row of `y`.
+  template <class Formula> __device__ __forceinline__ void store(const Formula& formula) const {
+    if (crew_.stores()) cells_.store([&](const auto& site) { return cast<T>(formula.at(site)); });
+  }
+
+  /// Writes this row's element of a slice with one for each row, if it is there. Call it after the
+  /// last reduction.
+  template <class S>
+  __device__ __forceinline__ void save(const Optional<SliceMut<S>>& slice, Value value) const {
+    if (slice && is_leader_ && crew_.stores()) (*slice)[index_] = S(value);
+  }
+
+ private:
+  static __device__ __forceinline__ auto of(Line<const T> line, Value absent) {
+    return Expression<detail::OtherRow<T>>{{line, T(absent)}};
+  }
+
+  const Cells& cells_;
+  Crew crew_;
+  Line<const T> second_;
+  size_t index_, cols_;
+  Value inverse_cols_;
+  bool is_leader_;
+};
+
+}  // namespace tilekit::rows

@@ -1,0 +1,109 @@
+// The pieces that a row is cut into.
+#pragma once
+
+#include "../operators.hpp"
+#include "../tile/line.hpp"
+
+namespace tilekit::rows::detail {
+
+using namespace ::tilekit::detail;
+
+/// `N` neighbouring columns of the row. Unless `Aligned`, a pack has another on either side.
+template <class T, int N, bool Aligned = false> struct Site {
+  static constexpr int len = N;
+
+  Pack<Wide<T>, N> values;
+  /// Its first, and that of any pack of the row, from which a loop's shifts are worked out once.
+  int64_t col, phase;
+
+  template <class U>
+  __device__ __forceinline__ Site(const Pack<U, N>& pack, int64_t col, int64_t phase = 0)
+      : values(cast<Wide<T>>(pack)), col(col), phase(phase) {}
+
+  template <class U> static __device__ __forceinline__ Pack<U, N> filled(U value) {
+    Pack<U, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack[i] = value;
+    return pack;
+  }
+
+  __device__ __forceinline__ Pack<Wide<T>, N> repeat(Wide<T> value) const { return filled(value); }
+
+  /// The same columns of another row, or `absent` if it has no data. The test guards the loads
+  /// alone, so that it becomes a predicate and they can overlap with others.
+  __device__ __forceinline__ Pack<Wide<T>, N> of(const Line<const T>& other, T absent) const {
+    if constexpr (N == 1) {
+      return {Wide<T>(other.data ? other[col] : absent)};
+    } else if constexpr (Aligned) {
+      uint4 word = bit_cast<uint4>(filled(absent));
+      if (other.data) word = *reinterpret_cast<const uint4*>(other.data + col);
+      return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
+    } else {
+      // Three halves of a pack need fewer selections than two whole ones.
+      const unsigned offset = misalignment(other.data + phase, 8);
+      const auto* halves = reinterpret_cast<const uint2*>(other.data - offset / sizeof(T) + col);
+      const uint4 fill = bit_cast<uint4>(filled(absent));
+      uint2 a = make_uint2(fill.x, fill.y), b = a, c = a;
+      if (other.data) a = halves[0], b = halves[1], c = halves[2];
+      const uint4 word =
+          shift_down(make_uint4(a.x, a.y, b.x, b.y), make_uint4(c.x, c.y, 0, 0), offset);
+      return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
+    }
+  }
+};
+
+/// One row of each operand. An absent one has no data.
+template <class T> struct Lines {
+  Line<const T> x, residual;
+  Line<T> sum, y;
+
+  /// `x + residual`, rounded as if it had been stored.
+  template <int N>
+  static __device__ __forceinline__ Pack<T, N> add(Pack<T, N> x, Pack<T, N> other) {
+    auto sums = cast<Wide<T>>(x);
+    const auto terms = cast<Wide<T>>(other);
+#pragma unroll
+    for (int i = 0; i < N; ++i) sums[i] += terms[i];
+    return cast<T>(sums);
+  }
+
+  template <int N> __device__ __forceinline__ Pack<T, N> read(int64_t col, bool writes_sum) const {
+    Pack<T, N> values = at<N>(x, col);
+    if (residual.data) values = add(values, at<N>(residual, col));
+    if (writes_sum && sum.data) store_pack(&sum[col], values);
+    return values;
+  }
+
+  template <int N>
+  static __device__ __forceinline__ Pack<T, N> at(const Line<const T>& from, int64_t col) {
+    const T* const first = N == 1 ? &from[col] : from.data + col;
+    if (N == 1 || misalignment(first, max_pack_bytes) == 0) return load_pack<N>(first);
+    return load_pack_unaligned<N>(first);
+  }
+};
+
+/// A stretch of a row: aligned packs of `y` from `body` to `tail`, and single elements around.
+template <class Index> struct Stretch {
+  Index start, body, tail, end;
+
+  /// The `part`th of the stretches of `packs` packs. Unless `Aligned`, the first and the last get
+  /// the row's odd ends, with a pack's margin for other operands to be read in shifted words.
+  template <int N, bool Aligned, class T>
+  static __device__ __forceinline__ Stretch of(const Line<T>& y, Index part, Index parts,
+                                               Index packs) {
+    const Index len = Index(y.len);
+    const Index head = Aligned ? 0 : min(len, Index(N + (-y.template lead<N>() & (N - 1))));
+    const Index last = Aligned ? len : head + max(Index(0), Index((len - head - N) & -N));
+    const Index body = min(last, head + part * packs * N), tail = min(last, body + packs * N);
+    return {part == 0 ? 0 : body, body, tail, part == parts - 1 ? len : tail};
+  }
+
+  __device__ __forceinline__ Index loose() const { return body - start + end - tail; }
+
+  /// The column of the `i`th single element.
+  __device__ __forceinline__ Index loose_col(Index i) const {
+    return start + i < body ? start + i : start + i - body + tail;
+  }
+};
+
+}  // namespace tilekit::rows::detail

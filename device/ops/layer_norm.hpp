@@ -1,0 +1,14 @@
+#include <tilekit/rows.hpp>
+
+template <class T, class Statistic> struct LayerNorm {
+  template <class Row>
+  __device__ void operator()(const LayerNormOptions<T, Statistic>& options, Row& row) const {
+    const auto mean = row.mean(row.values());
+    const auto centred = row.values() - mean;
+    const auto scale = rsqrt(row.mean(square(centred)) + options.epsilon);
+    row.save(options.mean, mean);
+    row.save(options.inverse_deviation, scale);
+    row.store(centred * scale * row.per_column(options.weight, 1) +
+              row.per_column(options.bias, 0));
+  }
+};

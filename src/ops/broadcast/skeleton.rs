@@ -1,0 +1,156 @@
+//! The skeleton for elementwise functors over views, of any crate.
+
+use std::marker::PhantomData;
+
+use super::operands::{ELEMENT_TILES, LINES, Route, TILES, VARIANTS, Walk};
+use crate::kernel::Functor;
+use crate::ops::inputs::{Inputs, IntoViews, Rearrange, Views};
+use crate::prelude::*;
+
+/// A C++ function of the elements at one index, which [`Broadcast`] applies to views.
+///
+/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
+/// the [`Args`](Self::Args), unless they are `()`, then one element of each input, and returns a
+/// number that converts to the output's type. With `static constexpr bool takes_packs = true` it
+/// takes and returns a `tilekit::Pack` of any length instead, and so can branch once for several.
+///
+/// # Safety
+/// For all arguments and elements, the functor stays within its arguments, has no data race, and
+/// uses no barrier or shuffle. It is also called on zeros past the edges, and those results are
+/// dropped.
+pub unsafe trait BroadcastFn: Functor {
+    /// The functor's own arguments: `()`, a number, or a type that derives `KernelArgs`.
+    type Args<'a>: KernelArgs;
+
+    /// The element type of each input, as a tuple.
+    type Inputs: Inputs;
+
+    /// The element type of the output.
+    type Output: Element;
+}
+
+/// Applies the functor `F` to views with any strides, at the speed of the built-in ops.
+pub struct Broadcast<F>(PhantomData<fn() -> F>);
+
+/// The arguments of [`Broadcast`].
+#[derive(OpArgs)]
+pub struct BroadcastArgs<'a, F: BroadcastFn> {
+    functor: F::Args<'a>,
+    inputs: Views<'a, F::Inputs>,
+    output: ViewMut<'a, F::Output>,
+}
+
+impl<'a, F: BroadcastFn> BroadcastArgs<'a, F> {
+    /// `inputs` is a tuple. Each is broadcast to the shape of `output`, by NumPy's rule.
+    pub fn new(
+        functor: F::Args<'a>,
+        inputs: impl IntoViews<'a, F::Inputs>,
+        output: impl Into<ViewMut<'a, F::Output>>,
+    ) -> Self {
+        Self { functor, inputs: inputs.into_views(), output: output.into() }
+    }
+}
+
+impl<F: BroadcastFn> Launch for Broadcast<F> {
+    type Arguments<'a> = BroadcastArgs<'a, F>;
+
+    const VARIANTS: &'static [Variant] = VARIANTS;
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        Walk::new(args.output.region(), &args.inputs, &[]).map(drop)
+    }
+
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        applies(variant, &args.inputs, &args.output, device)
+    }
+
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        enqueue::<F>(stream, args.functor, args.inputs, args.output, variant)
+    }
+}
+
+pub(super) fn applies<O: Element>(
+    variant: Variant,
+    inputs: &impl OpArgs,
+    output: &ViewMut<'_, O>,
+    device: &Device,
+) -> bool {
+    Walk::new(output.region(), inputs, &[]).is_ok_and(|walk| walk.applies(variant, device.info()))
+}
+
+pub(super) fn enqueue<'a, F: BroadcastFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    inputs: Views<'a, F::Inputs>,
+    output: ViewMut<'a, F::Output>,
+    variant: Variant,
+) -> Result<()> {
+    let walk = Walk::new(output.region(), &inputs, &[])?;
+    if output.is_empty() {
+        return Ok(());
+    }
+    // A caller can come here with any variant, and a route is for one kernel alone.
+    let variant = if walk.applies(variant, stream.device().info()) { variant } else { LINES };
+    let tile_bytes = walk.tile_bytes;
+    let Route { output: layout, inputs: layouts, tasks: [tasks, tasks_down, tasks_across], block } =
+        walk.route(variant)?;
+    let (inputs, output) = (inputs.rearranged(&layouts)?, output.rearranged(layout)?);
+    let args = BroadcastKernelArgs {
+        tasks,
+        tasks_down,
+        tasks_across,
+        tile_bytes,
+        block,
+        functor,
+        inputs,
+        output,
+    };
+    match variant {
+        TILES => BroadcastKernel::<F, 1>::launch(stream, args),
+        ELEMENT_TILES => BroadcastKernel::<F, 2>::launch(stream, args),
+        _ => BroadcastKernel::<F, 0>::launch(stream, args),
+    }
+}
+
+#[derive(KernelArgs)]
+struct BroadcastKernelArgs<'a, A, I, O: Element> {
+    tasks: usize,
+    tasks_down: usize,
+    tasks_across: usize,
+    tile_bytes: usize,
+    block: [u32; 2],
+    functor: A,
+    inputs: I,
+    output: ViewMut<'a, O>,
+}
+
+#[kernel(
+    source = "tilekit/broadcast.hpp",
+    functor = "tilekit::detail::BroadcastKernel",
+    skeleton = BroadcastFn,
+    FORM = [0, 1, 2],
+    max_threads = 256
+)]
+struct BroadcastKernel<F, const FORM: u32>;
+
+// SAFETY: only `enqueue` makes the arguments, with views of one shape and the tasks that cover it.
+// Lines and windows clip at its edges, and `BroadcastFn` vouches for the functor.
+unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, FORM> {
+    type Args<'a> = BroadcastKernelArgs<'a, F::Args<'a>, Views<'a, F::Inputs>, F::Output>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::xy(args.block[0], args.block[1])
+    }
+
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        Ok(device.grid_capped(args.tasks.div_ceil(block.y as usize), block))
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        if FORM == 0 { 0 } else { args.tile_bytes }
+    }
+}

@@ -1,0 +1,208 @@
+//! The views of a reduction, and how its work is dealt out.
+
+use crate::ops::axes::{Axes, Axis, PACK_BYTES, checked_axis};
+use crate::prelude::*;
+
+/// A thread for a piece of several columns, and a second launch that merges the pieces.
+pub const COLUMNS: Variant = Variant::portable("columns");
+/// Several teams for each output, and a second launch that merges them.
+pub const SPLIT: Variant = Variant::portable("split");
+/// A team for each output.
+pub const WHOLE: Variant = Variant::portable("whole");
+pub const VARIANTS: &[Variant] = &[COLUMNS, SPLIT, WHOLE];
+
+pub const MAX_THREADS: usize = 512;
+const BLOCK_THREADS: usize = 256;
+
+/// The most elements that one thread folds in a row, which bounds the rounding of a sum.
+const MAX_RUN: usize = 4096;
+/// The same for columns, which are not folded in batches.
+const MAX_COLUMN_RUN: usize = 256;
+/// Input for each byte of scratch memory, which keeps that under 1%.
+const INPUT_PER_SCRATCH: usize = 128;
+
+#[derive(Debug, OpArgs)]
+pub struct Operands<'a, T: Element, O: Element> {
+    pub x: View<'a, T>,
+    pub y: ViewMut<'a, O>,
+    pub axis: Option<usize>,
+}
+
+/// What a plan depends on in a functor.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub accumulator_bytes: usize,
+    pub uses_index: bool,
+}
+
+impl Needs {
+    /// The fewest elements that may have a partial result of their own.
+    fn least_len<T>(self) -> usize {
+        INPUT_PER_SCRATCH * self.accumulator_bytes / size_of::<T>()
+    }
+}
+
+/// As in reduce.hpp: more accumulators would not fit the registers.
+pub fn column_pack_len<T>() -> usize {
+    (PACK_BYTES / size_of::<T>()).min(8)
+}
+
+/// Each output folds `lines` lines. A team takes one segment of every `line_groups`th of them.
+pub struct Deal {
+    /// The line, then the axes over lines.
+    pub x: Axes<2>,
+    pub y: Axes<2>,
+    pub lines: usize,
+    pub line_groups: usize,
+    pub segments: usize,
+    pub segment_len: usize,
+    pub block: Dim3,
+    /// Whether one team may fold all of an output.
+    fits_a_team: bool,
+}
+
+impl<T: Element, O: Element> Operands<'_, T, O> {
+    /// Gives the number of elements behind each output.
+    pub fn check(&self) -> Result<usize> {
+        let (x, y) = (self.x.shape(), self.y.shape());
+        let Some(axis) = self.axis else {
+            let problem = || format!("is {y:?}; a reduction of all axes gives one element");
+            return (self.y.len() == 1)
+                .then_some(self.x.len())
+                .ok_or_else(|| Error::invalid_argument("y", problem()));
+        };
+        let axis = checked_axis(Some(axis), x)?;
+        let (before, after) = (&x[..axis], &x[axis + 1..]);
+        let is_with = |middle: &[usize]| y.iter().eq(before.iter().chain(middle).chain(after));
+        if is_with(&[]) || is_with(&[1]) {
+            return Ok(x[axis]);
+        }
+        let problem = format!(
+            "is {y:?}, but `x` is {x:?}, so over axis {axis} it must be {:?} or {:?}",
+            [before, after].concat(),
+            [before, &[1], after].concat()
+        );
+        Err(Error::invalid_argument("y", problem))
+    }
+
+    pub fn applies(&self, variant: Variant, needs: Needs, device: &DeviceInfo) -> bool {
+        if variant == COLUMNS {
+            return self.by_columns(needs, device).is_some();
+        }
+        let deal = self.deal(SPLIT, needs, device);
+        if variant == SPLIT { deal.parts() > 1 } else { deal.parts() == 1 || deal.fits_a_team }
+    }
+
+    /// The line, the axes over lines, and those of `y`. Operand 0 is `x`.
+    fn axes(&self, uses_index: bool) -> (Axis<2>, Axes<2>, Axes<2>) {
+        let mut axes = Axes::new(self.x.shape(), [self.x.strides(), &[]]);
+        let Some(axis) = self.axis else {
+            axes = match uses_index {
+                _ if self.x.is_empty() => Axes::new(&[0], [&[1], &[]]),
+                true => axes,
+                false => axes.sorted_by(0),
+            };
+            let (line, lines) = axes.merged().split_off_last();
+            return (line, lines, Axes::new(&[], [&[], &[]]));
+        };
+        let (line, mut kept) = axes.split_off(axis);
+        let skipped = usize::from(self.y.rank() == self.x.rank());
+        for (index, kept) in kept.0.iter_mut().enumerate() {
+            kept.strides[1] = self.y.strides()[index + if index < axis { 0 } else { skipped }];
+        }
+        let kept = kept.sorted_by(0).merged();
+        (line, kept.clone(), kept)
+    }
+
+    /// For long columns that make whole, aligned packs.
+    fn by_columns(&self, needs: Needs, device: &DeviceInfo) -> Option<Deal> {
+        let (line, others, y) = self.axes(needs.uses_index);
+        let (across, mut rest) = others.clone().split_off_last();
+        rest.0.push(line);
+        let (pack_len, least) = (column_pack_len::<T>(), needs.least_len::<T>());
+        let in_packs = across.strides[0] == 1
+            && across.len.is_multiple_of(pack_len)
+            && rest.step_in_packs(0, pack_len)
+            && self.x.region().starts_a_pack(pack_len);
+        if !(in_packs && self.axis.is_some() && line.len >= least && y.count() > 0) {
+            return None;
+        }
+        let enough_threads = 1024 * device.multiprocessors as usize;
+        let segments = (enough_threads * pack_len / y.count()).max(line.len / MAX_COLUMN_RUN);
+        let segment_len = line.len.div_ceil(segments.clamp(1, line.len / least));
+        Some(Deal {
+            x: others.after(line),
+            y,
+            lines: 1,
+            line_groups: 1,
+            segments: line.len.div_ceil(segment_len),
+            segment_len,
+            block: Dim3::xy(1, 128),
+            fits_a_team: false,
+        })
+    }
+
+    pub fn deal(&self, variant: Variant, needs: Needs, device: &DeviceInfo) -> Deal {
+        if let Some(deal) = (variant == COLUMNS).then(|| self.by_columns(needs, device)).flatten() {
+            return deal;
+        }
+        let (line, others, y) = self.axes(needs.uses_index);
+        let (all_lines, len) = (others.count().max(1), line.len);
+        let lines = all_lines / y.count().max(1);
+        // What one thread has in flight, as in reduce.hpp.
+        let batch = if line.strides[0] == 1 { 4 * PACK_BYTES / size_of::<T>() } else { 16 };
+        let team = match device.is_plain_cpu() || others.are_columns(line, 0) {
+            true => 1,
+            false => (len / (batch * 2)).next_power_of_two().min(BLOCK_THREADS),
+        };
+        let (teams, enough_threads) = match device.is_plain_cpu() {
+            true => (1, 4 * device.multiprocessors as usize),
+            false => {
+                let resident = device.multiprocessors * device.max_threads_per_multiprocessor;
+                ((BLOCK_THREADS / team).max(1), 2 * resident as usize)
+            }
+        };
+        let least = needs.least_len::<T>().max(2 * team * batch);
+        let for_threads = (enough_threads / (all_lines * team)).min(len / least);
+        let segments = for_threads.max(len.div_ceil(team * MAX_RUN)).max(1);
+        let segment_len = len.div_ceil(segments).max(1).next_multiple_of(team * batch);
+        let segments = len.div_ceil(segment_len).max(1);
+        let per_line = len.min(segment_len);
+        let for_threads = (enough_threads / (segments * team)).min(lines * per_line / least);
+        let line_groups = for_threads.max(lines * per_line / (team * MAX_RUN)).clamp(1, lines);
+
+        let fits_a_team = lines * len <= team * MAX_RUN;
+        let block = Dim3::xy(team as u32, teams as u32);
+        let deal = Deal {
+            x: others.after(line),
+            y,
+            lines,
+            line_groups,
+            segments,
+            segment_len,
+            block,
+            fits_a_team,
+        };
+        match variant {
+            WHOLE => Deal { line_groups: 1, segments: 1, segment_len: len, ..deal },
+            _ => deal,
+        }
+    }
+}
+
+impl Deal {
+    pub fn parts(&self) -> usize {
+        self.line_groups * self.segments
+    }
+
+    /// With many outputs, small teams have dense accesses.
+    pub fn merging_block(&self, device: &DeviceInfo) -> Dim3 {
+        let is_short = self.parts() <= 256;
+        if is_short && device.is_plain_cpu() {
+            return Dim3::x(1);
+        }
+        let most = if self.y.count() >= 1024 { 8 } else { MAX_THREADS };
+        let team = (self.parts() / 8).next_power_of_two().min(most);
+        Dim3::xy(team as u32, (BLOCK_THREADS / team).max(1) as u32)
+    }
+}

@@ -1,0 +1,198 @@
+//! Running sums.
+
+use std::marker::PhantomData;
+
+use crate::ops::axes::{Axes, PACK_BYTES, check_same_shape, checked_axis, packs_covering};
+use crate::prelude::*;
+
+/// A block for each tile of a long line.
+const TILES: Variant = Variant::portable("tiles");
+/// A team for each line.
+const LINES: Variant = Variant::portable("lines");
+
+// As in scan.hpp.
+const THREADS: usize = 256;
+const TILE_PACKS: usize = 11 * THREADS;
+const RADIX_BITS: u32 = 5;
+
+/// Running sums along one axis, in one pass over memory. The order of the additions is fixed, so a
+/// result repeats bit for bit.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// let mut y = [0; 4];
+/// Scan::run(ScanArgs::new(&[1, 2, 3, 4], &mut y).exclusive())?;
+/// assert_eq!(y, [0, 1, 3, 6]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Scan<T>(PhantomData<fn() -> T>);
+
+/// The arguments of [`Scan`].
+#[derive(Debug, OpArgs)]
+pub struct ScanArgs<'a, T: Element> {
+    x: View<'a, T>,
+    y: ViewMut<'a, T>,
+    axis: Option<usize>,
+    exclusive: bool,
+}
+
+impl<'a, T: Element> ScanArgs<'a, T> {
+    /// Each element of `y` is the sum of `x` along the last axis, up to and including that index.
+    pub fn new(x: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Self {
+        Self { x: x.into(), y: y.into(), axis: None, exclusive: false }
+    }
+
+    /// The sums replace `x`.
+    pub fn in_place(x: impl Into<ViewMut<'a, T>>) -> Self {
+        let y = x.into();
+        // SAFETY: a thread reads just the elements that it then writes.
+        Self::new(unsafe { y.alias() }, y)
+    }
+
+    /// Along this axis.
+    pub fn axis(self, axis: usize) -> Self {
+        Self { axis: Some(axis), ..self }
+    }
+
+    /// Leaves each element out of its own sum, so that a line starts with 0.
+    pub fn exclusive(self) -> Self {
+        Self { exclusive: true, ..self }
+    }
+
+    fn walk(&self, device: &DeviceInfo) -> Result<Walk> {
+        check_same_shape(("x", self.x.shape()), ("y", self.y.shape()))?;
+        let axis = checked_axis(self.axis, self.x.shape())?;
+        let axes = Axes::new(self.x.shape(), [self.x.strides(), self.y.strides()]);
+        let (line, others) = axes.split_off(axis);
+        let (others, pack_len) = (others.sorted_by(1).merged(), PACK_BYTES / size_of::<T>());
+        let is_aligned =
+            self.y.region().starts_a_pack(pack_len) && others.step_in_packs(1, pack_len);
+        let packs = packs_covering(line.len, pack_len, is_aligned || line.strides[1] != 1);
+        let team = match device.is_plain_cpu() || others.are_columns(line, 1) {
+            true => 1,
+            false => (packs / 2).next_power_of_two().min(device.wave_size as usize),
+        };
+        Ok(Walk { lines: others.count(), axes: others.after(line), packs, team })
+    }
+}
+
+struct Walk {
+    axes: Axes<2>,
+    lines: usize,
+    /// In each line.
+    packs: usize,
+    team: usize,
+}
+
+impl<T: Element> Launch for Scan<T> {
+    type Arguments<'a> = ScanArgs<'a, T>;
+
+    const VARIANTS: &'static [Variant] = &[TILES, LINES];
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        check_same_shape(("x", args.x.shape()), ("y", args.y.shape()))?;
+        checked_axis(args.axis, args.x.shape()).map(drop)
+    }
+
+    /// Tiles are for lines that are too few to fill the device with a team each. A tile of a column
+    /// wastes most of what it reads, so there they must be far fewer.
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        let device = device.info();
+        let are_few = |walk: &Walk| {
+            let per_multiprocessor = if walk.team == 1 { 8 } else { 128 };
+            walk.lines < per_multiprocessor * device.multiprocessors as usize
+        };
+        let suits = |walk: Walk| walk.packs > TILE_PACKS / 4 && are_few(&walk);
+        variant == LINES || (!device.is_plain_cpu() && args.walk(device).is_ok_and(suits))
+    }
+
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        let Walk { axes, lines, packs, team } = args.walk(stream.device().info())?;
+        if args.y.is_empty() {
+            return Ok(());
+        }
+        let (mut steps, mut levels, mut mailboxes_per_line) = (packs.div_ceil(team), 0, 0);
+        if variant == TILES {
+            steps = packs.div_ceil(TILE_PACKS);
+            levels = steps.next_power_of_two().ilog2().div_ceil(RADIX_BITS);
+            let nodes: usize = (0..=levels).map(|level| (steps >> (RADIX_BITS * level)) + 1).sum();
+            mailboxes_per_line = nodes * size_of::<T>().div_ceil(4);
+        }
+        let mut mailboxes = stream.zeros(lines * mailboxes_per_line)?;
+        let args = ScanKernelArgs {
+            lines,
+            steps,
+            levels,
+            team: team as u32,
+            exclusive: args.exclusive,
+            mailboxes_per_line,
+            mailboxes: mailboxes.as_slice_mut(),
+            x: axes.view(0, args.x)?,
+            y: axes.view_mut(1, args.y)?,
+        };
+        if variant == TILES {
+            ScanTiles::launch(stream, args)
+        } else {
+            ScanLines::launch(stream, args)
+        }
+    }
+}
+
+#[derive(KernelArgs)]
+struct ScanKernelArgs<'a, T: Element> {
+    lines: usize,
+    /// A line's tiles, or a team's steps along it.
+    steps: usize,
+    levels: u32,
+    team: u32,
+    exclusive: bool,
+    mailboxes_per_line: usize,
+    mailboxes: SliceMut<'a, u64>,
+    x: View<'a, T>,
+    y: ViewMut<'a, T>,
+}
+
+#[kernel(source = "device/ops/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256)]
+struct ScanLines<T>;
+
+// SAFETY: only `enqueue` makes the arguments, with views of one shape; lines clip at their ends, and
+// a team is a power of two up to a wave.
+unsafe impl<T: Element> TiledKernel for ScanLines<T> {
+    type Args<'a> = ScanKernelArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
+        let threads = if device.is_plain_cpu() { 1 } else { 128 };
+        Dim3::xy(args.team, threads / args.team)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(block.y).grid_covering(args.lines)
+    }
+}
+
+#[kernel(source = "device/ops/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256, min_blocks = 1)]
+struct ScanTiles<T>;
+
+// SAFETY: only `enqueue` makes the arguments, with views of one shape and a cleared mailbox for each
+// node of each line's tree; lines clip at their ends, and a block waits only for earlier ones.
+unsafe impl<T: Element> TiledKernel for ScanTiles<T> {
+    type Args<'a> = ScanKernelArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(1).grid_covering(args.lines * args.steps)
+    }
+
+    fn dynamic_shared_bytes(_args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        TILE_PACKS * PACK_BYTES
+    }
+}

@@ -1,0 +1,238 @@
+//! The skeleton for row ops, for functors of any crate.
+
+use std::marker::PhantomData;
+
+use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
+use super::plan::{CLUSTER, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
+use crate::kernel::{Functor, launch_borrowed, load};
+use crate::prelude::*;
+
+/// A C++ formula over one row, which [`Rowwise`] applies to each row of a view.
+///
+/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
+/// the [`Args`](Self::Args), unless they are `()`, and a `tilekit::rows::Row`, whose type is a
+/// template parameter. `examples/custom_op` has one.
+///
+/// # Safety
+/// For all arguments that [`validate`](Self::validate) accepts and all values, the functor reduces
+/// exactly [`REDUCTIONS`](Self::REDUCTIONS) times, and only then saves and stores, once. It has no
+/// other effect, as it may be run several times. A slice for `per_column` is one of its arguments, with an element for each
+/// column, and one for `save` has one for each row.
+pub unsafe trait RowFn: Functor {
+    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    type Args<'a>: KernelArgs;
+
+    /// The element type of the rows.
+    type Element: Float;
+
+    /// How many times it calls `sum`, `mean`, `max` or `reduce`.
+    const REDUCTIONS: u32;
+
+    /// Refuses arguments that the functor is not right for at this many rows and columns.
+    fn validate(args: &Self::Args<'_>, rows: usize, cols: usize) -> Result<()>;
+}
+
+/// Applies the functor `F` to each row, at the speed of the built-in row ops.
+pub struct Rowwise<F>(PhantomData<fn() -> F>);
+
+/// The arguments of [`Rowwise`].
+#[derive(OpArgs)]
+pub struct RowwiseArgs<'a, F: RowFn> {
+    functor: F::Args<'a>,
+    operands: Operands<'a, F::Element>,
+}
+
+impl<'a, F: RowFn> RowwiseArgs<'a, F> {
+    /// `x` and `y` have one shape, whose last axis is the row.
+    pub fn new(
+        functor: F::Args<'a>,
+        x: impl Into<View<'a, F::Element>>,
+        y: impl Into<ViewMut<'a, F::Element>>,
+    ) -> Self {
+        Self { functor, operands: Operands::new(x.into(), y.into()) }
+    }
+
+    /// The results replace `x`.
+    pub fn in_place(functor: F::Args<'a>, x: impl Into<ViewMut<'a, F::Element>>) -> Self {
+        Self { functor, operands: Operands::in_place(x.into()) }
+    }
+
+    /// What the functor's `row.second()` reads. It is broadcast to the shape of `x`.
+    pub fn second(mut self, input: impl Into<View<'a, F::Element>>) -> Self {
+        self.operands.second = Some(input.into());
+        self
+    }
+
+    row_setters!(F::Element);
+}
+
+impl<F: RowFn> Launch for Rowwise<F> {
+    type Arguments<'a> = RowwiseArgs<'a, F>;
+
+    const VARIANTS: &'static [Variant] = VARIANTS;
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        check::<F>(&args.functor, &args.operands)
+    }
+
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        applies::<F>(variant, &args.functor, &args.operands, device)
+    }
+
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        enqueue::<F>(stream, args.functor, args.operands, variant)
+    }
+}
+
+pub(super) fn check<F: RowFn>(
+    functor: &F::Args<'_>,
+    operands: &Operands<'_, F::Element>,
+) -> Result<()> {
+    let (rows, cols) = operands.check()?;
+    F::validate(functor, rows, cols)
+}
+
+pub(super) fn applies<F: RowFn>(
+    variant: Variant,
+    functor: &F::Args<'_>,
+    operands: &Operands<'_, F::Element>,
+    device: &Device,
+) -> bool {
+    let has_plan = operands
+        .describe(functor)
+        .is_ok_and(|(_, rows)| rows.plan(variant, device.info()).is_some());
+    has_plan && (variant != CLUSTER || has_cluster_code::<F>(device))
+}
+
+/// A card that has clusters may be running an older card's PTX. Waiting for a predecessor came with
+/// the same architecture.
+fn has_cluster_code<F: RowFn>(device: &Device) -> bool {
+    load::<RowKernel<F, 0>>(device).is_ok_and(|kernel| kernel.function.waits_for_predecessor)
+}
+
+pub(super) fn enqueue<'a, F: RowFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    operands: Operands<'a, F::Element>,
+    variant: Variant,
+) -> Result<()> {
+    let ((axes, rows), device) = (operands.describe(&functor)?, stream.device());
+    F::validate(&functor, rows.count, rows.cols)?;
+    let plan = rows.plan(variant, device.info());
+    let Some(plan) = plan.filter(|_| variant != CLUSTER || has_cluster_code::<F>(device)) else {
+        return Err(Error::invalid_argument(
+            "variant",
+            format!("is `{variant}`, which does not apply"),
+        ));
+    };
+    let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
+    let mut partials = stream.scratch(rows.count * plan.parts as usize * phases as usize)?;
+    let mut args = RowKernelArgs {
+        rows: rows.count,
+        inverse_cols: (1.0 / rows.cols as f32, 1.0 / rows.cols as f64),
+        phase: 0,
+        plan,
+        // SAFETY: `args` is dropped first.
+        partials: unsafe { partials.lend() },
+        functor,
+        x: axes.view(X, operands.x)?,
+        y: axes.view_mut(Y, operands.y)?,
+        residual: operands.residual.map(|view| axes.view(RESIDUAL, view)).transpose()?,
+        sum: operands.sum.map(|view| axes.view_mut(SUM, view)).transpose()?,
+        second: operands.second.map(|view| axes.view(SECOND, view)).transpose()?,
+    };
+    (0..=phases).try_for_each(|phase| {
+        args.phase = phase;
+        match variant {
+            RESIDENT | CLUSTER if rows.is_aligned => {
+                launch_borrowed::<RowKernel<F, 0>>(stream, &args, Geometry::new())
+            }
+            RESIDENT | CLUSTER => {
+                launch_borrowed::<RowKernel<F, 1>>(stream, &args, Geometry::new())
+            }
+            FLAT => launch_borrowed::<RowKernel<F, 2>>(stream, &args, Geometry::new()),
+            _ => launch_borrowed::<RowKernel<F, 3>>(stream, &args, Geometry::new()),
+        }
+    })
+}
+
+#[derive(KernelArgs)]
+struct RowKernelArgs<'a, A, T: Element> {
+    rows: usize,
+    inverse_cols: (f32, f64),
+    phase: u32,
+    plan: RowPlan,
+    partials: SliceMut<'a, u64>,
+    functor: A,
+    x: View<'a, T>,
+    y: ViewMut<'a, T>,
+    residual: Option<View<'a, T>>,
+    sum: Option<ViewMut<'a, T>>,
+    second: Option<View<'a, T>>,
+}
+
+/// The forms are resident with all aligned, resident, flat and streamed.
+#[kernel(
+    source = "tilekit/rows.hpp",
+    functor = "tilekit::rows::detail::RowKernel",
+    skeleton = RowFn,
+    FORM = [0, 1, 2, 3],
+    max_threads = 512, min_blocks = 1
+)]
+struct RowKernel<F, const FORM: u32>;
+
+// SAFETY: only `enqueue` makes the arguments: views of one shape, a plan of this form for them, and
+// a partial for each reduction of each part. `RowFn` vouches for the functor, which was validated.
+unsafe impl<F: RowFn, const FORM: u32> TiledKernel for RowKernel<F, FORM> {
+    type Args<'a> = RowKernelArgs<'a, F::Args<'a>, F::Element>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::xy(args.plan.team, args.plan.teams)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(block.y).grid_covering(args.rows * args.plan.parts as usize)
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        args.plan.shared_bytes
+    }
+
+    fn cluster_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(if FORM <= 1 { args.plan.parts } else { 1 })
+    }
+}
+
+/// Implements [`Launch`] for a built-in op whose arguments have the fields `options` and `operands`.
+macro_rules! row_op {
+    ($op:ident, $args:ident, $functor:ident) => {
+        impl<T: Float> Launch for $op<T> {
+            type Arguments<'a> = $args<'a, T>;
+
+            const VARIANTS: &'static [Variant] = super::plan::VARIANTS;
+
+            fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+                super::skeleton::check::<$functor<T, T::Wide>>(&args.options, &args.operands)
+            }
+
+            fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+                super::skeleton::applies::<$functor<T, T::Wide>>(
+                    variant,
+                    &args.options,
+                    &args.operands,
+                    device,
+                )
+            }
+
+            fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+                let $args { options, operands } = args;
+                super::skeleton::enqueue::<$functor<T, T::Wide>>(stream, options, operands, variant)
+            }
+        }
+    };
+}
+pub(super) use row_op;

@@ -1,0 +1,89 @@
+//! `Binary`.
+
+use tilekit::ops::*;
+use tilekit::prelude::*;
+use tilekit::testing::*;
+
+use crate::exact::Exact;
+use crate::harness::*;
+
+fn reference<T: Exact>(operator: Operator, a: T, b: T) -> Expected<T> {
+    let is_nan = |x: T| x.to_f64().unwrap().is_nan();
+    match operator {
+        Operator::Add => a.plus(b).into(),
+        Operator::Sub => a.minus(b).into(),
+        Operator::Mul => a.times(b).into(),
+        Operator::Div => (Real::from(a) / b).into(),
+        _ if is_nan(a) || is_nan(b) => a.plus(b).into(),
+        // Either zero will do.
+        _ if a == b && a.is_zero() => Real::from(a).into(),
+        _ => (if (a < b) == (operator == Operator::Min) { a } else { b }).into(),
+    }
+}
+
+fn operators<T: Exact>() -> impl Strategy<Value = Operator> {
+    use Operator::*;
+    proptest::sample::select(&[Add, Sub, Mul, Min, Max, Div][..5 + usize::from(T::IS_FLOAT)])
+}
+
+fn combine<T: Exact>(
+    case: &mut Case<'_>,
+    operator: Operator,
+    [a, b, c]: [Placement; 3],
+) -> Outcome {
+    let (a, b) = (case.input::<T>("a", a, Values::any()), case.input::<T>("b", b, Values::any()));
+    let of_b = |at: &[usize]| {
+        let own = at[at.len() - b.shape().len()..].iter().zip(b.shape());
+        b[Vec::from_iter(own.map(|(&i, &len)| i % len))]
+    };
+    let c = case.output::<T>("c", c, |at| reference(operator, a[at], of_b(at)));
+    case.launch::<Binary<T>>(|on| {
+        BinaryArgs::new(operator, on.view(&a), on.view(&b), on.view_mut(&c))
+    })
+}
+
+for_types!(matches_the_reference);
+fn matches_the_reference<T: Exact>() {
+    let cases = (operators::<T>(), tile_shapes(), proptest::num::u16::ANY);
+    with_any_variants().cases(16).check(cases, |case, (operator, shape, ones)| {
+        // `b` lacks some leading axes, and has length 1 along some others.
+        let kept = shape.iter().enumerate().skip(usize::from(ones >> 14));
+        let of_b =
+            Vec::from_iter(kept.map(|(axis, &len)| if ones >> axis & 3 == 0 { 1 } else { len }));
+        combine::<T>(case, operator, [strided(&shape), strided(of_b), strided(&shape)])
+    });
+}
+
+for_types!(sanitized_one_input_is_transposed: f64 f32 bf16 u8);
+fn sanitized_one_input_is_transposed<T: Exact>() {
+    let shape = [2, 80, 144];
+    let placements = [packed(shape).offset(0), transposed(shape), packed(shape).offset(0)];
+    Property::new()
+        .cases(1)
+        .check(operators::<T>(), |case, it| combine::<T>(case, it, placements.clone()));
+}
+
+#[test]
+fn in_place() {
+    with_any_variants().cases(16).check(tile_shapes(), |case, shape| {
+        let (old, b) = (
+            case.array::<i32>(&shape, Values::any()),
+            case.input::<i32>("b", strided(&shape), Values::any()),
+        );
+        let a = case.in_place("a", strided(&shape), &old, |at| old[at].minus(b[at]));
+        case.launch::<Binary<i32>>(|on| {
+            BinaryArgs::in_place(Operator::Sub, on.view_mut(&a), on.view(&b))
+        })
+    });
+}
+
+#[test]
+fn refusals() {
+    let mut c = [0; 3];
+    let refused = Binary::run(BinaryArgs::new(Operator::Add, &[1; 3], &[1; 2], &mut c));
+    assert_says(refused, &["Binary<i32>: `b` is 2, which does not broadcast to the output's 3"]);
+    assert_says(
+        Binary::run(BinaryArgs::new(Operator::Div, &[1], &[0], &mut c)),
+        &["takes floats and not i32"],
+    );
+}

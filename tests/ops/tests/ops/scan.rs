@@ -1,0 +1,114 @@
+//! `Scan`.
+
+use tilekit::ops::*;
+use tilekit::prelude::*;
+use tilekit::testing::*;
+
+use crate::exact::Exact;
+use crate::harness::*;
+
+fn has_tiles(variant: Variant, device: &DeviceInfo) -> bool {
+    variant.name() != "tiles" || device.id != "cpu"
+}
+
+/// A shape, an axis, and whether the scan is exclusive.
+fn scans<T>() -> impl Strategy<Value = (Vec<usize>, usize, bool)> {
+    let long = (1..=2usize, lengths(8000 / size_of::<T>()..=100_000 / size_of::<T>().max(2)));
+    let long = long.prop_map(|(lines, len)| (vec![lines, len], 1));
+    let any = shapes(1..=8, 2000).prop_flat_map(|shape| (Just(shape.clone()), 0..shape.len()));
+    (proptest::prop_oneof![3 => any, 1 => long], proptest::bool::ANY)
+        .prop_map(|((shape, axis), it)| (shape, axis, it))
+}
+
+fn scan<T: Element, E: Copy + Into<Expected<T>>>(
+    case: &mut Case<'_>,
+    (shape, axis, exclusive): (Vec<usize>, usize, bool),
+    values: Values<T>,
+    sums_after_zero: impl Fn(&[T]) -> Vec<E>,
+) -> Outcome {
+    let x = case.input::<T>("x", strided(&shape), values);
+    let sums = x.map_lanes(axis, |lane| {
+        sums_after_zero(lane)[usize::from(!exclusive)..][..lane.len()].to_vec()
+    });
+    let y = case.output::<T>("y", strided(&shape), |at| sums[at]);
+    case.launch::<Scan<T>>(|on| {
+        let args = ScanArgs::new(on.view(&x), on.view_mut(&y)).axis(axis);
+        if exclusive { args.exclusive() } else { args }
+    })
+}
+
+fn exact_sums<T: Exact>(lane: &[T]) -> Vec<T> {
+    let mut sums = vec![T::zero()];
+    lane.iter().for_each(|&x| sums.push(sums[sums.len() - 1].plus(x)));
+    sums
+}
+
+fn real_sums<T: Element>(lane: &[T]) -> Vec<Real> {
+    [Real::default()].into_iter().chain(Real::prefix_sums(lane.iter().map(|&x| x.into()))).collect()
+}
+
+for_types!(floats: f32 f64 f16 bf16);
+fn floats<T: Float>() {
+    Property::new().cases(12).variants_due(has_tiles).check(scans::<T>(), |case, drawn| {
+        scan::<T, _>(case, drawn, Values::within(-1.0..=1.0).with([T::infinity()]), real_sums)
+    });
+}
+
+for_types!(integers_wrap: i32 u32 i64 u8);
+fn integers_wrap<T: Exact>() {
+    let property = Property::new().cases(12).variants_due(has_tiles);
+    property
+        .check(scans::<T>(), |case, drawn| scan::<T, _>(case, drawn, Values::any(), exact_sums));
+}
+
+/// 34 tiles, so that one waits for a group.
+#[test]
+fn sanitized_in_place_through_two_levels() {
+    Property::new().cases(1).variants_due(has_tiles).check(Just([33 * 5632 + 5]), |case, shape| {
+        let old = case.array::<i64>(shape, Values::any());
+        let sums = exact_sums(old.as_slice());
+        let x = case.in_place("x", packed(shape), &old, |at| sums[at[0] + 1]);
+        case.launch::<Scan<i64>>(|on| ScanArgs::in_place(on.view_mut(&x)))
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_four_levels_are_exact() -> Result<()> {
+    let (stream, len) = (Device::best()?.stream()?, (32 * 32 * 32 + 40) * 11_264 + 3);
+    let mut x = stream.scratch::<u32>(len)?;
+    Fill::launch(&stream, FillArgs::new(3, &mut x))?;
+    Scan::launch(&stream, ScanArgs::in_place(&mut x).exclusive())?;
+    let samples = x.as_slice().view_strided([len / 4099], [4099])?;
+    assert!(stream.download(samples)?.into_iter().eq((0..len as u32 / 4099).map(|i| 3 * 4099 * i)));
+    assert_eq!(stream.download(x.slice(len - 1..)?)?, [3 * (len as u32 - 1)]);
+    Ok(())
+}
+
+#[test]
+fn a_hundred_runs_beside_a_busy_stream_give_the_same_bits() -> Result<()> {
+    let device = Device::best()?;
+    let (stream, busy) = (device.stream()?, device.stream()?);
+    let (x, mut y) = (stream.upload(&vec![0.1f32; 250_000])?, stream.zeros(250_000)?);
+    let (mut noise, mut first) = (busy.zeros::<f32>(1 << 20)?, Vec::new());
+    for run in 0..if device.info().checked { 2 } else { 100 } {
+        Fill::launch(&busy, FillArgs::new(1.0, noise.slice_mut(..run << 13)?))?;
+        Scan::launch(&stream, ScanArgs::new(&x, &mut y))?;
+        let sums = stream.download(&y)?;
+        if run == 0 {
+            first = sums.clone();
+        }
+        assert!(sums == first, "run {run} differs");
+    }
+    assert!((first[249_999] - 25_000.0).abs() < 0.05, "{}", first[249_999]);
+    Ok(())
+}
+
+#[test]
+fn refusals() {
+    assert_says(
+        Scan::run(ScanArgs::new(&[1; 3], &mut [0; 2])),
+        &["Scan<i32>: `x` is [3] and `y` is [2]"],
+    );
+    assert_says(Scan::run(ScanArgs::in_place(&mut [0; 2]).axis(1)), &["`axis` is 1"]);
+}

@@ -1,0 +1,101 @@
+//! `Softmax`.
+
+use tilekit::ops::*;
+use tilekit::prelude::*;
+use tilekit::testing::*;
+
+use crate::exact::Exact;
+use crate::harness::*;
+use crate::row_cases::*;
+
+/// The row less its greatest element, and the sum of the exponentials of that.
+fn shifted(row: &[Real]) -> (Real, Vec<Real>, Real) {
+    let peak = row.iter().fold(Real::from(f64::NEG_INFINITY), |peak, &x| peak.max(x));
+    // The exponential is taken in base 2, which rounds its argument.
+    let shifted = Vec::from_iter(row.iter().map(|&x| (x - peak) * 1.0));
+    let total = shifted.iter().map(|x| x.exp()).sum();
+    (peak, shifted, total)
+}
+
+fn softmax<T: Float + Exact>(case: &mut Case<'_>, drawn: RowCase, values: Values<T>) -> Outcome {
+    let (inputs, is_log) = (RowInputs::new(case, &drawn, values), drawn.has(2));
+    let results = inputs.values.map_lanes(drawn.axis, |row| {
+        let (_, shifted, total) = shifted(row);
+        let (log, inverse) = (total.ln(), Real::from(1.0) / total);
+        shifted.into_iter().map(|x| if is_log { x - log } else { x.exp() * inverse }).collect()
+    });
+    let y = case.output::<T>("y", drawn.placement(), |at| results[at]);
+    let logs = inputs.values.reduce_lanes(drawn.axis, |row| match shifted(row) {
+        (peak, ..) if peak.value().is_infinite() => peak,
+        (peak, _, total) => peak + total.ln(),
+    });
+    let logs = drawn.has(3).then(|| statistic::<T>(case, "log_sum_exp", &logs));
+    case.launch::<Softmax<T>>(|on| {
+        let mut args = with_row_options!(
+            SoftmaxArgs::new(on.view(&inputs.x), on.view_mut(&y)),
+            on,
+            drawn,
+            inputs
+        );
+        if let Some(logs) = &logs {
+            args = args.log_sum_exp(on.slice_mut(logs));
+        }
+        if is_log { args.log() } else { args }
+    })
+}
+
+for_types!(matches_the_reference: f32 f64 f16 bf16);
+fn matches_the_reference<T: Float + Exact>() {
+    let values = || Values::within(-30.0..=30.0).with([T::neg_infinity()]);
+    with_any_variants()
+        .cases(16)
+        .check(row_cases::<T>(), |case, drawn| softmax::<T>(case, drawn, values()));
+}
+
+for_types!(sanitized_every_variant: f64 bf16);
+fn sanitized_every_variant<T: Float + Exact>() {
+    on_every_variant::<T>(|case, drawn| softmax::<T>(case, drawn, Values::within(-5.0..=5.0)));
+}
+
+#[test]
+fn a_long_row_with_one_finite_value_is_one_hot() {
+    let mut row = vec![f32::NEG_INFINITY; 50_257];
+    row[41_000] = -1e30;
+    Property::new().example(|case| {
+        let x = case.in_place(
+            "x",
+            packed([row.len()]),
+            &Array::from_fn([row.len()], |at| row[at[0]]),
+            |at| f32::from(at[0] == 41_000),
+        );
+        case.launch::<Softmax<f32>>(|on| SoftmaxArgs::in_place(on.view_mut(&x)))
+    });
+}
+
+#[test]
+fn a_nan_an_infinity_or_no_finite_value_spoils_its_own_row_alone() {
+    let (nan, infinity) = (f32::NAN, f32::INFINITY);
+    let x = [1.0, nan, 1.0, infinity, -infinity, -infinity, 3e38, 3e38, -200.0, 0.0];
+    let drawn = RowCase::new(5, 2, Lie::Packed, 8);
+    Property::new().example(|case| softmax::<f32>(case, drawn.clone(), Values::given(x)));
+}
+
+#[test]
+fn refusals() -> Result<()> {
+    let (x, mut y) = ([0.0f32; 6], [0.0; 6]);
+    assert_says(
+        Softmax::run(SoftmaxArgs::new(x.view([2, 3])?, &mut y)),
+        &["Softmax<f32>: `x` is [2, 3] and `y` is [6]"],
+    );
+    assert_says(Softmax::run(SoftmaxArgs::new(&x, &mut y).axis(1)), &["`axis` is 1"]);
+    assert_says(
+        Softmax::run(SoftmaxArgs::new(&x, &mut y).residual(&x[..2])),
+        &["`residual` is [2]"],
+    );
+    assert_says(
+        Softmax::run(SoftmaxArgs::new(&x, &mut y).log_sum_exp(&mut [0.0; 2])),
+        &["each of the 1 rows"],
+    );
+    assert_says(Softmax::run(SoftmaxArgs::in_place(y[..1].view_mut([])?)), &["has no axes"]);
+    Ok(())
+}
