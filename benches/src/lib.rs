@@ -1,6 +1,6 @@
 //! Times tilekit beside its peers, and renders the results. docs/benchmarking.md is the manual.
 //!
-//! A family turns a [`Case`](case::Case) into a [`Plan`](plan::Plan). The [`Session`](session)
+//! A family turns a [`Case`](case::Case) into a [`Plan`](plan::Plan). The [`runner`]
 //! prepares the peers of all plans at once, then runs each plan as a [`Race`](race::Race).
 
 pub mod allocations;
@@ -12,4 +12,4 @@ pub mod plan;
 pub mod race;
 pub mod report;
 pub mod results;
-pub mod session;
+pub mod runner;

@@ -20,7 +20,7 @@ use crate::runtime::{Device, Stream};
 pub type Outcome = Result<(), TestCaseError>;
 
 /// What the cases of one property share.
-pub(super) struct Session {
+pub(super) struct Rig {
     pub streams: Vec<Stream>,
     pub coverage: RefCell<Coverage>,
     /// A GPU has crashed, so no further case can tell anything.
@@ -32,15 +32,15 @@ pub(super) struct Session {
 /// Each launch gets fresh copies of all the operands. After it, every output must match its
 /// reference, and the inputs, the guards around each operand and the gaps within it must be unchanged.
 pub struct Case<'a> {
-    session: &'a Session,
+    rig: &'a Rig,
     recipes: &'a [Recipe],
     drawn: usize,
     operands: Vec<Rc<dyn Operand>>,
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn new(session: &'a Session, recipes: &'a [Recipe]) -> Self {
-        Self { session, recipes, drawn: 0, operands: Vec::new() }
+    pub(super) fn new(rig: &'a Rig, recipes: &'a [Recipe]) -> Self {
+        Self { rig, recipes, drawn: 0, operands: Vec::new() }
     }
 
     fn next_recipe(&mut self) -> Recipe {
@@ -126,7 +126,7 @@ impl<'a> Case<'a> {
     ) -> Outcome {
         let op = L::op_name();
         let does_work = self.operands.iter().any(|operand| operand.has_output_elements());
-        for stream in &self.session.streams {
+        for stream in &self.rig.streams {
             let device = stream.device();
             let mut usable = Vec::new();
             self.attempt(stream, &op, &mut |memory, what| {
@@ -145,7 +145,7 @@ impl<'a> Case<'a> {
             }
             for variant in L::VARIANTS {
                 let exercised = does_work && usable.contains(variant);
-                self.session.coverage.borrow_mut().note(&op, *variant, device, exercised);
+                self.rig.coverage.borrow_mut().note(&op, *variant, device, exercised);
             }
         }
         Ok(())
@@ -158,7 +158,7 @@ impl<'a> Case<'a> {
         arguments: impl for<'m> Fn(&Memory<'m>) -> K::Args<'m>,
     ) -> Outcome {
         self.launch::<K>(&arguments)?;
-        for stream in &self.session.streams {
+        for stream in &self.rig.streams {
             self.attempt(stream, &K::op_name(), &mut |memory, what| {
                 let args = arguments(memory);
                 let geometry = draw_geometry::<K>(stream.device(), &args, self.recipes[0].seed)?;
@@ -171,7 +171,7 @@ impl<'a> Case<'a> {
 
     /// On each device, runs any work on the operands, such as a copy or several ops in a row.
     pub fn submit(&self, work: impl Fn(&Stream, &Memory<'_>) -> Result<()>) -> Outcome {
-        self.session.streams.iter().try_for_each(|stream| {
+        self.rig.streams.iter().try_for_each(|stream| {
             self.attempt(stream, "the work", &mut |memory, _| work(stream, memory))
         })
     }
@@ -194,12 +194,12 @@ impl<'a> Case<'a> {
         };
         let fault = first_fault().unwrap_or_else(|error| {
             if matches!(error, Error::Fault { .. } | Error::Poisoned { .. }) {
-                self.session.faulted.set(true);
+                self.rig.faulted.set(true);
             }
             Some(error.to_string())
         });
         let Some(fault) = fault else {
-            self.session.coverage.borrow_mut().compared |=
+            self.rig.coverage.borrow_mut().compared |=
                 self.operands.iter().any(|operand| operand.has_output_elements());
             return Ok(());
         };

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use proptest::strategy::{Just, Strategy};
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
-use super::case::Session;
+use super::case::Rig;
 use super::recipe::recipes;
 use super::{Case, Outcome, devices};
 use crate::device_info::DeviceInfo;
@@ -74,7 +74,7 @@ impl Property {
     ) {
         let cases = setting("TILEKIT_CASES").unwrap_or(self.cases);
         let seed = setting("TILEKIT_SEED").unwrap_or(self.seed);
-        let session = self.session();
+        let rig = self.rig();
         let strategy = (strategy, recipes());
         let mut runner = TestRunner::new(Config {
             cases,
@@ -87,13 +87,13 @@ impl Property {
         let mut gap = None;
         for _ in 0..MAX_ROUNDS {
             let mut round = TestRunner::new_with_rng(runner.config().clone(), runner.new_rng());
-            let outcome = round.run(&strategy, |(value, recipes)| match session.faulted.get() {
+            let outcome = round.run(&strategy, |(value, recipes)| match rig.faulted.get() {
                 // Passing every simpler case keeps the one that crashed in the report.
                 true => Ok(()),
-                false => test(&mut Case::new(&session, &recipes), value),
+                false => test(&mut Case::new(&rig, &recipes), value),
             });
             match outcome {
-                Ok(()) => gap = session.coverage.borrow().gap(&self.is_due),
+                Ok(()) => gap = rig.coverage.borrow().gap(&self.is_due),
                 Err(TestError::Abort(reason)) => panic!("too few cases could be drawn: {reason}"),
                 Err(TestError::Fail(reason, (value, _))) => panic!(
                     "{reason}\nsmallest failing case: {value:?}\nrepeat it with TILEKIT_SEED={seed} \
@@ -117,11 +117,11 @@ impl Property {
     }
 
     #[track_caller]
-    fn session(&self) -> Session {
+    fn rig(&self) -> Rig {
         let devices = self.devices.as_deref().unwrap_or_else(|| devices());
         match devices.iter().map(Device::stream).collect() {
             Ok(streams) => {
-                Session { streams, coverage: Default::default(), faulted: Default::default() }
+                Rig { streams, coverage: Default::default(), faulted: Default::default() }
             }
             Err(error) => panic!("{error}"),
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use lexopt::prelude::*;
-use tilekit_benchmark::{families, peers, session};
+use tilekit_benchmark::{families, peers, runner};
 
 const USAGE: &str = "usage: benchmark [OPTION...] NAME...
 
@@ -48,5 +48,5 @@ fn run() -> Result<()> {
         plans.iter().for_each(|(case, _)| println!("{case}"));
         return Ok(());
     }
-    if once { session::once(&plans[0].1) } else { session::run(&plans, without, &commit, &output) }
+    if once { runner::once(&plans[0].1) } else { runner::run(&plans, without, &commit, &output) }
 }
