@@ -170,8 +170,8 @@ fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured>
         Scan::launch(stream, ScanArgs::new(x.view(lanes.0)?, y.view_mut(lanes.0)?).axis(1))
     };
     let race = bench.race_op(host.len(), launch, &check)?;
-    // SAFETY: the program reads the input and writes as many elements.
     let race = if lanes.suits_cub::<T>() {
+        // SAFETY: the program reads the input and writes as many elements.
         unsafe { race.cub(&[&host], host.len(), &check) }
     } else {
         race

@@ -12,7 +12,9 @@ template <class T> __device__ __forceinline__ T maximum(T a, T b) {
     return a;
   }
 #endif
-  return a >= b || a != a ? a : b;
+  // Apart, the choice that depends on the data is one instruction on a CPU, and no branch.
+  const T greater = b > a ? b : a;
+  return b != b ? b : greater;
 }
 
 template <class T> __device__ __forceinline__ T minimum(T a, T b) {
@@ -22,7 +24,8 @@ template <class T> __device__ __forceinline__ T minimum(T a, T b) {
     return a;
   }
 #endif
-  return a <= b || a != a ? a : b;
+  const T lesser = b < a ? b : a;
+  return b != b ? b : lesser;
 }
 
 }  // namespace tilekit::detail
