@@ -17,36 +17,42 @@ template <class Functor, unsigned Form> struct RowKernel {
     if constexpr (Form == 3) streamed<T>(args);
   }
 
-  /// An absent view is all zeros, and so is its line. Only the streamed form has other strides
-  /// than 1.
-  template <class T>
-  static __device__ __forceinline__ Line<T> row_of(const Strided<T>& view, size_t row) {
-    const int64_t offset =
-        view.rank() <= 2 ? row * view.stride(1) : offset_of(view, 1, view.rank(), row);
-    return {view.data() + offset, int64_t(view.shape(0)), Form == 3 ? view.stride(0) : 1};
-  }
-
+  /// The views share their axes. An absent one is all zeros, and so is its line.
   template <class T, class Args>
   static __device__ __forceinline__ Lines<T> lines_at(const Args& args, size_t row) {
-    Lines<T> lines{row_of(args.x, row), {}, {}, row_of(args.y, row)};
-    if (args.residual) lines.residual = row_of(*args.residual, row);
-    if (args.sum) lines.sum = row_of(*args.sum, row);
+    const auto first = [&](const auto& view) {
+      using Element = remove_pointer_t<decltype(view.data())>;
+      // Only the streamed form has other strides than 1.
+      return Line<Element>{view.data(), int64_t(args.y.shape(0)), Form == 3 ? view.stride(0) : 1};
+    };
+    Lines<T> lines{first(args.x), first(*args.residual), first(*args.sum), first(args.y),
+                   first(*args.second)};
+    const auto advance = [&](int axis, int64_t index) {
+      lines.x.data += index * args.x.stride(axis);
+      lines.residual.data += index * args.residual->stride(axis);
+      lines.sum.data += index * args.sum->stride(axis);
+      lines.y.data += index * args.y.stride(axis);
+      lines.second.data += index * args.second->stride(axis);
+    };
+#pragma unroll 1
+    for (int axis = args.y.rank() - 1; axis > 1; --axis) {
+      const auto [rest, index] = divide(row, args.y.shape(axis));
+      advance(axis, index);
+      row = rest;
+    }
+    advance(1, row);
     return lines;
   }
 
   /// A team with no row still takes part in the reductions, over no columns.
   template <class T, class Args, class Cells, class Crew>
   static __device__ __forceinline__ void call(const Args& args, const Cells& cells, Crew crew,
-                                              size_t index, unsigned part) {
+                                              Line<const T> second, size_t index, unsigned part) {
     const bool has_row = index < args.rows;
-    Row<T, Cells, Crew> row(cells, crew, row_of(*args.second, has_row ? index : 0), index,
-                            args.y.shape(0), get<sizeof(T) == 8>(args.inverse_cols),
+    Row<T, Cells, Crew> row(cells, crew, second, index, args.y.shape(0),
+                            get<sizeof(T) == 8>(args.inverse_cols),
                             has_row && part == 0 && threadIdx.x == 0);
-    if constexpr (is_same<decltype(args.functor), Tuple<>>) {
-      Functor{}(row);
-    } else {
-      Functor{}(args.functor, row);
-    }
+    call_functor<Functor>(args.functor, row);
   }
 
   template <class T, bool Aligned>
@@ -72,7 +78,7 @@ template <class Functor, unsigned Form> struct RowKernel {
     auto cells = with_slots<T, Aligned>(threadIdx.x, blockDim.x);
     cells.stretch = Stretch<int>::of<cells.N, Aligned>(lines.y, part, parts, plan.part_len);
     cells.read(lines, plan.plane);
-    call<T>(args, cells, crew, index, part);
+    call<T>(args, cells, crew, lines.second, index, part);
   }
 
   /// Short rows that lie back to back. The block moves all of its rows as one line, so that their
@@ -100,7 +106,9 @@ template <class Functor, unsigned Form> struct RowKernel {
     const int row = (spread & (blockDim.y - 1)) + (spread >> (__ffs(blockDim.y) - 1));
     const int len = row < rows ? cols : 0;
     const Elements<T> cells{elements + row * cols, len, args.plan.in_packs ? len & -block.N : 0};
-    call<T>(args, cells, Together(1, 0), first + row, 0);
+    auto second = Line<const T>{args.second->data(), cols, 1};
+    if (row < rows) second.data += int64_t(first + row) * args.second->stride(1);
+    call<T>(args, cells, Together(1, 0), second, first + row, 0);
     __syncthreads();
 
     block.each_pack([&](uint4* slot, int col) { store_pack(block.y + col, block.pack_in(slot)); });
@@ -125,7 +133,7 @@ template <class Functor, unsigned Form> struct RowKernel {
     }
     const InPhases crew{
         args.partials.data() + row, args.rows, plan.parts, unsigned(part), args.phase, 0, has_row};
-    call<T>(args, cells, crew, has_row ? row : args.rows, unsigned(part));
+    call<T>(args, cells, crew, cells.lines.second, has_row ? row : args.rows, unsigned(part));
   }
 };
 

@@ -3,6 +3,7 @@
 #[macro_use]
 mod operands;
 
+mod few;
 mod layer_norm;
 mod plan;
 mod rms_norm;

@@ -64,7 +64,7 @@ impl<'a, T: Element> Operands<'a, T> {
     }
 
     /// The row's axis and then the others, and what a plan depends on.
-    pub fn describe(&self, functor: &impl OpArgs) -> Result<(Axes<5>, Rows)> {
+    pub fn describe(&self, functor: &impl OpArgs, reductions: u32) -> Result<(Axes<5>, Rows)> {
         let (count, cols) = self.check()?;
         let [residual, second] = self.broadcast()?;
         let views = [
@@ -112,6 +112,13 @@ impl<'a, T: Element> Operands<'a, T> {
             sides_are_aligned,
             is_flat: in_packs && others.0.len() <= 1 && moved().all(follow_on),
             are_columns: others.are_columns(line, Y),
+            step_evenly: others.0.len() <= 1
+                && others
+                    .0
+                    .iter()
+                    .flat_map(|axis| axis.strides)
+                    .all(|it| u32::try_from(it).is_ok()),
+            reductions,
         };
         Ok((others.after(line), rows))
     }

@@ -3,6 +3,8 @@
 use crate::ops::axes::PACK_BYTES;
 use crate::prelude::*;
 
+/// So few aligned rows that each pack can have a thread.
+pub const FEW: Variant = Variant::portable("few");
 /// Short rows with odd ends, which a block moves as one line.
 pub const FLAT: Variant = Variant::portable("flat");
 /// Each row in the shared memory of several blocks.
@@ -13,7 +15,7 @@ pub const RESIDENT: Variant = Variant::portable("resident");
 pub const SPLIT: Variant = Variant::portable("split");
 /// A team for each row, which it reads once for each pass.
 pub const STREAMED: Variant = Variant::portable("streamed");
-pub const VARIANTS: &[Variant] = &[FLAT, CLUSTER, RESIDENT, SPLIT, STREAMED];
+pub const VARIANTS: &[Variant] = &[FEW, FLAT, CLUSTER, RESIDENT, SPLIT, STREAMED];
 
 const MAX_THREADS: usize = 512;
 const BLOCK_THREADS: usize = 128;
@@ -41,6 +43,9 @@ pub struct Rows {
     /// Whether the rows lie back to back.
     pub is_flat: bool,
     pub are_columns: bool,
+    /// Whether each operand's rows are one step apart, which is a `u32`.
+    pub step_evenly: bool,
+    pub reductions: u32,
 }
 
 /// The geometry of a launch.
@@ -70,6 +75,7 @@ impl Rows {
     pub fn plan(&self, variant: Variant, device: &DeviceInfo) -> Option<RowPlan> {
         let on_chip = self.in_packs && !device.is_plain_cpu() && self.cols < 1 << 24;
         let plan = match variant {
+            FEW if on_chip => self.few(device)?,
             FLAT if on_chip => self.flat(device)?,
             CLUSTER if on_chip => self.resident(self.cluster_blocks(device)?, device),
             RESIDENT if on_chip => self.resident(1, device),
@@ -92,6 +98,13 @@ impl Rows {
         let shared_bytes = (self.planes * slots + 10) * PACK_BYTES;
         let [team, teams, parts, plane] = [team, teams, parts, slots].map(|number| number as u32);
         RowPlan { team, teams, parts, plane, row_step: 1, part_len, shared_bytes, in_packs: true }
+    }
+
+    fn few(&self, device: &DeviceInfo) -> Option<RowPlan> {
+        let team = self.packs().next_multiple_of(device.wave_size as usize);
+        let fits = (1..=1024).contains(&team)
+            && self.count * team <= device.multiprocessors as usize * 1024;
+        (self.is_aligned && self.step_evenly && fits).then(|| self.with_slots(team, 1, 1, 0, 0))
     }
 
     fn flat(&self, device: &DeviceInfo) -> Option<RowPlan> {
@@ -143,10 +156,10 @@ impl Rows {
         // Few rows are bound by latency, so they get as many threads as they can use.
         let threads = device.multiprocessors as usize * 1024;
         let packs_each = (self.count * self.packs() / threads).clamp(2, packs_each);
-        // A team's access should be a whole cache line, and each odd element at a row's ends needs a
-        // thread of its own.
+        // A team's access should be a whole cache line, or half of one if its shuffles cost more.
+        // Each odd element at a row's ends needs a thread of its own.
         let min_team = match self.is_aligned {
-            true => 1 << (part_len / 2).clamp(1, 8).ilog2(),
+            true => 1 << (part_len / 2).clamp(1, if self.reductions > 1 { 4 } else { 8 }).ilog2(),
             false => 4 * self.pack_len,
         };
         let team = part_len.div_ceil(packs_each).clamp(min_team, max_team);

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
-use super::plan::{CLUSTER, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
+use super::plan::{CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
 use crate::kernel::{Functor, launch_borrowed, load};
 use crate::prelude::*;
 
@@ -99,7 +99,7 @@ pub(super) fn applies<F: RowFn>(
     device: &Device,
 ) -> bool {
     let has_plan = operands
-        .describe(functor)
+        .describe(functor, F::REDUCTIONS)
         .is_ok_and(|(_, rows)| rows.plan(variant, device.info()).is_some());
     has_plan && (variant != CLUSTER || has_cluster_code::<F>(device))
 }
@@ -116,7 +116,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
     operands: Operands<'a, F::Element>,
     variant: Variant,
 ) -> Result<()> {
-    let ((axes, rows), device) = (operands.describe(&functor)?, stream.device());
+    let ((axes, rows), device) = (operands.describe(&functor, F::REDUCTIONS)?, stream.device());
     F::validate(&functor, rows.count, rows.cols)?;
     let plan = rows.plan(variant, device.info());
     let Some(plan) = plan.filter(|_| variant != CLUSTER || has_cluster_code::<F>(device)) else {
@@ -125,6 +125,9 @@ pub(super) fn enqueue<'a, F: RowFn>(
             format!("is `{variant}`, which does not apply"),
         ));
     };
+    if variant == FEW {
+        return super::few::enqueue::<F>(stream, functor, operands, axes, plan);
+    }
     let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
     let mut partials = stream.scratch(rows.count * plan.parts as usize * phases as usize)?;
     let mut args = RowKernelArgs {

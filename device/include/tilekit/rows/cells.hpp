@@ -1,12 +1,22 @@
 // Where a thread's share of a row is kept between the passes over it.
 //
-// Each kind can `fold` a function over its sites, and `store` one at each.
+// Each kind can `fold` a function over its sites, `store` one at each, and read an `other_row`.
 #pragma once
 
 #include "../platform/async_copy.hpp"
 #include "site.hpp"
 
 namespace tilekit::rows::detail {
+
+/// Another row, which is read again in each pass that uses it.
+template <class T> struct OtherRow {
+  Line<const T> line;
+  T absent;
+
+  template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
+    return site.of(line, absent);
+  }
+};
 
 /// In shared memory: each thread reads its own packs once, so it needs no barrier. Unless all is
 /// aligned, it also keeps at most one single element, in a register.
@@ -34,6 +44,10 @@ template <class T, bool Aligned> struct Resident {
       if (lines.residual.data) *slot = bit_cast<uint4>(sum = lines.add(sum, pack_in(slot + plane)));
       if (lines.sum.data) store_pack(lines.sum.data + col, sum);
     });
+  }
+
+  __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
+    return {line, absent};
   }
 
   template <class Value, class Op, class Function>
@@ -94,6 +108,10 @@ template <class T> struct Elements {
   /// The columns, and how many of them go in packs, for which other operands are aligned.
   int len, packed;
 
+  __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
+    return {line, absent};
+  }
+
   template <class Value, class Op, class Function>
   __device__ __forceinline__ Value fold(Value total, const Op& op, const Function& function) const {
     each_site([&](const auto& site) { total = op(total, function(site)); });
@@ -129,6 +147,10 @@ template <class T> struct Streamed {
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
+
+  __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
+    return {line, absent};
+  }
 
   template <class Value, class Op, class Function>
   __device__ __forceinline__ Value fold(Value total, const Op& op, const Function& function) const {

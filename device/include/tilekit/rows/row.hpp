@@ -14,14 +14,14 @@ struct Values {
   }
 };
 
-template <class T> struct OtherRow {
-  Line<const T> line;
-  T absent;
-
-  template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
-    return site.of(line, absent);
+template <class Functor, class Options, class Row>
+__device__ __forceinline__ void call_functor(const Options& options, Row& row) {
+  if constexpr (is_same<Options, Tuple<>>) {
+    Functor{}(row);
+  } else {
+    Functor{}(options, row);
   }
-};
+}
 
 }  // namespace detail
 
@@ -48,7 +48,7 @@ template <class T, class Cells, class Crew> class Row {
   /// The row of `x`, plus that of the residual if there is one.
   __device__ __forceinline__ auto values() const { return Expression<detail::Values>{}; }
 
-  /// The row of the second input, or `absent`. It is read again in each pass that uses it.
+  /// The row of the second input, or `absent`.
   __device__ __forceinline__ auto second(Value absent = 0) const { return of(second_, absent); }
 
   /// A slice with an element for each column, such as a weight; `absent` if there is none.
@@ -104,8 +104,9 @@ template <class T, class Cells, class Crew> class Row {
   }
 
  private:
-  static __device__ __forceinline__ auto of(Line<const T> line, Value absent) {
-    return Expression<detail::OtherRow<T>>{{line, T(absent)}};
+  __device__ __forceinline__ auto of(Line<const T> line, Value absent) const {
+    const auto other = cells_.other_row(line, T(absent));
+    return Expression<detail::remove_const_t<decltype(other)>>{other};
   }
 
   const Cells& cells_;

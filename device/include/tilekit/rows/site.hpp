@@ -56,6 +56,7 @@ template <class T, int N, bool Aligned = false> struct Site {
 template <class T> struct Lines {
   Line<const T> x, residual;
   Line<T> sum, y;
+  Line<const T> second;
 
   /// `x + residual`, rounded as if it had been stored.
   template <int N>

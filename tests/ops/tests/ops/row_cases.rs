@@ -57,6 +57,7 @@ pub fn on_every_variant<T>(test: impl Fn(&mut Case<'_>, RowCase) -> Outcome) {
     let long = 40_000 / size_of::<T>() + 3;
     let cases = [
         RowCase::new(70, 17, Lie::Aligned, u8::MAX),
+        RowCase::new(3, 2144 / size_of::<T>(), Lie::Aligned, u8::MAX),
         RowCase::new(1, long, Lie::Aligned, u8::MAX),
         RowCase::new(2, long, Lie::Packed, 0),
         RowCase { shape: vec![long / 8, 9], axis: 0, lie: Lie::Packed, options: u8::MAX },
@@ -66,7 +67,7 @@ pub fn on_every_variant<T>(test: impl Fn(&mut Case<'_>, RowCase) -> Outcome) {
             device.arch == "sm_90"
                 && std::env::var("CUDA_FORCE_PTX_JIT").ok().as_deref() != Some("1")
         }
-        "flat" | "resident" => device.id != "cpu",
+        "few" | "flat" | "resident" => device.id != "cpu",
         "split" => device.multiprocessors > 1,
         _ => true,
     };

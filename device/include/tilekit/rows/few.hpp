@@ -1,0 +1,89 @@
+// The row kernel for a launch that is over in a few trips to memory. Each jump in its code and each
+// cache line of its arguments would add one, so it has a block for each row, a thread for each
+// pack, and no loop.
+#pragma once
+
+#include "../block.hpp"
+#include "row.hpp"
+#include "site.hpp"
+
+namespace tilekit::rows::detail {
+
+/// A pack of another row, as it was loaded: converting it would wait for the load.
+template <class T> struct HeldPack {
+  uint4 word;
+
+  template <class Site> __device__ __forceinline__ auto operator()(const Site&) const {
+    return cast<Wide<T>>(bit_cast<Pack<T, Site::len>>(word));
+  }
+};
+
+/// In registers: one aligned pack, or none past the row's end.
+template <class T> struct OnePack {
+  static constexpr int N = max_pack_bytes / sizeof(T);
+  using Here = Site<T, N, true>;
+
+  unsigned col;
+  bool is_inside;
+  uint4 x, residual;
+  T *sum, *y;
+
+  __device__ __forceinline__ uint4 load(const T* row, T absent) const {
+    uint4 word = bit_cast<uint4>(Here::filled(absent));
+    if (row && is_inside) word = *reinterpret_cast<const uint4*>(row + col);
+    return word;
+  }
+
+  /// It is loaded at once, so that it travels beside `x`.
+  __device__ __forceinline__ HeldPack<T> other_row(Line<const T> line, T absent) const {
+    return {load(line.data, absent)};
+  }
+
+  template <class Value, class Op, class Function>
+  __device__ __forceinline__ Value fold(Value identity, const Op&, const Function& function) const {
+    const Value value = function(Here(values(), col));
+    return is_inside ? value : identity;
+  }
+
+  template <class Function> __device__ __forceinline__ void store(const Function& function) const {
+    const auto results = function(Here(values(), col));
+    if (is_inside && sum) store_pack(sum + col, values());
+    if (is_inside) store_pack(y + col, results);
+  }
+
+ private:
+  __device__ __forceinline__ Pack<T, N> values() const {
+    return Lines<T>::add(bit_cast<Pack<T, N>>(x), bit_cast<Pack<T, N>>(residual));
+  }
+};
+
+struct WholeBlock {
+  __device__ __forceinline__ bool stores() const { return true; }
+
+  template <class Value, class Op, class Fold>
+  __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
+    return block_reduce(fold(), op, identity);
+  }
+};
+
+template <class Functor> struct FewRows {
+  template <class Args> __device__ void operator()(const Args& args) const {
+    using T = typename decltype(args.y)::Element;
+    const auto& [x, residual, second, sum, y] = args.steps.elements;
+    const auto row_of = [](const auto& slice, unsigned step) {
+      return slice.data() + size_t(blockIdx.x) * step;
+    };
+    OnePack<T> cells;
+    cells.col = threadIdx.x * cells.N, cells.is_inside = cells.col < args.cols;
+    cells.x = cells.load(row_of(args.x, x), T(0.0f));
+    // Adding a negative zero changes no number.
+    cells.residual = cells.load(row_of(*args.residual, residual), T(-0.0f));
+    cells.sum = row_of(*args.sum, sum), cells.y = row_of(args.y, y);
+    Row<T, OnePack<T>, WholeBlock> row(cells, {}, {row_of(*args.second, second), args.cols, 1},
+                                       blockIdx.x, args.cols,
+                                       get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
+    call_functor<Functor>(args.functor, row);
+  }
+};
+
+}  // namespace tilekit::rows::detail

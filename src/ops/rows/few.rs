@@ -1,0 +1,76 @@
+//! The kernel for few rows, whose time is a few trips to memory.
+
+use super::operands::Operands;
+use super::plan::RowPlan;
+use super::skeleton::RowFn;
+use crate::ops::axes::Axes;
+use crate::prelude::*;
+
+/// `plan` is that of [`FEW`](super::plan::FEW) for these operands and their axes.
+pub fn enqueue<'a, F: RowFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    operands: Operands<'a, F::Element>,
+    axes: Axes<5>,
+    plan: RowPlan,
+) -> Result<()> {
+    let (line, others) = axes.split_off(0);
+    let (rows, _) = others.split_off_last();
+    let args = FewRowsArgs {
+        cols: line.len as u32,
+        steps: rows.strides.map(|stride| stride as u32),
+        x: operands.x.span(),
+        residual: operands.residual.map(View::span),
+        functor,
+        inverse_cols: (1.0 / line.len as f32, 1.0 / line.len as f64),
+        y: operands.y.span(),
+        sum: operands.sum.map(ViewMut::span),
+        second: operands.second.map(View::span),
+        rows: rows.len as u32,
+        threads: plan.team,
+    };
+    FewRows::<F>::launch(stream, args)
+}
+
+/// In the order of their use.
+#[derive(KernelArgs)]
+struct FewRowsArgs<'a, A, T: Element> {
+    cols: u32,
+    /// From one row to the next, for each operand in the order of the axes' strides.
+    steps: [u32; 5],
+    x: Slice<'a, T>,
+    residual: Option<Slice<'a, T>>,
+    functor: A,
+    inverse_cols: (f32, f64),
+    y: SliceMut<'a, T>,
+    sum: Option<SliceMut<'a, T>>,
+    second: Option<Slice<'a, T>>,
+    rows: u32,
+    threads: u32,
+}
+
+#[kernel(
+    source = "tilekit/rows/few.hpp",
+    functor = "tilekit::rows::detail::FewRows",
+    skeleton = RowFn,
+    max_threads = 1024
+)]
+struct FewRows<F>;
+
+// SAFETY: only `enqueue` makes the arguments, from aligned rows that step forwards from the start of
+// each slice, with a thread for each pack. `RowFn` vouches for the functor, which was validated.
+unsafe impl<F: RowFn> TiledKernel for FewRows<F> {
+    type Args<'a> = FewRowsArgs<'a, F::Args<'a>, F::Element>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(args.threads)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(args.rows))
+    }
+}
