@@ -39,6 +39,16 @@ pub fn with_any_variants() -> Property {
     Property::new().variants_due(|_, _| false)
 }
 
+/// Runs `test` on each of `cases`, so that one property sees them all.
+pub fn in_turn<C>(property: Property, cases: &[C], test: impl Fn(&mut Case<'_>, &C) -> Outcome) {
+    let next = std::cell::Cell::new(0);
+    property.cases(cases.len() as u32).check(Just(()), |case, ()| {
+        let outcome = test(case, &cases[next.get() % cases.len()]);
+        next.set(next.get() + usize::from(outcome.is_ok()));
+        outcome
+    });
+}
+
 /// Shapes of any rank, and matrices that are large enough for tiles, some of them aligned.
 pub fn tile_shapes() -> impl Strategy<Value = Vec<usize>> {
     let sides =

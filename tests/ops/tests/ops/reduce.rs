@@ -119,14 +119,14 @@ fn sanitized_places() {
     places::<bf16>(with_any_variants().cases(6));
 }
 
-/// Aligned columns, which every variant takes.
+/// Aligned columns, and so few that even one core splits them: between them they reach every variant.
 fn on_columns<T: Element, O: Element>(
     reduction: Reduction,
     values: Values<T>,
     reference: impl Fn(&[T]) -> Expected<O>,
 ) {
-    Property::new().cases(2).check(lengths(2100..=2200), |case, len| {
-        let x = case.input::<T>("x", packed([len, 16]).offset(0), values.clone());
+    in_turn(Property::new(), &[[2113, 16], [2177, 2]], |case, shape| {
+        let x = case.input::<T>("x", packed(shape).offset(0), values.clone());
         reduce::<T, O>(case, reduction, (x, Some(0)), &reference)
     });
 }

@@ -3,6 +3,8 @@
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
+use crate::harness::in_turn;
+
 /// How the operands lie.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Lie {
@@ -71,13 +73,7 @@ pub fn on_every_variant<T>(test: impl Fn(&mut Case<'_>, RowCase) -> Outcome) {
         "split" => device.multiprocessors > 1,
         _ => true,
     };
-    let next = std::cell::Cell::new(0);
-    // In turn and not drawn, so that one property sees them all.
-    Property::new().cases(cases.len() as u32).variants_due(is_due).check(Just(()), |case, ()| {
-        let outcome = test(case, cases[next.get() % cases.len()].clone());
-        next.set(next.get() + usize::from(outcome.is_ok()));
-        outcome
-    });
+    in_turn(Property::new().variants_due(is_due), &cases, |case, drawn| test(case, drawn.clone()));
 }
 
 /// The input, with a residual and an output for their sum if the case has options 0 and 1.
