@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DataEnum, DeriveInput, Error, Fields, GenericParam, Result, parse_quote};
-use tilekit_model::syntax::{Repr, cpp_identifier, field_name, namespace_of};
+use tilekit_model::syntax::{Repr, cpp_identifier, field_name};
 
 /// What differs between a struct's implementation and an enum's.
 struct Parts {
@@ -14,7 +14,7 @@ struct Parts {
 }
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
-    let namespace = namespace_of(&std::env::var("CARGO_CRATE_NAME").unwrap_or_default());
+    let namespace = quote!(::tilekit::__private::wire::namespace_of(::core::module_path!()));
     let cpp_name = cpp_identifier(&input.ident)?;
     let names = quote!(namespace: #namespace, name: #cpp_name);
     let repr = Repr::of(&input.attrs)?;

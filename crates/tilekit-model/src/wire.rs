@@ -19,6 +19,14 @@ pub const VIEW_AXES: usize = 8;
 /// The namespace of the C++ twins of tilekit's own types. Those of users are global.
 pub const OWN_NAMESPACE: &str = "tilekit::detail";
 
+/// The namespace of the twins of a module's types.
+pub const fn namespace_of(module_path: &str) -> &'static str {
+    match module_path.as_bytes() {
+        [b't', b'i', b'l', b'e', b'k', b'i', b't', b':', ..] | b"tilekit" => OWN_NAMESPACE,
+        _ => "",
+    }
+}
+
 /// A type as a kernel receives it.
 #[derive(Debug)]
 pub struct Wire {

@@ -85,7 +85,8 @@ impl Compiler for Hiprtc {
         let arch = format!("--offload-arch={}", self.arch);
         let compile =
             |more: &[&str]| hiprtc.compile(work, &[&OPTIONS[..], &[&arch], more].concat(), "Code");
-        match compile(&[STAND_ALONE]) {
+        // The macro goes with the built-in header, but the headers here still need to know.
+        match compile(&[STAND_ALONE, "-D__HIPCC_RTC__"]) {
             Err(Error::Rejected { messages, .. }) if messages.contains(STAND_ALONE) => compile(&[]),
             outcome => outcome,
         }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use quote::ToTokens;
 use syn::{GenericArgument, GenericParam, Generics, Item, ItemEnum, ItemStruct, Type, TypePath};
-use tilekit_model::syntax::{Repr, cpp_identifier, field_name, namespace_of};
-use tilekit_model::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire};
+use tilekit_model::syntax::{Repr, cpp_identifier, field_name};
+use tilekit_model::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire, namespace_of};
 
 use super::names::{Crates, Found, Meaning, name_of};
 use super::outline::derives_kernel_args;

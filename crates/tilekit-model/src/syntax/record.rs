@@ -3,7 +3,7 @@
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, Field, Ident, LitInt, Result};
 
-use crate::wire::{OWN_NAMESPACE, Scalar};
+use crate::wire::Scalar;
 
 /// Words that Rust allows as names, raw or not, and C++ does not.
 const CPP_KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch \
@@ -59,9 +59,4 @@ pub fn cpp_identifier(ident: &Ident) -> Result<String> {
 /// A field's name in C++; `_0` and so on in a tuple struct.
 pub fn field_name(index: usize, field: &Field) -> Result<String> {
     field.ident.as_ref().map_or_else(|| Ok(format!("_{index}")), cpp_identifier)
-}
-
-/// The namespace of the twins of a crate's types.
-pub fn namespace_of(crate_name: &str) -> &'static str {
-    if crate_name == "tilekit" { OWN_NAMESPACE } else { "" }
 }
