@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::device_info::DeviceInfo;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::geometry::Plan;
 use crate::image::Image;
 use crate::layout::Layout;
@@ -93,6 +93,22 @@ pub struct KernelCall<'a> {
     pub operands: &'a [Operand],
 }
 
+/// The most axes of a tensor map.
+pub const TENSOR_MAP_AXES: usize = 4;
+
+/// A view that the copy engine can take, with the fastest axis first and absent ones last.
+pub struct TensorMapFields {
+    pub address: usize,
+    pub element_size: usize,
+    pub shape: [u64; TENSOR_MAP_AXES],
+    pub stride_bytes: [u64; TENSOR_MAP_AXES],
+    pub tile: [u32; TENSOR_MAP_AXES],
+}
+
+pub fn no_tensor_maps(device: &DeviceInfo) -> Error {
+    Error::unsupported(format!("a tensor map needs an NVIDIA card of sm_90 or later, not {device}"))
+}
+
 /// Which sides of a copy are device memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -171,6 +187,15 @@ pub trait Backend: Send + Sync {
         bytes: usize,
     ) -> Result<()>;
     unsafe fn zero(&self, stream: RawStream, address: usize, bytes: usize) -> Result<()>;
+
+    fn encode_tensor_map(&self, _fields: &TensorMapFields) -> Result<[u8; 128]> {
+        Err(no_tensor_maps(self.info()))
+    }
+
+    /// Calls `task` for each number below `count`, on the device's cores if they are the host's.
+    fn run_tasks(&self, _task: &(dyn Fn(usize) + Sync), _count: usize) -> Result<()> {
+        Err(Error::unsupported(format!("{} cannot run the host's code", self.info())))
+    }
 
     /// Those of `images` that might run here, the best first.
     fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>>;

@@ -5,7 +5,7 @@
 //!
 //! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and
 //! `u8`. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
-//! The features `elementwise`, `reduce` and `norm` each add a family of ops on views.
+//! The features `elementwise`, `reduce`, `norm` and `gemm` each add a family of ops on views.
 
 #[allow(dead_code, reason = "each op family uses a part")]
 mod axes;
@@ -13,8 +13,12 @@ mod axes;
 mod broadcast;
 mod elementwise;
 mod fill;
+#[cfg(feature = "gemm")]
+mod gemm;
 mod inputs;
 mod iota;
+#[cfg(any(feature = "gemm", feature = "norm"))]
+mod options;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "norm")]
@@ -29,6 +33,8 @@ mod vector_mul;
 pub use broadcast::*;
 pub use elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 pub use fill::{Fill, FillArgs};
+#[cfg(feature = "gemm")]
+pub use gemm::*;
 pub use inputs::{Inputs, IntoSlices, IntoViews};
 pub use iota::{Iota, IotaArgs};
 #[cfg(feature = "reduce")]

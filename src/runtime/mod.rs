@@ -18,6 +18,7 @@ mod selection;
 mod slice;
 mod stream;
 mod submit;
+mod tensor_map;
 mod view;
 
 pub use buffer::Buffer;
@@ -36,6 +37,7 @@ pub use slice::{Slice, SliceMut};
 pub use stream::Stream;
 pub use submit::Lowering;
 pub(crate) use submit::Submission;
+pub use tensor_map::{TensorMap, TensorMapMut};
 pub use view::{HostView, View, ViewMut};
 
 static_assertions::assert_impl_all!(Device: Send, Sync, Clone);

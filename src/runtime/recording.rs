@@ -13,6 +13,9 @@ use crate::backend::{Direction, KernelCall, Operand};
 use crate::error::Result;
 use crate::geometry::Plan;
 
+/// Work of the CPU device that is no kernel: a function, and how many tasks it is called for.
+pub(crate) type HostWork = (Arc<dyn Fn(usize) + Send + Sync>, usize);
+
 /// One piece of device work.
 #[derive(Clone, Copy)]
 pub(super) enum Command<'a> {
@@ -31,6 +34,7 @@ pub(super) enum Command<'a> {
         address: usize,
         bytes: usize,
     },
+    Host(&'a HostWork),
 }
 
 impl Command<'_> {
@@ -51,6 +55,7 @@ impl Command<'_> {
                     backend.copy(queue.raw, Direction::OnDevice, to, from, bytes)
                 }
                 Self::Zero { address, bytes } => backend.zero(queue.raw, address, bytes),
+                Self::Host((task, count)) => backend.run_tasks(&**task, *count),
             }
         })
     }
@@ -88,6 +93,7 @@ pub(super) enum Step {
         operands: Vec<Operand>,
     },
     Memory(Command<'static>),
+    Host(HostWork),
 }
 
 impl From<Command<'_>> for Step {
@@ -101,6 +107,7 @@ impl From<Command<'_>> for Step {
             },
             Command::Copy { to, from, bytes } => Self::Memory(Command::Copy { to, from, bytes }),
             Command::Zero { address, bytes } => Self::Memory(Command::Zero { address, bytes }),
+            Command::Host(work) => Self::Host(work.clone()),
         }
     }
 }
@@ -136,6 +143,8 @@ impl Recording {
             }
             // SAFETY: as above.
             Step::Memory(command) => unsafe { command.issue(context, queue) },
+            // SAFETY: as above.
+            Step::Host(work) => unsafe { Command::Host(work).issue(context, queue) },
         })
     }
 }

@@ -62,7 +62,7 @@ impl Stream {
         let digests =
             std::mem::take(&mut recording.lock().steps).into_iter().map(|step| match step {
                 Step::Launch { kernel, .. } => kernel.module.digest,
-                Step::Memory(_) => 0,
+                Step::Memory(_) | Step::Host(_) => 0,
             });
         // How often an op launches one kernel may change within a class of shapes.
         let distinct = std::collections::BTreeSet::from_iter(digests);

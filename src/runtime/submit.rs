@@ -67,6 +67,17 @@ impl<'a> Submission<'a> {
         unsafe { self.issue(command) }
     }
 
+    /// Does work that is no kernel, now or in each replay of a graph.
+    ///
+    /// # Safety
+    /// The device is the plain CPU. The work touches only the memory that was added, and writes only
+    /// what is writable.
+    #[cfg(feature = "gemm")]
+    pub unsafe fn run_on_host(&self, work: super::recording::HostWork) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.issue(Command::Host(&work)) }
+    }
+
     /// # Safety
     /// The command touches only the memory that was added.
     #[inline]

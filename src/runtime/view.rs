@@ -172,6 +172,16 @@ impl<'a, T: Pod> View<'a, T> {
         Region::new::<T>(self.place, extent)
     }
 
+    /// A view of an op's scratch memory, with the lifetime of the op's own arguments.
+    ///
+    /// # Safety
+    /// Its buffer outlives it, and is not written meanwhile.
+    #[cfg(feature = "gemm")]
+    pub(crate) unsafe fn prolong<'b>(self) -> View<'b, T> {
+        // SAFETY: only the lifetime changes, for which the caller answers.
+        unsafe { std::mem::transmute::<View<'a, T>, View<'b, T>>(self) }
+    }
+
     /// Everything from the lowest element to the highest, gaps included.
     pub(crate) fn span(self) -> Slice<'a, T> {
         let span = self.layout.span();
@@ -257,6 +267,15 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     #[allow(dead_code, reason = "only the op families use it")]
     pub(crate) unsafe fn alias(&self) -> View<'a, T> {
         self.inner
+    }
+
+    /// This very output again, for a kernel that has two ways to write it.
+    ///
+    /// # Safety
+    /// Both go to one launch, in which no element is used through both without an order.
+    #[cfg(feature = "gemm")]
+    pub(crate) unsafe fn twin(&self) -> Self {
+        Self::exclusive(self.inner)
     }
 
     /// See [`View::rearranged`]. The layout names no element twice.

@@ -17,6 +17,7 @@ macro_rules! typed {
 
 mod add;
 mod checker;
+mod gemm;
 mod launch;
 mod movement;
 mod reduce;
@@ -31,6 +32,7 @@ const FAMILIES: &[Family] = &[
     movement::FAMILY,
     reduce::FAMILY,
     rows::FAMILY,
+    gemm::FAMILY,
     steps::FAMILY,
     checker::FAMILY,
 ];
@@ -42,6 +44,12 @@ pub const GROUPS: &[Group] = &[
     Group { name: "runtime", title: "Graphs and transfers", plot: Plot::Peers },
     Group { name: "memory", title: "Ops that are bound by memory", plot: Plot::Peers },
     Group { name: "widths", title: "Row ops at each width", plot: Plot::Sweep("columns") },
+    Group { name: "gemm", title: "Matrix products", plot: Plot::Peers },
+    Group {
+        name: "shapes",
+        title: "Matrix products at the shapes of models, and at odd ones",
+        plot: Plot::PeersAndMean,
+    },
     Group { name: "steps", title: "From a thread an element to the limit", plot: Plot::None },
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];
@@ -79,6 +87,8 @@ pub enum Plot {
     None,
     /// A bar for each case: our speed over the fastest peer's.
     Peers,
+    /// The same, with the geometric mean and the least for each peer that is in every case.
+    PeersAndMean,
     /// A line for each op and side: the rate by the last extent, which has this name.
     Sweep(&'static str),
 }

@@ -2,6 +2,7 @@
 
 mod copy;
 pub mod cub;
+pub mod cublas;
 pub mod cuda;
 mod nvcc;
 pub mod torch;
@@ -14,7 +15,7 @@ use tilekit::{Device, Platform};
 use crate::plan::Plan;
 
 /// The peers other than PyTorch's modes.
-const NAMES: &[&str] = &["copy", "cub", "cudarc", "raw", "rayon"];
+const NAMES: &[&str] = &["copy", "cub", "cublas", "cudarc", "raw", "rayon"];
 
 /// What the peers keep from case to case.
 pub(crate) struct Peers {

@@ -31,6 +31,10 @@ pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
         let plot = match group.plot {
             Plot::None => None,
             Plot::Peers => plots::against_peers(&rows)?,
+            Plot::PeersAndMean => {
+                sections += &means(&rows);
+                plots::against_peers(&rows)?
+            }
             Plot::Sweep(axis) => Some(plots::sweep(&rows, axis)?),
         };
         if let Some(svg) = plot {
@@ -53,6 +57,19 @@ pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
         .replace("{sections}\n\n", &sections);
     files.push(("performance.md".into(), page));
     Ok(files)
+}
+
+fn means(rows: &[&Row]) -> String {
+    let summary = |peer: &String| {
+        let speed = |row: &&Row| Some(row.measured.peers.get(peer)? / row.measured.us);
+        let speeds = rows.iter().map(speed).collect::<Option<Vec<_>>>()?;
+        let mean = (speeds.iter().map(|speed| speed.ln()).sum::<f64>() / rows.len() as f64).exp();
+        let least = speeds.into_iter().fold(f64::MAX, f64::min);
+        Some(format!(
+            "Against {peer}, the geometric mean is {mean:.2}× and the least {least:.2}×.\n\n"
+        ))
+    };
+    rows[0].measured.peers.keys().filter_map(summary).collect()
 }
 
 /// A column is left out if no row has anything for it.

@@ -122,11 +122,22 @@ pub enum Memory {
     View,
     /// Address, length, rank, shape and strides, to write.
     ViewMut,
+    /// What the driver makes of a view, to read.
+    TensorMap,
+    /// What the driver makes of a view, to write.
+    TensorMapMut,
 }
 
 impl Memory {
-    /// All four.
-    pub const ALL: [Self; 4] = [Self::Slice, Self::SliceMut, Self::View, Self::ViewMut];
+    /// Every one.
+    pub const ALL: [Self; 6] = [
+        Self::Slice,
+        Self::SliceMut,
+        Self::View,
+        Self::ViewMut,
+        Self::TensorMap,
+        Self::TensorMapMut,
+    ];
 
     /// The type's name.
     pub const fn name(self) -> &'static str {
@@ -135,13 +146,16 @@ impl Memory {
             Self::SliceMut => "SliceMut",
             Self::View => "View",
             Self::ViewMut => "ViewMut",
+            Self::TensorMap => "TensorMap",
+            Self::TensorMapMut => "TensorMapMut",
         }
     }
 
-    const fn size(self) -> usize {
+    const fn size_and_align(self) -> (usize, usize) {
         match self {
-            Self::Slice | Self::SliceMut => 8 * 2,
-            Self::View | Self::ViewMut => 8 * (3 + 2 * VIEW_AXES),
+            Self::Slice | Self::SliceMut => (8 * 2, 8),
+            Self::View | Self::ViewMut => (8 * (3 + 2 * VIEW_AXES), 8),
+            Self::TensorMap | Self::TensorMapMut => (128, 64),
         }
     }
 }
@@ -209,7 +223,7 @@ impl Kind {
             Self::Scalar(scalar) | Self::Enum(Enum { repr: scalar, .. }) => {
                 (scalar.size, scalar.size)
             }
-            Self::Memory(memory, _) => (memory.size(), 8),
+            Self::Memory(memory, _) => memory.size_and_align(),
             Self::Array(element, len) => (element.size.saturating_mul(*len), element.align),
             Self::Optional(value) => (value.size + 1, value.align),
             Self::Tuple(_) => (0, 1),

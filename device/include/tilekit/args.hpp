@@ -82,6 +82,15 @@ template <class T> struct View : detail::Strided<const T> {};
 // Elements with a shape and strides, to read and write.
 template <class T> struct ViewMut : detail::Strided<T> {};
 
+// A view and a tile's shape, as Hopper's copy engine takes them. Only the engine reads it.
+template <class T> struct alignas(64) TensorMap {
+  using Element = T;
+  uint64_t opaque[16];
+};
+
+// The same, for the engine to write.
+template <class T> struct TensorMapMut : TensorMap<T> {};
+
 // Rust's `Option`. The value of an empty one is all zeros, so an absent slice is an empty slice.
 template <class T> class Optional {
  public:

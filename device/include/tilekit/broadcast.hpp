@@ -54,20 +54,20 @@ __device__ __forceinline__ void map_lines(const Args& args, const ViewMut<Out>& 
                                           const View<In>&... inputs) {
   constexpr int N = max_pack_bytes / widest<Out, In...>();
   const int step = blockDim.x * N;
-  for (size_t task = team_index(); task < args.tasks; task += size_t(gridDim.x) * blockDim.y) {
-    const auto [index, piece] = divide(task, args.tasks_across);
-    const Line<Out> to = line(output, index);
-    const int64_t first = int64_t(piece) * 2 * step + threadIdx.x * N - to.template lead<N>();
-    if (first >= to.len) continue;
-    const int count = first + step < to.len ? 2 : 1;
-    [&](TwoPacks<In, N>... packs) {
-    // One copy of the functor, which may be large.
+  const size_t task = args.first + team_index();
+  if (task >= args.tasks) return;
+  const auto [index, piece] = divide(task, args.tasks_across);
+  const Line<Out> to = line(output, index);
+  const int64_t first = int64_t(piece) * 2 * step + threadIdx.x * N - to.template lead<N>();
+  if (first >= to.len) return;
+  const int count = first + step < to.len ? 2 : 1;
+  [&](TwoPacks<In, N>... packs) {
+  // One copy of the functor, which may be large.
 #pragma unroll 1
-      for (int i = 0; i < count; ++i) {
-        to.store(first + i * step, apply_to_packs<Functor, Out>(args.functor, packs.next()...));
-      }
-    }(TwoPacks<In, N>(line(inputs, index), first, step, count == 2)...);
-  }
+    for (int i = 0; i < count; ++i) {
+      to.store(first + i * step, apply_to_packs<Functor, Out>(args.functor, packs.next()...));
+    }
+  }(TwoPacks<In, N>(line(inputs, index), first, step, count == 2)...);
 }
 
 /// An input's part of one tile of the output, which is read in the order that suits the input.
@@ -94,31 +94,28 @@ __device__ __forceinline__ void map_tiles(const Args& args, const ViewMut<Out>& 
   // Single elements go to the functor in fours, which lie in different rows.
   constexpr int group = N == 1 ? 4 : 1;
   extern __shared__ __align__(128) uint4 broadcast_tiles[];
-  for (size_t task = blockIdx.x; task < args.tasks; task += gridDim.x) {
-    const auto [band, across] = divide(task, args.tasks_across);
-    const auto [batch, down] = divide(band, args.tasks_down);
-    const size_t row = down * Shape::rows, col = across * Shape::cols;
-    char* room = reinterpret_cast<char*>(broadcast_tiles);
-    // Braces fix the order in which the inputs take their room.
-    const Tuple<Staged<In, Shape>...> staged{{room, matrix(inputs, batch), row, col}...};
-    const auto to = window<Shape>(matrix(output, batch), row, col);
-    __syncthreads();
+  const auto [band, across] = divide(args.first + blockIdx.x, args.tasks_across);
+  const auto [batch, down] = divide(band, args.tasks_down);
+  const size_t row = down * Shape::rows, col = across * Shape::cols;
+  char* room = reinterpret_cast<char*>(broadcast_tiles);
+  // Braces fix the order in which the inputs take their room.
+  const Tuple<Staged<In, Shape>...> staged{{room, matrix(inputs, batch), row, col}...};
+  const auto to = window<Shape>(matrix(output, batch), row, col);
+  __syncthreads();
 #pragma unroll 1
-    for (int pack = 0; pack < Shape::packs_per_thread; pack += group) {
-      const auto gather = [&](const auto& from) {
-        if constexpr (group == 1) {
-          return from.tile.load(pack, from.transposed);
-        } else {
-          const auto at = [&](int i) { return from.tile.load(pack + i, from.transposed)[0]; };
-          return Pack<decltype(at(0)), 4>{{at(0), at(1), at(2), at(3)}};
-        }
-      };
-      const auto compute = [&](const auto&... from) {
-        return apply_to_packs<Functor, Out>(args.functor, gather(from)...);
-      };
-      to.store(pack, apply(compute, staged));
-    }
-    if (task + gridDim.x < args.tasks) __syncthreads();
+  for (int pack = 0; pack < Shape::packs_per_thread; pack += group) {
+    const auto gather = [&](const auto& from) {
+      if constexpr (group == 1) {
+        return from.tile.load(pack, from.transposed);
+      } else {
+        const auto at = [&](int i) { return from.tile.load(pack + i, from.transposed)[0]; };
+        return Pack<decltype(at(0)), 4>{{at(0), at(1), at(2), at(3)}};
+      }
+    };
+    const auto compute = [&](const auto&... from) {
+      return apply_to_packs<Functor, Out>(args.functor, gather(from)...);
+    };
+    to.store(pack, apply(compute, staged));
   }
 }
 

@@ -40,16 +40,17 @@ template <class To, class From> __device__ __forceinline__ To bit_cast(const Fro
 /// The 16 bytes that start `offset` bytes into the 32 of `low` and `high`. It selects rather than
 /// indexes, which keeps everything in registers.
 __device__ __forceinline__ uint4 shift_down(uint4 low, uint4 high, unsigned offset) {
-  uint32_t words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-  for (int i = 0; i < 6; ++i) words[i] = offset & 8 ? words[i + 2] : words[i];
-#pragma unroll
-  for (int i = 0; i < 5; ++i) words[i] = offset & 4 ? words[i + 1] : words[i];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    words[i] = uint32_t((uint64_t(words[i + 1]) << 32 | words[i]) >> (offset % 4 * 8));
-  }
-  return make_uint4(words[0], words[1], words[2], words[3]);
+  // Of a choice between two elements of an array, clang would make an index.
+  const auto pick = [](bool second, uint32_t a, uint32_t b) { return second ? b : a; };
+  const auto join = [&](uint32_t a, uint32_t b) {
+    return uint32_t((uint64_t(b) << 32 | a) >> (offset % 4 * 8));
+  };
+  const bool two = offset & 8, one = offset & 4;
+  const uint32_t a = pick(two, low.x, low.z), b = pick(two, low.y, low.w);
+  const uint32_t c = pick(two, low.z, high.x), d = pick(two, low.w, high.y);
+  const uint32_t e = pick(two, high.x, high.z), f = pick(two, high.y, high.w);
+  const uint32_t x = pick(one, a, b), y = pick(one, b, c), z = pick(one, c, d), w = pick(one, d, e);
+  return make_uint4(join(x, y), join(y, z), join(z, w), join(w, pick(one, e, f)));
 }
 
 }  // namespace detail
@@ -125,6 +126,23 @@ template <class T, int N>
 __device__ __forceinline__ void store_pack(T* to, const Pack<T, N>& pack) {
   using Word = detail::Word<sizeof(T) * N>;
   *reinterpret_cast<Word*>(to) = detail::bit_cast<Word>(pack);
+}
+
+/// As `load_pack` and `store_pack`, for a pack that may take several of the widest accesses.
+template <int N, class T> __device__ __forceinline__ Pack<T, N> load_packs(const T* from) {
+  constexpr int each = sizeof(T) * N < max_pack_bytes ? N : max_pack_bytes / sizeof(T);
+  Pack<Pack<T, each>, N / each> packs;
+#pragma unroll
+  for (int i = 0; i < N / each; ++i) packs[i] = load_pack<each>(from + i * each);
+  return detail::bit_cast<Pack<T, N>>(packs);
+}
+
+template <class T, int N>
+__device__ __forceinline__ void store_packs(T* to, const Pack<T, N>& pack) {
+  constexpr int each = sizeof(T) * N < max_pack_bytes ? N : max_pack_bytes / sizeof(T);
+  const auto packs = detail::bit_cast<Pack<Pack<T, each>, N / each>>(pack);
+#pragma unroll
+  for (int i = 0; i < N / each; ++i) store_pack(to + i * each, packs[i]);
 }
 
 }  // namespace tilekit

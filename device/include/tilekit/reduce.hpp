@@ -13,7 +13,9 @@ namespace tilekit::detail {
 template <class Functor, class Accumulator, class T>
 __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumulator total,
                                                  const Line<const T>& line, size_t origin) {
-  constexpr int N = max_pack_bytes / sizeof(T), packs_at_once = 4, elements_at_once = 16;
+  constexpr int N = max_pack_bytes / sizeof(T), packs_at_once = 4;
+  // The same for a wave of either width.
+  constexpr int elements_at_once = 512 / wave_size;
   const int len = int(line.len), team = blockDim.x, lane = threadIdx.x;
   const auto add_pack = [&](Accumulator sum, const Pack<T, N>& pack, int first) {
     const auto values = cast<Wide<T>>(pack);
@@ -124,7 +126,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
         if (row + k < first.len) words[k] = *reinterpret_cast<const Word<sizeof(T) * N>*>(at);
       }
 #pragma unroll
-      for (int k = 0; k < at_once && row + k < first.len; ++k) {
+      for (int k = 0; k < at_once; ++k) {
+        if (row + k >= first.len) continue;
         const auto values = cast<Wide<T>>(bit_cast<Pack<T, N>>(words[k]));
         const size_t index = segment * args.segment_len + row + k;
 #pragma unroll

@@ -3,5 +3,6 @@
 pub mod gated_norm;
 pub mod jacobi;
 pub mod largest_change;
+pub mod scaled_gate;
 pub mod spread;
 pub mod stencil;

@@ -217,6 +217,15 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn run_tasks(&self, task: &(dyn Fn(usize) + Sync), count: usize) -> Result<()> {
+        let next = std::sync::atomic::AtomicUsize::new(0);
+        let claim = || next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        crew::share(count.saturating_sub(1), &|| {
+            std::iter::repeat_with(claim).take_while(|&number| number < count).for_each(task);
+        });
+        Ok(())
+    }
+
     fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>> {
         let fits =
             |image: &Image<'_>| image.platform == Platform::Cpu && image.arch == self.info.arch;

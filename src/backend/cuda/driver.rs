@@ -38,6 +38,7 @@ probed! {
     cuMemcpyHtoDAsync_v2, cuMemsetD8Async, cuModuleGetFunction, cuModuleLoadDataEx, cuModuleUnload,
     cuOccupancyMaxActiveBlocksPerMultiprocessor, cuStreamBeginCapture_v2, cuStreamCreate,
     cuStreamDestroy_v2, cuStreamEndCapture, cuStreamSynchronize, cuStreamWaitEvent,
+    cuTensorMapEncodeTiled,
 }
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;

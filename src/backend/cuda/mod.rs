@@ -4,6 +4,7 @@ mod card;
 mod code;
 pub mod compiler;
 mod driver;
+mod tensor_map;
 
 use std::ptr;
 use std::time::Duration;
@@ -15,6 +16,7 @@ pub use self::card::count;
 use self::driver::call;
 use super::{
     Backend, Direction, EventKind, Function, KernelCall, RawEvent, RawGraph, RawModule, RawStream,
+    TensorMapFields, no_tensor_maps,
 };
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
@@ -173,6 +175,14 @@ impl Backend for Card {
 
     unsafe fn zero(&self, stream: RawStream, address: usize, bytes: usize) -> Result<()> {
         bound!(self, cuMemsetD8Async(address as u64, 0, bytes, stream.0 as _))
+    }
+
+    fn encode_tensor_map(&self, fields: &TensorMapFields) -> Result<[u8; 128]> {
+        if self.capability < 90 {
+            return Err(no_tensor_maps(&self.info));
+        }
+        let _bound = self.bind()?;
+        tensor_map::encode(fields)
     }
 
     fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>> {

@@ -1,4 +1,4 @@
-//! Slices and views as arguments. Their twins are in `tilekit/args.hpp`.
+//! Slices, views and tensor maps as arguments. Their twins are in `tilekit/args.hpp`.
 
 use bytemuck::{Pod, Zeroable};
 use tilekit_model::wire::{Kind, Memory, VIEW_AXES, Wire};
@@ -7,7 +7,7 @@ use super::{KernelArgs, OpArgs};
 use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
-use crate::runtime::{Lowering, Region, Slice, SliceMut, View, ViewMut};
+use crate::runtime::{Lowering, Region, Slice, SliceMut, TensorMap, TensorMapMut, View, ViewMut};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -65,7 +65,7 @@ const fn wire_of<T: KernelArgs>(memory: Memory) -> Wire {
 }
 
 macro_rules! memory {
-    ($($name:ident as $wire:ident),*) => {$(
+    ($($name:ident)+: |$this:ident, $cx:ident, $out:ident| $lower:expr) => {$(
         // SAFETY: it shows its memory, and is only a borrow.
         unsafe impl<T: Pod> OpArgs for $name<'_, T> {
             #[inline]
@@ -84,11 +84,19 @@ macro_rules! memory {
 
             #[inline]
             fn lower(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
-                out.copy_from_slice(bytemuck::bytes_of(&$wire::new(cx, &self.region())));
-                Ok(())
+                let ($this, $cx, $out) = (self, cx, out);
+                $lower
             }
         }
-    )*};
+    )+};
 }
 
-memory!(Slice as WireSlice, SliceMut as WireSlice, View as WireView, ViewMut as WireView);
+#[inline]
+fn write(wire: impl Pod, out: &mut [u8]) -> Result<()> {
+    out.copy_from_slice(bytemuck::bytes_of(&wire));
+    Ok(())
+}
+
+memory!(Slice SliceMut: |slice, cx, out| write(WireSlice::new(cx, &slice.region()), out));
+memory!(View ViewMut: |view, cx, out| write(WireView::new(cx, &view.region()), out));
+memory!(TensorMap TensorMapMut: |map, cx, out| map.encode(cx, out));

@@ -71,6 +71,7 @@ pub unsafe trait OpArgs {
 /// | a number, `bool`, `usize` | `float`, `tilekit::bf16`, `int32_t`, `bool`, `size_t`, … |
 /// | [`Slice`](crate::Slice), [`SliceMut`](crate::SliceMut) | `tilekit::Slice<T>`, `SliceMut<T>` |
 /// | [`View`](crate::View), [`ViewMut`](crate::ViewMut) | `tilekit::View<T>`, `ViewMut<T>` |
+/// | [`TensorMap`](crate::TensorMap), [`TensorMapMut`](crate::TensorMapMut) | `tilekit::TensorMap<T>`, `TensorMapMut<T>` |
 /// | `[T; N]` | `tilekit::Array<T, N>` |
 /// | `Option<T>` | `tilekit::Optional<T>` |
 /// | a tuple of up to 6 | `tilekit::Tuple<…>` |

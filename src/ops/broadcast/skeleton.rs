@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::operands::{ELEMENT_TILES, LINES, Route, TILES, VARIANTS, Walk};
-use crate::kernel::Functor;
+use crate::kernel::{Functor, launch_borrowed};
 use crate::ops::inputs::{Inputs, IntoViews, Rearrange, Views};
 use crate::prelude::*;
 
@@ -95,7 +95,8 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
     let Route { output: layout, inputs: layouts, tasks: [tasks, tasks_down, tasks_across], block } =
         walk.route(variant)?;
     let (inputs, output) = (inputs.rearranged(&layouts)?, output.rearranged(layout)?);
-    let args = BroadcastKernelArgs {
+    let mut args = BroadcastKernelArgs {
+        first: 0,
         tasks,
         tasks_down,
         tasks_across,
@@ -105,15 +106,31 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
         inputs,
         output,
     };
-    match variant {
-        TILES => BroadcastKernel::<F, 1>::launch(stream, args),
-        ELEMENT_TILES => BroadcastKernel::<F, 2>::launch(stream, args),
-        _ => BroadcastKernel::<F, 0>::launch(stream, args),
+    // A loop in the kernel would hold all of its arguments in registers, so the rare grid that is too
+    // long is split here.
+    while args.first < tasks {
+        match variant {
+            TILES => launch_borrowed::<BroadcastKernel<F, 1>>(stream, &args, Geometry::new()),
+            ELEMENT_TILES => {
+                launch_borrowed::<BroadcastKernel<F, 2>>(stream, &args, Geometry::new())
+            }
+            _ => launch_borrowed::<BroadcastKernel<F, 0>>(stream, &args, Geometry::new()),
+        }?;
+        let block = Dim3::xy(block[0], block[1]);
+        args.first +=
+            grid(tasks - args.first, block, stream.device().info()).x as usize * block.y as usize;
     }
+    Ok(())
+}
+
+fn grid(tasks: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
+    device.grid_capped(tasks.div_ceil(block.y as usize), block)
 }
 
 #[derive(KernelArgs)]
 struct BroadcastKernelArgs<'a, A, I, O: Element> {
+    /// The task of the first team or block.
+    first: usize,
     tasks: usize,
     tasks_down: usize,
     tasks_across: usize,
@@ -147,7 +164,7 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
     }
 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(device.grid_capped(args.tasks.div_ceil(block.y as usize), block))
+        Ok(grid(args.tasks - args.first, block, device))
     }
 
     fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {

@@ -124,17 +124,6 @@ impl<'a, T: Element> Operands<'a, T> {
     }
 }
 
-/// Refuses an optional slice that lacks an element for each row or column.
-pub fn check_one_each(name: &str, len: Option<usize>, count: usize, of: &str) -> Result<()> {
-    match len {
-        Some(len) if len != count => {
-            let problem = format!("has {len} elements; it needs one for each of the {count} {of}");
-            Err(Error::invalid_argument(name, problem))
-        }
-        _ => Ok(()),
-    }
-}
-
 pub fn check_epsilon(epsilon: impl Float) -> Result<()> {
     match epsilon.to_f64() {
         Some(0.0..=f64::MAX) => Ok(()),
@@ -172,8 +161,4 @@ macro_rules! row_setters {
             self
         }
     };
-}
-
-pub fn nearest<S: Float>(value: f64) -> S {
-    S::from(value).unwrap_or(S::nan())
 }

@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::operands::{Operands, check_epsilon, check_one_each, nearest};
+use super::operands::{Operands, check_epsilon};
 use super::skeleton::{RowFn, row_op};
+use crate::ops::options::{check_one_each, nearest};
 use crate::prelude::*;
 
 /// `x / sqrt(mean(x²) + epsilon) * weight` over each row of floats.

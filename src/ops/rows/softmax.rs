@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::operands::{Operands, check_one_each};
+use super::operands::Operands;
 use super::skeleton::{RowFn, row_op};
+use crate::ops::options::check_one_each;
 use crate::prelude::*;
 
 /// `exp(x) / sum(exp(x))` over each row of floats, or its logarithm.

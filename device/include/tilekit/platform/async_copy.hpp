@@ -22,4 +22,18 @@ __device__ __forceinline__ void await_copies() {
 #endif
 }
 
+/// Makes a group of this thread's copies since the last one.
+__device__ __forceinline__ void end_copy_group() {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits for all but this thread's last `Pending` groups.
+template <int Pending> __device__ __forceinline__ void await_copy_groups() {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
 }  // namespace tilekit::detail

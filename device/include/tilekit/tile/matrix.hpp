@@ -16,6 +16,11 @@ template <class T> struct Matrix {
     return data[int64_t(row) * row_stride + int64_t(col) * col_stride];
   }
 
+  /// At most `count` rows, from one that it has.
+  __device__ __forceinline__ Matrix rows_from(size_t first, size_t count) const {
+    return {&(*this)(first, 0), min(rows - first, count), cols, row_stride, col_stride};
+  }
+
   /// With rows and columns swapped.
   __device__ __forceinline__ Matrix t() const { return {data, cols, rows, col_stride, row_stride}; }
 };

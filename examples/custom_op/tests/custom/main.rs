@@ -1,5 +1,6 @@
 mod gated_norm;
 mod jacobi;
 mod largest_change;
+mod scaled_gate;
 mod spread;
 mod stencil;

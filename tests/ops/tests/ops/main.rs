@@ -9,6 +9,7 @@ mod copy;
 mod exact;
 mod fill;
 mod gather;
+mod gemm;
 mod huge;
 mod iota;
 mod norms;

@@ -72,6 +72,21 @@ fn check_wide_accesses(image: &Image) {
     }
 }
 
+fn check_matrix_instructions(images: &[Image]) {
+    let products = Vec::from_iter(workspace::products(images, "GemmPortable"));
+    assert!(!products.is_empty());
+    for (image, entry, element) in products {
+        let instruction = match &image.arch[..5] {
+            "gfx10" => continue,
+            "gfx11" | "gfx12" => "v_wmma_f32_16x16x16",
+            _ => "v_mfma_f32_16x16x16",
+        };
+        let code = instructions(&image.file, &entry.symbol);
+        let names = [format!("{instruction}_{element}"), format!("{instruction}{element}")];
+        assert!(names.iter().any(|name| code.contains(name)), "{} on {}", entry.kernel, image.arch);
+    }
+}
+
 fn check_all(compiler: &Path, archs: &str) {
     let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
     with_images(&settings, |images| {
@@ -79,6 +94,7 @@ fn check_all(compiler: &Path, archs: &str) {
         assert_eq!(built, archs.split(',').collect());
         images.iter().for_each(check_metadata);
         images.iter().for_each(check_wide_accesses);
+        check_matrix_instructions(images);
     });
 }
 

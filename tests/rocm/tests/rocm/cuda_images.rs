@@ -58,6 +58,29 @@ fn check(image: &Image) {
     }
 }
 
+fn check_matrix_instructions(images: &[Image]) {
+    let mut seen = 0;
+    for (kernel, instructions) in [
+        ("GemmPortable", &["HMMA.16816.F32", "LDSM"][..]),
+        // Where the compiler has put the products in series, none is left in flight.
+        ("GemmHopper", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+    ] {
+        let mut listings = BTreeMap::new();
+        for (image, entry, _) in
+            workspace::products(images, kernel).filter(|it| it.0.arch != "sm_75")
+        {
+            let sass =
+                listings.entry(&image.file).or_insert_with(|| by_entry(&image.file, "-sass"));
+            for instruction in instructions {
+                let place = format!("{} on {}", entry.kernel, image.arch);
+                assert!(sass[&entry.symbol].contains(instruction), "{place} has no {instruction}");
+            }
+            seen += 1;
+        }
+    }
+    assert_eq!(seen, 3 * 4);
+}
+
 #[test]
 #[ignore = "needs nvcc and cuobjdump, and builds the workspace again"]
 fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() {
@@ -65,6 +88,7 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
         images.iter().for_each(check);
+        check_matrix_instructions(images);
     });
 }
 

@@ -27,8 +27,9 @@ fn finds_no_card(folder: PathBuf, library: &str) {
     let mut root = None;
     let prepare = |child: &mut Command| {
         let root = root.insert(tempfile::tempdir().unwrap()).path();
-        std::os::unix::fs::symlink(folder, root.join("lib")).unwrap();
-        child.env("ROCM_PATH", root);
+        std::os::unix::fs::symlink(&folder, root.join("lib")).unwrap();
+        // A runtime may need a newer C++ library than the system's, and bring it along.
+        child.env("ROCM_PATH", root).env("LD_LIBRARY_PATH", folder);
     };
     in_child(prepare, || {
         assert_eq!(is_loaded(library), cfg!(feature = "rocm-link"));

@@ -72,6 +72,20 @@ pub struct Image {
     pub entries: Vec<Entry>,
 }
 
+/// The entries of one of GEMM's kernels for 16-bit inputs, each with its image and that type.
+pub fn products<'a>(
+    images: &'a [Image],
+    kernel: &'a str,
+) -> impl Iterator<Item = (&'a Image, &'a Entry, &'static str)> {
+    let images = images.iter().filter(move |image| image.file.to_string_lossy().contains(kernel));
+    images.flat_map(|image| image.entries.iter().map(move |entry| (image, entry))).filter_map(
+        |(image, entry)| {
+            let is_of = |element: &&str| entry.kernel.starts_with(&format!("Linear<{element},"));
+            Some((image, entry, ["f16", "bf16"].into_iter().find(is_of)?))
+        },
+    )
+}
+
 /// The name of each package of the workspace that builds kernels, by its id.
 fn packages_with_kernels() -> BTreeMap<String, String> {
     let metadata = output_of(cargo("metadata").1.args(["--no-deps", "--format-version=1"]));

@@ -1,0 +1,150 @@
+//! `gemm/type/MxNxK`.
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use tilekit::ops::{Activation, Gemm, GemmArgs};
+use tilekit::{Buffer, Float, Launch, Variant, bf16, f16};
+
+use super::{Family, Op};
+use crate::case::Case;
+use crate::data::{self, Number};
+use crate::peers::cublas::Product;
+use crate::peers::torch::{Mode, Program};
+use crate::plan::Plan;
+use crate::race::Bench;
+use crate::results::Measured;
+
+macro_rules! in_bf16 {
+    ($($shape:literal)*) => { &[$(concat!("gemm/bf16/", $shape)),*] };
+}
+
+pub const FAMILY: Family = Family {
+    ops: &[Op {
+        name: "gemm",
+        options: &["nn", "bias-gelu", "portable"],
+        plan: typed!(plan, f32 | f64 | f16 | bf16),
+    }],
+    cases: &[
+        (
+            "gemm",
+            &[
+                "gemm/bf16/4096x4096x4096",
+                "gemm/bf16/8192x8192x8192",
+                "gemm/bf16/4096x14336x4096",
+                "gemm/bf16/2048x2048x2048",
+                "gemm/bf16/1024x1024x1024",
+                "gemm/bf16/128x8192x8192",
+                "gemm/bf16/16x4096x14336",
+                "gemm/bf16/4095x4097x4099",
+                "gemm/f16/4096x4096x4096/nn",
+                "gemm/bf16/4096x14336x4096/bias-gelu",
+                "gemm/bf16/4096x4096x4096/portable",
+                "gemm/f32/4096x4096x4096",
+                "gemm/f64/4096x4096x4096",
+            ],
+        ),
+        (
+            "shapes",
+            in_bf16!(
+                // Llama 3 8B, from one token to a long prompt.
+                "1x4096x4096" "8x14336x4096" "8x128256x4096" "32x6144x4096" "64x28672x4096"
+                "64x4096x14336" "128x4096x4096" "256x14336x4096" "512x4096x14336" "2048x6144x4096"
+                // Llama 3 70B and Qwen2 7B.
+                "16x8192x28672" "1024x10240x8192" "333x18944x3584" "4096x3584x18944"
+                // BERT, GPT-2, MiniLM and a vision transformer.
+                "128x768x768" "128x3072x768" "512x768x3072" "16384x768x768" "16384x3072x768"
+                "16384x768x3072" "2048x50257x768" "16384x1536x384" "12608x2304x768" "8192x1152x4608"
+                // Odd sizes.
+                "512x512x512" "1000x1000x1000" "1023x1025x1027" "1536x1536x1536" "3000x3000x3000"
+                "777x2049x511" "256x256x16384" "8192x8192x256" "65536x64x1024" "5000x120x5000"
+            ),
+        ),
+    ],
+};
+
+#[derive(Clone, Copy)]
+struct Options {
+    b_is_k_by_n: bool,
+    bias_gelu: bool,
+    portable: bool,
+}
+
+fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
+    let sizes @ [m, n, k] = case.extents()?;
+    let options = Options {
+        b_is_k_by_n: case.has("nn"),
+        bias_gelu: case.has("bias-gelu"),
+        portable: case.has("portable"),
+    };
+    let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
+    let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
+    // Compiled PyTorch calls cuBLAS as it is, unless it can gain by padding.
+    if sizes[1..].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
+        return Ok(plan);
+    }
+    let (product, b) = if options.b_is_k_by_n { ("a @ b", [k, n]) } else { ("a @ b.t()", [n, k]) };
+    let expression = match options.bias_gelu {
+        true => format!("F.gelu({product} + bias, approximate='tanh')"),
+        false => product.into(),
+    };
+    let program = Program::new(expression, &[Mode::Compile]).input::<T>("a", [m, k]);
+    Ok(plan.torch(program.input::<T>("b", b).input::<T>("bias", [n])))
+}
+
+fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -> Result<Measured> {
+    let ([m, n, k], stream) = (sizes, &bench.stream);
+    let host = [data::random::<T>(m * k)?, data::random(n * k)?, data::random(n)?];
+    let (a, b, bias) =
+        (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
+    let launch = |c: &mut Buffer<T>| {
+        let b = if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() };
+        let mut args = GemmArgs::new(a.view([m, k])?, b, c.view_mut([m, n])?);
+        if options.bias_gelu {
+            args = args.bias(&bias).activation(Activation::GeluTanh);
+        }
+        match options.portable {
+            true => Gemm::launch_variant(stream, args, Variant::portable("portable")),
+            false => Gemm::launch(stream, args),
+        }
+    };
+    let product = || Product {
+        sizes,
+        a: &host[0],
+        b: &host[1],
+        b_is_k_by_n: options.b_is_k_by_n,
+        bias: options.bias_gelu.then_some(&host[2]),
+    };
+    let check = |c: &[T]| check(&product(), c);
+    let race = bench.race_op(m * n, launch, &check)?.cublas(product(), &check);
+    if bench.torch.is_some() { race.torch() } else { race }.run()
+}
+
+/// Every element must be written, and a sample that has each row and each column must be right.
+fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()> {
+    let [m, n, k] = product.sizes;
+    ensure!(c.par_iter().all(|element| element.is_finite()), "an element is not finite");
+    (0..m + n).into_par_iter().try_for_each(|sample| {
+        let (row, col) = match sample.checked_sub(m) {
+            None => (sample, fastrand::usize(..n)),
+            Some(col) => (fastrand::usize(..m), col),
+        };
+        let b = |i: usize| {
+            product.b[if product.b_is_k_by_n { i * n + col } else { col * k + i }].widen()
+        };
+        let terms = (0..k).map(|i| product.a[row * k + i].widen() * b(i));
+        let (mut sum, size) = terms.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
+        let mut error = data::tolerance::<T>(sum, 2.0 * (k as f64).sqrt() * size);
+        if let Some(bias) = product.bias {
+            let x = sum + bias[col].widen();
+            sum = x / (1.0 + (-1.5957691216057308 * (x + 0.044715 * x.powi(3))).exp());
+            // GELU's slope stays under 1.2.
+            error = 1.2 * error + data::tolerance::<T>(x, 0.0);
+        }
+        let found = c[row * n + col];
+        ensure!(
+            (found.widen() - sum).abs() <= error,
+            "[{row}, {col}] is {found}, not {sum} ± {error}"
+        );
+        Ok(())
+    })
+}

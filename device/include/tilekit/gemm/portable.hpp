@@ -1,0 +1,42 @@
+// The GEMM kernel for every device.
+#pragma once
+
+#include "order.hpp"
+#include "piece.hpp"
+#include "pipeline.hpp"
+
+namespace tilekit::gemm::detail {
+
+/// `b` comes with k last, as `a` does.
+template <class Functor> struct Portable {
+  template <class Args> __device__ void operator()(const Args& args) const {
+    using T = typename decltype(args.a)::Element;
+    using O = typename decltype(args.c)::Element;
+    static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
+    constexpr int side = sizeof(T) == 8 ? 64 : 128, len = max_pack_bytes / sizeof(O);
+    using Product = BlockProduct<T, Shape<side, side>>;
+    __shared__ typename Product::Shared shared;
+
+    const auto& work = args.work;
+    const TileIndex tile = TileOrder{work.down, work.across, work.band}[args.first + blockIdx.x];
+    const unsigned batch = tile.layer / work.parts;
+    const size_t top = size_t(tile.row) * side, left = size_t(tile.col) * side;
+    const size_t k = (tile.layer - batch * work.parts) * work.part_len;
+    const auto strip = [&](const Matrix<const T>& whole, size_t first) {
+      return whole.rows_from(first, side).t().rows_from(k, work.part_len).t();
+    };
+    Product product(shared, strip(matrix(args.a, batch), top), strip(matrix(args.b, batch), left));
+
+    const Matrix<O> c = matrix(args.c, batch);
+    product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
+      if (work.parts == 1) {
+        finish_pack<Functor>(args.functor, sums, c, batch, top + row, left + col);
+      } else {
+        const Partials<Wide<O>> partials(args.partials, c.rows, c.cols);
+        store_packs(partials.at(tile.layer, top + row, left + col), sums);
+      }
+    });
+  }
+};
+
+}  // namespace tilekit::gemm::detail

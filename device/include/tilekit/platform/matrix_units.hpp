@@ -1,0 +1,92 @@
+// Each target's instruction for a product of 16-bit matrices.
+#pragma once
+
+#include "../pack.hpp"
+#include "fragment_layouts.hpp"
+
+#ifdef TILEKIT_PLATFORM_CPU
+#include "cpu/matrix_units.hpp"
+#endif
+
+namespace tilekit::detail {
+
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+#define TILEKIT_HAS_MMA_SYNC
+using Float16Layout = layouts::MmaSync;
+#elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+using Float16Layout = layouts::Mfma;
+#elif defined(__GFX11__)
+using Float16Layout = layouts::WmmaGfx11;
+#elif defined(__gfx1200__) || defined(__gfx1201__)
+using Float16Layout = layouts::WmmaGfx12;
+#elif defined(TILEKIT_CPU_CHECKED)
+using Float16Layout = conditional_t<wave_size == 64, layouts::Mfma, layouts::MmaSync>;
+#else
+using Float16Layout = layouts::Plain;
+#endif
+
+#ifdef TILEKIT_HAS_MMA_SYNC
+inline constexpr bool has_matrix_loads = true;
+#else
+inline constexpr bool has_matrix_loads = false;
+#endif
+
+/// Four 8 × 8 matrices from shared memory. Each 8 lanes name the rows of one.
+__device__ __forceinline__ uint4 load_matrices([[maybe_unused]] const void* row) {
+  uint4 words{};
+#ifdef TILEKIT_HAS_MMA_SYNC
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(unsigned(__cvta_generic_to_shared(row)))
+               : "memory");
+#endif
+  return words;
+}
+
+/// `sum += a · b`, by all lanes of the wave.
+template <class T, class Layout, class Operand>
+__device__ __forceinline__ void multiply_fragments(Pack<float, Layout::sum_len>& sum,
+                                                   const Operand& a, const Operand& b) {
+#if defined(TILEKIT_PLATFORM_CPU)
+  using Elements = Pack<T, Layout::operand_len>;
+  cpu::emulate_multiply<Layout>(sum.values, bit_cast<Elements>(a).values,
+                                bit_cast<Elements>(b).values);
+#else
+  static_assert(is_same<Layout, Float16Layout>, "this target has no instruction of that layout");
+#endif
+
+#if defined(TILEKIT_HAS_MMA_SYNC)
+#define TILEKIT_MMA_SYNC(type)                                                   \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                     \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
+      : "+f"(sum[4 * i]), "+f"(sum[4 * i + 1]), "+f"(sum[4 * i + 2]), "+f"(sum[4 * i + 3]) \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]))
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    if constexpr (is_same<T, f16>) TILEKIT_MMA_SYNC("f16");
+    if constexpr (is_same<T, bf16>) TILEKIT_MMA_SYNC("bf16");
+  }
+#undef TILEKIT_MMA_SYNC
+#elif defined(TILEKIT_PLATFORM_HIP)
+  using Element = conditional_t<is_same<T, f16>, _Float16, short>;
+  typedef Element Elements __attribute__((ext_vector_type(Layout::operand_len)));
+  typedef float Sums __attribute__((ext_vector_type(Layout::sum_len)));
+  [[maybe_unused]] const auto x = bit_cast<Elements>(a), y = bit_cast<Elements>(b);
+  auto z = bit_cast<Sums>(sum);
+#if defined(__GFX11__)
+  if constexpr (is_same<T, f16>) z = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(x, y, z);
+  if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(x, y, z);
+#elif defined(__gfx1200__) || defined(__gfx1201__)
+  if constexpr (is_same<T, f16>) z = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(x, y, z);
+  if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(x, y, z);
+#elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+  if constexpr (is_same<T, f16>) z = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, z, 0, 0, 0);
+  if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0);
+#endif
+  sum = bit_cast<Pack<float, Layout::sum_len>>(z);
+#endif
+}
+
+}  // namespace tilekit::detail
+
+#undef TILEKIT_HAS_MMA_SYNC

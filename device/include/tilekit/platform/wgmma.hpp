@@ -1,0 +1,97 @@
+// Hopper's matrix instruction, which four warps issue together. It needs the target sm_90a.
+#pragma once
+
+#include "platform.hpp"
+
+namespace tilekit::hopper {
+
+/// A thread's share of a 64-row product: for each 8 columns, two in one row and two 8 rows below.
+/// A product of under 256 columns uses the front.
+using Accumulators = float[128];
+
+/// An operand in shared memory, as a tensor map with rows of 128 bytes leaves it.
+struct Descriptor {
+  /// The other half is always the same: eight rows take 1,024 bytes, and are swizzled.
+  unsigned low;
+
+  /// If k is not the inner axis, the operand is in slabs of 64 × 64 elements.
+  static __device__ __forceinline__ Descriptor at(unsigned address, bool k_is_inner) {
+    return {(address & 0x3ffff) >> 4 | (k_is_inner ? 16 : 8192) << 12};
+  }
+
+  __device__ __forceinline__ Descriptor operator+(unsigned bytes) const { return {low + bytes / 16}; }
+};
+
+// clang-format off
+#define TILEKIT_SUMS_16 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define TILEKIT_SUMS_32 TILEKIT_SUMS_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define TILEKIT_SUMS_48 TILEKIT_SUMS_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define TILEKIT_SUMS_64 TILEKIT_SUMS_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
+#define TILEKIT_SUMS_80 TILEKIT_SUMS_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define TILEKIT_SUMS_96 TILEKIT_SUMS_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define TILEKIT_SUMS_112 TILEKIT_SUMS_96 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define TILEKIT_SUMS_128 TILEKIT_SUMS_112 ", %56, %57, %58, %59, %60, %61, %62, %63"
+#define TILEKIT_SUMS_144 TILEKIT_SUMS_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
+#define TILEKIT_SUMS_160 TILEKIT_SUMS_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
+#define TILEKIT_SUMS_176 TILEKIT_SUMS_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
+#define TILEKIT_SUMS_192 TILEKIT_SUMS_176 ", %88, %89, %90, %91, %92, %93, %94, %95"
+#define TILEKIT_SUMS_208 TILEKIT_SUMS_192 ", %96, %97, %98, %99, %100, %101, %102, %103"
+#define TILEKIT_SUMS_224 TILEKIT_SUMS_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
+#define TILEKIT_SUMS_240 TILEKIT_SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
+#define TILEKIT_SUMS_256 TILEKIT_SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
+#define TILEKIT_4_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define TILEKIT_16_SUMS(i) \
+  TILEKIT_4_SUMS(i), TILEKIT_4_SUMS(i + 4), TILEKIT_4_SUMS(i + 8), TILEKIT_4_SUMS(i + 12)
+#define TILEKIT_64_SUMS(i) \
+  TILEKIT_16_SUMS(i), TILEKIT_16_SUMS(i + 16), TILEKIT_16_SUMS(i + 32), TILEKIT_16_SUMS(i + 48)
+#define TILEKIT_WGMMA_16(n, name, adds)                                          \
+  "mov.b64 a, {x, 0x40000040}; mov.b64 b, {y, 0x40000040};"                      \
+  "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                \
+  "{" TILEKIT_SUMS_##n "}, a, b, " adds ", 1, 1, %131, %132;"
+#define TILEKIT_NEXT_16(n, name) \
+  "add.u32 x, x, %133; add.u32 y, y, %134;" TILEKIT_WGMMA_16(n, name, "1")
+#define TILEKIT_WGMMA_OF(n, type, name)                                                        \
+  if constexpr (Cols == n && detail::is_same<T, type>)                                         \
+    asm volatile("{ .reg .pred p; .reg .b32 x, y; .reg .b64 a, b;"                              \
+                 "setp.ne.b32 p, %130, 0; mov.b32 x, %128; mov.b32 y, %129;"                   \
+                 "wgmma.fence.sync.aligned;" TILEKIT_WGMMA_16(n, name, "p")                    \
+                 TILEKIT_NEXT_16(n, name) TILEKIT_NEXT_16(n, name) TILEKIT_NEXT_16(n, name)    \
+                 "wgmma.commit_group.sync.aligned; }"                                          \
+                 : TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64)                                     \
+                 : "r"(a.low), "r"(b.low),       "r"(unsigned(adds)), "n"(int(!AHasKInner)),   \
+                   "n"(int(!BHasKInner)), "n"(AHasKInner ? 2 : 128), "n"(BHasKInner ? 2 : 128) \
+                 : "memory");
+#define TILEKIT_WGMMA(n) TILEKIT_WGMMA_OF(n, f16, "f16") TILEKIT_WGMMA_OF(n, bf16, "bf16")
+
+/// Starts a product of 64 × 64 by 64 × `Cols`, which replaces `sums` unless it `adds`.
+template <class T, int Cols, bool AHasKInner, bool BHasKInner>
+__device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descriptor b, bool adds) {
+  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && detail::is_float16<T>);
+  TILEKIT_WGMMA(16) TILEKIT_WGMMA(32) TILEKIT_WGMMA(48) TILEKIT_WGMMA(64)
+  TILEKIT_WGMMA(80) TILEKIT_WGMMA(96) TILEKIT_WGMMA(112) TILEKIT_WGMMA(128)
+  TILEKIT_WGMMA(144) TILEKIT_WGMMA(160) TILEKIT_WGMMA(176) TILEKIT_WGMMA(192)
+  TILEKIT_WGMMA(208) TILEKIT_WGMMA(224) TILEKIT_WGMMA(240) TILEKIT_WGMMA(256)
+}
+// clang-format on
+
+/// Waits for all products but the last.
+__device__ __forceinline__ void await_earlier_products() {
+  asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
+
+/// Waits for all products. Naming the sums keeps their uses below it.
+__device__ __forceinline__ void await_products(Accumulators& sums) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;"
+               : TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64)::"memory");
+}
+
+/// Gives up registers, or waits for more, so that each thread of these four warps has `Count`.
+template <int Count> __device__ __forceinline__ void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count> __device__ __forceinline__ void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+}  // namespace tilekit::hopper

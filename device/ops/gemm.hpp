@@ -1,0 +1,28 @@
+#include <tilekit/activations.hpp>
+
+template <class T, class O, class Value> struct Linear {
+  template <class Piece>
+  __device__ auto operator()(const LinearOptions<O, Value>& options, const Piece& piece) const {
+    using namespace tilekit;
+    if (options.is_plain) return piece.values;
+    auto y = map([&](Value product) { return options.alpha * product; }, piece.values);
+    if (options.beta != 0) {
+      y = map([&](Value sum, Value old) { return sum + options.beta * old; }, y, piece.output());
+    }
+    if (options.bias) y = map(Sum{}, y, piece.per_column(*options.bias));
+    if (options.activation) y = activate(*options.activation, y);
+    if (options.residual) y = map(Sum{}, y, piece.of(*options.residual));
+    return y;
+  }
+
+  template <class Values>
+  static __device__ __forceinline__ Values activate(Activation activation, const Values& y) {
+    using namespace tilekit;
+    switch (activation) {
+      case Activation::Relu: return map([](Value x) { return relu(x); }, y);
+      case Activation::Gelu: return map([](Value x) { return gelu<O>(x); }, y);
+      case Activation::GeluTanh: return map([](Value x) { return gelu_tanh<O>(x); }, y);
+      default: return map([](Value x) { return silu<O>(x); }, y);
+    }
+  }
+};

@@ -1,0 +1,55 @@
+//! Encoding tensor maps.
+
+use cudarc::driver::sys::{
+    CUtensorMapDataType::*, CUtensorMapFloatOOBfill, CUtensorMapInterleave,
+    CUtensorMapL2promotion::*, CUtensorMapSwizzle::*,
+};
+
+use super::driver::call;
+use crate::backend::{TENSOR_MAP_AXES, TensorMapFields};
+use crate::error::Result;
+
+/// `CUtensorMap`, at the strictest alignment that any toolkit asks for.
+#[repr(C, align(128))]
+struct Encoded([u8; 128]);
+
+/// The card's context is bound.
+pub fn encode(fields: &TensorMapFields) -> Result<[u8; 128]> {
+    // A copy only moves bits, so integers stand for every type of their size.
+    let element = match fields.element_size {
+        1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
+        _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
+    };
+    let swizzle = match fields.tile[0] as usize * fields.element_size {
+        32 => CU_TENSOR_MAP_SWIZZLE_32B,
+        64 => CU_TENSOR_MAP_SWIZZLE_64B,
+        128 => CU_TENSOR_MAP_SWIZZLE_128B,
+        _ => CU_TENSOR_MAP_SWIZZLE_NONE,
+    };
+    // Fetching ahead pays for rows that start on a cache line, and costs for others.
+    let promotion = match (fields.address as u64 | fields.stride_bytes[1]) % 128 {
+        0 => CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        _ => CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+    };
+    let mut encoded = Encoded([0; 128]);
+    // SAFETY: each array has an entry for each axis, and the driver writes 128 aligned bytes.
+    unsafe {
+        call!(cuTensorMapEncodeTiled(
+            (&raw mut encoded).cast(),
+            element,
+            TENSOR_MAP_AXES as u32,
+            fields.address as _,
+            fields.shape.as_ptr(),
+            fields.stride_bytes[1..].as_ptr(),
+            fields.tile.as_ptr(),
+            [1; TENSOR_MAP_AXES].as_ptr(),
+            CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            swizzle,
+            promotion,
+            CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        ))
+    }?;
+    Ok(encoded.0)
+}

@@ -1,0 +1,93 @@
+//! The sums over parts of k, and the kernel that makes the output of them.
+
+use super::problem::Sizes;
+use super::skeleton::EpilogueFn;
+use crate::kernel::launch_borrowed;
+use crate::ops::axes::PACK_BYTES;
+use crate::prelude::*;
+
+/// Scratch memory that lies as `Partials` in tilekit/gemm/piece.hpp says.
+pub struct Partials {
+    /// Bytes, as the kernels' arguments cannot name the wide type.
+    pub bytes: Buffer<u8>,
+    parts: u32,
+}
+
+impl Partials {
+    /// The elements from one row to the next.
+    pub fn pitch(sizes: Sizes) -> usize {
+        sizes.n.next_multiple_of(8)
+    }
+
+    pub fn new<T: Float>(stream: &Stream, sizes: Sizes, parts: u32) -> Result<Self> {
+        let rows = sizes.batches * sizes.m * parts as usize;
+        let len = rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>());
+        Ok(Self { bytes: stream.scratch(len)?, parts })
+    }
+
+    /// For a kernel that finishes its own tiles if k is in one part, and then needs none.
+    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, parts: u32) -> Result<Self> {
+        Self::new::<T>(stream, sizes, if parts > 1 { parts } else { 0 })
+    }
+
+    /// Adds the parts, and stores their epilogue in `c`, which has the sizes that `self` is for.
+    pub fn finish<'a, F: EpilogueFn>(
+        mut self,
+        stream: &Stream,
+        functor: F::Args<'a>,
+        c: ViewMut<'a, F::Output>,
+    ) -> Result<()> {
+        let cols = c.shape()[c.rank() - 1];
+        let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
+        // SAFETY: `args` is dropped first.
+        let partials = unsafe { self.bytes.lend() };
+        let args = FinishArgs { packs, parts: self.parts, partials, functor, c };
+        launch_borrowed::<GemmFinish<F>>(stream, &args, Geometry::new())
+    }
+}
+
+#[derive(KernelArgs)]
+struct FinishArgs<'a, A, O: Element> {
+    packs: usize,
+    parts: u32,
+    partials: SliceMut<'a, u8>,
+    functor: A,
+    c: ViewMut<'a, O>,
+}
+
+#[kernel(
+    source = "tilekit/gemm/finish.hpp",
+    functor = "tilekit::gemm::detail::Finish",
+    skeleton = EpilogueFn,
+    max_threads = 256
+)]
+struct GemmFinish<F>;
+
+// SAFETY: only `finish` makes the arguments, with partials for each pack of `c`. `EpilogueFn` vouches
+// for the functor, which was validated.
+unsafe impl<F: EpilogueFn> TiledKernel for GemmFinish<F> {
+    type Args<'a> = FinishArgs<'a, F::Args<'a>, F::Output>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(128)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        Ok(device.grid_capped(args.packs.div_ceil(block.x as usize), block))
+    }
+
+    /// The launch starts while the product still holds most multiprocessors. Asking for memory that
+    /// it does not use keeps its blocks from piling up on the few that are free.
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> usize {
+        let each = args.packs.div_ceil((block.x * device.multiprocessors) as usize);
+        if device.max_cluster_blocks > 1 && each < 8 {
+            device.max_shared_bytes / (each + 1)
+        } else {
+            0
+        }
+    }
+}

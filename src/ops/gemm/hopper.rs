@@ -1,0 +1,182 @@
+//! The kernel for sm_90.
+
+use super::finish::Partials;
+use super::operand::{distinct, padded_copy};
+use super::problem::{Outline, Problem};
+use super::skeleton::EpilogueFn;
+use super::tiling::{Demand, STEP, Tiling};
+use super::work::GemmWork;
+use crate::kernel::launch_borrowed;
+use crate::layout::Layout;
+use crate::prelude::*;
+
+/// Two boxes of results for each of eight warps, and the ring's barriers.
+const FIXED_SHARED_BYTES: usize = 8 * 4096 + 512;
+const MAX_STAGES: usize = 32;
+
+/// `None` if the kernel cannot take the problem.
+pub(super) fn tiling<F: EpilogueFn>(
+    outline: &Outline,
+    device: &Device,
+    may_split: bool,
+) -> Option<Tiling> {
+    let (sizes, info) = (outline.sizes, device.info());
+    // The kernel's coordinates have 32 bits and a sign, and go a little past the edges.
+    let fits =
+        [sizes.batches, sizes.m, sizes.n, sizes.k].iter().all(|len| (1..1 << 30).contains(len));
+    let applies = size_of::<F::Input>() == 2
+        && info.arch == "sm_90"
+        && fits
+        && outline.c.shape().len() == 4
+        && GemmHopper::<F>::is_available(device);
+    applies.then(|| {
+        Tiling::best(Demand {
+            sizes,
+            may_split,
+            width_unit: if has_k_inner(&outline.a) && has_k_inner(&outline.b) { 16 } else { 64 },
+            output_bytes: size_of::<F::Output>(),
+            multiprocessors: info.multiprocessors as usize,
+        })
+    })
+}
+
+/// The way in which the kernel takes an operand, copied or not.
+fn has_k_inner(layout: &Layout) -> bool {
+    let (shape, strides) = (layout.shape(), layout.strides());
+    strides[3] == 1 || strides[2] != 1 || shape[2] == 1
+}
+
+pub fn enqueue<'a, F: EpilogueFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    problem: Problem<'a, F::Input, F::Output>,
+    tiling: Tiling,
+) -> Result<()> {
+    let (Problem { a, b, c, sizes }, Tiling { rows, cols, sharers, parts }) = (problem, tiling);
+    let work = GemmWork::new(sizes, [rows * sharers[1], cols * sharers[0]], parts)?;
+    let (mut room_a, mut room_b) = (None, None);
+    let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.parts)?;
+    // Rows past the end of `a` are left out of the copies; their results are dropped.
+    let a_rows = if has_k_inner(&a.layout) { rows.min(sizes.m.next_multiple_of(16)) } else { rows };
+    // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
+    let ((a, feed_a), (b, feed_b), lent) = unsafe {
+        let a = feed(stream, a, [a_rows, sharers[0]], &mut room_a)?;
+        (a, feed(stream, b, [cols, sharers[1]], &mut room_b)?, partials.bytes.lend())
+    };
+    // SAFETY: the kernel writes each element one way or the other, after it has read it.
+    let c_map = TensorMap::takes(&c.as_view()).then(|| unsafe { c.twin() });
+    let box_shape = [16, 128 / size_of::<F::Output>()];
+    let c_map = c_map.map(|c| TensorMapMut::new(c, box_shape)).transpose()?;
+    let room = stream.device().info().max_shared_bytes - FIXED_SHARED_BYTES;
+    let plan = HopperPlan {
+        rows: rows as u32,
+        cols: cols as u32,
+        depth: sizes.k as u32,
+        stages: (room / (feed_a.bytes + feed_b.bytes) as usize).min(MAX_STAGES) as u32,
+        inner_batches: c.shape()[1] as u32,
+        a: feed_a,
+        b: feed_b,
+    };
+    let args = HopperArgs { plan, work, a, b, c_map, functor, c, partials: lent };
+    launch_borrowed::<GemmHopper<F>>(stream, &args, Geometry::new())?;
+    if work.parts > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
+}
+
+/// How a stage gets `rows` of an operand, which `sharers` blocks fetch together.
+///
+/// # Safety
+/// The map is dropped before `room`.
+unsafe fn feed<'a, T: Element>(
+    stream: &Stream,
+    view: View<'a, T>,
+    [rows, sharers]: [usize; 2],
+    room: &mut Option<Buffer<T>>,
+) -> Result<(TensorMap<'a, T>, HopperFeed)> {
+    let k_is_inner = has_k_inner(&view.layout);
+    let mut source = distinct(if k_is_inner { view } else { view.t() })?;
+    if !TensorMap::takes(&source) {
+        // SAFETY: the caller's promise.
+        source = unsafe { padded_copy(stream, source, room)?.prolong() };
+    }
+    let box_rows = if k_is_inner { rows } else { STEP } / sharers;
+    let feed = HopperFeed {
+        bytes: (rows * STEP * size_of::<T>()) as u32,
+        box_rows: box_rows as u32,
+        sharers: sharers as u32,
+        batch_steps: [0, 1].map(|axis| i32::from(source.shape()[axis] > 1)),
+        k_is_inner,
+    };
+    Ok((TensorMap::new(source, [box_rows, STEP])?, feed))
+}
+
+#[derive(Clone, Copy, KernelArgs)]
+struct HopperFeed {
+    /// Of each stage.
+    bytes: u32,
+    /// Of one copy.
+    box_rows: u32,
+    sharers: u32,
+    /// 0 along an axis of the batch that is broadcast, else 1.
+    batch_steps: [i32; 2],
+    k_is_inner: bool,
+}
+
+#[derive(KernelArgs)]
+struct HopperPlan {
+    rows: u32,
+    cols: u32,
+    depth: u32,
+    stages: u32,
+    inner_batches: u32,
+    a: HopperFeed,
+    b: HopperFeed,
+}
+
+#[derive(KernelArgs)]
+struct HopperArgs<'a, A, T: Element, O: Element> {
+    plan: HopperPlan,
+    work: GemmWork,
+    functor: A,
+    c: ViewMut<'a, O>,
+    partials: SliceMut<'a, u8>,
+    a: TensorMap<'a, T>,
+    b: TensorMap<'a, T>,
+    c_map: Option<TensorMapMut<'a, O>>,
+}
+
+#[kernel(
+    source = "tilekit/gemm/hopper.hpp",
+    functor = "tilekit::gemm::detail::Hopper",
+    skeleton = EpilogueFn,
+    archs = ["sm_90a"],
+    max_threads = 384, min_blocks = 1
+)]
+struct GemmHopper<F>;
+
+// SAFETY: only `enqueue` makes the arguments: maps of a problem's operands with the boxes of the
+// plan, its tiles, and partials for them. `EpilogueFn` vouches for the functor, which was validated.
+unsafe impl<F: EpilogueFn> TiledKernel for GemmHopper<F> {
+    type Args<'a> = HopperArgs<'a, F::Args<'a>, F::Input, F::Output>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(384)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        let blocks = Self::cluster_size(args, device).x;
+        Ok(Dim3::x(args.work.count.min(device.multiprocessors / blocks) * blocks))
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        let HopperPlan { stages, a, b, .. } = args.plan;
+        (stages * (a.bytes + b.bytes)) as usize + FIXED_SHARED_BYTES
+    }
+
+    fn cluster_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(args.plan.a.sharers * args.plan.b.sharers)
+    }
+}

@@ -1,0 +1,107 @@
+//! The product on the plain CPU device, by `matrixmultiply`.
+
+use std::sync::Arc;
+
+use super::finish::Partials;
+use super::operand::padded_copy;
+use super::problem::{Problem, Sizes};
+use super::skeleton::EpilogueFn;
+use crate::backend::ArgName;
+use crate::layout::Layout;
+use crate::prelude::*;
+use crate::runtime::Submission;
+
+/// Large enough that packing a task's operands is a small part of its time.
+const TASK_SIDE: usize = 256;
+
+pub fn enqueue<'a, F: EpilogueFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    problem: Problem<'a, F::Input, F::Output>,
+) -> Result<()> {
+    let Problem { a, b, c, sizes } = problem;
+    let mut partials = Partials::new::<F::Input>(stream, sizes, 1)?;
+    let sums = partials.bytes.as_slice_mut();
+    if size_of::<F::Input>() == 2 {
+        let (mut room_a, mut room_b) = (None::<Buffer<f32>>, None);
+        let (a, b) = (padded_copy(stream, a, &mut room_a)?, padded_copy(stream, b, &mut room_b)?);
+        multiply(stream, [a, b], sums, sizes)?;
+    } else {
+        multiply(stream, [a, b], sums, sizes)?;
+    }
+    partials.finish::<F>(stream, functor, c)
+}
+
+/// `T` is `f32` or `f64`.
+fn multiply<T: Float>(
+    stream: &Stream,
+    [a, b]: [View<'_, T>; 2],
+    sums: SliceMut<'_, u8>,
+    sizes: Sizes,
+) -> Result<()> {
+    let mut submission = Submission::new(stream);
+    let product = Product {
+        a: (submission.add(ArgName::named("a"), a.region())?, a.layout),
+        b: (submission.add(ArgName::named("b"), b.region())?, b.layout),
+        sums: submission.add(ArgName::named("c"), sums.region())?,
+        sizes,
+        element_size: size_of::<T>(),
+    };
+    let tasks = sizes.batches * product.tiles().iter().product::<usize>();
+    // SAFETY: the product reads the two views and writes the partials, which are made for its sizes.
+    // Only the plain CPU takes this route.
+    unsafe { submission.run_on_host((Arc::new(move |task| product.run(task)), tasks)) }
+}
+
+/// The address of each operand, with the layouts of the inputs.
+struct Product {
+    a: (usize, Layout),
+    b: (usize, Layout),
+    sums: usize,
+    sizes: Sizes,
+    element_size: usize,
+}
+
+impl Product {
+    fn tiles(&self) -> [usize; 2] {
+        [self.sizes.m, self.sizes.n].map(|len| len.div_ceil(TASK_SIDE))
+    }
+
+    /// # Safety
+    /// The memory is valid, and nothing else uses this task's tile of the sums.
+    unsafe fn run(&self, task: usize) {
+        let (Sizes { m, n, k, .. }, pitch) = (self.sizes, Partials::pitch(self.sizes));
+        let [down, across] = self.tiles();
+        let batch = task / across / down;
+        let (top, left) = (task / across % down * TASK_SIDE, task % across * TASK_SIDE);
+        let (rows, cols) = (TASK_SIDE.min(m - top), TASK_SIDE.min(n - left));
+        let (a, a_step, a_k) = self.strip(&self.a, batch, top);
+        let (b, b_step, b_k) = self.strip(&self.b, batch, left);
+        let c = self.sums + ((batch * m + top) * pitch + left) * self.element_size;
+        macro_rules! by {
+            ($gemm:ident) => {{
+                let (a, b, c, pitch) = (a as _, b as _, c as _, pitch as isize);
+                // SAFETY: the caller's promise; the strips and the tile lie within their operands.
+                unsafe {
+                    matrixmultiply::$gemm(
+                        rows, k, cols, 1.0, a, a_step, a_k, b, b_k, b_step, 0.0, c, pitch, 1,
+                    )
+                }
+            }};
+        }
+        if self.element_size == 8 { by!(dgemm) } else { by!(sgemm) }
+    }
+
+    /// The address of a row of one matrix, and the strides across and along k.
+    fn strip(&self, operand: &(usize, Layout), batch: usize, row: usize) -> (usize, isize, isize) {
+        let (shape, strides) = (operand.1.shape(), operand.1.strides());
+        let (rows, mut rest) = (shape.len() - 2, batch);
+        let mut offset = row as isize * strides[rows];
+        for axis in (0..rows).rev() {
+            offset += (rest % shape[axis]) as isize * strides[axis];
+            rest /= shape[axis];
+        }
+        let address = operand.0.wrapping_add_signed(offset * self.element_size as isize);
+        (address, strides[rows], strides[rows + 1])
+    }
+}

@@ -1,0 +1,163 @@
+//! The built-in product, and its epilogue.
+
+use std::marker::PhantomData;
+
+use super::problem::Operands;
+use super::skeleton::{self, EpilogueFn, VARIANTS};
+use crate::ops::options::{check_one_each, nearest};
+use crate::prelude::*;
+
+/// `c = activation(alpha · a · b + beta · c + bias) + residual`.
+///
+/// It is built for `f16` and `bf16`, with sums in `f32` and `c` in either width, and for `f32` and
+/// `f64`. An `f32` product keeps all of its inputs' bits.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// let (x, weights, mut y) = ([1.0f32, 2.0], [3.0, 4.0, -5.0, -6.0], [0.0f32; 2]);
+/// let args = GemmArgs::new(x.view([1, 2])?, weights.view([2, 2])?.t(), y.view_mut([1, 2])?);
+/// Gemm::run(args.bias(&[1.0, 1.0]).activation(Activation::Relu))?;
+/// assert_eq!(y, [12.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct Gemm<T, O = T>(PhantomData<fn() -> (T, O)>);
+
+/// What [`Gemm`] applies to each element before the residual.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, KernelArgs)]
+#[non_exhaustive]
+pub enum Activation {
+    /// `max(x, 0)`.
+    Relu,
+    /// `x * (1 + erf(x / √2)) / 2`.
+    Gelu,
+    /// GELU by its approximation with `tanh`.
+    GeluTanh,
+    /// `x * sigmoid(x)`.
+    Silu,
+}
+
+/// The arguments of [`Gemm`].
+#[derive(Debug, OpArgs)]
+pub struct GemmArgs<'a, T: Float, O: Float = T> {
+    options: LinearOptions<'a, O, T::Wide>,
+    operands: Operands<'a, T, O>,
+}
+
+impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
+    /// `a` is `[…, m, k]`, `b` is `[…, k, n]` and `c` is `[…, m, n]`, at any strides. The leading axes
+    /// of `a` and `b` are broadcast to those of `c`.
+    pub fn new(a: View<'a, T>, b: View<'a, T>, c: ViewMut<'a, O>) -> Self {
+        let options = LinearOptions {
+            is_plain: true,
+            activation: None,
+            alpha: num_traits::one(),
+            beta: num_traits::zero(),
+            bias: None,
+            residual: None,
+        };
+        Self { options, operands: Operands { a, b, c } }
+    }
+
+    /// Scales the product. The default is 1.
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.options.alpha = nearest(alpha);
+        self
+    }
+
+    /// Adds this multiple of what `c` holds. At the default of 0 it is not read, and may hold NaNs.
+    pub fn beta(mut self, beta: f64) -> Self {
+        self.options.beta = nearest(beta);
+        self
+    }
+
+    /// Adds its element to each column.
+    pub fn bias(mut self, bias: impl Into<Slice<'a, O>>) -> Self {
+        self.options.bias = Some(bias.into());
+        self
+    }
+
+    /// Sets the activation. By default there is none.
+    pub fn activation(mut self, activation: Activation) -> Self {
+        self.options.activation = Some(activation);
+        self
+    }
+
+    /// Adds this after the activation. It is broadcast to the shape of `c`.
+    pub fn residual(mut self, residual: impl Into<View<'a, O>>) -> Self {
+        let residual = residual.into();
+        // One that does not broadcast is refused at the launch.
+        self.options.residual =
+            Some(residual.broadcast(self.operands.c.shape()).unwrap_or(residual));
+        self
+    }
+}
+
+impl<T: Float, O: Float> Launch for Gemm<T, O> {
+    type Arguments<'a> = GemmArgs<'a, T, O>;
+
+    const VARIANTS: &'static [Variant] = VARIANTS;
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        let wide = <T::Wide>::NAME;
+        if O::NAME != T::NAME && O::NAME != wide {
+            let problem =
+                format!("is of {}; a product of {} goes to that type or {wide}", O::NAME, T::NAME);
+            return Err(Error::invalid_argument("c", problem));
+        }
+        args.operands.check()?;
+        Linear::<T, O, T::Wide>::validate(&args.options, args.operands.c.shape())
+    }
+
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        skeleton::applies::<Linear<T, O, T::Wide>>(variant, &args.operands, device)
+    }
+
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        let GemmArgs { mut options, operands } = args;
+        options.is_plain = (options.alpha, options.beta) == (num_traits::one(), num_traits::zero())
+            && options.bias.is_none()
+            && options.activation.is_none()
+            && options.residual.is_none();
+        skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant)
+    }
+}
+
+#[derive(Debug, KernelArgs)]
+struct LinearOptions<'a, O: Element, S: Float> {
+    /// Whether all the rest are at their defaults.
+    is_plain: bool,
+    activation: Option<Activation>,
+    alpha: S,
+    beta: S,
+    bias: Option<Slice<'a, O>>,
+    residual: Option<View<'a, O>>,
+}
+
+#[functor(
+    source = "device/ops/gemm.hpp",
+    (T, O, S) = [
+        (f16, f16, f32), (f16, f32, f32), (bf16, bf16, f32), (bf16, f32, f32), (f32, f32, f32), (f64, f64, f64)
+    ]
+)]
+struct Linear<T, O, S>;
+
+// SAFETY: the functor only reads, and `validate` checks the extent of the bias and the residual.
+unsafe impl<T: Float, O: Float, S: Float> EpilogueFn for Linear<T, O, S> {
+    type Args<'a> = LinearOptions<'a, O, S>;
+    type Input = T;
+    type Output = O;
+
+    fn validate(options: &Self::Args<'_>, shape: &[usize]) -> Result<()> {
+        let cols = shape[shape.len() - 1];
+        check_one_each("bias", options.bias.as_ref().map(Slice::len), cols, "columns")?;
+        match options.residual.as_ref().map(View::shape) {
+            Some(own) if own != shape => {
+                let problem = format!("is {own:?}, which does not broadcast to `c`, {shape:?}");
+                Err(Error::invalid_argument("residual", problem))
+            }
+            _ => Ok(()),
+        }
+    }
+}

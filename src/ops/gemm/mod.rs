@@ -1,0 +1,15 @@
+//! Matrix products, over one skeleton that takes an epilogue.
+
+mod finish;
+mod hopper;
+mod host;
+mod linear;
+mod operand;
+mod portable;
+mod problem;
+mod skeleton;
+mod tiling;
+mod work;
+
+pub use linear::{Activation, Gemm, GemmArgs};
+pub use skeleton::{EpilogueFn, FusedGemm, FusedGemmArgs};

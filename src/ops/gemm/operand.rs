@@ -1,0 +1,41 @@
+//! Copies of the operands that a kernel cannot read where they lie.
+
+use smallvec::SmallVec;
+
+use crate::layout::MAX_RANK;
+use crate::ops::axes::PACK_BYTES;
+use crate::ops::{Cast, CastArgs};
+use crate::prelude::*;
+
+/// Without the repeats of matrices that are broadcast.
+pub fn distinct<T: Element>(view: View<'_, T>) -> Result<View<'_, T>> {
+    let repeated = (0..view.rank() - 2).filter(|&axis| view.strides()[axis] == 0);
+    repeated.into_iter().try_fold(view, |view, axis| view.narrow(axis, ..1))
+}
+
+/// Whether each row is made of aligned packs, but for its end.
+pub fn lies_in_packs<T: Element>(view: &View<'_, T>) -> bool {
+    let (pack_len, last) = (PACK_BYTES / size_of::<T>(), view.rank() - 1);
+    let mut axes = view.shape().iter().zip(view.strides()).take(last);
+    view.strides()[last] == 1
+        && view.region().misalignment() == 0
+        && axes.all(|(&len, stride)| len == 1 || stride.unsigned_abs().is_multiple_of(pack_len))
+}
+
+/// A row-major copy in `room` whose rows start aligned. A matrix that is broadcast is copied once.
+pub fn padded_copy<'a, T: Element, U: Element>(
+    stream: &Stream,
+    view: View<'_, T>,
+    room: &'a mut Option<Buffer<U>>,
+) -> Result<View<'a, U>> {
+    let (source, last) = (distinct(view)?, view.rank() - 1);
+    let cols = view.shape()[last];
+    // Rows that start on a cache line are faster to read, and long ones can afford it.
+    let unit = if cols * size_of::<U>() >= 2048 { 128 } else { PACK_BYTES } / size_of::<U>();
+    let mut padded = SmallVec::<[_; MAX_RANK]>::from_slice(source.shape());
+    padded[last] = cols.next_multiple_of(unit);
+    let len = padded.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
+    let copy = room.insert(stream.scratch(len)?);
+    Cast::launch(stream, CastArgs::new(source, copy.view_mut(&padded)?.narrow(last, ..cols)?))?;
+    copy.view(&padded)?.narrow(last, ..cols)?.broadcast(view.shape())
+}

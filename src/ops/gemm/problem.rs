@@ -1,0 +1,112 @@
+//! The operands of a product, and the one form in which the kernels take them.
+
+use crate::layout::{Layout, MAX_RANK};
+use crate::ops::axes::{Axes, Axis};
+use crate::prelude::*;
+
+/// `a` is `[…, m, k]`, `b` is `[…, k, n]` and `c` is `[…, m, n]`.
+#[derive(Debug, OpArgs)]
+pub struct Operands<'a, T: Element, O: Element> {
+    pub a: View<'a, T>,
+    pub b: View<'a, T>,
+    pub c: ViewMut<'a, O>,
+}
+
+/// Operands with the same few axes for the batch, in which `b` has k last, as `a` does.
+pub struct Problem<'a, T, O> {
+    pub a: View<'a, T>,
+    pub b: View<'a, T>,
+    pub c: ViewMut<'a, O>,
+    pub sizes: Sizes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sizes {
+    pub batches: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+/// The layouts of a [`Problem`].
+pub(super) struct Outline {
+    pub a: Layout,
+    pub b: Layout,
+    pub c: Layout,
+    pub sizes: Sizes,
+}
+
+const A: usize = 0;
+const B: usize = 1;
+const C: usize = 2;
+
+impl<'a, T: Element, O: Element> Operands<'a, T, O> {
+    pub fn check(&self) -> Result<()> {
+        let (a, b, c) = (self.a.layout, self.b.layout, self.c.as_view().layout);
+        let ([m, k], [inner, n]) = (matrix("a", &a)?, matrix("b", &b)?);
+        if k != inner {
+            let problem = format!("is {a} and `b` is {b}; the inner dimensions must match");
+            return Err(Error::invalid_argument("a", problem));
+        }
+        if matrix("c", &c)? != [m, n] {
+            let problem = format!("is {c}, but `a` is {a} and `b` is {b}, which make {m} × {n}");
+            return Err(Error::invalid_argument("c", problem));
+        }
+        self.batched("a", &a).and(self.batched("b", &b)).map(drop)
+    }
+
+    /// An input's layout with the leading axes of `c`.
+    fn batched(&self, name: &str, input: &Layout) -> Result<Layout> {
+        let (mut shape, rank) = ([0; MAX_RANK], self.c.rank());
+        shape[..rank].copy_from_slice(self.c.shape());
+        shape[rank - 2..rank].copy_from_slice(&matrix(name, input)?);
+        input.broadcast(&shape[..rank]).map_err(|_| {
+            let c = self.c.as_view().layout;
+            let problem = format!("is {input} and `c` is {c}; the leading axes must broadcast");
+            Error::invalid_argument(name, problem)
+        })
+    }
+
+    /// The operands have been checked. Matrices of `a` that share one `b` become one tall matrix, if
+    /// their strides allow; either way the rows of `c` keep their order.
+    pub(super) fn outline(&self) -> Result<Outline> {
+        let (a, b) = (self.batched("a", &self.a.layout)?, self.batched("b", &self.b.layout)?);
+        let (c, last) = (self.c.as_view().layout, self.c.rank() - 1);
+        let lines = [&a.strides()[..last], &b.strides()[..last - 1], &c.strides()[..last]];
+        let mut batch = Axes::new(&c.shape()[..last], lines).merged();
+        let rows = match batch.0.last() {
+            Some(axis) if axis.strides[B] == 0 => batch.0.remove(batch.0.len() - 1),
+            _ => Axis { len: 1, strides: [0; 3] },
+        };
+        let batch = batch.padded(2);
+        let cols =
+            Axis { len: c.shape()[last], strides: [0, b.strides()[last], c.strides()[last]] };
+        let depth =
+            Axis { len: a.shape()[last], strides: [a.strides()[last], b.strides()[last - 1], 0] };
+        let layout = |operand, matrix: [Axis<3>; 2]| {
+            Axes(batch.0.iter().copied().chain(matrix).collect()).layout(operand)
+        };
+        Ok(Outline {
+            a: layout(A, [rows, depth])?,
+            b: layout(B, [cols, depth])?,
+            c: layout(C, [rows, cols])?,
+            sizes: Sizes { batches: batch.count(), m: rows.len, n: cols.len, k: depth.len },
+        })
+    }
+
+    pub(super) fn into_problem(self, outline: &Outline) -> Result<Problem<'a, T, O>> {
+        Ok(Problem {
+            a: self.a.rearranged(outline.a)?,
+            b: self.b.rearranged(outline.b)?,
+            c: self.c.rearranged(outline.c)?,
+            sizes: outline.sizes,
+        })
+    }
+}
+
+fn matrix(name: &str, layout: &Layout) -> Result<[usize; 2]> {
+    layout.shape().last_chunk().copied().ok_or_else(|| {
+        let problem = format!("is {:?}; it needs at least two axes", layout.shape());
+        Error::invalid_argument(name, problem)
+    })
+}

@@ -1,0 +1,142 @@
+//! The skeleton for products with an epilogue of any crate.
+
+use std::marker::PhantomData;
+
+use super::finish::Partials;
+use super::problem::{Operands, Outline};
+use super::tiling::Tiling;
+use super::{hopper, host, portable};
+use crate::kernel::Functor;
+use crate::prelude::*;
+
+/// A C++ function of a product's elements, which [`FusedGemm`] applies before it stores them.
+///
+/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
+/// the [`Args`](Self::Args), unless they are `()`, and a `tilekit::gemm::Piece`, whose type is a
+/// template parameter. It returns a pack like the piece's `values`. `examples/custom_op` has one.
+///
+/// # Safety
+/// For all arguments that [`validate`](Self::validate) accepts and all values, the functor has no
+/// effect, and uses no barrier, shuffle or shared memory. A slice for `per_column` has an element for
+/// each column, one for `per_row` has one for each row of each matrix, and a view for `of` has the
+/// shape of `c`. The piece's `row` and `col` may lie past the edges.
+pub unsafe trait EpilogueFn: Functor {
+    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    type Args<'a>: KernelArgs;
+
+    /// The element type of `a` and `b`.
+    type Input: Float;
+
+    /// The element type of `c`. It is `f64` if and only if the input is.
+    type Output: Float;
+
+    /// Refuses arguments that the functor is not right for with a `c` of this shape.
+    fn validate(args: &Self::Args<'_>, shape: &[usize]) -> Result<()>;
+}
+
+/// `c = F(a · b)`, at the speed of [`Gemm`](super::Gemm).
+pub struct FusedGemm<F>(PhantomData<fn() -> F>);
+
+/// The arguments of [`FusedGemm`].
+#[derive(OpArgs)]
+pub struct FusedGemmArgs<'a, F: EpilogueFn> {
+    functor: F::Args<'a>,
+    operands: Operands<'a, F::Input, F::Output>,
+}
+
+impl<'a, F: EpilogueFn> FusedGemmArgs<'a, F> {
+    /// The operands are those of [`GemmArgs::new`](super::GemmArgs::new).
+    pub fn new(
+        functor: F::Args<'a>,
+        a: View<'a, F::Input>,
+        b: View<'a, F::Input>,
+        c: ViewMut<'a, F::Output>,
+    ) -> Self {
+        Self { functor, operands: Operands { a, b, c } }
+    }
+}
+
+impl<F: EpilogueFn> Launch for FusedGemm<F> {
+    type Arguments<'a> = FusedGemmArgs<'a, F>;
+
+    const VARIANTS: &'static [Variant] = VARIANTS;
+
+    fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
+        args.operands.check()?;
+        F::validate(&args.functor, args.operands.c.shape())
+    }
+
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        applies::<F>(variant, &args.operands, device)
+    }
+
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        enqueue::<F>(stream, args.functor, args.operands, variant)
+    }
+}
+
+/// Few tiles and a long k, on sm_90.
+const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
+const HOPPER: Variant = Variant::specialized("hopper");
+/// The plain CPU device's own.
+const HOST: Variant = Variant::specialized("host");
+const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
+const PORTABLE: Variant = Variant::portable("portable");
+pub(super) const VARIANTS: &[Variant] = &[HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
+
+enum Route {
+    Hopper(Tiling),
+    Host,
+    Portable { parts: usize },
+}
+
+fn route<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
+    match variant {
+        HOPPER_SPLIT => {
+            hopper::tiling::<F>(outline, device, true).filter(|it| it.parts > 1).map(Route::Hopper)
+        }
+        HOPPER => hopper::tiling::<F>(outline, device, false).map(Route::Hopper),
+        HOST => device.info().is_plain_cpu().then_some(Route::Host),
+        PORTABLE_SPLIT => {
+            let parts = portable::parts::<F::Input>(outline.sizes, device.info());
+            (parts > 1).then_some(Route::Portable { parts })
+        }
+        PORTABLE => Some(Route::Portable { parts: 1 }),
+        _ => None,
+    }
+}
+
+pub(super) fn applies<F: EpilogueFn>(
+    variant: Variant,
+    operands: &Operands<'_, F::Input, F::Output>,
+    device: &Device,
+) -> bool {
+    let outline = operands.check().and_then(|()| operands.outline());
+    outline.is_ok_and(|outline| route::<F>(variant, &outline, device).is_some())
+}
+
+pub(super) fn enqueue<'a, F: EpilogueFn>(
+    stream: &Stream,
+    functor: F::Args<'a>,
+    operands: Operands<'a, F::Input, F::Output>,
+    variant: Variant,
+) -> Result<()> {
+    operands.check()?;
+    F::validate(&functor, operands.c.shape())?;
+    let outline = operands.outline()?;
+    let Some(route) = route::<F>(variant, &outline, stream.device()) else {
+        let problem = format!("is `{variant}`, which does not apply");
+        return Err(Error::invalid_argument("variant", problem));
+    };
+    if operands.c.is_empty() {
+        return Ok(());
+    }
+    let problem = operands.into_problem(&outline)?;
+    match route {
+        _ if problem.sizes.k == 0 => Partials::new::<F::Input>(stream, problem.sizes, 0)?
+            .finish::<F>(stream, functor, problem.c),
+        Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
+        Route::Host => host::enqueue::<F>(stream, functor, problem),
+        Route::Portable { parts } => portable::enqueue::<F>(stream, functor, problem, parts),
+    }
+}

@@ -1,0 +1,108 @@
+//! Choosing the Hopper kernel's tile, by a model of its time.
+
+use std::cell::Cell;
+
+use super::problem::Sizes;
+
+/// The values of k in a stage.
+pub const STEP: usize = 64;
+
+/// What the choice depends on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Demand {
+    pub sizes: Sizes,
+    pub may_split: bool,
+    /// A tile's columns are a multiple of this.
+    pub width_unit: usize,
+    pub output_bytes: usize,
+    pub multiprocessors: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tiling {
+    pub rows: usize,
+    pub cols: usize,
+    /// The blocks of a cluster that share a tile of `a`, and of `b`.
+    pub sharers: [usize; 2],
+    pub parts: usize,
+}
+
+impl Tiling {
+    pub fn best(demand: Demand) -> Self {
+        thread_local! {
+            /// A launch asks more than once.
+            static LAST: Cell<Option<(Demand, Tiling)>> = const { Cell::new(None) };
+        }
+        let known = LAST.get().filter(|(asked, _)| *asked == demand).map(|(_, tiling)| tiling);
+        let tiling = known.unwrap_or_else(|| demand.search());
+        LAST.set(Some((demand, tiling)));
+        tiling
+    }
+}
+
+impl Demand {
+    fn search(&self) -> Tiling {
+        let Sizes { m, n, k, .. } = self.sizes;
+        let mut best = (f32::INFINITY, Tiling { rows: 64, cols: 64, sharers: [1, 1], parts: 1 });
+        for rows in [64, 128].into_iter().filter(|rows| m > rows - 64) {
+            for cols in (1..=n.min(256).div_ceil(self.width_unit)).map(|it| it * self.width_unit) {
+                // Where blocks can share `b`, that has always been the better one to share.
+                for sharers in [[1, 1], if m > rows { [1, 2] } else { [2, 1] }] {
+                    let whole = Tiling { rows, cols, sharers, parts: 1 };
+                    let tiles = self.tiles(whole);
+                    let parts = (self.multiprocessors / tiles).min(k / (4 * STEP));
+                    let splits =
+                        [parts, parts / 2].into_iter().filter(|&parts| self.may_split && parts > 1);
+                    for tiling in
+                        [whole].into_iter().chain(splits.map(|parts| Tiling { parts, ..whole }))
+                    {
+                        let time = self.microseconds(tiling, tiles);
+                        if time < best.0 {
+                            best = (time, tiling);
+                        }
+                    }
+                }
+            }
+        }
+        best.1
+    }
+
+    /// For each part of k, with those that only fill a cluster.
+    fn tiles(&self, Tiling { rows, cols, sharers: [a, b], .. }: Tiling) -> usize {
+        let Sizes { batches, m, n, .. } = self.sizes;
+        batches * m.div_ceil(rows * b) * b * n.div_ceil(cols * a) * a
+    }
+
+    /// Less what every launch costs. The constants are fitted to timings on an H100.
+    fn microseconds(&self, tiling: Tiling, tiles: usize) -> f32 {
+        let (Sizes { batches, m, n, k }, Tiling { rows, cols, sharers, parts }) =
+            (self.sizes, tiling);
+        let waves = (tiles * parts).div_ceil(self.multiprocessors);
+        let busy = (tiles * parts) as f32 / (waves * self.multiprocessors) as f32;
+        let (height, width) = (rows as f32 / 128.0, cols as f32 / 256.0);
+        let fetched = [rows.min(m.next_multiple_of(16)), cols].map(|rows| rows as f32);
+        let from_cache = fetched[0] / sharers[0] as f32 + fetched[1] / sharers[1] as f32;
+
+        // A step waits for the slowest of the matrix units, their reads of shared memory, the copies
+        // into it, and the cache that all blocks share.
+        let by_units = 0.575 * height * width;
+        let by_reads = 0.046 + 0.064 * height * (1.0 + 4.0 * width);
+        let by_copies = 0.00105 * (fetched[0] + fetched[1]);
+        let by_cache = 0.00107 * from_cache * busy * if k % STEP == 0 { 1.0 } else { 1.5 };
+        let step = by_units.max(by_reads).max(by_copies).max(by_cache);
+
+        let stores = if (n * self.output_bytes).is_multiple_of(16) { 1.76 } else { 7.0 };
+        let odd_box = if cols.is_multiple_of(64) { 0.0 } else { 0.4 };
+        let tile =
+            k.div_ceil(parts * STEP) as f32 * step + 0.38 + stores * height * width + odd_box;
+        let on_chip = waves as f32 * tile;
+        let memory = 0.77e-6 * batches as f32 * (m + n) as f32 * k as f32;
+        let cluster = if sharers == [1, 1] { 0.0 } else { 0.29 };
+        let finish = 2.27 + parts as f32 * (0.076 + 1.26e-6 * (batches * m * n) as f32);
+        // The two overlap, but not perfectly.
+        (on_chip.powi(3) + memory.powi(3)).cbrt()
+            + odd_box
+            + cluster
+            + if parts > 1 { finish } else { 0.0 }
+    }
+}

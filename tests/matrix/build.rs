@@ -1,0 +1,5 @@
+//! Compiles the echoing kernels.
+
+fn main() {
+    tilekit_build::compile();
+}

@@ -1,0 +1,309 @@
+//! `Gemm`.
+
+use tilekit::ops::*;
+use tilekit::prelude::*;
+use tilekit::testing::*;
+
+use crate::harness::*;
+
+/// How an operand lies.
+#[derive(Debug, Clone, Copy)]
+enum Lie {
+    /// Row-major, with rows padded to aligned packs.
+    Rows,
+    /// The same by columns.
+    Columns,
+    Packed,
+    Any,
+}
+
+impl Lie {
+    fn of(self, batch: &[usize], rows: usize, cols: usize) -> Placement {
+        let shape = [batch, &[rows, cols]].concat();
+        let (inner, len) = match self {
+            Self::Rows => ([cols.next_multiple_of(8), 1], rows * cols.next_multiple_of(8)),
+            Self::Columns => ([1, rows.next_multiple_of(8)], cols * rows.next_multiple_of(8)),
+            Self::Packed => return packed(shape),
+            Self::Any => return strided(shape),
+        };
+        let outer = (0..batch.len()).map(|axis| len * batch[axis + 1..].iter().product::<usize>());
+        let strides = Vec::from_iter(outer.chain(inner).map(|stride| stride.max(1) as isize));
+        packed(shape).strides(strides).offset(0)
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Drawn {
+    /// Of `c`, and whether `a` and `b` have each of its axes or are broadcast.
+    batch: Vec<(usize, [bool; 2])>,
+    sizes: [usize; 3],
+    lies: [Lie; 3],
+    /// The bits turn on alpha, beta, a bias and a residual.
+    options: u8,
+    activation: Option<Activation>,
+}
+
+impl Drawn {
+    fn plain(sizes: [usize; 3], lies: [Lie; 3]) -> Self {
+        Self { batch: Vec::new(), sizes, lies, options: 0, activation: None }
+    }
+}
+
+const ALIGNED: [Lie; 3] = [Lie::Rows, Lie::Columns, Lie::Rows];
+
+fn products() -> impl Strategy<Value = Drawn> {
+    let lie = || proptest::sample::select(&[Lie::Rows, Lie::Columns, Lie::Packed, Lie::Any][..]);
+    let axis = (1..=3usize, [proptest::bool::ANY; 2]);
+    let one = |sizes| (Just(Vec::new()), sizes);
+    let extents = proptest::prop_oneof![
+        one([lengths(0..=140), lengths(0..=140), lengths(0..=70)]),
+        one([lengths(1..=20), lengths(1..=40), lengths(500..=700)]),
+        (
+            proptest::collection::vec(axis, 1..=3),
+            [lengths(1..=9), lengths(1..=20), lengths(1..=40)]
+        ),
+    ];
+    (extents, [lie(), lie(), lie()], 0..32u8).prop_map(|((batch, sizes), lies, options)| {
+        let activation = (options >= 16).then_some(Activation::Relu);
+        Drawn { batch, sizes, lies, options, activation }
+    })
+}
+
+fn activate(activation: Option<Activation>, x: Real) -> Real {
+    let sigmoid = |x: Real| Real::from(1.0) / ((-x).exp() + 1.0);
+    let normal = |x: f64| (1.0 + libm::erf(x / 2f64.sqrt())) / 2.0;
+    match activation {
+        None => x,
+        Some(Activation::Relu) => x.max(0.0),
+        Some(Activation::Gelu) => x * x.apply(normal, 4.0).within(2e-7),
+        Some(Activation::GeluTanh) => x * sigmoid((x + x * x * x * 0.044715) * 1.5957691216057308),
+        Some(_) => x * sigmoid(x),
+    }
+}
+
+/// With `exact`, the inputs are small integers, so every sum is exact and so must the output be.
+fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> Outcome {
+    let Drawn { sizes: [m, n, k], lies, options, activation, .. } = *drawn;
+    let batch = Vec::from_iter(drawn.batch.iter().map(|axis| axis.0));
+    let own = |input: usize| {
+        Vec::from_iter(drawn.batch.iter().map(|(len, has)| if has[input] { *len } else { 1 }))
+    };
+    fn values<T: Float>(exact: bool) -> Values<T> {
+        if exact { Values::integers(-3..=3) } else { Values::within(-1.0..=1.0) }
+    }
+    let has = |option: u8| options >> option & 1 == 1;
+    let (alpha, beta) = (if has(0) { -0.5 } else { 1.0 }, if has(1) { 2.0 } else { 0.0 });
+    let a = case.input::<T>("a", lies[0].of(&own(0), m, k), values(exact));
+    let b = case.input::<T>("b", lies[1].of(&own(1), k, n), values(exact));
+    let bias = has(2).then(|| case.input::<O>("bias", packed([n]), values(exact)));
+    let residual =
+        has(3).then(|| case.input::<O>("residual", lies[0].of(&own(0), m, n), values(exact)));
+    // Unless it is scaled and added, what `c` holds must not matter.
+    let old = if has(1) { values(exact) } else { Values::<O>::any() };
+    let old = case.array([&batch[..], &[m, n]].concat(), old);
+    let reals = [a.reals(), b.reals()];
+    let expected = |at: &[usize]| {
+        let [row, col] = at[batch.len()..] else { unreachable!() };
+        let matrix = |input: usize| {
+            let axes = drawn.batch.iter().zip(at).filter(|((_, has), _)| has[input]);
+            axes.fold(0, |index, ((len, _), at)| index * len + at)
+        };
+        let left = &reals[0].as_slice()[(matrix(0) * m + row) * k..][..k];
+        let right = &reals[1].as_slice()[matrix(1) * k * n..];
+        let mut y = (0..k).map(|i| left[i] * right[i * n + col]).sum::<Real>() * alpha;
+        if has(1) {
+            y = y + old.at(at) * beta;
+        }
+        y = activate(activation, y + bias.as_ref().map_or(0.0.into(), |bias| bias.at([col])));
+        if let Some(residual) = &residual {
+            y = y + residual.as_slice()[(matrix(0) * m + row) * n + col];
+        }
+        if exact { Expected::from(float::<O>(y.value())) } else { y.into() }
+    };
+    let c = case.in_place::<O>("c", lies[2].of(&batch, m, n), &old, expected);
+    case.launch::<Gemm<T, O>>(|on| {
+        let mut args = GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c));
+        if let Some(bias) = &bias {
+            args = args.bias(on.slice(bias));
+        }
+        if let Some(activation) = activation {
+            args = args.activation(activation);
+        }
+        if let Some(residual) = &residual {
+            args = args.residual(on.view(residual));
+        }
+        args.alpha(alpha).beta(beta)
+    })
+}
+
+fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool) {
+    in_turn(property, cases, |case, drawn| gemm::<T, O>(case, drawn, exact));
+}
+
+fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
+    let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
+    match variant.name() {
+        "hopper" | "hopper-split" => size_of::<T>() == 2 && device.arch == "sm_90" && !from_ptx,
+        "host" => device.id == "cpu",
+        _ => true,
+    }
+}
+
+fn every_variant<T: Float, O: Float>() {
+    let all = |drawn| Drawn { options: 15, activation: Some(Activation::Relu), ..drawn };
+    let cases = [
+        all(Drawn::plain([70, 136, 72], ALIGNED)),
+        Drawn::plain([17, 67, 133], [Lie::Columns, Lie::Packed, Lie::Packed]),
+        all(Drawn::plain([3, 9, 4100], ALIGNED)),
+    ];
+    on_each::<T, O>(Property::new().variants_due(is_due::<T>), &cases, true);
+}
+
+fn sanitized_every_variant_is_exact_on_integers<T: Float>() {
+    every_variant::<T, T>();
+}
+for_types!(sanitized_every_variant_is_exact_on_integers: f32 f64 f16 bf16);
+
+fn sanitized_the_output_may_be_wide<T: Float>() {
+    every_variant::<T, f32>();
+}
+for_types!(sanitized_the_output_may_be_wide: f16 bf16);
+
+fn any_layout_is_exact_on_integers<T: Float>() {
+    with_any_variants().cases(24).check(products(), |case, drawn| gemm::<T, T>(case, &drawn, true));
+}
+for_types!(any_layout_is_exact_on_integers: f32 f64 f16 bf16);
+
+fn it_matches_its_reference<T: Float>() {
+    let property = with_any_variants().cases(8).seed(7);
+    property.check(products(), |case, drawn| gemm::<T, T::Wide>(case, &drawn, false));
+}
+for_types!(it_matches_its_reference: f32 f64 f16 bf16);
+
+fn each_activation_matches_its_reference<T: Float>() {
+    use Activation::*;
+    let cases = [Relu, Gelu, GeluTanh, Silu].map(|activation| Drawn {
+        options: 12,
+        activation: Some(activation),
+        ..Drawn::plain([9, 70, 24], ALIGNED)
+    });
+    on_each::<T, T>(with_any_variants(), &cases, false);
+}
+for_types!(each_activation_matches_its_reference: f32 f64 f16 bf16);
+
+fn ones_with_a_depth_of_133_give_133<T: Float>() {
+    with_any_variants().cases(9).check(0..=8usize, |case, offset| {
+        let mut ones = |name, shape: [usize; 2]| {
+            case.input::<T>(name, packed(shape).offset(offset), Values::integers(1..=1))
+        };
+        let (a, b) = (ones("a", [5, 133]), ones("b", [133, 7]));
+        let c = case.output::<T>("c", packed([5, 7]).offset(offset), |_| float::<T>(133.0));
+        case.launch::<Gemm<T>>(|on| GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c)))
+    });
+}
+for_types!(ones_with_a_depth_of_133_give_133: f32 bf16);
+
+#[test]
+fn with_no_depth_the_epilogue_still_applies() {
+    let drawn = Drawn {
+        options: 15,
+        activation: Some(Activation::Relu),
+        ..Drawn::plain([5, 19, 0], ALIGNED)
+    };
+    on_each::<bf16, bf16>(with_any_variants(), &[drawn], true);
+}
+
+#[test]
+fn an_f32_product_keeps_every_bit() {
+    with_any_variants().example(|case| {
+        let odd = 1.0 + f32::EPSILON;
+        let a = case.input::<f32>("a", packed([1, 1]), Values::given([odd]));
+        let b = case.input::<f32>("b", packed([1, 1]), Values::given([2.0]));
+        let c = case.output::<f32>("c", packed([1, 1]), |_| 2.0 * odd);
+        case.launch::<Gemm<f32>>(|on| GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c)))
+    });
+}
+
+#[test]
+fn a_graph_multiplies_what_the_buffers_hold_at_each_replay() -> Result<()> {
+    let stream = Device::best()?.stream()?;
+    let (mut a, b) = (stream.zeros::<bf16>(3 * 41)?, stream.upload(&[bf16::ONE; 41 * 2])?);
+    let mut c = stream.zeros::<f32>(6)?;
+    let graph = stream.capture(|stream| {
+        Gemm::launch(stream, GemmArgs::new(a.view([3, 41])?, b.view([41, 2])?, c.view_mut([3, 2])?))
+    })?;
+    for value in [1.0, -2.0] {
+        stream.write(&mut a, &[bf16::from_f32(value); 3 * 41])?;
+        stream.replay(&graph)?;
+        assert_eq!(stream.download(&c)?, [41.0 * value; 6]);
+    }
+    Ok(())
+}
+
+#[test]
+fn mismatches_are_refused_with_both_shapes() {
+    let zeros = vec![0.0f32; 128 * 96];
+    let run = |a: &[usize], b: &[usize], c: &[usize], bias: usize, residual: &[usize]| {
+        let view = |shape: &[usize]| zeros[..shape.iter().product()].view(shape);
+        let mut output = vec![0.0f32; c.iter().product()];
+        let args = GemmArgs::new(view(a)?, view(b)?, output.view_mut(c)?);
+        Gemm::run(args.bias(&zeros[..bias]).residual(view(residual)?))
+    };
+    assert_says(
+        run(&[128, 64], &[96, 32], &[128, 32], 32, &[1]),
+        &["Gemm", "`a` is 128 × 64 and `b` is 96 × 32; the inner dimensions must match"],
+    );
+    assert_says(run(&[2, 3], &[3, 4], &[2, 5], 5, &[1]), &["`c` is 2 × 5", "2 × 3", "3 × 4"]);
+    assert_says(run(&[3], &[3, 4], &[1, 4], 4, &[1]), &["`a` is [3]", "two axes"]);
+    assert_says(run(&[2, 3], &[5, 3, 4], &[6, 2, 4], 4, &[1]), &["`b` is 5 × 3 × 4", "6 × 2 × 4"]);
+    assert_says(run(&[2, 3], &[3, 4], &[2, 4], 3, &[1]), &["`bias` has 3 elements", "4 columns"]);
+    assert_says(run(&[2, 3], &[3, 4], &[2, 4], 4, &[3, 4]), &["`residual` is [3, 4]", "[2, 4]"]);
+    let (one, mut narrow) = (zeros[..1].view([1, 1]).unwrap(), [f16::ZERO]);
+    let narrowed = Gemm::run(GemmArgs::new(one, one, narrow.view_mut([1, 1]).unwrap()));
+    assert_says(narrowed, &["`c` is of f16"]);
+}
+
+/// Sizes at which a card takes wide tiles, clusters and several tiles in a block. Each variant is
+/// held to sums that are worked out by rows and columns, as a reference by elements would be slow.
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_large_products_are_exact_in_every_layout() -> Result<()> {
+    let stream = Device::best()?.stream()?;
+    let sizes =
+        [[1, 2050, 2312, 328], [1, 4000, 4104, 72], [1, 130, 9000, 1032], [70_000, 2, 8, 16]];
+    for ([batch, m, n, k], turned) in sizes.into_iter().flat_map(|it| (0..4).map(move |t| (it, t)))
+    {
+        // With these periods, a product's element depends on its row and column modulo 7 and 11.
+        let a = |matrix: usize, row: usize, i: usize| ((matrix + row + i * i) % 7) as f32 - 3.0;
+        let b = |col: usize, i: usize| ((col * 3 + i + i / 64) % 11) as f32 - 5.0;
+        let sums =
+            Array::from_fn([7, 11], |at| (0..k).map(|i| a(0, at[0], i) * b(at[1], i)).sum::<f32>());
+        let upload = |len, is_turned, element: &dyn Fn(usize, usize, usize) -> f32| {
+            let at =
+                |i: usize| if is_turned { (i % len, i / len % k) } else { (i / k % len, i % k) };
+            let all = (0..batch * len * k).map(|i| element(i / (len * k), at(i).0, at(i).1));
+            stream.upload(&Vec::from_iter(all.map(bf16::from_f32)))
+        };
+        let view = |buffer, len, is_turned| match is_turned {
+            true => Buffer::<bf16>::view(buffer, [batch, k, len]).map(View::t),
+            false => Buffer::view(buffer, [batch, len, k]),
+        };
+        let turned = [turned & 1 == 1, turned & 2 == 2];
+        let (left, right) =
+            (upload(m, turned[0], &a)?, upload(n, turned[1], &|_, col, i| b(col, i))?);
+        let (left, right) = (view(&left, m, turned[0])?, view(&right, n, turned[1])?.t());
+        let mut c = stream.zeros::<f32>(batch * m * n)?;
+        let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
+        for variant in Gemm::variants(stream.device(), &args)? {
+            Fill::launch(&stream, FillArgs::new(f32::NAN, &mut c))?;
+            let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
+            Gemm::launch_variant(&stream, args, variant)?;
+            for (line, found) in stream.download(&c)?.chunks(n).enumerate() {
+                let period = &sums.as_slice()[(line / m + line % m) % 7 * 11..][..11];
+                let is_right = found.chunks(11).all(|found| found == &period[..found.len()]);
+                assert!(is_right, "row {line} of {m} × {n} × {k}, turned {turned:?}, by {variant}");
+            }
+        }
+    }
+    Ok(())
+}
