@@ -19,10 +19,14 @@ template <class T, class O, class Value> struct Linear {
   static __device__ __forceinline__ Values activate(Activation activation, const Values& y) {
     using namespace tilekit;
     switch (activation) {
-      case Activation::Relu: return map([](Value x) { return relu(x); }, y);
-      case Activation::Gelu: return map([](Value x) { return gelu<O>(x); }, y);
-      case Activation::GeluTanh: return map([](Value x) { return gelu_tanh<O>(x); }, y);
-      default: return map([](Value x) { return silu<O>(x); }, y);
+      case Activation::Relu:
+        return map([](Value x) { return relu(x); }, y);
+      case Activation::Gelu:
+        return map([](Value x) { return gelu<O>(x); }, y);
+      case Activation::GeluTanh:
+        return map([](Value x) { return gelu_tanh<O>(x); }, y);
+      default:
+        return map([](Value x) { return silu<O>(x); }, y);
     }
   }
 };

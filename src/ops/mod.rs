@@ -24,6 +24,8 @@ mod reduce;
 #[cfg(feature = "norm")]
 mod rows;
 mod scalar_add;
+#[cfg(any(feature = "gemm", feature = "norm", feature = "reduce"))]
+mod scratch;
 mod strided_copy;
 mod transfer;
 mod vector_add;

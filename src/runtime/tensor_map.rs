@@ -50,8 +50,19 @@ impl<'a, T: Pod> TensorMap<'a, T> {
 }
 
 impl<'a, T: Pod> TensorMapMut<'a, T> {
-    /// See [`TensorMap::new`].
+    /// See [`TensorMap::new`]. A row is also a multiple of 16 bytes, as the engine writes no less.
     pub fn new(view: ViewMut<'a, T>, tile: [usize; 2]) -> Result<Self> {
+        let cols = view.shape().last().map_or(0, |cols| cols % 16);
+        if !(cols * size_of::<T>()).is_multiple_of(16) {
+            let problem =
+                format!("is {:?}; a row to write must be a multiple of 16 bytes", view.shape());
+            return Err(Error::invalid_argument("view", problem));
+        }
+        Self::for_whole_tiles(view, tile)
+    }
+
+    /// For a kernel that stores no tile across the end of a row, and so takes rows of any length.
+    pub(crate) fn for_whole_tiles(view: ViewMut<'a, T>, tile: [usize; 2]) -> Result<Self> {
         check(&view.region(), tile).map(|()| Self { view, tile })
     }
 
@@ -71,7 +82,7 @@ fn fault_of(region: &Region<'_>) -> Option<&'static str> {
     // The stride of an axis with one element is never used.
     let mut steps = layout.strides().iter().enumerate().filter(|(axis, _)| shape[*axis] > 1);
     let is_aligned = |stride: isize| {
-        let bytes = usize::try_from(stride).map(|stride| stride * size);
+        let bytes = usize::try_from(stride).map(|stride| stride.saturating_mul(size));
         bytes.is_ok_and(|bytes| (1..1 << 40).contains(&bytes) && bytes.is_multiple_of(16))
     };
     if ![1, 2, 4, 8].contains(&size) {

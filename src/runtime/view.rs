@@ -269,6 +269,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.inner
     }
 
+    /// An empty slice on the same device.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) fn nothing<S: Pod>(&self) -> SliceMut<'a, S> {
+        SliceMut::exclusive(Slice::new(self.inner.place, 0))
+    }
+
     /// This very output again, for a kernel that has two ways to write it.
     ///
     /// # Safety

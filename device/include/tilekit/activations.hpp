@@ -12,11 +12,12 @@ namespace detail {
 template <class For, class T> using Precision = conditional_t<is_same<For, void>, T, For>;
 
 /// `top / (1 + exp(-x))`.
-template <class For, class T> __device__ __forceinline__ Wide<T> over_one_plus_exp(Wide<T> top, Wide<T> x) {
+template <class For, class T>
+__device__ __forceinline__ Wide<T> over_one_plus_exp(Wide<T> top, Wide<T> x) {
   if constexpr (is_float16<Precision<For, T>>) {
     return __fdividef(top, 1 + fast_exp(-x));
   } else {
-    return top / (1 + fast_exp(-x));
+    return top / (1 + exp_for<T>(-x));
   }
 }
 

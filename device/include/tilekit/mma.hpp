@@ -10,13 +10,13 @@ template <class T>
 using NativeLayout =
     detail::conditional_t<detail::is_float16<T>, detail::Float16Layout, layouts::Plain>;
 
-/// `sum += a · bᵀ`, where `a` is `rows` × `depth` and `b` is `cols` × `depth`. Every lane of the wave
-/// makes each call.
+/// `sum += a · bᵀ`, where `a` is `rows` × `depth` and `b` is `cols` × `depth`. Every lane of the
+/// wave makes each call.
 template <class T, class Layout = NativeLayout<T>> struct Mma {
   static constexpr int rows = Layout::rows, cols = Layout::cols, depth = Layout::depth;
 
-  /// Whether this is plain arithmetic. In shared memory an operand then is `Wide<T>` in aligned packs
-  /// along its rows or columns; else it is `T` in aligned packs along k.
+  /// Whether this is plain arithmetic. In shared memory an operand then is `Wide<T>` in aligned
+  /// packs along its rows or columns; else it is `T` in aligned packs along k.
   static constexpr bool is_plain = detail::is_same<Layout, layouts::Plain>;
   using Stored = detail::conditional_t<is_plain, Wide<T>, T>;
 
@@ -57,7 +57,8 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
     const int lane = lane_id();
     if constexpr (detail::has_matrix_loads && !is_plain) {
       const Place corner = IsA ? Layout::a(0, lane / 8 * 2) : Layout::b(0, lane / 8 * 2);
-      return detail::bit_cast<Operand>(detail::load_matrices(at(corner.row + lane % 8, corner.col)));
+      return detail::bit_cast<Operand>(
+          detail::load_matrices(at(corner.row + lane % 8, corner.col)));
     } else {
       Operand words;
 #pragma unroll

@@ -4,12 +4,13 @@ use super::problem::Sizes;
 use super::skeleton::EpilogueFn;
 use crate::kernel::launch_borrowed;
 use crate::ops::axes::PACK_BYTES;
+use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// Scratch memory that lies as `Partials` in tilekit/gemm/piece.hpp says.
 pub struct Partials {
     /// Bytes, as the kernels' arguments cannot name the wide type.
-    pub bytes: Buffer<u8>,
+    pub bytes: Scratch<u8>,
     parts: u32,
 }
 
@@ -22,7 +23,7 @@ impl Partials {
     pub fn new<T: Float>(stream: &Stream, sizes: Sizes, parts: u32) -> Result<Self> {
         let rows = sizes.batches * sizes.m * parts as usize;
         let len = rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>());
-        Ok(Self { bytes: stream.scratch(len)?, parts })
+        Ok(Self { bytes: Scratch::new(len, |len| stream.scratch(len))?, parts })
     }
 
     /// For a kernel that finishes its own tiles if k is in one part, and then needs none.
@@ -40,7 +41,7 @@ impl Partials {
         let cols = c.shape()[c.rank() - 1];
         let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
         // SAFETY: `args` is dropped first.
-        let partials = unsafe { self.bytes.lend() };
+        let partials = unsafe { self.bytes.lend(&c) };
         let args = FinishArgs { packs, parts: self.parts, partials, functor, c };
         launch_borrowed::<GemmFinish<F>>(stream, &args, Geometry::new())
     }

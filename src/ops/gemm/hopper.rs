@@ -61,12 +61,12 @@ pub fn enqueue<'a, F: EpilogueFn>(
     // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
     let ((a, feed_a), (b, feed_b), lent) = unsafe {
         let a = feed(stream, a, [a_rows, sharers[0]], &mut room_a)?;
-        (a, feed(stream, b, [cols, sharers[1]], &mut room_b)?, partials.bytes.lend())
+        (a, feed(stream, b, [cols, sharers[1]], &mut room_b)?, partials.bytes.lend(&c))
     };
     // SAFETY: the kernel writes each element one way or the other, after it has read it.
     let c_map = TensorMap::takes(&c.as_view()).then(|| unsafe { c.twin() });
     let box_shape = [16, 128 / size_of::<F::Output>()];
-    let c_map = c_map.map(|c| TensorMapMut::new(c, box_shape)).transpose()?;
+    let c_map = c_map.map(|c| TensorMapMut::for_whole_tiles(c, box_shape)).transpose()?;
     let room = stream.device().info().max_shared_bytes - FIXED_SHARED_BYTES;
     let plan = HopperPlan {
         rows: rows as u32,

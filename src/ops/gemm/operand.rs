@@ -31,7 +31,7 @@ pub fn padded_copy<'a, T: Element, U: Element>(
     let (source, last) = (distinct(view)?, view.rank() - 1);
     let cols = view.shape()[last];
     // Rows that start on a cache line are faster to read, and long ones can afford it.
-    let unit = if cols * size_of::<U>() >= 2048 { 128 } else { PACK_BYTES } / size_of::<U>();
+    let unit = if cols >= 2048 / size_of::<U>() { 128 } else { PACK_BYTES } / size_of::<U>();
     let mut padded = SmallVec::<[_; MAX_RANK]>::from_slice(source.shape());
     padded[last] = cols.next_multiple_of(unit);
     let len = padded.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));

@@ -34,7 +34,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.parts)?;
     let (a, b) = (readable(stream, a, &mut room_a)?, readable(stream, b, &mut room_b)?);
     // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
-    let (a, b, lent) = unsafe { (a.prolong(), b.prolong(), partials.bytes.lend()) };
+    let (a, b, lent) = unsafe { (a.prolong(), b.prolong(), partials.bytes.lend(&c)) };
     let mut args = PortableArgs { work, first: 0, a, b, functor, c, partials: lent };
     // A grid on ROCm may be too short for all the tiles.
     while args.first < work.count {
@@ -49,7 +49,7 @@ fn readable<'a, T: Element>(
     view: View<'a, T>,
     room: &'a mut Option<Buffer<T>>,
 ) -> Result<View<'a, T>> {
-    let is_short = view.shape()[view.rank() - 1] * size_of::<T>() < SHORTEST_STEP_BYTES;
+    let is_short = view.shape()[view.rank() - 1] < SHORTEST_STEP_BYTES / size_of::<T>();
     if is_short || lies_in_packs(&view) { Ok(view) } else { padded_copy(stream, view, room) }
 }
 

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::ops::axes::{Axes, PACK_BYTES, check_same_shape, checked_axis, packs_covering};
+use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// A block for each tile of a long line.
@@ -120,7 +121,7 @@ impl<T: Element> Launch for Scan<T> {
             let nodes: usize = (0..=levels).map(|level| (steps >> (RADIX_BITS * level)) + 1).sum();
             mailboxes_per_line = nodes * size_of::<T>().div_ceil(4);
         }
-        let mut mailboxes = stream.zeros(lines * mailboxes_per_line)?;
+        let mut mailboxes = Scratch::new(lines * mailboxes_per_line, |len| stream.zeros(len))?;
         let args = ScanKernelArgs {
             lines,
             steps,
@@ -128,7 +129,8 @@ impl<T: Element> Launch for Scan<T> {
             team: team as u32,
             exclusive: args.exclusive,
             mailboxes_per_line,
-            mailboxes: mailboxes.as_slice_mut(),
+            // SAFETY: `args` is dropped first.
+            mailboxes: unsafe { mailboxes.lend(&args.y) },
             x: axes.view(0, args.x)?,
             y: axes.view_mut(1, args.y)?,
         };

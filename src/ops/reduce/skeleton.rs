@@ -6,6 +6,7 @@ use bytemuck::Pod;
 
 use super::operands::{COLUMNS, Needs, Operands, SPLIT, VARIANTS, column_pack_len};
 use crate::kernel::{Functor, launch_borrowed};
+use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// A C++ reduction, which [`Fold`] applies over one axis or all.
@@ -108,7 +109,8 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
     let variant = if applies { variant } else { SPLIT };
     let deal = operands.deal(variant, needs::<F>(), device);
     let merges = deal.parts() > 1 || variant == COLUMNS;
-    let mut partials = stream.scratch(if merges { deal.parts() * outputs } else { 0 })?;
+    let mut partials =
+        Scratch::new(if merges { deal.parts() * outputs } else { 0 }, |len| stream.scratch(len))?;
     let mut args = ReduceKernelArgs {
         lines: deal.lines,
         line_groups: deal.line_groups,
@@ -116,7 +118,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
         segment_len: deal.segment_len,
         block: [deal.block.x, deal.block.y],
         // SAFETY: `args` is dropped first.
-        partials: unsafe { partials.lend() },
+        partials: unsafe { partials.lend(&operands.y) },
         functor,
         x: deal.x.view(0, operands.x)?,
         y: deal.y.view_mut(1, operands.y)?,

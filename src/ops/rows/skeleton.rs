@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
 use super::plan::{CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
+use crate::backend::ArgName;
 use crate::kernel::{Functor, launch_borrowed, load};
+use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// A C++ formula over one row, which [`Rowwise`] applies to each row of a view.
@@ -125,18 +127,28 @@ pub(super) fn enqueue<'a, F: RowFn>(
             format!("is `{variant}`, which does not apply"),
         ));
     };
+    let mut saves = false;
+    functor.visit(ArgName::default(), &mut |_, region| {
+        saves |= region.writable;
+        Ok(())
+    })?;
+    if operands.y.is_empty() && !saves {
+        return Ok(());
+    }
     if variant == FEW {
         return super::few::enqueue::<F>(stream, functor, operands, axes, plan);
     }
     let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
-    let mut partials = stream.scratch(rows.count * plan.parts as usize * phases as usize)?;
+    let mut partials = Scratch::new(rows.count * plan.parts as usize * phases as usize, |len| {
+        stream.scratch(len)
+    })?;
     let mut args = RowKernelArgs {
         rows: rows.count,
         inverse_cols: (1.0 / rows.cols as f32, 1.0 / rows.cols as f64),
         phase: 0,
         plan,
         // SAFETY: `args` is dropped first.
-        partials: unsafe { partials.lend() },
+        partials: unsafe { partials.lend(&operands.y) },
         functor,
         x: axes.view(X, operands.x)?,
         y: axes.view_mut(Y, operands.y)?,

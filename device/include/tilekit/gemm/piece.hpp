@@ -8,7 +8,7 @@
 namespace tilekit::gemm {
 
 /// A thread's elements of `c`: `Runs` runs of `Len` columns in each of `Rows` rows. Runs start 8
-/// columns apart and rows are 8 apart. An element past the edge reads as zero, and is dropped.
+/// columns apart and rows are 8 apart. An element past the edge has any value, and is dropped.
 template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
  public:
   static constexpr int len = Len * Runs * Rows;
@@ -31,7 +31,9 @@ template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
   /// The row of element `i`, counted through all the matrices of a batch.
   __device__ __forceinline__ size_t row(int i) const { return row_ + i / Len % Rows * 8; }
 
-  __device__ __forceinline__ size_t col(int i) const { return col_ + offset(i / Rows / Len, i % Len); }
+  __device__ __forceinline__ size_t col(int i) const {
+    return col_ + offset(i / Rows / Len, i % Len);
+  }
 
   /// From a slice with an element for each column, such as a bias.
   template <class U> __device__ __forceinline__ Values per_column(const Slice<U>& slice) const {

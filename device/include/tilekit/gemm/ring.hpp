@@ -1,5 +1,5 @@
-// The pipeline on Hopper: a ring of stages in shared memory, which single threads have the copy engine
-// fill and which whole warps use up.
+// The pipeline on Hopper: a ring of stages in shared memory, which single threads have the copy
+// engine fill and which whole warps use up.
 #pragma once
 
 #include "../platform/cluster.hpp"
@@ -15,8 +15,12 @@ class Ring {
 
   /// Every thread of the cluster makes one. Each of its `blocks` has so many threads that produce,
   /// and so many warps that consume.
-  __device__ __forceinline__ Ring(void* barriers, unsigned stages, unsigned producers, unsigned warps, unsigned blocks)
-      : barriers_(hopper::shared_address(barriers)), stages_(stages), blocks_(blocks), first_empty_(empty(0).in_block(min(unsigned(lane_id()), blocks - 1))) {
+  __device__ __forceinline__ Ring(void* barriers, unsigned stages, unsigned producers,
+                                  unsigned warps, unsigned blocks)
+      : barriers_(hopper::shared_address(barriers)),
+        stages_(stages),
+        blocks_(blocks),
+        first_empty_(empty(0).in_block(min(unsigned(lane_id()), blocks - 1))) {
     if (threadIdx.x < stages) {
       full(threadIdx.x).open(producers), empty(threadIdx.x).open(warps * blocks);
       hopper::Barrier::publish();

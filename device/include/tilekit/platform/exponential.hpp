@@ -21,12 +21,23 @@ __device__ __forceinline__ float fast_exp(float x) {
       1 + r * (1 + r * (1.f / 2 +
                         r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 +
                                                             r * (1.f / 720 + r * (1.f / 5040)))))));
-  const uint32_t scaled = __float_as_uint(series) + (__float_as_uint(shifted) << 23);
-  const uint32_t tiny = where(x < -87.33f), huge = where(x > 88.72283f), nan = where(x != x);
+  // The power of two goes on in halves, so that the result can be subnormal.
+  const uint32_t power = __float_as_uint(shifted), half = power >> 1;
+  const uint32_t scaled = __float_as_uint(__uint_as_float(__float_as_uint(series) + (half << 23)) *
+                                          __uint_as_float((power - half + 127) << 23));
+  const uint32_t tiny = where(x < -104.0f), huge = where(x > 88.72283f), nan = where(x != x);
   return __uint_as_float((scaled & ~(tiny | huge)) | (huge & 0x7f800000u) | nan);
 #endif
 }
 
 __device__ __forceinline__ double fast_exp(double x) { return exp(x); }
+
+/// `exp(x)` for a result that is rounded to `T`. Only a 16-bit one takes the shortcut on a GPU.
+template <class T, class Value> __device__ __forceinline__ Value exp_for(Value x) {
+#ifndef TILEKIT_PLATFORM_CPU
+  if constexpr (!detail::is_float16<T>) return exp(x);
+#endif
+  return fast_exp(x);
+}
 
 }  // namespace tilekit

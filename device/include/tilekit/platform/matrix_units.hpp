@@ -56,9 +56,9 @@ __device__ __forceinline__ void multiply_fragments(Pack<float, Layout::sum_len>&
 #endif
 
 #if defined(TILEKIT_HAS_MMA_SYNC)
-#define TILEKIT_MMA_SYNC(type)                                                   \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                     \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
+#define TILEKIT_MMA_SYNC(type)                                                             \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                               \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"               \
       : "+f"(sum[4 * i]), "+f"(sum[4 * i + 1]), "+f"(sum[4 * i + 2]), "+f"(sum[4 * i + 3]) \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]))
 #pragma unroll

@@ -19,7 +19,9 @@ struct Descriptor {
     return {(address & 0x3ffff) >> 4 | (k_is_inner ? 16 : 8192) << 12};
   }
 
-  __device__ __forceinline__ Descriptor operator+(unsigned bytes) const { return {low + bytes / 16}; }
+  __device__ __forceinline__ Descriptor operator+(unsigned bytes) const {
+    return {low + bytes / 16};
+  }
 };
 
 // clang-format off

@@ -52,8 +52,15 @@ struct Square {
   template <class T> __device__ __forceinline__ T operator()(T x) const { return x * x; }
 };
 
-struct Exponential {
-  template <class T> __device__ __forceinline__ T operator()(T x) const { return fast_exp(x); }
+template <class At> struct Exponential {
+  At at;
+
+  template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
+    auto results = at(site);
+#pragma unroll
+    for (int i = 0; i < Site::len; ++i) results[i] = exp_for<typename Site::Element>(results[i]);
+    return results;
+  }
 };
 
 }  // namespace detail
@@ -86,9 +93,8 @@ template <class At> __device__ __forceinline__ auto square(const Expression<At>&
   return each(detail::Square{}, x);
 }
 
-/// By `fast_exp`.
 template <class At> __device__ __forceinline__ auto exp(const Expression<At>& x) {
-  return each(detail::Exponential{}, x);
+  return Expression<detail::Exponential<At>>{{x.at}};
 }
 
 }  // namespace tilekit::rows

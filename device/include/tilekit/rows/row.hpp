@@ -60,6 +60,9 @@ template <class T, class Cells, class Crew> class Row {
     return of({slice.data(), int64_t(cols_), 1}, 0);
   }
 
+  /// The plan knows the alignment of inputs alone.
+  __device__ void per_column(const SliceMut<T>&) const = delete;
+
   /// Combines a formula's columns in a fixed order, with an operator that is commutative.
   template <class Formula, class Op>
   __device__ __forceinline__ Value reduce(const Formula& formula, const Op& op, Value identity) {

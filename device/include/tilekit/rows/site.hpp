@@ -10,6 +10,7 @@ using namespace ::tilekit::detail;
 
 /// `N` neighbouring columns of the row. Unless `Aligned`, a pack has another on either side.
 template <class T, int N, bool Aligned = false> struct Site {
+  using Element = T;
   static constexpr int len = N;
 
   Pack<Wide<T>, N> values;

@@ -155,6 +155,10 @@ fn every_variant<T: Float, O: Float>() {
         all(Drawn::plain([70, 136, 72], ALIGNED)),
         Drawn::plain([17, 67, 133], [Lie::Columns, Lie::Packed, Lie::Packed]),
         all(Drawn::plain([3, 9, 4100], ALIGNED)),
+        Drawn {
+            batch: vec![(2, [true, false]), (2, [false, true])],
+            ..Drawn::plain([2, 5, 4100], ALIGNED)
+        },
     ];
     on_each::<T, O>(Property::new().variants_due(is_due::<T>), &cases, true);
 }
@@ -263,47 +267,71 @@ fn mismatches_are_refused_with_both_shapes() {
     assert_says(narrowed, &["`c` is of f16"]);
 }
 
-/// Sizes at which a card takes wide tiles, clusters and several tiles in a block. Each variant is
-/// held to sums that are worked out by rows and columns, as a reference by elements would be slow.
 #[test]
-#[ignore = "needs a GPU"]
-fn gpu_large_products_are_exact_in_every_layout() -> Result<()> {
+fn a_depth_that_no_memory_holds_is_an_error() -> Result<()> {
+    fn refuses<T: Float>() -> Result<()> {
+        let stream = Device::best()?.stream()?;
+        let (one, mut c) = (stream.zeros::<T>(1)?, stream.zeros::<T>(1)?);
+        let a = one.view([1, 1])?.broadcast([1, 1 << 62])?;
+        let args = GemmArgs::new(a, a.t(), c.view_mut([1, 1])?);
+        let outcome = Gemm::launch_variant(&stream, args, Variant::portable("portable"));
+        assert!(matches!(outcome, Err(Error::OutOfMemory { .. })), "{outcome:?}");
+        Ok(())
+    }
+    refuses::<f32>().and(refuses::<f64>()).and(refuses::<bf16>())
+}
+
+/// At sizes where a card takes wide tiles, clusters and several tiles in a block, a reference by
+/// elements would be slow. These inputs repeat, so that the product has only 7 × 11 values.
+fn large_product<O: Float>([batch, m, n, k]: [usize; 4], turned: [bool; 2]) -> Result<()> {
     let stream = Device::best()?.stream()?;
-    let sizes =
-        [[1, 2050, 2312, 328], [1, 4000, 4104, 72], [1, 130, 9000, 1032], [70_000, 2, 8, 16]];
-    for ([batch, m, n, k], turned) in sizes.into_iter().flat_map(|it| (0..4).map(move |t| (it, t)))
-    {
-        // With these periods, a product's element depends on its row and column modulo 7 and 11.
-        let a = |matrix: usize, row: usize, i: usize| ((matrix + row + i * i) % 7) as f32 - 3.0;
-        let b = |col: usize, i: usize| ((col * 3 + i + i / 64) % 11) as f32 - 5.0;
-        let sums =
-            Array::from_fn([7, 11], |at| (0..k).map(|i| a(0, at[0], i) * b(at[1], i)).sum::<f32>());
-        let upload = |len, is_turned, element: &dyn Fn(usize, usize, usize) -> f32| {
-            let at =
-                |i: usize| if is_turned { (i % len, i / len % k) } else { (i / k % len, i % k) };
-            let all = (0..batch * len * k).map(|i| element(i / (len * k), at(i).0, at(i).1));
-            stream.upload(&Vec::from_iter(all.map(bf16::from_f32)))
-        };
-        let view = |buffer, len, is_turned| match is_turned {
-            true => Buffer::<bf16>::view(buffer, [batch, k, len]).map(View::t),
-            false => Buffer::view(buffer, [batch, len, k]),
-        };
-        let turned = [turned & 1 == 1, turned & 2 == 2];
-        let (left, right) =
-            (upload(m, turned[0], &a)?, upload(n, turned[1], &|_, col, i| b(col, i))?);
-        let (left, right) = (view(&left, m, turned[0])?, view(&right, n, turned[1])?.t());
-        let mut c = stream.zeros::<f32>(batch * m * n)?;
+    let a = |matrix: usize, row: usize, i: usize| ((matrix + row + i * i) % 7) as f32 - 3.0;
+    let b = |_: usize, col: usize, i: usize| ((col * 3 + i + i / 64) % 11) as f32 - 5.0;
+    // Twice the ones in `c` and a residual are added.
+    let expected = Array::from_fn([7, 11], |at| {
+        let sum = (0..k).map(|i| a(0, at[0], i) * b(0, at[1], i)).sum::<f32>();
+        float::<O>(f64::from(sum) + 2.0 + at[1] as f64)
+    });
+    let upload = |len, is_turned, element: &dyn Fn(usize, usize, usize) -> f32| {
+        let at = |i: usize| if is_turned { (i % len, i / len % k) } else { (i / k % len, i % k) };
+        let all = (0..batch * len * k).map(|i| element(i / (len * k), at(i).0, at(i).1));
+        stream.upload(&Vec::from_iter(all.map(bf16::from_f32)))
+    };
+    let view = |buffer, len, is_turned| match is_turned {
+        true => Buffer::<bf16>::view(buffer, [batch, k, len]).map(View::t),
+        false => Buffer::view(buffer, [batch, len, k]),
+    };
+    let (left, right) = (upload(m, turned[0], &a)?, upload(n, turned[1], &b)?);
+    let (left, right) = (view(&left, m, turned[0])?, view(&right, n, turned[1])?.t());
+    let residual =
+        stream.upload(&Vec::from_iter((0..n).map(|col| float::<O>((col % 11) as f64))))?;
+    let mut c = stream.zeros::<O>(batch * m * n)?;
+    let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
+    for variant in Gemm::variants(stream.device(), &args)? {
+        Fill::launch(&stream, FillArgs::new(O::one(), &mut c))?;
         let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
-        for variant in Gemm::variants(stream.device(), &args)? {
-            Fill::launch(&stream, FillArgs::new(f32::NAN, &mut c))?;
-            let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
-            Gemm::launch_variant(&stream, args, variant)?;
-            for (line, found) in stream.download(&c)?.chunks(n).enumerate() {
-                let period = &sums.as_slice()[(line / m + line % m) % 7 * 11..][..11];
-                let is_right = found.chunks(11).all(|found| found == &period[..found.len()]);
-                assert!(is_right, "row {line} of {m} × {n} × {k}, turned {turned:?}, by {variant}");
-            }
+        Gemm::launch_variant(&stream, args.beta(2.0).residual(&residual), variant)?;
+        for (line, found) in stream.download(&c)?.chunks(n).enumerate() {
+            let period = &expected.as_slice()[(line / m + line % m) % 7 * 11..][..11];
+            let is_right = found.chunks(11).all(|found| found == &period[..found.len()]);
+            assert!(is_right, "row {line} of {m} × {n} × {k}, turned {turned:?}, by {variant}");
         }
     }
     Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_large_products_are_exact_in_every_layout() -> Result<()> {
+    for turned in [[false, false], [false, true], [true, false], [true, true]] {
+        large_product::<bf16>([1, 2050, 2312, 328], turned)?;
+        large_product::<f32>([1, 130, 3001, 1032], turned)?;
+    }
+    large_product::<bf16>([70_000, 2, 8, 16], [false, true])
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_sanitized_clusters_that_take_several_tiles() -> Result<()> {
+    large_product::<bf16>([1, 2176, 2304, 1024], [false, false])
 }

@@ -73,3 +73,34 @@ fn gpu_alone_iota_counts_past_2_to_the_32() -> Result<()> {
     drop(y);
     stream.device().trim()
 }
+
+#[test]
+#[ignore = "needs a GPU with 9 GiB"]
+fn gpu_alone_each_family_reaches_rows_past_2_to_the_32() -> Result<()> {
+    const STRIDE: usize = 1 << 30;
+    let (stream, shape, strides) = (gpu_stream()?, [5, 16], [STRIDE as isize, 1]);
+    let mut x = stream.zeros::<bf16>(4 * STRIDE + 16)?;
+    let small = stream.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0])?;
+    macro_rules! rows {
+        () => {
+            x.as_slice_mut().view_strided_mut(shape, strides)?
+        };
+    }
+    Cast::launch(&stream, CastArgs::new(small.view([5, 1])?, rows!()))?;
+    Scan::launch(&stream, ScanArgs::in_place(rows!()).axis(1))?;
+    let mut sums = stream.zeros::<f32>(5)?;
+    Reduce::launch(&stream, ReduceArgs::new(Reduction::Sum, rows!().as_view(), &mut sums).axis(1))?;
+    assert_eq!(stream.download(&sums)?, [136.0, 272.0, 408.0, 544.0, 680.0]);
+
+    let (ones, mut products) = (stream.upload(&[bf16::ONE; 16])?, stream.zeros::<f32>(5)?);
+    let (ones, column) = (ones.view([16, 1])?, products.view_mut([5, 1])?);
+    Gemm::launch(&stream, GemmArgs::new(rows!().as_view(), ones, column))?;
+    assert_eq!(stream.download(&products)?, stream.download(&sums)?);
+
+    RmsNorm::launch(&stream, RmsNormArgs::in_place(rows!()))?;
+    // The mean square of 1 to 16 is 93.5.
+    let last = bf16::from_f32(16.0 / 93.5f32.sqrt());
+    assert_eq!(stream.download(rows!().as_view().narrow(1, 15..)?)?, [last; 5]);
+    drop(x);
+    stream.device().trim()
+}

@@ -61,6 +61,7 @@ pub fn on_every_variant<T>(test: impl Fn(&mut Case<'_>, RowCase) -> Outcome) {
         RowCase::new(70, 17, Lie::Aligned, u8::MAX),
         RowCase::new(3, 2144 / size_of::<T>(), Lie::Aligned, u8::MAX),
         RowCase::new(1, long, Lie::Aligned, u8::MAX),
+        RowCase::new(2, long - 3, Lie::Aligned, u8::MAX),
         RowCase::new(2, long, Lie::Packed, 0),
         RowCase { shape: vec![long / 8, 9], axis: 0, lie: Lie::Packed, options: u8::MAX },
     ];

@@ -99,3 +99,19 @@ fn refusals() -> Result<()> {
     assert_says(Softmax::run(SoftmaxArgs::in_place(y[..1].view_mut([])?)), &["has no axes"]);
     Ok(())
 }
+
+#[test]
+fn a_subnormal_share_is_kept_in_f32() {
+    with_any_variants().example(|case| {
+        let x = case.input::<f32>("x", packed([2]), Values::given([0.0, -90.0]));
+        let shares = [Real::from(1.0), Real::from((-90f64).exp()).within(1e-44)];
+        let y = case.output::<f32>("y", packed([2]), |at| shares[at[0]]);
+        case.launch::<Softmax<f32>>(|on| SoftmaxArgs::new(on.view(&x), on.view_mut(&y)))
+    });
+}
+
+#[test]
+fn any_number_of_empty_rows_is_no_work() -> Result<()> {
+    let (x, mut y, shape) = ([0f32; 0], [0f32; 0], [1 << 40, 0]);
+    Softmax::run(SoftmaxArgs::new(x.view(shape)?, y.view_mut(shape)?))
+}

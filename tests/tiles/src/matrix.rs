@@ -1,7 +1,5 @@
 //! Kernels that reuse the parts of GEMM, as a user's would.
 
-#![allow(missing_docs, reason = "each is described beside its C++")]
-
 use tilekit::prelude::*;
 
 #[derive(KernelArgs)]

@@ -1,8 +1,8 @@
 //! The matrix primitive at each vendor's layout, and tensor maps.
 
-use matrix_tests::*;
 use tilekit::prelude::*;
 use tilekit::testing::*;
+use tiles_tests::matrix::*;
 
 fn product<K>(case: &mut Case<'_>, (m, n, packs): (usize, usize, usize)) -> Outcome
 where
@@ -68,6 +68,9 @@ fn a_tensor_map_says_what_a_view_lacks() -> Result<()> {
     ] {
         assert!(message.contains(need), "{need:?} is not in: {message}");
     }
+    let mut output = Device::open("cpu")?.stream()?.zeros::<u32>(16)?;
+    let ragged = TensorMapMut::new(output.view_mut([4, 4])?.narrow(1, ..3)?, [8, 4]);
+    assert!(ragged.unwrap_err().to_string().contains("a row to write must be a multiple of 16"));
     Ok(())
 }
 

@@ -1,0 +1,23 @@
+//! Scratch memory that most launches of an op do not need.
+
+use bytemuck::Pod;
+
+use crate::prelude::*;
+
+/// With no elements it holds no buffer, which would cost the launch an allocation on the heap.
+pub struct Scratch<S>(Option<Buffer<S>>);
+
+impl<S: Pod> Scratch<S> {
+    pub fn new(len: usize, allocate: impl FnOnce(usize) -> Result<Buffer<S>>) -> Result<Self> {
+        (len > 0).then(|| allocate(len)).transpose().map(Self)
+    }
+
+    /// All of it, to go into one struct with `output`.
+    ///
+    /// # Safety
+    /// `self` outlives the slice, and is not used meanwhile.
+    pub unsafe fn lend<'a>(&mut self, output: &ViewMut<'a, impl Pod>) -> SliceMut<'a, S> {
+        // SAFETY: the caller's promise.
+        self.0.as_mut().map_or_else(|| output.nothing(), |buffer| unsafe { buffer.lend() })
+    }
+}

@@ -1,0 +1,6 @@
+//! Kernels on tilekit's device library, as a user would write them.
+
+#![allow(missing_docs, reason = "each is described beside its C++")]
+
+pub mod layer;
+pub mod matrix;

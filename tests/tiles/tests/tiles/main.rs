@@ -1,0 +1,4 @@
+//! The device library, through kernels of a crate of its own.
+
+mod layer;
+mod matrix;
