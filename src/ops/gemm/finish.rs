@@ -42,13 +42,26 @@ impl Partials {
         let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
         // SAFETY: `args` is dropped first.
         let partials = unsafe { self.bytes.lend(&c) };
-        let args = FinishArgs { packs, parts: self.parts, partials, functor, c };
-        launch_borrowed::<GemmFinish<F>>(stream, &args, Geometry::new())
+        let mut args = FinishArgs { first: 0, packs, parts: self.parts, partials, functor, c };
+        // A grid on ROCm may be too short for all the packs.
+        while args.first < packs {
+            launch_borrowed::<GemmFinish<F>>(stream, &args, Geometry::new())?;
+            args.first += grid(packs - args.first, stream.device().info()).x as usize * THREADS;
+        }
+        Ok(())
     }
+}
+
+const THREADS: usize = 128;
+
+fn grid(packs: usize, device: &DeviceInfo) -> Dim3 {
+    device.grid_capped(packs.div_ceil(THREADS), Dim3::x(THREADS as u32))
 }
 
 #[derive(KernelArgs)]
 struct FinishArgs<'a, A, O: Element> {
+    /// The pack of the first thread.
+    first: usize,
     packs: usize,
     parts: u32,
     partials: SliceMut<'a, u8>,
@@ -74,11 +87,11 @@ unsafe impl<F: EpilogueFn> TiledKernel for GemmFinish<F> {
     }
 
     fn block_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::x(128)
+        Dim3::x(THREADS as u32)
     }
 
-    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(device.grid_capped(args.packs.div_ceil(block.x as usize), block))
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        Ok(grid(args.packs - args.first, device))
     }
 
     /// The launch starts while the product still holds most multiprocessors. Asking for memory that

@@ -53,8 +53,9 @@ fn readable<'a, T: Element>(
     if is_short || lies_in_packs(&view) { Ok(view) } else { padded_copy(stream, view, room) }
 }
 
+/// Four waves, or eight of AMD's narrow ones.
 fn block(device: &DeviceInfo) -> Dim3 {
-    Dim3::x(4 * device.wave_size)
+    Dim3::x(if device.platform == Platform::Rocm { 256 } else { 4 * device.wave_size })
 }
 
 fn grid(work: &GemmWork, first: u32, device: &DeviceInfo) -> Dim3 {

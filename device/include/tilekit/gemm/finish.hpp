@@ -12,17 +12,17 @@ template <class Functor> struct Finish {
     constexpr int len = max_pack_bytes / sizeof(O);
     const size_t rows = args.c.shape(args.c.rank() - 2), cols = args.c.shape(args.c.rank() - 1);
     const Partials<const Wide<O>> partials(args.partials, rows, cols);
-    for (const size_t index : grid_stride(args.packs)) {
-      const auto [line, pack] = divide(index, (cols + len - 1) / len);
-      const auto [batch, row] = divide(line, rows);
-      Sums<O> sums{};
+    const size_t index = args.first + thread_index();
+    if (index >= args.packs) return;
+    const auto [line, pack] = divide(index, (cols + len - 1) / len);
+    const auto [batch, row] = divide(line, rows);
+    Sums<O> sums{};
 #pragma unroll 4
-      for (unsigned part = 0; part < args.parts; ++part) {
-        const auto* terms = partials.at(batch * args.parts + part, row, pack * len);
-        sums = map(Sum{}, sums, load_packs<len>(terms));
-      }
-      finish_pack<Functor>(args.functor, sums, matrix(args.c, batch), batch, row, pack * len);
+    for (unsigned part = 0; part < args.parts; ++part) {
+      const auto* terms = partials.at(batch * args.parts + part, row, pack * len);
+      sums = map(Sum{}, sums, load_packs<len>(terms));
     }
+    finish_pack<Functor>(args.functor, sums, matrix(args.c, batch), batch, row, pack * len);
   }
 };
 

@@ -128,7 +128,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
     static_assert(count * row_step == Rows, "the tile is too small for so many threads");
 
     const T* from[count];
-    uint4 held[count];
+    Pack<uint32_t, 4> held[count];
 
     static __device__ __forceinline__ int row(int i) { return threadIdx.x / packs + i * row_step; }
     static __device__ __forceinline__ int k() { return threadIdx.x % packs * pack_len; }
@@ -147,7 +147,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
           tilekit::detail::copy_async(reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())),
                                       from[i]);
         } else {
-          held[i] = *reinterpret_cast<const uint4*>(from[i]);
+          held[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(from[i]));
         }
       }
     }
@@ -160,7 +160,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
 #pragma unroll
           for (int j = 0; j < pack_len; ++j) slab(i * row_step, row(0), k())[j * Rows] = pack[j];
         } else if constexpr (!is_async) {
-          *reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())) = held[i];
+          store_pack(reinterpret_cast<uint32_t*>(slab(i * row_step, row(0), k())), held[i]);
         }
       }
     }

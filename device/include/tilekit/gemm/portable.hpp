@@ -1,6 +1,7 @@
 // The GEMM kernel for every device.
 #pragma once
 
+#include "../platform/registers.hpp"
 #include "order.hpp"
 #include "piece.hpp"
 #include "pipeline.hpp"
@@ -14,7 +15,7 @@ template <class Functor> struct Portable {
     using O = typename decltype(args.c)::Element;
     static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
     constexpr int side = sizeof(T) == 8 ? 64 : 128, len = max_pack_bytes / sizeof(O);
-    using Product = BlockProduct<T, Shape<side, side>>;
+    using Product = BlockProduct<T, Shape<side, side, 2, has_tight_lanes ? 4 : 2>>;
     __shared__ typename Product::Shared shared;
 
     const auto& work = args.work;
@@ -27,15 +28,19 @@ template <class Functor> struct Portable {
     };
     Product product(shared, strip(matrix(args.a, batch), top), strip(matrix(args.b, batch), left));
 
-    const Matrix<O> c = matrix(args.c, batch);
-    product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
-      if (work.parts == 1) {
+    Matrix<O> c = matrix(args.c, batch);
+    c.data = in_each_lane(c.data), c.rows = in_each_lane(c.rows), c.cols = in_each_lane(c.cols);
+    c.row_stride = in_each_lane(c.row_stride), c.col_stride = in_each_lane(c.col_stride);
+    if (work.parts == 1) {
+      product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
         finish_pack<Functor>(args.functor, sums, c, batch, top + row, left + col);
-      } else {
-        const Partials<Wide<O>> partials(args.partials, c.rows, c.cols);
+      });
+    } else {
+      const Partials<Wide<O>> partials(args.partials, c.rows, c.cols);
+      product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
         store_packs(partials.at(tile.layer, top + row, left + col), sums);
-      }
-    });
+      });
+    }
   }
 };
 
