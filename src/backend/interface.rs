@@ -124,6 +124,9 @@ pub enum EventKind {
     Order,
     /// It has a time stamp, and a thread that waits for it sleeps.
     Timed,
+    /// It has a time stamp, and a thread that waits for it may spin. The interrupt that would wake
+    /// it costs the device about a microsecond.
+    Stamp,
 }
 
 /// One open device. Any method may be called from any thread, and none panics.

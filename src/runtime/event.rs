@@ -63,8 +63,17 @@ pub struct Event {
 impl Stream {
     /// Marks the end of the work submitted so far.
     pub fn record(&self) -> Result<Event> {
+        self.record_as(EventKind::Timed)
+    }
+
+    /// As `record`, for a measurement that the event itself must not lengthen.
+    pub(crate) fn stamp(&self) -> Result<Event> {
+        self.record_as(EventKind::Stamp)
+    }
+
+    fn record_as(&self, kind: EventKind) -> Result<Event> {
         self.refuse_in_capture("record")?;
-        let inner = OwnedEvent::new(self.device(), EventKind::Timed)?;
+        let inner = OwnedEvent::new(self.device(), kind)?;
         inner.record(self)?;
         Ok(Event { device: self.device().clone(), inner: Arc::new(inner) })
     }

@@ -72,6 +72,7 @@ impl Backend for Card {
         let flags = match kind {
             EventKind::Order => untimed,
             EventKind::Timed => sleeping,
+            EventKind::Stamp => CUevent_flags::CU_EVENT_DEFAULT as u32,
         };
         let mut event = ptr::null_mut();
         bound!(self, cuEventCreate(&mut event, flags))?;

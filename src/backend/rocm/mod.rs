@@ -81,6 +81,7 @@ impl Backend for Card {
         let flags = match kind {
             EventKind::Order => api::EVENT_DISABLE_TIMING,
             EventKind::Timed => api::EVENT_BLOCKING_SYNC,
+            EventKind::Stamp => 0,
         };
         let mut event = ptr::null_mut();
         bound!(self, hipEventCreateWithFlags(&mut event, flags))?;

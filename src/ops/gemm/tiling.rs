@@ -84,21 +84,21 @@ impl Demand {
         let from_cache = fetched[0] / sharers[0] as f32 + fetched[1] / sharers[1] as f32;
 
         // A step waits for the slowest of the matrix units, their reads of shared memory, the copies
-        // into it, and the cache that all blocks share.
-        let by_units = 0.575 * height * width;
-        let by_reads = 0.046 + 0.064 * height * (1.0 + 4.0 * width);
-        let by_copies = 0.00105 * (fetched[0] + fetched[1]);
-        let by_cache = 0.00107 * from_cache * busy * if k % STEP == 0 { 1.0 } else { 1.5 };
-        let step = by_units.max(by_reads).max(by_copies).max(by_cache);
+        // into it, and the cache that all blocks share. Traffic in the last slows all the others too.
+        let by_units = 0.539 * height * width;
+        let by_reads = 0.027 + 0.0844 * height * (1.0 + 4.0 * width);
+        let by_copies = 0.00102 * (fetched[0] + fetched[1]);
+        let by_cache = 0.00043 * from_cache * busy * if k % STEP == 0 { 1.0 } else { 4.2 };
+        let step = by_units.max(by_reads).max(by_copies).max(by_cache) + 0.53 * by_cache;
 
-        let stores = if (n * self.output_bytes).is_multiple_of(16) { 1.76 } else { 7.0 };
+        let stores = if (n * self.output_bytes).is_multiple_of(16) { 1.82 } else { 5.07 };
         let odd_box = if cols.is_multiple_of(64) { 0.0 } else { 0.4 };
         let tile =
-            k.div_ceil(parts * STEP) as f32 * step + 0.38 + stores * height * width + odd_box;
+            k.div_ceil(parts * STEP) as f32 * step + 0.18 + stores * height * width + odd_box;
         let on_chip = waves as f32 * tile;
-        let memory = 0.77e-6 * batches as f32 * (m + n) as f32 * k as f32;
-        let cluster = if sharers == [1, 1] { 0.0 } else { 0.29 };
-        let finish = 2.27 + parts as f32 * (0.076 + 1.26e-6 * (batches * m * n) as f32);
+        let memory = 0.764e-6 * batches as f32 * (m + n) as f32 * k as f32;
+        let cluster = if sharers == [1, 1] { 0.0 } else { 0.35 };
+        let finish = 2.15 + parts as f32 * (0.07 + 1.56e-6 * (batches * m * n) as f32);
         // The two overlap, but not perfectly.
         (on_chip.powi(3) + memory.powi(3)).cbrt()
             + odd_box

@@ -74,7 +74,21 @@ template <class O> class Outbox {
       return;
     }
     O* to = &c(at.row, at.col + lane);
-#pragma unroll 4
+    if (c.col_stride == 1 && rows == 16) {
+      // With so few warps, only loads that are all in flight at once hide their wait.
+      O held[box_cols / 2];
+#pragma unroll
+      for (int i = 0; i < box_cols / 2; ++i) held[i] = *cell(i % 16, lane + i / 16 * 32);
+#pragma unroll
+      for (int row = 0; row < 16; ++row, to += c.row_stride) {
+#pragma unroll
+        for (int col = 0; col < box_cols; col += 32) {
+          if (lane + col < cols) to[col] = held[row + col / 2];
+        }
+      }
+      return;
+    }
+#pragma unroll 1
     for (int row = 0; row < rows; ++row, to += c.row_stride) {
 #pragma unroll
       for (int col = 0; col < box_cols; col += 32) {

@@ -5,7 +5,6 @@ use checker_tests::planted::Bug::{self, *};
 const MEMCHECK: Option<&str> = Some("memcheck");
 const RACECHECK: Option<&str> = Some("racecheck");
 const INITCHECK: Option<&str> = Some("initcheck");
-const SYNCCHECK: Option<&str> = Some("synccheck");
 
 /// Each bug, parts of its report, and the tool of compute-sanitizer's that sees it, if one does.
 pub const BUGS: &[(Bug, &[&str], Option<&str>)] = &[
@@ -33,10 +32,10 @@ pub const BUGS: &[(Bug, &[&str], Option<&str>)] = &[
     (UnwrittenShared, &["`tile`, which nothing has written, in block 1"], None),
     (BinsNotCleared, &["dynamic shared memory, which nothing has written"], None),
     (UnwrittenScratch, &["read `scratch[1]`, which nothing has written"], INITCHECK),
-    (DifferentBarriers, &["different barriers", "thread 0", "thread 16"], SYNCCHECK),
-    // On a card this one may hang.
+    // On a card these two may hang, and synccheck then says nothing.
+    (DifferentBarriers, &["different barriers", "thread 0", "thread 16"], None),
     (ShuffleInABranch, &["deadlocked", "a shuffle"], None),
     (ShuffleAfterAReturn, &["thread 36 has returned"], None),
-    (LaneOutsideItsMask, &["leaves out its own lane", "thread 16"], SYNCCHECK),
+    (LaneOutsideItsMask, &["leaves out its own lane", "thread 16"], None),
     (Assumes32Lanes, &["byte 4 of the shared `sums`, which nothing has written"], None),
 ];
