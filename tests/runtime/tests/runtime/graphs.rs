@@ -22,10 +22,11 @@ fn capture_runs_nothing_and_each_replay_runs_once() -> Result<()> {
 fn sanitized_replays_see_new_inputs_from_any_stream() -> Result<()> {
     let (first, second) = (stream(), stream());
     let (mut x, mut y) = (first.zeros::<u32>(4)?, first.zeros(4)?);
+    // initcheck looks at the source of a graph's copy before the kernel that fills it has run.
+    let mut sum = first.zeros(4)?;
     // y = the reverse of x² + 1, through scratch memory that is dropped during the capture.
     let graph = first.capture(|stream| {
-        let (mut ones, mut squares, mut sum) =
-            (stream.zeros(4)?, stream.scratch(4)?, stream.scratch(4)?);
+        let (mut ones, mut squares) = (stream.zeros(4)?, stream.scratch(4)?);
         increment(stream, &mut ones)?;
         VectorMul::launch(stream, VectorMulArgs::new(&x, &x, &mut squares))?;
         VectorAdd::launch(stream, VectorAddArgs::new(&squares, &ones, &mut sum))?;
