@@ -167,7 +167,14 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
         Ok(grid(args.tasks - args.first, block, device))
     }
 
-    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
-        if FORM == 0 { 0 } else { args.tile_bytes }
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> usize {
+        match FORM {
+            0 => 0,
+            // Large tiles with ragged rows run faster with five blocks on a multiprocessor than with more.
+            2 if device.arch == "sm_90" && args.tile_bytes >= 16 << 10 => {
+                args.tile_bytes.max(44_000)
+            }
+            _ => args.tile_bytes,
+        }
     }
 }
