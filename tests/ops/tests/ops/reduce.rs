@@ -125,7 +125,7 @@ fn on_columns<T: Element, O: Element>(
     values: Values<T>,
     reference: impl Fn(&[T]) -> Expected<O>,
 ) {
-    in_turn(Property::new(), &[[4113, 16], [4201, 2]], |case, shape| {
+    in_turn(Property::new(), &[[2113, 16], [4113, 16], [4201, 2]], |case, shape| {
         let x = case.input::<T>("x", packed(shape).offset(0), values.clone());
         reduce::<T, O>(case, reduction, (x, Some(0)), &reference)
     });
