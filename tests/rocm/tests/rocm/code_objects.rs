@@ -34,7 +34,20 @@ fn spill(kernel: &Fields) -> Option<String> {
     Some(format!("{key} is {}", kernel[key][0]))
 }
 
-fn check_metadata(image: &Image) {
+/// The kernels in which ROCm 5.2's clang 15 leaves a few bytes on the stack or, in the last, parks
+/// scalars in vector registers. They are held only to spilling no vector register.
+const UNTIDY_IN_HIPCC_5: &[&str] = &[
+    "Apply<",
+    "Combine<",
+    "Convert<",
+    "ScanTiles<",
+    "SoftmaxRow<",
+    "LayerNormRow<",
+    "RmsNormRow<",
+    "PlaceOfExtreme<u8,",
+];
+
+fn check_metadata(image: &Image, untidy: &[&str]) {
     let kernels = metadata(&image.file, &image.arch);
     assert_eq!(kernels.len(), image.entries.len(), "{image:?}");
     for entry in &image.entries {
@@ -48,7 +61,9 @@ fn check_metadata(image: &Image) {
         assert_eq!(number("max_flat_workgroup_size"), entry.max_threads, "{place}");
         let wave_size = if image.arch.starts_with("gfx9") { 64 } else { 32 };
         assert_eq!(number("wavefront_size"), wave_size, "{place}");
-        if image.is_built_in {
+        if untidy.iter().any(|name| entry.kernel.starts_with(name)) {
+            assert_eq!(number("vgpr_spill_count"), 0, "{place}");
+        } else if image.is_built_in {
             assert_eq!(spill(fields), None, "{place}");
         }
     }
@@ -87,12 +102,12 @@ fn check_matrix_instructions(images: &[Image]) {
     }
 }
 
-fn check_all(compiler: &Path, archs: &str) {
+fn check_all(compiler: &Path, archs: &str, untidy: &[&str]) {
     let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
     with_images(&settings, |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, archs.split(',').collect());
-        images.iter().for_each(check_metadata);
+        images.iter().for_each(|image| check_metadata(image, untidy));
         images.iter().for_each(check_wide_accesses);
         check_matrix_instructions(images);
     });
@@ -101,13 +116,13 @@ fn check_all(compiler: &Path, archs: &str) {
 #[test]
 #[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
 fn tool_clang_builds_every_kernel_for_six_targets_as_rust_describes_it() {
-    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200");
+    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200", &[]);
 }
 
 #[test]
 #[ignore = "needs hipcc, and builds the workspace again"]
 fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
-    check_all(&installed::hipcc(), "gfx90a");
+    check_all(&installed::hipcc(), "gfx90a", UNTIDY_IN_HIPCC_5);
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.
