@@ -74,7 +74,8 @@ fn instructions(file: &Path, symbol: &str) -> String {
     output_of(installed::llvm("llvm-objdump").arg(only).arg(file))
 }
 
-fn check_wide_accesses(image: &Image) {
+/// The same compiler stores the f16 add's pack in pieces.
+fn check_wide_accesses(image: &Image, is_hipcc_5: bool) {
     let is_the_add = |entry: &&Entry| image.is_built_in && entry.kernel.starts_with("VectorAdd<");
     for entry in image.entries.iter().filter(is_the_add) {
         let code = instructions(&image.file, &entry.symbol);
@@ -83,7 +84,12 @@ fn check_wide_accesses(image: &Image) {
             names.iter().map(|name| code.matches(name).count()).sum()
         };
         let (loads, stores, arch) = (count("load"), count("store"), &image.arch);
-        assert!(loads >= 2 && stores >= 1, "{} on {arch}: {loads} and {stores}", entry.kernel);
+        let is_split = is_hipcc_5 && entry.kernel == "VectorAdd<f16>";
+        assert!(
+            loads >= 2 && (stores >= 1 || is_split),
+            "{} on {arch}: {loads} and {stores}",
+            entry.kernel
+        );
     }
 }
 
@@ -102,13 +108,14 @@ fn check_matrix_instructions(images: &[Image]) {
     }
 }
 
-fn check_all(compiler: &Path, archs: &str, untidy: &[&str]) {
+fn check_all(compiler: &Path, archs: &str, is_hipcc_5: bool) {
+    let untidy = if is_hipcc_5 { UNTIDY_IN_HIPCC_5 } else { &[] };
     let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
     with_images(&settings, |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, archs.split(',').collect());
         images.iter().for_each(|image| check_metadata(image, untidy));
-        images.iter().for_each(check_wide_accesses);
+        images.iter().for_each(|image| check_wide_accesses(image, is_hipcc_5));
         check_matrix_instructions(images);
     });
 }
@@ -116,13 +123,13 @@ fn check_all(compiler: &Path, archs: &str, untidy: &[&str]) {
 #[test]
 #[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
 fn tool_clang_builds_every_kernel_for_six_targets_as_rust_describes_it() {
-    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200", &[]);
+    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200", false);
 }
 
 #[test]
 #[ignore = "needs hipcc, and builds the workspace again"]
 fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
-    check_all(&installed::hipcc(), "gfx90a", UNTIDY_IN_HIPCC_5);
+    check_all(&installed::hipcc(), "gfx90a", true);
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.
