@@ -1,6 +1,7 @@
 //! The host's C++ compiler, which makes a small shared library for each CPU device.
 
 mod glue;
+mod struct_copies;
 mod unit;
 
 use std::process::Command;
@@ -165,7 +166,17 @@ impl Host {
     fn compile_unit(&self, work: &Workdir, source: &str, hooked: bool) -> Result<Unit> {
         let mut command = self.unit_command(hooked);
         command.args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
-        work.run(command.args(["-c", source, "-o", OBJECT]))?;
+        if self.checked && self.tool.is_like_clang() {
+            const MODULE: &str = "unit.ll";
+            command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]);
+            work.run(command.args([source, "-o", MODULE]))?;
+            let file = work.path.join(MODULE);
+            fs::write(&file, struct_copies::with_alignment_checks(&fs::read_to_string(&file)?))?;
+            let mut command = self.unit_command(hooked);
+            work.run(command.args(["-Qunused-arguments", "-c", MODULE, "-o", OBJECT]))?;
+        } else {
+            work.run(command.args(["-c", source, "-o", OBJECT]))?;
+        }
         Unit::read(&fs::read(work.path.join(OBJECT))?)
     }
 

@@ -22,7 +22,7 @@ inline constexpr int max_waves = 1024 / wave_size;
 
 /// Lane `i` of every wave gets what the last lane of wave `i` gave, or `identity` past the last
 /// wave. Each row of a block has its own.
-template <class T> __device__ __forceinline__ T gather_waves(const T& value, const T& identity) {
+template <class T> __device__ __forceinline__ T gather_waves(const T& value, T identity) {
   struct alignas(T) Slot {
     char bytes[sizeof(T)];
   };
@@ -32,7 +32,8 @@ template <class T> __device__ __forceinline__ T gather_waves(const T& value, con
   T* const slots = reinterpret_cast<T*>(storage) + threadIdx.y * waves;
   if (lane == wave_size - 1) slots[threadIdx.x / wave_size] = value;
   __syncthreads();
-  const T gathered = lane < waves ? slots[lane] : identity;
+  T gathered = identity;
+  if (lane < waves) gathered = slots[lane];
   __syncthreads();
   return gathered;
 }
@@ -41,13 +42,13 @@ template <class T> __device__ __forceinline__ T gather_waves(const T& value, con
 
 /// The block's values combined in the order of their threads. Every thread gets it.
 template <class T, class Op>
-__device__ __forceinline__ T block_reduce(const T& value, const Op& op, const T& identity) {
+__device__ __forceinline__ T block_reduce(const T& value, const Op& op, T identity) {
   return wave_reduce(detail::gather_waves(wave_reduce(value, op), identity), op);
 }
 
 /// The block's values combined in the order of their threads, up to each thread.
 template <class T, class Op>
-__device__ __forceinline__ Scanned<T> block_scan(const T& value, const Op& op, const T& identity) {
+__device__ __forceinline__ Scanned<T> block_scan(const T& value, const Op& op, T identity) {
   const T inclusive = wave_scan(value, op), previous = shuffle_up(inclusive, 1);
   const T waves = wave_scan(detail::gather_waves(inclusive, identity), op);
   const int wave = threadIdx.x / wave_size;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "platform/narrow_pair.hpp"
+#include "platform/words.hpp"
 
 namespace tilekit {
 
@@ -35,6 +36,14 @@ template <class To, class From> __device__ __forceinline__ To bit_cast(const Fro
     To to;
   } bits{from};
   return bits.to;
+}
+
+/// Of a choice between two loads, clang 15 makes one load from a chosen address, and then `fill`
+/// has to live on the stack.
+template <class T>
+__device__ __forceinline__ void load_or(T& to, const T* from, bool is_inside, T fill) {
+  to = fill;
+  if (is_inside) to = *from;
 }
 
 /// The 16 bytes that start `offset` bytes into the 32 of `low` and `high`. It selects rather than
@@ -92,6 +101,20 @@ __device__ __forceinline__ auto map(const Function& function, const Pack<First, 
   return results;
 }
 
+/// The elements combined as a tree, by an operator that is commutative.
+template <class T, int N, class Op>
+__device__ __forceinline__ T fold(const Pack<T, N>& pack, const Op& op) {
+  static_assert((N & (N - 1)) == 0, "the length must be a power of two");
+  if constexpr (N == 1) {
+    return pack[0];
+  } else {
+    Pack<T, N / 2> half;
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) half[i] = op(pack[i], pack[i + N / 2]);
+    return fold(half, op);
+  }
+}
+
 /// How many bytes `address` lies past a multiple of `alignment`, a power of two.
 __device__ __forceinline__ unsigned misalignment(const void* address, unsigned alignment) {
   return unsigned(reinterpret_cast<size_t>(address)) & (alignment - 1);
@@ -125,7 +148,7 @@ template <int N, class T> __device__ __forceinline__ Pack<T, N> load_pack_unalig
 template <class T, int N>
 __device__ __forceinline__ void store_pack(T* to, const Pack<T, N>& pack) {
   using Word = detail::Word<sizeof(T) * N>;
-  *reinterpret_cast<Word*>(to) = detail::bit_cast<Word>(pack);
+  detail::store_word(reinterpret_cast<Word*>(to), detail::bit_cast<Word>(pack));
 }
 
 /// As `load_pack` and `store_pack`, for a pack that may take several of the widest accesses.

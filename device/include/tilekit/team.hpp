@@ -15,7 +15,7 @@ __device__ __forceinline__ size_t team_index() {
 
 /// The team's values combined in the order of their threads. Every thread gets it.
 template <class T, class Op>
-__device__ __forceinline__ T team_reduce(T value, const Op& op, const T& identity) {
+__device__ __forceinline__ T team_reduce(T value, const Op& op, T identity) {
   if (blockDim.x < wave_size) return wave_reduce(value, op, blockDim.x);
   value = wave_reduce(value, op);
   return blockDim.x == wave_size ? value : wave_reduce(detail::gather_waves(value, identity), op);

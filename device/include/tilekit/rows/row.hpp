@@ -66,15 +66,7 @@ template <class T, class Cells, class Crew> class Row {
   /// Combines a formula's columns in a fixed order, with an operator that is commutative.
   template <class Formula, class Op>
   __device__ __forceinline__ Value reduce(const Formula& formula, const Op& op, Value identity) {
-    const auto fold_site = [&](const auto& site) {
-      auto pack = formula.at(site);
-#pragma unroll
-      for (int half = sizeof(pack) / sizeof(Value) / 2; half > 0; half /= 2) {
-#pragma unroll
-        for (int i = 0; i < half; ++i) pack[i] = op(pack[i], pack[i + half]);
-      }
-      return pack[0];
-    };
+    const auto fold_site = [&](const auto& site) { return fold(formula.at(site), op); };
     return crew_.reduce(op, identity, [&] { return cells_.fold(identity, op, fold_site); });
   }
 

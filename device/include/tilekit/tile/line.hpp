@@ -33,7 +33,8 @@ template <class T> struct Line {
       word = detail::bit_cast<Word>(load_pack_unaligned<N>(data + first));
     } else {
       Pack<Element, N> pack;
-      each_of<N>(first, [&](int i, T* at, bool inside) { pack[i] = inside ? *at : fill; });
+      each_of<N>(first,
+                 [&](int i, T* at, bool inside) { detail::load_or(pack[i], at, inside, fill); });
       word = detail::bit_cast<Word>(pack);
     }
     return detail::bit_cast<Pack<Element, N>>(word);

@@ -30,7 +30,9 @@ template <class T, class Shape> class Window {
     Tile<Element, Shape> tile;
     visit<Shape::packs_per_thread>(
         0, [&](int k, T* at) { tile.packs[k] = load_pack<N>(at); },
-        [&](int k, int i, T* at, bool inside) { tile.packs[k][i] = inside ? *at : fill; });
+        [&](int k, int i, T* at, bool inside) {
+          detail::load_or(tile.packs[k][i], at, inside, fill);
+        });
     return tile;
   }
 

@@ -28,12 +28,6 @@ fn each_bug_is_reported_at_its_lines_and_the_stream_survives() -> Result<()> {
                 outcome?;
                 continue;
             }
-            // A known gap: clang puts no check of alignment on the copy of a struct.
-            let is_clang = option_env!("CXX").is_some_and(|compiler| compiler.contains("clang"));
-            if is_clang && [Bug::MisalignedLoad, Bug::MisalignedStore].contains(&bug) {
-                outcome?;
-                continue;
-            }
             let report = outcome.map_or_else(|error| format!("{error},"), |()| "nothing".into());
             let lines = marked_lines(bug);
             assert!(!lines.is_empty(), "{bug:?} has no marked line");

@@ -34,20 +34,7 @@ fn spill(kernel: &Fields) -> Option<String> {
     Some(format!("{key} is {}", kernel[key][0]))
 }
 
-/// The kernels in which ROCm 5.2's clang 15 leaves a few bytes on the stack or, in the last, parks
-/// scalars in vector registers. They are held only to spilling no vector register.
-const UNTIDY_IN_HIPCC_5: &[&str] = &[
-    "Apply<",
-    "Combine<",
-    "Convert<",
-    "ScanTiles<",
-    "SoftmaxRow<",
-    "LayerNormRow<",
-    "RmsNormRow<",
-    "PlaceOfExtreme<u8,",
-];
-
-fn check_metadata(image: &Image, untidy: &[&str]) {
+fn check_metadata(image: &Image) {
     let kernels = metadata(&image.file, &image.arch);
     assert_eq!(kernels.len(), image.entries.len(), "{image:?}");
     for entry in &image.entries {
@@ -61,9 +48,7 @@ fn check_metadata(image: &Image, untidy: &[&str]) {
         assert_eq!(number("max_flat_workgroup_size"), entry.max_threads, "{place}");
         let wave_size = if image.arch.starts_with("gfx9") { 64 } else { 32 };
         assert_eq!(number("wavefront_size"), wave_size, "{place}");
-        if untidy.iter().any(|name| entry.kernel.starts_with(name)) {
-            assert_eq!(number("vgpr_spill_count"), 0, "{place}");
-        } else if image.is_built_in {
+        if image.is_built_in {
             assert_eq!(spill(fields), None, "{place}");
         }
     }
@@ -74,8 +59,7 @@ fn instructions(file: &Path, symbol: &str) -> String {
     output_of(installed::llvm("llvm-objdump").arg(only).arg(file))
 }
 
-/// The same compiler stores the f16 add's pack in pieces.
-fn check_wide_accesses(image: &Image, is_hipcc_5: bool) {
+fn check_wide_accesses(image: &Image) {
     let is_the_add = |entry: &&Entry| image.is_built_in && entry.kernel.starts_with("VectorAdd<");
     for entry in image.entries.iter().filter(is_the_add) {
         let code = instructions(&image.file, &entry.symbol);
@@ -84,12 +68,7 @@ fn check_wide_accesses(image: &Image, is_hipcc_5: bool) {
             names.iter().map(|name| code.matches(name).count()).sum()
         };
         let (loads, stores, arch) = (count("load"), count("store"), &image.arch);
-        let is_split = is_hipcc_5 && entry.kernel == "VectorAdd<f16>";
-        assert!(
-            loads >= 2 && (stores >= 1 || is_split),
-            "{} on {arch}: {loads} and {stores}",
-            entry.kernel
-        );
+        assert!(loads >= 2 && stores >= 1, "{} on {arch}: {loads} and {stores}", entry.kernel);
     }
 }
 
@@ -108,14 +87,13 @@ fn check_matrix_instructions(images: &[Image]) {
     }
 }
 
-fn check_all(compiler: &Path, archs: &str, is_hipcc_5: bool) {
-    let untidy = if is_hipcc_5 { UNTIDY_IN_HIPCC_5 } else { &[] };
+fn check_all(compiler: &Path, archs: &str) {
     let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
     with_images(&settings, |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, archs.split(',').collect());
-        images.iter().for_each(|image| check_metadata(image, untidy));
-        images.iter().for_each(|image| check_wide_accesses(image, is_hipcc_5));
+        images.iter().for_each(check_metadata);
+        images.iter().for_each(check_wide_accesses);
         check_matrix_instructions(images);
     });
 }
@@ -123,13 +101,13 @@ fn check_all(compiler: &Path, archs: &str, is_hipcc_5: bool) {
 #[test]
 #[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
 fn tool_clang_builds_every_kernel_for_six_targets_as_rust_describes_it() {
-    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200", false);
+    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200");
 }
 
 #[test]
 #[ignore = "needs hipcc, and builds the workspace again"]
 fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
-    check_all(&installed::hipcc(), "gfx90a", true);
+    check_all(&installed::hipcc(), "gfx90a");
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.

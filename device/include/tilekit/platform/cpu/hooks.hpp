@@ -233,6 +233,13 @@ inline void __ubsan_handle_type_mismatch_v1(const TypeMismatch* data, uintptr_t 
   stop({Reason::misaligned, 0, 0, TILEKIT_CALLER, 1ull << data->log_alignment, address});
 }
 
+/// The build adds calls of this one to clang's own.
+inline void __ubsan_check_alignment(const void* pointer, uint64_t alignment) {
+  const auto address = uintptr_t(pointer);
+  if (address % alignment != 0)
+    stop({Reason::misaligned, 0, 0, TILEKIT_CALLER, alignment, address});
+}
+
 inline void __ubsan_handle_out_of_bounds(const OutOfBounds* data, uint64_t index) {
   const int spare_bits = 64 - (1 << (data->index->signed_and_log_bits >> 1));
   if (data->index->signed_and_log_bits & 1) index = int64_t(index << spare_bits) >> spare_bits;
