@@ -124,6 +124,31 @@ impl Layout {
             })
     }
 
+    /// The same elements in the same order, in the shape of a packed layout of as many, if strides
+    /// can say that.
+    pub fn reshaped(&self, mut packed: Self) -> Option<Self> {
+        if self.is_packed() {
+            return Some(packed);
+        }
+        let mut old = self.axes().rev().filter(|&(len, _)| len > 1);
+        // What is left of the old axes that have been taken: `left` elements, `step` apart.
+        let (mut left, mut step) = (1usize, 1isize);
+        for axis in (0..packed.rank).rev().filter(|&axis| packed.shape[axis] > 1) {
+            let len = packed.shape[axis];
+            while !left.is_multiple_of(len) {
+                let (more, stride) = old.next()?;
+                if left > 1 && step.checked_mul(left as isize) != Some(stride) {
+                    return None;
+                }
+                (left, step) = (left * more, if left == 1 { stride } else { step });
+            }
+            packed.strides[axis] = step;
+            // It can wrap only if nothing is left, and then it is not used.
+            (left, step) = (left / len, step.wrapping_mul(len as isize));
+        }
+        Some(packed)
+    }
+
     /// Swaps the last two axes; with fewer than two there is nothing to swap.
     pub fn transposed(mut self) -> Self {
         if self.rank >= 2 {

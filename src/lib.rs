@@ -39,6 +39,7 @@ pub use runtime::{Pending, Selection};
 #[doc = include_str!("../docs/jit.md")]
 #[cfg_attr(feature = "full", doc = include_str!("../docs/ops.md"))]
 #[cfg_attr(feature = "gemm", doc = include_str!("../docs/gemm.md"))]
+#[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]
 #[cfg_attr(feature = "tune", doc = include_str!("../docs/tuning.md"))]
 struct Manual;

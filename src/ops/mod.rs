@@ -5,8 +5,11 @@
 //!
 //! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and
 //! `u8`. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
-//! The features `elementwise`, `reduce`, `norm` and `gemm` each add a family of ops on views.
+//! The features `elementwise`, `reduce`, `norm`, `gemm` and `attention` each add a family of ops on
+//! views.
 
+#[cfg(feature = "attention")]
+mod attention;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod axes;
 #[cfg(feature = "elementwise")]
@@ -17,20 +20,24 @@ mod fill;
 mod gemm;
 mod inputs;
 mod iota;
-#[cfg(any(feature = "gemm", feature = "norm"))]
+#[cfg(any(feature = "attention", feature = "gemm"))]
+mod operand;
+#[cfg(any(feature = "attention", feature = "gemm", feature = "norm"))]
 mod options;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "norm")]
 mod rows;
 mod scalar_add;
-#[cfg(any(feature = "gemm", feature = "norm", feature = "reduce"))]
+#[cfg(any(feature = "attention", feature = "gemm", feature = "norm", feature = "reduce"))]
 mod scratch;
 mod strided_copy;
 mod transfer;
 mod vector_add;
 mod vector_mul;
 
+#[cfg(feature = "attention")]
+pub use attention::*;
 #[cfg(feature = "elementwise")]
 pub use broadcast::*;
 pub use elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};

@@ -35,7 +35,7 @@ impl<'a, T: Pod> TensorMap<'a, T> {
     }
 
     /// Whether `new` takes this view.
-    #[cfg(feature = "gemm")]
+    #[cfg(any(feature = "attention", feature = "gemm"))]
     pub(crate) fn takes(view: &View<'_, T>) -> bool {
         fault_of(&view.region()).is_none()
     }

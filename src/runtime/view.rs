@@ -140,7 +140,8 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(self.with((0, self.layout.broadcast(shape.as_ref())?)))
     }
 
-    /// The same elements in another shape. They must lie in row-major order with no gaps.
+    /// The same elements in another shape. Any axis can be split, but axes can be joined only if
+    /// one stride leads through them.
     pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
         let layout = Layout::packed(shape.as_ref())?;
         let problem = if layout.len() != self.len() {
@@ -149,10 +150,10 @@ impl<'a, T: Pod> View<'a, T> {
                 layout.len(),
                 self.len()
             )
-        } else if !self.layout.is_packed() {
-            format!("cannot change at the strides {:?}; copy the view first", self.strides())
-        } else {
+        } else if let Some(layout) = self.layout.reshaped(layout) {
             return Ok(self.with((0, layout)));
+        } else {
+            format!("cannot change at the strides {:?}; copy the view first", self.strides())
         };
         Err(Error::invalid_argument("shape", problem))
     }
@@ -176,7 +177,7 @@ impl<'a, T: Pod> View<'a, T> {
     ///
     /// # Safety
     /// Its buffer outlives it, and is not written meanwhile.
-    #[cfg(feature = "gemm")]
+    #[cfg(any(feature = "attention", feature = "gemm"))]
     pub(crate) unsafe fn prolong<'b>(self) -> View<'b, T> {
         // SAFETY: only the lifetime changes, for which the caller answers.
         unsafe { std::mem::transmute::<View<'a, T>, View<'b, T>>(self) }
@@ -279,7 +280,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     ///
     /// # Safety
     /// Both go to one launch, in which no element is used through both without an order.
-    #[cfg(feature = "gemm")]
+    #[cfg(any(feature = "attention", feature = "gemm"))]
     pub(crate) unsafe fn twin(&self) -> Self {
         Self::exclusive(self.inner)
     }

@@ -16,7 +16,9 @@ macro_rules! typed {
 }
 
 mod add;
+mod attention;
 mod checker;
+mod encoder;
 mod gemm;
 mod launch;
 mod movement;
@@ -33,6 +35,8 @@ const FAMILIES: &[Family] = &[
     reduce::FAMILY,
     rows::FAMILY,
     gemm::FAMILY,
+    attention::FAMILY,
+    encoder::FAMILY,
     steps::FAMILY,
     checker::FAMILY,
 ];
@@ -50,6 +54,8 @@ pub const GROUPS: &[Group] = &[
         title: "Matrix products at the shapes of models, and at odd ones",
         plot: Plot::PeersAndMean,
     },
+    Group { name: "attention", title: "Attention, and a whole model", plot: Plot::Peers },
+    Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
     Group { name: "steps", title: "From a thread an element to the limit", plot: Plot::None },
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];

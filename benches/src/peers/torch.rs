@@ -29,16 +29,26 @@ pub enum Mode {
     Eager,
     /// Through `torch.compile`, for the one shape.
     Compile,
+    /// Compiled, and then captured as a CUDA graph.
+    Graph,
+    /// With cuDNN's attention.
+    Cudnn,
+    /// With FlashAttention.
+    Flash,
 }
 
 impl Mode {
-    pub(super) const ALL: &[Self] = &[Self::Eager, Self::Compile];
+    pub(super) const ALL: &[Self] =
+        &[Self::Eager, Self::Compile, Self::Graph, Self::Cudnn, Self::Flash];
 
     /// The peer's name, which is also its key in `MODES` in torch_peer.py.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Eager => "torch",
             Self::Compile => "torch-compile",
+            Self::Graph => "torch-graph",
+            Self::Cudnn => "cudnn",
+            Self::Flash => "torch-flash",
         }
     }
 }
@@ -47,21 +57,38 @@ impl Mode {
 #[derive(Clone, Serialize)]
 pub struct Program {
     expression: String,
-    inputs: Vec<(&'static str, &'static str, Vec<usize>)>,
+    inputs: Vec<(String, &'static str, Vec<usize>, f64)>,
+    by_host_clock: bool,
     #[serde(skip)]
     modes: &'static [Mode],
 }
 
 impl Program {
-    /// `expression` gives a tensor or a tuple of them. It sees `torch`, `F` and its inputs.
+    /// `expression` gives a tensor or a tuple of them. It sees its inputs, and the names in
+    /// torch_models.py.
     pub fn new(expression: impl Into<String>, modes: &'static [Mode]) -> Self {
-        Self { expression: expression.into(), inputs: Vec::new(), modes }
+        Self { expression: expression.into(), inputs: Vec::new(), by_host_clock: false, modes }
     }
 
     /// Adds a tensor with the distribution of [`Number::random`].
-    pub fn input<T: Number>(mut self, name: &'static str, shape: impl AsRef<[usize]>) -> Self {
-        self.inputs.push((name, T::TORCH, shape.as_ref().into()));
+    pub fn input<T: Number>(self, name: &str, shape: impl AsRef<[usize]>) -> Self {
+        self.scaled_input::<T>(name, shape, 1.0)
+    }
+
+    /// The same, but floats are multiplied by `scale`.
+    pub fn scaled_input<T: Number>(
+        mut self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        scale: f64,
+    ) -> Self {
+        self.inputs.push((name.into(), T::TORCH, shape.as_ref().into(), scale));
         self
+    }
+
+    /// Times the call and the wait for it, and not the device's work alone.
+    pub fn by_host_clock(self) -> Self {
+        Self { by_host_clock: true, ..self }
     }
 }
 
@@ -78,7 +105,8 @@ impl Process {
         let ordinal = device.info().id.split_once(':').map_or("0", |(_, ordinal)| ordinal);
         let mut command = Command::new(&python);
         command.args(["-c", include_str!("torch_peer.py"), ordinal]);
-        command.arg(filler_bytes(device).to_string()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args([&filler_bytes(device).to_string(), include_str!("torch_models.py")]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child =
             command.spawn().with_context(|| format!("cannot run {}", python.display()))?;
         let (requests, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;

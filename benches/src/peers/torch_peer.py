@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -32,16 +33,49 @@ def compiled(function: Function) -> Function:
     return result
 
 
+def captured(function: Function) -> Function:
+    """The first call's tensors are those of every replay."""
+    inner, graph = compiled(function), torch.cuda.CUDAGraph()
+    outputs: list[Any] = []
+
+    def replay(*inputs: torch.Tensor) -> Any:
+        if not outputs:
+            inner(*inputs)
+            with torch.cuda.graph(graph):
+                outputs.append(inner(*inputs))
+        graph.replay()
+        return outputs[0]
+
+    return replay
+
+
+def with_attention(backend: str) -> Callable[[Function], Function]:
+    def wrap(function: Function) -> Function:
+        def call(*inputs: torch.Tensor) -> Any:
+            attention = torch.nn.attention
+            with attention.sdpa_kernel(getattr(attention.SDPBackend, backend)):
+                return function(*inputs)
+
+        return call
+
+    return wrap
+
+
 MODES: dict[str, Callable[[Function], Function]] = {
     "torch": lambda function: function,
     "torch-compile": compiled,
+    "torch-graph": captured,
+    "cudnn": with_attention("CUDNN_ATTENTION"),
+    "torch-flash": with_attention("FLASH_ATTENTION"),
 }
 
 
-def random_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
+def random_tensor(dtype: str, shape: list[int], scale: float) -> torch.Tensor:
     tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cuda")
     return (
-        tensor.uniform_(-1, 1) if tensor.is_floating_point() else tensor.random_(0, 100)
+        tensor.uniform_(-scale, scale)
+        if tensor.is_floating_point()
+        else tensor.random_(0, 100)
     )
 
 
@@ -52,19 +86,30 @@ def as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
 class Side:
     """One program in one mode, with its tensors."""
 
-    def __init__(self, mode: str, program: dict[str, Any]) -> None:
-        names = ", ".join(name for name, _, _ in program["inputs"])
-        scope = {"__name__": __name__, "torch": torch, "F": torch.nn.functional}
+    def __init__(self, mode: str, program: dict[str, Any], models: str) -> None:
+        names = ", ".join(name for name, *_ in program["inputs"])
+        scope = {"__name__": __name__}
+        exec(models, scope)
         self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
         self.function = MODES[mode](self.plain)
-        self.inputs = [
-            random_tensor(dtype, shape) for _, dtype, shape in program["inputs"]
-        ]
+        self.inputs = [random_tensor(*details) for _, *details in program["inputs"]]
         self.outputs = self.function(*self.inputs)
         self.fills = 1
+        self.by_host_clock: bool = program["by_host_clock"]
         torch.cuda.synchronize()
 
     def sample(self, filler: torch.Tensor) -> float:
+        return (self.on_host if self.by_host_clock else self.on_device)(filler)
+
+    def on_host(self, filler: torch.Tensor) -> float:
+        filler.zero_()
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        self.outputs = self.function(*self.inputs)
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    def on_device(self, filler: torch.Tensor) -> float:
         """Seconds on the device. The fills evict the cache, and hide the time that Python takes."""
         while True:
             self.outputs = None
@@ -92,7 +137,7 @@ class Side:
                 )
 
 
-def serve(ordinal: int, filler_bytes: int) -> None:
+def serve(ordinal: int, filler_bytes: int, models: str) -> None:
     # Whatever a library prints must stay out of the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -104,7 +149,7 @@ def serve(ordinal: int, filler_bytes: int) -> None:
     def answer(verb: str, mode: str, program: dict[str, Any]) -> float | None:
         match verb:
             case "load":
-                sides[mode] = Side(mode, program)
+                sides[mode] = Side(mode, program, models)
             case "sample":
                 return sides[mode].sample(filler)
             case "check":
@@ -126,4 +171,4 @@ def serve(ordinal: int, filler_bytes: int) -> None:
 if __name__ == "__main__":
     # A pool of compilers would start in the background, while other sides are being timed.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    serve(int(sys.argv[1]), int(sys.argv[2]))
+    serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -17,7 +17,7 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
 
   /// Whether this is plain arithmetic. In shared memory an operand then is `Wide<T>` in aligned
   /// packs along its rows or columns; else it is `T` in aligned packs along k.
-  static constexpr bool is_plain = detail::is_same<Layout, layouts::Plain>;
+  static constexpr bool is_plain = depth == 1;
   using Stored = detail::conditional_t<is_plain, Wide<T>, T>;
 
  private:
@@ -37,6 +37,18 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
   /// `at(col, k)` gives a pointer into shared memory.
   template <class At> static __device__ __forceinline__ Operand load_b(const At& at) {
     return load<false>(at);
+  }
+
+  /// Whether `load_b_across` is there.
+  static constexpr bool loads_across = detail::has_matrix_loads && !is_plain;
+
+  /// As `load_b`, of an operand whose packs lie along its columns.
+  template <class At> static __device__ __forceinline__ Operand load_b_across(const At& at) {
+    static_assert(loads_across);
+    const int lane = lane_id();
+    const Place corner = Layout::b(0, lane / 8 * 2);
+    return detail::bit_cast<Operand>(
+        detail::load_matrices_transposed(at(corner.row, corner.col + lane % 8)));
   }
 
   static __device__ __forceinline__ void multiply(Sum& sum, const Operand& a, const Operand& b) {

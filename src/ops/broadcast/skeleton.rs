@@ -127,6 +127,11 @@ fn grid(tasks: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
     device.grid_capped(tasks.div_ceil(block.y as usize), block)
 }
 
+/// Whether the rows of a tile start anywhere within the 32 bytes that memory writes as one.
+fn splits_sectors<O: Element>(output: &ViewMut<'_, O>) -> bool {
+    !output.strides()[output.rank() - 2].unsigned_abs().is_multiple_of(32 / size_of::<O>())
+}
+
 #[derive(KernelArgs)]
 struct BroadcastKernelArgs<'a, A, I, O: Element> {
     /// The task of the first team or block.
@@ -170,9 +175,13 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
     fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> usize {
         match FORM {
             0 => 0,
-            // Large tiles with ragged rows run faster with five blocks on a multiprocessor than with more.
-            2 if device.arch == "sm_90" && args.tile_bytes >= 16 << 10 => {
-                args.tile_bytes.max(44_000)
+            // Two blocks each write part of a sector, and that costs the more, the more blocks are in
+            // flight. Large tiles fill the bus with five on a multiprocessor.
+            2 if device.arch == "sm_90"
+                && args.tile_bytes >= 16 << 10
+                && splits_sectors(&args.output) =>
+            {
+                args.tile_bytes.max(device.max_shared_bytes / 6)
             }
             _ => args.tile_bytes,
         }

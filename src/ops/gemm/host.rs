@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::finish::Partials;
-use super::operand::padded_copy;
 use super::problem::{Problem, Sizes};
 use super::skeleton::EpilogueFn;
 use crate::backend::ArgName;
 use crate::layout::Layout;
+use crate::ops::operand::padded_copy;
 use crate::prelude::*;
 use crate::runtime::Submission;
 

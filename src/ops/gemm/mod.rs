@@ -4,7 +4,6 @@ mod finish;
 mod hopper;
 mod host;
 mod linear;
-mod operand;
 mod portable;
 mod problem;
 mod skeleton;

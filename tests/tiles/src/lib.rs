@@ -2,5 +2,6 @@
 
 #![allow(missing_docs, reason = "each is described beside its C++")]
 
+pub mod attention;
 pub mod layer;
 pub mod matrix;

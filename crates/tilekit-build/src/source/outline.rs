@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Fields, ImplItem, Item, ItemMod, Lit, Meta, Token};
@@ -43,7 +44,9 @@ impl<'a> Outliner<'a> {
         let Ok(real) = path.canonicalize() else { return Vec::new() };
         self.files.insert(path.into());
         let text = fs::read_to_string(path).unwrap_or_default();
-        let Ok(mut file) = syn::parse_file(&text) else { return Vec::new() };
+        let Ok(mut file) = syn::parse_file(&text).or_else(|_| parse_signatures(&text)) else {
+            return Vec::new();
+        };
         if self.open.contains(&real) || !self.cfg.apply(&mut file.attrs) {
             return Vec::new();
         }
@@ -147,4 +150,26 @@ pub fn derives_kernel_args(attribute: &Attribute) -> bool {
     let derives = attribute.parse_args_with(Punctuated::<syn::Path, Token![,]>::parse_terminated);
     attribute.path().is_ident("derive")
         && derives.is_ok_and(|derives| derives.iter().any(|path| ends_in(path, "KernelArgs")))
+}
+
+/// The compiler takes some expressions that `syn` does not, and no function's body matters here.
+fn parse_signatures(text: &str) -> syn::Result<syn::File> {
+    syn::parse2(without_bodies(text.trim_start_matches('\u{feff}').parse()?))
+}
+
+fn without_bodies(tokens: TokenStream) -> TokenStream {
+    let mut in_function = false;
+    let strip = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => {
+            let is_body = std::mem::take(&mut in_function);
+            let kept = if is_body { TokenStream::new() } else { without_bodies(group.stream()) };
+            Group::new(Delimiter::Brace, kept).into()
+        }
+        other => {
+            in_function = matches!(&other, TokenTree::Ident(word) if word == "fn")
+                || in_function && !matches!(&other, TokenTree::Punct(it) if it.as_char() == ';');
+            other
+        }
+    };
+    tokens.into_iter().map(strip).collect()
 }

@@ -25,7 +25,10 @@ pub fn with_alignment_checks(module: &str) -> String {
         }
         lines.push(line.to_owned());
     }
-    lines.push(format!("declare void {HOOK}(ptr, i64)\n"));
+    // Before clang 15 pointers have types, so nothing matches and this would not parse.
+    if module.contains(COPY) {
+        lines.push(format!("declare void {HOOK}(ptr, i64)\n"));
+    }
     lines.join("\n")
 }
 

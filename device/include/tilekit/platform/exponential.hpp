@@ -30,6 +30,16 @@ __device__ __forceinline__ float fast_exp(float x) {
 #endif
 }
 
+/// `exp2(x)`, as exact as the library's, but a subnormal result may be zero.
+__device__ __forceinline__ float fast_exp2(float x) {
+#if defined(TILEKIT_PLATFORM_CUDA)
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
 __device__ __forceinline__ double fast_exp(double x) { return exp(x); }
 
 /// `exp(x)` for a result that is rounded to `T`. Only a 16-bit one takes the shortcut on a GPU.

@@ -1,7 +1,8 @@
 // Which lane holds which element of a matrix instruction's operands.
 //
 // Each layout gives the place of a lane's `i`th element of A (row, k), of B (column, k) and of the
-// sum (row, column). `run` elements of an operand are neighbours.
+// sum (row, column). `run` elements of an operand are neighbours. A lane's share of the sum lies in
+// `sum_rows` rows, and `sum_row` says in which of those.
 #pragma once
 
 #include "platform.hpp"
@@ -17,7 +18,7 @@ namespace layouts {
 /// NVIDIA's `mma.sync.m16n8k16`, twice side by side.
 struct MmaSync {
   static constexpr int lanes = 32, rows = 16, cols = 16, depth = 16;
-  static constexpr int operand_len = 8, sum_len = 8, run = 2;
+  static constexpr int operand_len = 8, sum_len = 8, sum_rows = 2, run = 2;
 
   static __device__ __forceinline__ Place a(int lane, int i) {
     return {lane / 4 + i / 2 % 2 * 8, lane % 4 * 2 + i % 2 + i / 4 * 8};
@@ -26,12 +27,14 @@ struct MmaSync {
     return {lane / 4 + i / 4 * 8, lane % 4 * 2 + i % 2 + i / 2 % 2 * 8};
   }
   static __device__ __forceinline__ Place sum(int lane, int i) { return a(lane, i); }
+  static __device__ __forceinline__ int sum_row(int i) { return i / 2 % 2; }
 };
 
 /// A lane has one row or column, and each 16 lanes have the next `Len` values of k.
 template <int Lanes, int Len> struct Amd {
   static constexpr int lanes = Lanes, rows = 16, cols = 16, depth = 16;
   static constexpr int operand_len = Len, sum_len = 256 / Lanes, run = Len < 8 ? Len : 8;
+  static constexpr int sum_rows = sum_len;
 
   static __device__ __forceinline__ Place a(int lane, int i) {
     return {lane % 16, lane / 16 * Len % 16 + i};
@@ -40,6 +43,7 @@ template <int Lanes, int Len> struct Amd {
   static __device__ __forceinline__ Place sum(int lane, int i) {
     return {lane / 16 * sum_len + i, lane % 16};
   }
+  static __device__ __forceinline__ int sum_row(int i) { return i; }
 };
 
 /// CDNA's 16 × 16 × 16 MFMA.
@@ -56,18 +60,23 @@ struct WmmaGfx11 : Amd<32, 16> {
 struct WmmaGfx12 : Amd<32, 8> {};
 
 /// No instruction: each lane multiplies 4 rows by 4 columns. Its runs go along those, not along k.
-struct Plain {
-  static constexpr int lanes = wave_size, rows = 32, cols = wave_size / 2, depth = 1;
-  static constexpr int operand_len = 4, sum_len = 16, run = 4;
+template <int Rows> struct PlainRows {
+  static constexpr int lanes = wave_size, rows = Rows, cols = 16 * wave_size / Rows, depth = 1;
+  static constexpr int operand_len = 4, sum_len = 16, sum_rows = 4, run = 4;
 
-  static __device__ __forceinline__ Place a(int lane, int i) { return {lane / 2 % 8 * 4 + i, 0}; }
+  static __device__ __forceinline__ Place a(int lane, int i) {
+    return {lane / 2 % (Rows / 4) * 4 + i, 0};
+  }
   static __device__ __forceinline__ Place b(int lane, int i) {
-    return {(lane / 16 * 2 + lane % 2) * 4 + i, 0};
+    return {(lane / (Rows / 2) * 2 + lane % 2) * 4 + i, 0};
   }
   static __device__ __forceinline__ Place sum(int lane, int i) {
     return {a(lane, i / 4).row, b(lane, i % 4).row};
   }
+  static __device__ __forceinline__ int sum_row(int i) { return i / 4; }
 };
+
+using Plain = PlainRows<32>;
 
 }  // namespace layouts
 }  // namespace tilekit

@@ -43,6 +43,17 @@ __device__ __forceinline__ uint4 load_matrices([[maybe_unused]] const void* row)
   return words;
 }
 
+__device__ __forceinline__ uint4 load_matrices_transposed([[maybe_unused]] const void* row) {
+  uint4 words{};
+#ifdef TILEKIT_HAS_MMA_SYNC
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(unsigned(__cvta_generic_to_shared(row)))
+               : "memory");
+#endif
+  return words;
+}
+
 /// `sum += a · b`, by all lanes of the wave.
 template <class T, class Layout, class Operand>
 __device__ __forceinline__ void multiply_fragments(Pack<float, Layout::sum_len>& sum,

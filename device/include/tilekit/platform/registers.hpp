@@ -20,4 +20,23 @@ template <class T> __device__ __forceinline__ T in_each_lane(T value) {
   return value;
 }
 
+/// The same, and what is computed from the result stays in its loop, and holds no register outside.
+template <class T> __device__ __forceinline__ T afresh(T value) {
+#ifdef TILEKIT_PLATFORM_HIP
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+/// The entry's whole arguments, to be loaded from here on. Else clang loads all at the start.
+template <class Args> __device__ __forceinline__ const Args& reloaded(const Args& args) {
+#ifdef TILEKIT_PLATFORM_HIP
+  auto segment = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(segment));
+  return *(const Args*)segment;
+#else
+  return args;
+#endif
+}
+
 }  // namespace tilekit::detail

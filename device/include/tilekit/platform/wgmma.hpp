@@ -14,9 +14,10 @@ struct Descriptor {
   /// The other half is always the same: eight rows take 1,024 bytes, and are swizzled.
   unsigned low;
 
-  /// If k is not the inner axis, the operand is in slabs of 64 × 64 elements.
-  static __device__ __forceinline__ Descriptor at(unsigned address, bool k_is_inner) {
-    return {(address & 0x3ffff) >> 4 | (k_is_inner ? 16 : 8192) << 12};
+  /// If k is not the inner axis, the operand is in slabs of 64 columns and `slab_depth` rows.
+  static __device__ __forceinline__ Descriptor at(unsigned address, bool k_is_inner,
+                                                  int slab_depth = 64) {
+    return {(address & 0x3ffff) >> 4 | (k_is_inner ? 16 : slab_depth * 128) << 12};
   }
 
   __device__ __forceinline__ Descriptor operator+(unsigned bytes) const {
@@ -74,7 +75,49 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
   TILEKIT_WGMMA(144) TILEKIT_WGMMA(160) TILEKIT_WGMMA(176) TILEKIT_WGMMA(192)
   TILEKIT_WGMMA(208) TILEKIT_WGMMA(224) TILEKIT_WGMMA(240) TILEKIT_WGMMA(256)
 }
+
+#define TILEKIT_HELD_WGMMA_OF(n, type, name, a_words, y, adding, across, ...)                    \
+  if constexpr (Len == n / 2 && detail::is_same<T, type>)                                        \
+    asm volatile("{ .reg .b64 b; mov.b64 b, {" y ", 0x40000040};"                                \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                 \
+                 "{" TILEKIT_SUMS_##n "}, {" a_words "}, b, " adding ", 1, 1, " across "; }"     \
+                 : __VA_ARGS__                                                                   \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.low), "n"(int(Adds)),       \
+                   "n"(int(!BHasKInner)));
+#define TILEKIT_HELD_WGMMA(n, ...) \
+  TILEKIT_HELD_WGMMA_OF(n, f16, "f16", __VA_ARGS__) TILEKIT_HELD_WGMMA_OF(n, bf16, "bf16", __VA_ARGS__)
+
+/// Starts a product of 64 × 16 by 16 × `2 Len`. The former is held in four words, as `mma.sync`
+/// has it. A run of these goes between `begin_products` and `end_products`.
+template <class T, bool BHasKInner, bool Adds, int Len>
+__device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
+  static_assert((Len == 16 || Len == 32 || Len == 48 || Len == 64) && detail::is_float16<T>);
+  TILEKIT_HELD_WGMMA(32, "%16, %17, %18, %19", "%20", "%21", "%22", TILEKIT_16_SUMS(0))
+  TILEKIT_HELD_WGMMA(64, "%32, %33, %34, %35", "%36", "%37", "%38", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16))
+  TILEKIT_HELD_WGMMA(96, "%48, %49, %50, %51", "%52", "%53", "%54", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32))
+  TILEKIT_HELD_WGMMA(128, "%64, %65, %66, %67", "%68", "%69", "%70", TILEKIT_64_SUMS(0))
+}
 // clang-format on
+
+__device__ __forceinline__ void begin_products() {
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+__device__ __forceinline__ void end_products() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Keeps the compiler from moving any use of a product's registers across this point.
+template <class Word, int Len> __device__ __forceinline__ void pin(Word (&words)[Len]) {
+#pragma unroll
+  for (int i = 0; i < Len; ++i) {
+    if constexpr (detail::is_same<Word, float>) {
+      asm volatile("" : "+f"(words[i])::"memory");
+    } else {
+      asm volatile("" : "+r"(words[i])::"memory");
+    }
+  }
+}
 
 /// Waits for all products but the last.
 __device__ __forceinline__ void await_earlier_products() {
@@ -86,6 +129,37 @@ __device__ __forceinline__ void await_products(Accumulators& sums) {
   asm volatile("wgmma.wait_group.sync.aligned 0;"
                : TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64)::"memory");
 }
+
+template <int Len> __device__ __forceinline__ void await_products(float (&sums)[Len]) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  pin(sums);
+}
+
+/// Groups of four warps that use the matrix units in turn, so that the others' arithmetic fills
+/// the time. It takes the block's barriers 1 to `Groups`. All groups take as many turns.
+template <int Groups> class Turns {
+ public:
+  __device__ __forceinline__ explicit Turns(int group)
+      : own_(1 + group), next_(1 + (group + 1) % Groups) {
+    if (next_ == 1) pass();
+  }
+
+  __device__ __forceinline__ void take() const {
+    asm volatile("bar.sync %0, 256;" ::"r"(own_) : "memory");
+  }
+
+  __device__ __forceinline__ void pass() const {
+    asm volatile("bar.arrive %0, 256;" ::"r"(next_) : "memory");
+  }
+
+  /// Leaves no barrier half full.
+  __device__ __forceinline__ void close() const {
+    if (own_ == 1) take();
+  }
+
+ private:
+  int own_, next_;
+};
 
 /// Gives up registers, or waits for more, so that each thread of these four warps has `Count`.
 template <int Count> __device__ __forceinline__ void shrink_registers() {

@@ -13,18 +13,21 @@ fn edit_fails(file: &str, old: &str, new: &str, parts: &[&str]) {
 }
 
 #[test]
-fn a_cpp_error_is_at_the_users_line() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_cpp_error_is_at_the_users_line() {
     let line = Project::new().line_of(HEADER, "args.factor");
     edit_fails(HEADER, "args.factor", "undeclared", &[&format!("{HEADER}:{line}:"), "undeclared"]);
 }
 
 #[test]
-fn a_field_that_is_renamed_on_one_side() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_field_that_is_renamed_on_one_side() {
     edit_fails(OP, "pub factor:", "pub gain:", &[HEADER, "no member named", "factor"]);
 }
 
 #[test]
-fn a_field_with_no_twin() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_field_with_no_twin() {
     edit_fails(
         OP,
         "pub factor: f32",
@@ -34,24 +37,28 @@ fn a_field_with_no_twin() {
 }
 
 #[test]
-fn a_missing_functor() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_missing_functor() {
     let help = "must define the struct `Scale<float>`";
     edit_fails(HEADER, "struct Scale ", "struct Scaler ", &[help, "functor = "]);
 }
 
 #[test]
-fn a_missing_header() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_missing_header() {
     edit_fails(OP, HEADER, "device/scael.hpp", &["there is no file `device/scael.hpp`", OP]);
 }
 
 #[test]
-fn a_kernel_that_the_build_cannot_see() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_kernel_that_the_build_cannot_see() {
     let hidden = "#[cfg(test)]\npub mod scale;";
     edit_fails("src/lib.rs", "pub mod scale;", hidden, &["cannot see `Scale`", "cfg(test)"]);
 }
 
 #[test]
-fn a_build_script_that_does_not_compile_kernels() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_build_script_that_does_not_compile_kernels() {
     let project = Project::new();
     project.edit("build.rs", "tilekit_build::compile()", "");
     // Another version has an output folder that no earlier build has filled.
@@ -60,12 +67,14 @@ fn a_build_script_that_does_not_compile_kernels() {
 }
 
 #[test]
-fn a_kernel_that_nobody_vouches_for() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_kernel_that_nobody_vouches_for() {
     edit_fails(OP, "unsafe impl", "impl", &["requires an `unsafe impl`"]);
 }
 
 #[test]
-fn architectures_that_cannot_be_built() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_architectures_that_cannot_be_built() {
     let project = Project::new();
     let mut cargo = project.cargo("check");
     cargo.env("TILEKIT_CUDA_ARCHS", "90").env("NVCC", "/no/such/nvcc");

@@ -7,7 +7,8 @@ use crate::project::{Project, fails_saying, files_in, passes};
 const HEADER: &str = "device/scale.hpp";
 
 #[test]
-fn the_guides_test_passes_and_then_catches_a_missing_bounds_test() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_the_guides_test_passes_and_then_catches_a_missing_bounds_test() {
     let project = Project::new();
     assert!(passes(&mut project.cargo("test")).contains("scale_matches_its_reference ... ok"));
     project.edit(HEADER, "if (i < args.y.size()) ", "");
@@ -18,7 +19,8 @@ fn the_guides_test_passes_and_then_catches_a_missing_bounds_test() {
 }
 
 #[test]
-fn the_readmes_kernel_passes_the_guides_test() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_the_readmes_kernel_passes_the_guides_test() {
     let (project, files) = (Project::new(), files_in(include_str!("../../../../README.md")));
     assert_eq!(Vec::from_iter(files.iter().map(|(name, _)| *name)), [HEADER, "src/scale.rs"]);
     files.into_iter().for_each(|(name, text)| project.write(name, text));

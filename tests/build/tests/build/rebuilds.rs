@@ -10,7 +10,8 @@ const HEADER: &str = "device/scale.hpp";
 const UNITS: usize = 3;
 
 #[test]
-fn only_device_code_that_changed_is_compiled() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_only_device_code_that_changed_is_compiled() {
     let project = Project::new();
     // The cache outlives this test, so each run has text of its own.
     let nested = |value| format!("// {:?}\nconstexpr float nudge = {value};\n", SystemTime::now());
@@ -27,7 +28,8 @@ fn only_device_code_that_changed_is_compiled() {
 }
 
 #[test]
-fn a_setting_reaches_device_code() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_setting_reaches_device_code() {
     let project = Project::new();
     project.edit(HEADER, "template", "#ifdef REFUSE\n#error refused as asked\n#endif\ntemplate");
     passes(&mut project.cargo("check"));
@@ -35,7 +37,8 @@ fn a_setting_reaches_device_code() {
 }
 
 #[test]
-fn files_saved_on_windows_build_and_nothing_is_written_beside_them() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_files_saved_on_windows_build_and_nothing_is_written_beside_them() {
     let project = Project::new();
     for name in [HEADER, "src/scale.rs", "src/lib.rs"] {
         project.write(name, &format!("\u{feff}{}", project.read(name).replace('\n', "\r\n")));
@@ -51,13 +54,15 @@ fn files_saved_on_windows_build_and_nothing_is_written_beside_them() {
 }
 
 #[test]
-fn a_cache_that_cannot_be_written_is_no_error() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_cache_that_cannot_be_written_is_no_error() {
     let project = Project::new();
     passes(project.cargo("check").env("TILEKIT_CACHE_DIR", project.folder.join("build.rs/cache")));
 }
 
 #[test]
-fn docs_rs_needs_no_compiler() {
+#[ignore = "builds the library again, from another crate"]
+fn tool_docs_rs_needs_no_compiler() {
     let project = Project::new();
     project.edit(HEADER, "template", "#error it was compiled\ntemplate");
     passes(project.cargo("check").env("DOCS_RS", "1").env("CXX", "/no/such/compiler"));

@@ -141,9 +141,8 @@ fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool)
 }
 
 fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
-    let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
     match variant.name() {
-        "hopper" | "hopper-split" => size_of::<T>() == 2 && device.arch == "sm_90" && !from_ptx,
+        "hopper" | "hopper-split" => runs_hopper::<T>(device),
         "host" => device.id == "cpu",
         _ => true,
     }

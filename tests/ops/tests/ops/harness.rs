@@ -39,6 +39,12 @@ pub fn with_any_variants() -> Property {
     Property::new().variants_due(|_, _| false)
 }
 
+/// Whether the kernels for sm_90a, which have no PTX, take this type here.
+pub fn runs_hopper<T>(device: &DeviceInfo) -> bool {
+    let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
+    size_of::<T>() == 2 && device.arch == "sm_90" && !from_ptx
+}
+
 /// Runs `test` on each of `cases`, so that one property sees them all.
 pub fn in_turn<C>(property: Property, cases: &[C], test: impl Fn(&mut Case<'_>, &C) -> Outcome) {
     let next = std::cell::Cell::new(0);

@@ -3,6 +3,8 @@
 #[macro_use]
 mod harness;
 
+mod attention;
+mod attention_edges;
 mod binary;
 mod cast;
 mod copy;

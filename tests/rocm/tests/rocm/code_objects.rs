@@ -73,9 +73,10 @@ fn check_wide_accesses(image: &Image) {
 }
 
 fn check_matrix_instructions(images: &[Image]) {
-    let products = Vec::from_iter(workspace::products(images, "GemmPortable"));
-    assert!(!products.is_empty());
-    for (image, entry, element) in products {
+    let products = ["GemmPortable", "AttentionPortable"]
+        .map(|kernel| Vec::from_iter(workspace::products(images, kernel)));
+    assert!(products.iter().all(|found| !found.is_empty()));
+    for (image, entry, element) in products.concat() {
         let instruction = match &image.arch[..5] {
             "gfx10" => continue,
             "gfx11" | "gfx12" => "v_wmma_f32_16x16x16",

@@ -64,6 +64,8 @@ fn check_matrix_instructions(images: &[Image]) {
         ("GemmPortable", &["HMMA.16816.F32", "LDSM"][..]),
         // Where the compiler has put the products in series, none is left in flight.
         ("GemmHopper", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+        ("AttentionPortable", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+        ("AttentionHopper", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
     ] {
         let mut listings = BTreeMap::new();
         for (image, entry, _) in
@@ -78,7 +80,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4);
+    assert_eq!(seen, 3 * 4 + 2 * 6 + 10);
 }
 
 #[test]

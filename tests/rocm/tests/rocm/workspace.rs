@@ -72,7 +72,7 @@ pub struct Image {
     pub entries: Vec<Entry>,
 }
 
-/// The entries of one of GEMM's kernels for 16-bit inputs, each with its image and that type.
+/// The entries of one of GEMM's or attention's kernels for 16-bit inputs, each with its image and that type.
 pub fn products<'a>(
     images: &'a [Image],
     kernel: &'a str,
@@ -80,7 +80,11 @@ pub fn products<'a>(
     let images = images.iter().filter(move |image| image.file.to_string_lossy().contains(kernel));
     images.flat_map(|image| image.entries.iter().map(move |entry| (image, entry))).filter_map(
         |(image, entry)| {
-            let is_of = |element: &&str| entry.kernel.starts_with(&format!("Linear<{element},"));
+            let is_of = |element: &&str| {
+                ["Linear", kernel]
+                    .iter()
+                    .any(|name| entry.kernel.starts_with(&format!("{name}<{element},")))
+            };
             Some((image, entry, ["f16", "bf16"].into_iter().find(is_of)?))
         },
     )

@@ -72,3 +72,22 @@ fn unused_strides_may_be_anything() -> Result<()> {
     assert_eq!(stream.download(empty.flip(1)?.narrow(1, 2..)?)?, []);
     Ok(())
 }
+
+#[test]
+fn a_strided_view_splits_any_axis_and_joins_those_with_no_gap() -> Result<()> {
+    let stream = Device::best()?.stream()?;
+    let buffer = stream.upload(&Vec::from_iter(0..72))?;
+    let middle = buffer.view([2, 3, 12])?.narrow(2, 4..8)?;
+    for (view, shape) in [
+        (middle, &[2, 3, 2, 2][..]),
+        (middle, &[3, 2, 1, 4]),
+        (middle.flip(2)?, &[6, 2, 2]),
+        (middle.t(), &[2, 2, 2, 3]),
+        (middle.broadcast([4, 2, 3, 4])?, &[2, 2, 6, 4]),
+    ] {
+        assert_eq!(stream.download(view.reshape(shape)?)?, stream.download(view)?, "{shape:?}");
+    }
+    assert_says(middle.reshape([2, 12]), &["copy the view first"]);
+    assert_says(middle.reshape([8, 3]), &["copy the view first"]);
+    Ok(())
+}

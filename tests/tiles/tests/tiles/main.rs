@@ -1,4 +1,5 @@
 //! The device library, through kernels of a crate of its own.
 
+mod attention;
 mod layer;
 mod matrix;

@@ -1,0 +1,40 @@
+// The kernel that joins the parts of the keys, with a wave for each row.
+#pragma once
+
+#include "softmax.hpp"
+
+namespace tilekit::attention::detail {
+
+template <class T> struct Merge {
+  template <class Problem> __device__ void operator()(const Problem& problem) const {
+    const unsigned line = blockIdx.x * (blockDim.x / wave_size) + threadIdx.x / wave_size;
+    if (line / problem.rows >= problem.all_heads) return;
+    const Head<Problem> head(problem, line / problem.rows);
+    const unsigned row = line % problem.rows, width = problem.width;
+    const float* const parts = head.partial(row, 0);
+
+    float top = lowest_score;
+    bool is_doubtful = false;
+    for (unsigned part = lane_id(); part < problem.parts; part += wave_size) {
+      const float* const statistics = parts + part * (width + 2) + width;
+      top = fmaxf(top, statistics[0]), is_doubtful |= statistics[1] < 0;
+    }
+    if (__any_sync(whole_wave, is_doubtful)) return attend_carefully(head, row);
+    top = wave_reduce(top, Max{});
+
+    RowSums results;
+#pragma unroll 4
+    for (unsigned part = 0; part < problem.parts; ++part) {
+      const float* const sums = parts + part * (width + 2);
+      const float weight = fast_exp2(sums[width] - top);
+      results.total += weight * sums[width + 1];
+#pragma unroll
+      for (int i = 0; i < RowSums::len; ++i) {
+        results.sums[i] += weight * sums[min(results.col(i), width - 1)];
+      }
+    }
+    results.store(head, row, top * ln_2);
+  }
+};
+
+}  // namespace tilekit::attention::detail

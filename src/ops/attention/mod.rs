@@ -1,0 +1,10 @@
+//! Fused attention.
+
+mod args;
+mod hopper;
+mod op;
+mod portable;
+mod problem;
+
+pub use args::{AttentionArgs, Causal};
+pub use op::Attention;
