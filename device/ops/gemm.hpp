@@ -1,4 +1,5 @@
 #include <tilekit/activations.hpp>
+#include <tilekit/platform/prefetch.hpp>
 
 template <class T, class O, class Value> struct Linear {
   template <class Piece>
@@ -13,6 +14,11 @@ template <class T, class O, class Value> struct Linear {
     if (options.activation) y = activate(*options.activation, y);
     if (options.residual) y = map(Sum{}, y, piece.of(*options.residual));
     return y;
+  }
+
+  static __device__ __forceinline__ void warm(const LinearOptions<O, Value>& options,
+                                              unsigned col) {
+    if (col < options.bias->size()) tilekit::prefetch(options.bias->data() + col);
   }
 
   template <class Values>

@@ -21,7 +21,7 @@ macro_rules! in_bf16 {
 pub const FAMILY: Family = Family {
     ops: &[Op {
         name: "gemm",
-        options: &["nn", "bias-gelu", "portable"],
+        options: &["nn", "bias-gelu", "portable", "hopper"],
         plan: typed!(plan, f32 | f64 | f16 | bf16),
     }],
     cases: &[
@@ -66,7 +66,7 @@ pub const FAMILY: Family = Family {
 struct Options {
     b_is_k_by_n: bool,
     bias_gelu: bool,
-    portable: bool,
+    forced: Option<Variant>,
 }
 
 fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
@@ -74,7 +74,9 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let options = Options {
         b_is_k_by_n: case.has("nn"),
         bias_gelu: case.has("bias-gelu"),
-        portable: case.has("portable"),
+        forced: [Variant::portable("portable"), Variant::specialized("hopper")]
+            .into_iter()
+            .find(|variant| case.has(variant.name())),
     };
     let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
     let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
@@ -102,9 +104,9 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         if options.bias_gelu {
             args = args.bias(&bias).activation(Activation::GeluTanh);
         }
-        match options.portable {
-            true => Gemm::launch_variant(stream, args, Variant::portable("portable")),
-            false => Gemm::launch(stream, args),
+        match options.forced {
+            Some(variant) => Gemm::launch_variant(stream, args, variant),
+            None => Gemm::launch(stream, args),
         }
     };
     let product = || Product {

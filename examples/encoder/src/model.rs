@@ -135,13 +135,17 @@ impl<T: Float> Model<T> {
         let positions = self.positions.slice(..tokens * hidden)?.view([tokens, hidden])?;
         self.add_and_norm(stream, x.view_mut(shape)?, positions.broadcast(shape)?, &self.norm)?;
 
+        let mut qkv = stream.scratch(3 * x.len())?;
+        let (mut context, mut term) = (stream.scratch(x.len())?, stream.scratch(x.len())?);
+        let mut wide = stream.scratch(all_tokens * self.config.intermediate_size)?;
         for layer in &self.layers {
-            let qkv = layer.qkv.apply(stream, &x, None)?;
-            let mixed = layer.mix.apply(stream, &self.attend(stream, &qkv, &batch.lens)?, None)?;
-            self.add_and_norm(stream, x.view_mut(shape)?, mixed.view(shape)?, &layer.mix_norm)?;
-            let wide = layer.up.apply(stream, &x, Some(Activation::Gelu))?;
-            let narrow = layer.down.apply(stream, &wide, None)?;
-            self.add_and_norm(stream, x.view_mut(shape)?, narrow.view(shape)?, &layer.down_norm)?;
+            layer.qkv.apply(stream, &x, None, &mut qkv)?;
+            self.attend(stream, &qkv, &batch.lens, &mut context)?;
+            layer.mix.apply(stream, &context, None, &mut term)?;
+            self.add_and_norm(stream, x.view_mut(shape)?, term.view(shape)?, &layer.mix_norm)?;
+            layer.up.apply(stream, &x, Some(Activation::Gelu), &mut wide)?;
+            layer.down.apply(stream, &wide, None, &mut term)?;
+            self.add_and_norm(stream, x.view_mut(shape)?, term.view(shape)?, &layer.down_norm)?;
         }
 
         // The sum of a sentence's tokens has the direction of their mean.
@@ -152,18 +156,22 @@ impl<T: Float> Model<T> {
     }
 
     /// Attention reads the packed projection, and writes its heads side by side, through views.
-    fn attend(&self, stream: &Stream, qkv: &Buffer<T>, lens: &Buffer<u32>) -> Result<Buffer<T>> {
+    fn attend(
+        &self,
+        stream: &Stream,
+        qkv: &Buffer<T>,
+        lens: &Buffer<u32>,
+        context: &mut Buffer<T>,
+    ) -> Result<()> {
         const BY_HEAD: [usize; 4] = [0, 2, 1, 3];
         let Config { hidden_size: hidden, num_attention_heads: heads, .. } = self.config;
-        let mut context = stream.scratch(qkv.len() / 3)?;
         let (sentences, width) = (lens.len(), hidden / heads);
         let tokens = context.len() / hidden / sentences;
         let all = qkv.view([sentences, tokens, 3 * heads, width])?.permute(BY_HEAD)?;
         let third = |index| all.narrow(1, index * heads..(index + 1) * heads);
         let out = context.view_mut([sentences, tokens, heads, width])?.permute(BY_HEAD)?;
         let args = AttentionArgs::new(third(0)?, third(1)?, third(2)?, out);
-        Attention::launch(stream, args.key_lens(lens))?;
-        Ok(context)
+        Attention::launch(stream, args.key_lens(lens))
     }
 
     fn add_and_norm(
@@ -179,20 +187,19 @@ impl<T: Float> Model<T> {
 }
 
 impl<T: Float> Affine<T> {
-    /// `activation(x · weightᵀ + bias)` for each token.
+    /// `y = activation(x · weightᵀ + bias)` for each token.
     fn apply(
         &self,
         stream: &Stream,
         x: &Buffer<T>,
         activation: Option<Activation>,
-    ) -> Result<Buffer<T>> {
+        y: &mut Buffer<T>,
+    ) -> Result<()> {
         let outputs = self.bias.len();
         let inputs = self.weight.len() / outputs;
         let (rows, weight) = (x.len() / inputs, self.weight.view([outputs, inputs])?);
-        let mut y = stream.scratch(rows * outputs)?;
         let args = GemmArgs::new(x.view([rows, inputs])?, weight.t(), y.view_mut([rows, outputs])?);
         let args = args.bias(&self.bias);
-        Gemm::launch(stream, activation.into_iter().fold(args, GemmArgs::activation))?;
-        Ok(y)
+        Gemm::launch(stream, activation.into_iter().fold(args, GemmArgs::activation))
     }
 }

@@ -25,7 +25,7 @@ impl Tiling {
     }
 
     fn keys(self) -> usize {
-        if (self.width, self.groups) == (64, 3) { 96 } else { 128 }
+        192 - 32 * self.groups
     }
 
     fn stage_bytes(self) -> usize {
@@ -39,11 +39,11 @@ impl Tiling {
 
     /// An estimate, in the time that two groups take for 128 keys.
     fn cost(self, outline: &Outline, multiprocessors: usize) -> f64 {
-        // A third group hides more of the softmax, which is most of a narrow head's time.
-        let (step, start) = match (self.groups, self.width) {
-            (2, _) => (1.0, 1.5),
-            (_, 64) => (1.0, 2.0),
-            _ => (1.15, 2.2),
+        // More groups hide more of the softmax, which is most of a narrow head's time.
+        let (step, start) = match self.groups {
+            2 => (1.0, 1.7),
+            3 => (1.0, 2.5),
+            _ => (0.8, 3.3),
         };
         let tasks = outline.all_heads * outline.rows.div_ceil(self.rows()) * self.parts;
         let steps = outline.keys.div_ceil(self.keys()).div_ceil(self.parts);
@@ -75,8 +75,12 @@ pub fn tiling<T: Float>(outline: &Outline, device: &Device, may_split: bool) -> 
     let is_few = outline.all_heads * outline.rows.div_ceil(128) <= 4 * multiprocessors;
     let most_parts = if may_split && is_few { (outline.keys / 256).min(64) } else { 1 };
     let splits = (2..=most_parts).map(|parts| Tiling { width, groups: 2, parts });
-    let whole =
-        (2..=if width < 128 { 3 } else { 2 }).map(|groups| Tiling { width, groups, parts: 1 });
+    let most_groups = match width {
+        32 => 4,
+        64 => 3,
+        _ => 2,
+    };
+    let whole = [2, most_groups].into_iter().map(|groups| Tiling { width, groups, parts: 1 });
     let costs = whole.chain(splits).map(|it| (it, it.cost(outline, multiprocessors)));
     costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
 }
@@ -122,7 +126,7 @@ pub fn enqueue<T: Float>(
         };
         let launch = match (tiling.width, tiling.groups) {
             (32, 2) => launch_borrowed::<AttentionHopper<T, 32, 384>>,
-            (32, _) => launch_borrowed::<AttentionHopper<T, 32, 512>>,
+            (32, _) => launch_borrowed::<AttentionHopper<T, 32, 640>>,
             (64, 2) => launch_borrowed::<AttentionHopper<T, 64, 384>>,
             (64, _) => launch_borrowed::<AttentionHopper<T, 64, 512>>,
             _ => launch_borrowed::<AttentionHopper<T, 128, 384>>,
@@ -178,7 +182,7 @@ struct HopperAttentionArgs<'a, T: Element> {
     source = "tilekit/attention/hopper.hpp",
     functor = "tilekit::attention::detail::Hopper",
     T = [f16, bf16],
-    (WIDTH, THREADS) = [(32, 384), (32, 512), (64, 384), (64, 512), (128, 384)],
+    (WIDTH, THREADS) = [(32, 384), (32, 640), (64, 384), (64, 512), (128, 384)],
     archs = ["sm_90a"],
     max_threads = THREADS, min_blocks = 1
 )]

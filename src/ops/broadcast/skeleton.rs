@@ -181,7 +181,7 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
                 && args.tile_bytes >= 16 << 10
                 && splits_sectors(&args.output) =>
             {
-                args.tile_bytes.max(device.max_shared_bytes / 6)
+                args.tile_bytes.max(44_000)
             }
             _ => args.tile_bytes,
         }

@@ -1,5 +1,6 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
+mod few;
 mod finish;
 mod hopper;
 mod host;

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::finish::Partials;
 use super::problem::{Operands, Outline};
 use super::tiling::Tiling;
-use super::{hopper, host, portable};
+use super::{few, hopper, host, portable};
 use crate::kernel::Functor;
 use crate::prelude::*;
 
@@ -75,6 +75,8 @@ impl<F: EpilogueFn> Launch for FusedGemm<F> {
     }
 }
 
+/// A small product, on sm_80 and later.
+const FEW: Variant = Variant::specialized("few");
 /// Few tiles and a long k, on sm_90.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
 const HOPPER: Variant = Variant::specialized("hopper");
@@ -82,9 +84,11 @@ const HOPPER: Variant = Variant::specialized("hopper");
 const HOST: Variant = Variant::specialized("host");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
 const PORTABLE: Variant = Variant::portable("portable");
-pub(super) const VARIANTS: &[Variant] = &[HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
+pub(super) const VARIANTS: &[Variant] =
+    &[FEW, HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
 
 enum Route {
+    Few { rows: usize },
     Hopper(Tiling),
     Host,
     Portable { parts: usize },
@@ -92,6 +96,7 @@ enum Route {
 
 fn route<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
     match variant {
+        FEW => few::rows::<F>(outline, device).map(|rows| Route::Few { rows }),
         HOPPER_SPLIT => {
             hopper::tiling::<F>(outline, device, true).filter(|it| it.parts > 1).map(Route::Hopper)
         }
@@ -135,6 +140,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
     match route {
         _ if problem.sizes.k == 0 => Partials::new::<F::Input>(stream, problem.sizes, 0)?
             .finish::<F>(stream, functor, problem.c),
+        Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Host => host::enqueue::<F>(stream, functor, problem),
         Route::Portable { parts } => portable::enqueue::<F>(stream, functor, problem, parts),

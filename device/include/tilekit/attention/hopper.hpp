@@ -15,8 +15,8 @@ namespace tilekit::attention::detail {
 
 /// Heads of up to `Width` elements. What they lack arrives as zeros.
 template <class Args, class T, int Width, int Groups> class HopperBlock {
-  /// Three groups have fewer registers each, and so may take fewer keys in a step.
-  static constexpr int rows = 64 * Groups, keys = Width == 64 && Groups == 3 ? 96 : 128;
+  /// More groups have fewer registers each, and so take fewer keys in a step.
+  static constexpr int rows = 64 * Groups, keys = 192 - 32 * Groups;
   /// An operand lies in slabs with rows of 128 bytes.
   static constexpr int slabs = (Width + 63) / 64;
   static constexpr int stage_bytes = slabs * (rows > keys ? rows : keys) * 128;
@@ -103,11 +103,11 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
                                          float (&results)[Width / 2]) {
     uint32_t queries[Width / 4], weights[keys / 4];
     float scores[keys / 2];
-    take_queries(warp, queries);
+    const unsigned query_stage = take_queries(warp, queries);
     ring_.await();
     const unsigned first_stage = start_scores(queries, scores);
     hopper::await_products(scores);
-    ring_.release(first_stage);
+    ring_.release(query_stage), ring_.release(first_stage);
     softmax.adjust(task, task.first_key, scores);
     softmax.weigh(scores);
     narrow(scores, weights);
@@ -137,8 +137,9 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
     ring_.release(last_stage);
   }
 
-  /// In registers they cost the products no reads of shared memory, and hold no stage.
-  __device__ __forceinline__ void take_queries(int warp, uint32_t (&queries)[Width / 4]) {
+  /// In registers they cost the products no reads of shared memory. This and the next two give the
+  /// stage that they read, which is free once a product that used it is over.
+  __device__ __forceinline__ unsigned take_queries(int warp, uint32_t (&queries)[Width / 4]) {
     const int lane = lane_id();
     const char* const row = shared_ + ring_.stage() * stage_bytes + (16 * warp + lane % 16) * 128;
     ring_.await();
@@ -149,14 +150,9 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
       queries[4 * i] = words.x, queries[4 * i + 1] = words.y;
       queries[4 * i + 2] = words.z, queries[4 * i + 3] = words.w;
     }
-    // The reads have to be over before the copy engine may refill the stage.
-    hopper::publish_writes();
-    __syncwarp();
-    ring_.release(ring_.stage());
-    ring_.advance();
+    return leave_stage();
   }
 
-  /// Gives the stage that the product reads, as the next does.
   __device__ __forceinline__ unsigned start_scores(uint32_t (&queries)[Width / 4],
                                                    float (&scores)[keys / 2]) {
     const auto b = hopper::Descriptor::at(stage_address(), true);
@@ -167,7 +163,8 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
       hopper::multiply_held<T, true, true>(scores, queries + 4 * i,
                                            b + (i / 4 * keys * 128 + i % 4 * 32));
     }
-    return end_stage();
+    hopper::end_products();
+    return leave_stage();
   }
 
   __device__ __forceinline__ unsigned start_results(uint32_t (&weights)[keys / 4],
@@ -179,11 +176,11 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
     for (int i = 0; i < keys / 16; ++i) {
       hopper::multiply_held<T, false, true>(results, weights + 4 * i, b + i * 16 * 128);
     }
-    return end_stage();
+    hopper::end_products();
+    return leave_stage();
   }
 
-  __device__ __forceinline__ unsigned end_stage() {
-    hopper::end_products();
+  __device__ __forceinline__ unsigned leave_stage() {
     const unsigned stage = ring_.stage();
     ring_.advance();
     return stage;
@@ -226,10 +223,10 @@ template <class T, unsigned Width, unsigned Threads> struct Hopper {
     }
     HopperBlock<Args, T, Width, groups> block(args, attention_stages);
     if (warp < 4) {
-      hopper::shrink_registers<groups == 2 ? 24 : 32>();
+      hopper::shrink_registers<groups == 3 ? 32 : 24>();
       if (threadIdx.x == 0) block.produce();
     } else {
-      hopper::grow_registers<groups == 2 ? 240 : 160>();
+      hopper::grow_registers<groups == 2 ? 240 : groups == 3 ? 160 : 112>();
       block.consume(warp - 4);
     }
   }

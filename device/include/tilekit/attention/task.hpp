@@ -58,20 +58,22 @@ template <class Problem> struct Head {
 /// last step may start before key 0.
 template <class Problem, int Rows, int Keys> struct Task {
   Head<Problem> head;
-  unsigned top, part;
+  unsigned top, part = 0;
   /// The first key of the first step, and how many keys all rows see.
   int first_key, common_keys, steps;
 
   /// `layer` counts the parts of all heads.
   __device__ __forceinline__ Task(const Problem& problem, unsigned layer, unsigned tile)
-      : head(problem, layer / problem.parts), top(tile * Rows), part(layer % problem.parts) {
+      : head(problem, problem.parts == 1 ? layer : layer / problem.parts), top(tile * Rows) {
     const int end = head.keys_seen_by(min(top + Rows, problem.queries) - 1);
-    const unsigned all = (end + Keys - 1) / Keys;
-    const unsigned each = (all + problem.parts - 1) / problem.parts,
-                   skipped = min(all, part * each);
     common_keys = head.keys_seen_by(problem.rows > problem.queries ? 0 : top);
-    first_key = end - int(skipped + 1) * Keys;
-    steps = min(each, all - skipped);
+    first_key = end - Keys, steps = (end + Keys - 1) / Keys;
+    // A short task would feel these divisions.
+    if (problem.parts == 1) return;
+    part = layer % problem.parts;
+    const int each = (steps + problem.parts - 1) / problem.parts,
+              skipped = min(steps, int(part) * each);
+    first_key -= skipped * Keys, steps = min(each, steps - skipped);
   }
 
   __device__ __forceinline__ bool is_cut(int key) const {

@@ -73,6 +73,7 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
 #pragma unroll 1
     for (unsigned i = in_clusters(blockIdx.x); i < args_.work.count; i += in_clusters(gridDim.x)) {
       const Tile tile = tile_at(i);
+      warm_epilogue<Functor>(0, args_.functor, tile.col + 8 * lane_id());
       multiply(sums, warp / 4, tile.steps);
       finish(sums, tile, tile.row + 16 * warp, outbox);
     }

@@ -131,6 +131,17 @@ __device__ __forceinline__ typename Piece::Values apply_epilogue(const Options& 
   }
 }
 
+/// Lets an epilogue that has a `warm` fetch ahead what it will read for a column, which may lie
+/// past the edge. `int` makes this overload the better.
+template <class Functor, class Options>
+__device__ __forceinline__ auto warm_epilogue(int, const Options& options, unsigned col)
+    -> decltype(Functor::warm(options, col)) {
+  Functor::warm(options, col);
+}
+
+template <class Functor, class Options>
+__device__ __forceinline__ void warm_epilogue(long, const Options&, unsigned) {}
+
 /// The sums that become one pack of the output.
 template <class O> using Sums = Pack<Wide<O>, max_pack_bytes / sizeof(O)>;
 

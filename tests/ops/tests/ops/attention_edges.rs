@@ -195,12 +195,12 @@ fn gpu_long_sequences_and_a_batch_of_65536() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_sanitized_blocks_that_take_several_tasks() -> Result<()> {
-    large([1, 132, 380, 32], true)?;
+    large([1, 132, 500, 32], true)?;
     large([1, 132, 380, 64], true)?;
     large([1, 70, 380, 128], true)
 }
 
-/// So many heads take three groups of warps, and give a block empty tasks between others. The
+/// So many heads take more than two groups of warps, and give a block empty tasks between others. The
 /// variant `portable` stands for the formula, to which other tests hold it.
 #[test]
 #[ignore = "needs a GPU"]
@@ -212,8 +212,9 @@ fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<(
     };
     let lens = stream.upload(&Vec::from_iter((0..33u32).map(|i| i % 3 * (7 * i + 11))))?;
     for (width, has_bias) in [24, 64, 128].into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let (q_shape, k_shape) = ([33, 4, 370, width], [33, 2, 450, width]);
-        let (q, bias) = (noise(q_shape.iter().product(), 1)?, noise(370 * 450, 2)?);
+        let queries = if width < 64 { 500 } else { 370 };
+        let (q_shape, k_shape) = ([33, 4, queries, width], [33, 2, 450, width]);
+        let (q, bias) = (noise(q_shape.iter().product(), 1)?, noise(queries * 450, 2)?);
         let (k, v) = (noise(k_shape.iter().product(), 3)?, noise(k_shape.iter().product(), 400)?);
         let (mut out, mut log) = (stream.zeros::<bf16>(q.len())?, stream.zeros(q.len() / width)?);
         let mut results = |variant: Option<Variant>| -> Result<Vec<f32>> {
@@ -227,7 +228,7 @@ fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<(
                 .causal(Causal::BottomRight)
                 .key_lens(&lens)
                 .log_sum_exp(log.view_mut(&q_shape[..3])?);
-            args = if has_bias { args.bias(bias.view([370, 450])?) } else { args };
+            args = if has_bias { args.bias(bias.view([queries, 450])?) } else { args };
             match variant {
                 Some(variant) => Attention::launch_variant(&stream, args, variant),
                 None => Attention::launch(&stream, args),

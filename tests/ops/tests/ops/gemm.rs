@@ -143,6 +143,7 @@ fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool)
 fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
     match variant.name() {
         "hopper" | "hopper-split" => runs_hopper::<T>(device),
+        "few" => size_of::<T>() == 2 && device.platform == Platform::Cuda && device.arch != "sm_75",
         "host" => device.id == "cpu",
         _ => true,
     }
@@ -154,6 +155,7 @@ fn every_variant<T: Float, O: Float>() {
         all(Drawn::plain([70, 136, 72], ALIGNED)),
         Drawn::plain([17, 67, 133], [Lie::Columns, Lie::Packed, Lie::Packed]),
         all(Drawn::plain([3, 9, 4100], ALIGNED)),
+        Drawn::plain([5, 35, 1096], ALIGNED),
         Drawn {
             batch: vec![(2, [true, false]), (2, [false, true])],
             ..Drawn::plain([2, 5, 4100], ALIGNED)
@@ -326,11 +328,13 @@ fn gpu_large_products_are_exact_in_every_layout() -> Result<()> {
         large_product::<bf16>([1, 2050, 2312, 328], turned)?;
         large_product::<f32>([1, 130, 3001, 1032], turned)?;
     }
+    large_product::<bf16>([1, 130, 1001, 392], [false, false])?;
     large_product::<bf16>([70_000, 2, 8, 16], [false, true])
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_sanitized_clusters_that_take_several_tiles() -> Result<()> {
+    large_product::<bf16>([1, 130, 1001, 72], [false, false])?;
     large_product::<bf16>([1, 2176, 2304, 1024], [false, false])
 }

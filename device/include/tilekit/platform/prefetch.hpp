@@ -1,0 +1,14 @@
+// A hint that global memory will soon be read.
+#pragma once
+
+#include "platform.hpp"
+
+namespace tilekit {
+
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
+#ifdef TILEKIT_PLATFORM_CUDA
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#endif
+}
+
+}  // namespace tilekit
