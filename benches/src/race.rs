@@ -97,6 +97,8 @@ impl Bench {
     pub fn time_host(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         // A cold timing of nothing overwrites the cache and waits for that.
         Timer::new().cold_cache(true).warm_up(0).samples(1).time(&self.stream, || Ok(()))?;
+        // Its memory is given back in the stream's order, which must not fall into the sample.
+        self.stream.synchronize()?;
         let start = Instant::now();
         work()?;
         Ok(start.elapsed())

@@ -37,8 +37,18 @@ template <class T, unsigned Width, class Native = NativeLayout<T>> struct Portab
     __shared__ typename Products::Shared shared;
     const auto& head = task.head;
     const auto& problem = head.problem;
-    const Operands<T> from{head.of(problem.q), head.of(problem.k, head.key_head()),
-                           head.of(problem.v, head.key_head())};
+    const auto operand = [&](const View<T>& view, unsigned index) {
+      Matrix<const T> matrix = head.of(view, index);
+      // Plain products read all three in every step, for which scalar registers are too few.
+      if constexpr (is_plain) {
+        matrix.data = in_each_lane(matrix.data);
+        matrix.row_stride = in_each_lane(matrix.row_stride);
+        matrix.col_stride = in_each_lane(matrix.col_stride);
+      }
+      return matrix;
+    };
+    const Operands<T> from{operand(problem.q, head.index), operand(problem.k, head.key_head()),
+                           operand(problem.v, head.key_head())};
     Products products(shared, from, task.top, task.first_key);
 #pragma unroll 1
     for (int left = task.steps, key = task.first_key; left > 0; --left, key -= block_side) {
