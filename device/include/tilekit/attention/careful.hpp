@@ -10,7 +10,6 @@
 namespace tilekit::attention::detail {
 
 inline constexpr int max_width = 128;
-inline constexpr float infinity = __builtin_huge_valf();
 
 /// A row's results, of which each lane has every `wave_size`th.
 struct RowSums {
@@ -40,11 +39,11 @@ template <class Problem>
 __device__ __forceinline__ void attend_carefully(const Head<Problem>& head, unsigned row) {
   const Problem& problem = head.problem;
   RowSums results;
-  float top = -infinity;
+  float top = -INFINITY;
 #pragma unroll 1
   for (int key = head.keys_seen_in(row); key-- > 0;) {
     const float bias = problem.bias ? float(head.of(*problem.bias)(row, key)) : 0;
-    if (bias == -infinity) continue;
+    if (bias == -INFINITY) continue;
     const auto q = head.of(problem.q), k = head.of(problem.k, head.key_head());
     float product = 0;
 #pragma unroll 1
@@ -52,7 +51,7 @@ __device__ __forceinline__ void attend_carefully(const Head<Problem>& head, unsi
       product += float(q(row, col)) * float(k(key, col));
     }
     const float score = wave_reduce(product, Sum{}) * problem.scale + bias;
-    if (score == -infinity) continue;
+    if (score == -INFINITY) continue;
     const float next_top = fmaxf(top, score);
     const float kept = expf(top - next_top), weight = expf(score - next_top);
     const auto v = head.of(problem.v, head.key_head());

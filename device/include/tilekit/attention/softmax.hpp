@@ -42,7 +42,7 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
     each_row([&](int r, unsigned row) { ends[r] = task.head.keys_seen_in(row); });
 #pragma unroll
     for (int i = 0; i < Len; ++i) {
-      if (unsigned(left + col_of(i)) >= unsigned(ends[row_of(i)])) scores[i] = -infinity;
+      if (unsigned(left + col_of(i)) >= unsigned(ends[row_of(i)])) scores[i] = -INFINITY;
     }
   }
 
@@ -51,7 +51,7 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
     float peaks[rows];
     bool passes = false;
 #pragma unroll
-    for (int r = 0; r < rows; ++r) peaks[r] = -infinity;
+    for (int r = 0; r < rows; ++r) peaks[r] = -INFINITY;
 #pragma unroll
     for (int i = 0; i < Len; ++i) peaks[row_of(i)] = fmaxf(peaks[row_of(i)], scores[i]);
 #pragma unroll
@@ -95,7 +95,7 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
       // A NaN in the total is a score's, and so is the right answer.
       is_doubtful |= probes[r] != probes[r] && totals_[r] == totals_[r];
       // A finite score may overflow when it is counted in powers of two.
-      is_doubtful |= tops_[r] == infinity;
+      is_doubtful |= tops_[r] == INFINITY;
       // With the scale folded in, the rounding of so large a top takes the weights out of range.
       is_doubtful |= folds_scale_ && fabsf(tops_[r]) > 0x1p22f && tops_[r] != lowest_score;
     }
@@ -176,7 +176,7 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
       if (left >= -col_of(i)) term = lines[row_of(i)][col_of(i) * stride];
       // The least finite bias is not a mask, and must not overflow into one.
       const float sum = fmaf(term, log2_e, scores[i]);
-      scores[i] = term == -infinity ? term : maximum(sum, lowest_score);
+      scores[i] = term == -INFINITY ? term : maximum(sum, lowest_score);
     }
   }
 
