@@ -14,7 +14,7 @@ pub use launch::{Launch, Variant};
 pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
 pub use run::Running;
 pub use tiled::TiledKernel;
-#[cfg(any(feature = "norm", feature = "reduce"))]
+#[cfg(any(feature = "elementwise", feature = "norm", feature = "reduce"))]
 pub(crate) use tiled::launch as launch_borrowed;
 pub(crate) use tiled::launch_loaded;
 #[cfg(feature = "norm")]
