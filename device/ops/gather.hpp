@@ -6,8 +6,8 @@ template <class T> struct GatherRows {
     using namespace tilekit;
     constexpr int N = max_pack_bytes / sizeof(T);
     for (const size_t task : grid_stride(args.tasks)) {
-      const auto [index, pack] = divide(task, args.packs_per_line);
-      const auto [row, within] = divide(index, args.lines_per_row);
+      const auto [index, pack] = detail::divide(task, args.packs_per_line);
+      const auto [row, within] = detail::divide(index, args.lines_per_row);
       const uint64_t source = index_at(args, row);
       const bool is_valid = source < args.table.shape(1);
       if (!is_valid && pack == 0 && within == 0) atomicAdd(&args.bad_count[0], 1);
@@ -31,7 +31,8 @@ template <class T> struct GatherRows {
   template <class View>
   static __device__ auto line_of(const View& view, size_t row, size_t within) {
     auto found = tilekit::line(view, 0);
-    found.data += int64_t(row) * view.stride(1) + tilekit::offset_of(view, 2, view.rank(), within);
+    found.data +=
+        int64_t(row) * view.stride(1) + tilekit::detail::offset_of(view, 2, view.rank(), within);
     return found;
   }
 };

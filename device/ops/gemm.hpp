@@ -1,5 +1,4 @@
 #include <tilekit/activations.hpp>
-#include <tilekit/platform/prefetch.hpp>
 
 template <class T, class O, class Value> struct Linear {
   template <class Piece>

@@ -124,7 +124,7 @@ template <class T> struct ScanTiles {
     constexpr int waves = threads / wave_size, step = wave_size * N, max_levels = 7;
     __shared__ Sum of_wave[waves], of_level[max_levels];
 
-    const auto [index, tile] = divide(blockIdx.x, args.steps);
+    const auto [index, tile] = tilekit::detail::divide(blockIdx.x, args.steps);
     const auto x = line(args.x, index);
     const auto y = line(args.y, index);
     const int wave = threadIdx.x / wave_size;

@@ -1,5 +1,4 @@
 #include <tilekit/activations.hpp>
-#include <tilekit/tilekit.hpp>
 
 template <class T> struct Apply {
   // So the function is chosen once for a pack.

@@ -115,8 +115,8 @@ impl Host {
         command.args(COMMON_FLAGS).arg("-O2");
         // The line table then names the work folder alike in every build.
         command.env("PWD", "/proc/self/cwd");
-        command.arg(format!("-DTILEKIT_CPU_WAVE_SIZE={}", self.wave_size));
-        command.args(self.checked.then_some("-DTILEKIT_CPU_CHECKED"));
+        command.arg(format!("-DTILEKIT_DETAIL_CPU_WAVE_SIZE={}", self.wave_size));
+        command.args(self.checked.then_some("-DTILEKIT_DETAIL_CPU_CHECKED"));
         command
     }
 
@@ -133,7 +133,7 @@ impl Host {
             &["-Werror=frame-larger-than=524288", "-fno-extern-tls-init", "-fno-gnu-unique"]
         });
         if hooked {
-            command.args(["-DTILEKIT_CPU_HOOKED", "-fsanitize=thread"]);
+            command.args(["-DTILEKIT_DETAIL_CPU_HOOKED", "-fsanitize=thread"]);
             command.args(if clang {
                 &["-mllvm", "-tsan-distinguish-volatile"][..]
             } else {

@@ -43,7 +43,7 @@ pub fn entry(symbol: &str, bounds: (u32, u32), functor: &str, args: &Wire) -> St
         "typedef {functor} {symbol}_functor;\n\
          typedef {} {symbol}_args;\n\
          static_assert(sizeof({symbol}_args) == {}, \"the size differs from Rust's\");\n\
-         TILEKIT_ENTRY({symbol}, {max_threads}, {min_blocks}, {symbol}_functor, {symbol}_args)\n",
+         TILEKIT_DETAIL_ENTRY({symbol}, {max_threads}, {min_blocks}, {symbol}_functor, {symbol}_args)\n",
         type_name(args),
         args.size,
     )
@@ -139,10 +139,10 @@ impl Declarations {
         }
         source += if generics.is_empty() { "" } else { "template <> " };
         source += &body;
-        source += &format!("TILEKIT_ASSERT_LAYOUT({}, {}, {instance});\n", wire.size, wire.align);
+        source += &format!("TILEKIT_DETAIL_ASSERT_LAYOUT({}, {}, {instance});\n", wire.size, wire.align);
         for (index, (field, _)) in fields.iter().enumerate() {
             let offset = wire.member_bytes(index).start;
-            source += &format!("TILEKIT_ASSERT_OFFSET({offset}, {field}, {instance});\n");
+            source += &format!("TILEKIT_DETAIL_ASSERT_OFFSET({offset}, {field}, {instance});\n");
         }
         self.text += &enclosed(namespace, &source);
         Ok(())

@@ -3,8 +3,7 @@
 // a wide `x`, for a result that will be rounded to that type.
 #pragma once
 
-#include "operators.hpp"
-#include "platform/exponential.hpp"
+#include "tilekit.hpp"
 
 namespace tilekit {
 namespace detail {
@@ -23,18 +22,22 @@ __device__ __forceinline__ Wide<T> over_one_plus_exp(Wide<T> top, Wide<T> x) {
 
 }  // namespace detail
 
+/// `max(x, 0)`.
 template <class T> __device__ __forceinline__ Wide<T> relu(T x) {
   return Wide<T>(x) < 0 ? 0 : Wide<T>(x);
 }
 
+/// `1 / (1 + exp(-x))`.
 template <class For = void, class T> __device__ __forceinline__ Wide<T> sigmoid(T x) {
   return detail::over_one_plus_exp<For, T>(1, x);
 }
 
+/// `x * sigmoid(x)`.
 template <class For = void, class T> __device__ __forceinline__ Wide<T> silu(T x) {
   return detail::over_one_plus_exp<For, T>(x, x);
 }
 
+/// `x * (1 + erf(x / √2)) / 2`.
 template <class For = void, class T> __device__ __forceinline__ Wide<T> gelu(T element) {
   const Wide<T> x = element;
   if constexpr (detail::is_float16<detail::Precision<For, T>>) {

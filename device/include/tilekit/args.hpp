@@ -1,13 +1,13 @@
 // The C++ twins of the types that a kernel's arguments are made of.
 #pragma once
 
-#include "platform/platform.hpp"
+#include "platform/tensor_map.hpp"
 
 #define TILEKIT_ACCESSOR __host__ __device__ __forceinline__ constexpr
 
 namespace tilekit {
 
-// The most axes that a view has.
+/// The most axes that a view has.
 inline constexpr int max_rank = 8;
 
 namespace detail {
@@ -35,18 +35,18 @@ template <class T> class Strided {
  public:
   using Element = remove_const_t<T>;
 
-  // The element at index zero. With a negative stride, others lie below it.
+  /// The element at index zero. With a negative stride, others lie below it.
   TILEKIT_ACCESSOR T* data() const { return data_; }
-  // The product of the shape.
+  /// The product of the shape.
   TILEKIT_ACCESSOR size_t size() const { return size_; }
   TILEKIT_ACCESSOR bool empty() const { return size_ == 0; }
   TILEKIT_ACCESSOR int rank() const { return int(rank_); }
-  // From the rank up to `max_rank`, an axis has length 1 and stride 0.
+  /// From the rank up to `max_rank`, an axis has length 1 and stride 0.
   TILEKIT_ACCESSOR size_t shape(int axis) const { return shape_[axis]; }
-  // In elements.
+  /// In elements.
   TILEKIT_ACCESSOR int64_t stride(int axis) const { return strides_[axis]; }
 
-  // The element at these indices, one for each leading axis; the others are zero.
+  /// The element at these indices, one for each leading axis; the others are zero.
   template <class... Index> TILEKIT_ACCESSOR T& operator()(Index... indices) const {
     static_assert(sizeof...(Index) <= max_rank, "a view has at most 8 axes");
     int64_t offset = 0;
@@ -65,33 +65,24 @@ template <class T> class Strided {
 
 }  // namespace detail
 
-// Elements in a row, to read.
+/// Elements in a row, to read.
 template <class T> struct Slice : detail::Span<const T> {
   using detail::Span<const T>::Span;
 };
 
-// Elements in a row, to read and write.
+/// Elements in a row, to read and write.
 template <class T> struct SliceMut : detail::Span<T> {
   using detail::Span<T>::Span;
   TILEKIT_ACCESSOR operator Slice<T>() const { return {this->data(), this->size()}; }
 };
 
-// Elements with a shape and strides, to read.
+/// Elements with a shape and strides, to read.
 template <class T> struct View : detail::Strided<const T> {};
 
-// Elements with a shape and strides, to read and write.
+/// Elements with a shape and strides, to read and write.
 template <class T> struct ViewMut : detail::Strided<T> {};
 
-// A view and a tile's shape, as Hopper's copy engine takes them. Only the engine reads it.
-template <class T> struct alignas(64) TensorMap {
-  using Element = T;
-  uint64_t opaque[16];
-};
-
-// The same, for the engine to write.
-template <class T> struct TensorMapMut : TensorMap<T> {};
-
-// Rust's `Option`. The value of an empty one is all zeros, so an absent slice is an empty slice.
+/// Rust's `Option`. The value of an empty one is all zeros, so an absent slice is an empty slice.
 template <class T> class Optional {
  public:
   TILEKIT_ACCESSOR bool has_value() const { return has_value_; }
@@ -106,7 +97,7 @@ template <class T> class Optional {
   bool has_value_;
 };
 
-// Rust's `[T; N]`.
+/// Rust's `[T; N]`.
 template <class T, size_t N> struct Array {
   T elements[N];
 
@@ -121,7 +112,7 @@ template <class T, size_t N> struct Array {
   TILEKIT_ACCESSOR const T* end() const { return elements + N; }
 };
 
-// Rust's tuples. Take one apart with `get<I>` or a structured binding.
+/// Rust's tuples. Take one apart with `get<I>` or a structured binding.
 template <class... T> struct Tuple;
 
 // Each is a flat struct, which nesting would pad differently.
@@ -136,6 +127,7 @@ struct Tuple<A, B, C, D, E> { A _0; B _1; C _2; D _3; E _4; };
 template <class A, class B, class C, class D, class E, class F>
 struct Tuple<A, B, C, D, E, F> { A _0; B _1; C _2; D _3; E _4; F _5; };
 
+/// The `I`th member.
 template <size_t I, class... T> TILEKIT_ACCESSOR const auto& get(const Tuple<T...>& tuple) {
   static_assert(I < sizeof...(T), "the tuple has no such member");
   if constexpr (I == 0) return tuple._0;
@@ -147,7 +139,9 @@ template <size_t I, class... T> TILEKIT_ACCESSOR const auto& get(const Tuple<T..
 }
 // clang-format on
 
-// Calls `function` with the members of `tuple`.
+namespace detail {
+
+/// Calls `function` with the members of `tuple`.
 template <class Function, class... T, class... Taken>
 TILEKIT_ACCESSOR auto apply(const Function& function, const Tuple<T...>& tuple,
                             const Taken&... taken) {
@@ -158,15 +152,16 @@ TILEKIT_ACCESSOR auto apply(const Function& function, const Tuple<T...>& tuple,
   }
 }
 
+}  // namespace detail
 }  // namespace tilekit
 
 #undef TILEKIT_ACCESSOR
 
 // The generated twins hold themselves to Rust's layout with these. The type comes last, as it may
 // have commas.
-#define TILEKIT_ASSERT_LAYOUT(size, alignment, ...)                               \
+#define TILEKIT_DETAIL_ASSERT_LAYOUT(size, alignment, ...)                        \
   static_assert(sizeof(__VA_ARGS__) == size && alignof(__VA_ARGS__) == alignment, \
                 "the size or alignment of " #__VA_ARGS__ " differs from Rust's")
-#define TILEKIT_ASSERT_OFFSET(offset, field, ...)                \
-  static_assert(TILEKIT_OFFSET_OF(field, __VA_ARGS__) == offset, \
+#define TILEKIT_DETAIL_ASSERT_OFFSET(offset, field, ...)                \
+  static_assert(TILEKIT_DETAIL_OFFSET_OF(field, __VA_ARGS__) == offset, \
                 "the offset of " #field " in " #__VA_ARGS__ " differs from Rust's")

@@ -58,12 +58,13 @@ __device__ __forceinline__ Scanned<T> block_scan(const T& value, const Op& op, T
           shuffle(waves, wave_size - 1)};
 }
 
-/// As above, for an operator that knows its identity, as `Sum`, `Min` and `Max` do.
+/// `block_reduce` for an operator that knows its identity, as `Sum`, `Min` and `Max` do.
 template <class T, class Op>
 __device__ __forceinline__ T block_reduce(const T& value, const Op& op) {
   return block_reduce(value, op, Op::template identity<T>());
 }
 
+/// `block_scan` for an operator that knows its identity.
 template <class T, class Op>
 __device__ __forceinline__ Scanned<T> block_scan(const T& value, const Op& op) {
   return block_scan(value, op, Op::template identity<T>());

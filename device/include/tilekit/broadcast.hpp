@@ -1,7 +1,7 @@
 // The skeleton for elementwise functors over views: any strides, and inputs that repeat.
 #pragma once
 
-#include "elementwise.hpp"
+#include "map.hpp"
 #include "team.hpp"
 #include "tile/line.hpp"
 #include "tile/shared.hpp"

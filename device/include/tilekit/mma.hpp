@@ -1,11 +1,12 @@
 // A small matrix product by one wave, on the target's matrix unit if it has one for the type.
 #pragma once
 
-#include "operators.hpp"
 #include "platform/matrix_units.hpp"
+#include "tilekit.hpp"
 
 namespace tilekit {
 
+/// The layout of the target's matrix unit for `T`, or else of plain arithmetic.
 template <class T>
 using NativeLayout =
     detail::conditional_t<detail::is_float16<T>, detail::Float16Layout, layouts::Plain>;
@@ -48,9 +49,10 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
     const int lane = lane_id();
     const Place corner = Layout::b(0, lane / 8 * 2);
     return detail::bit_cast<Operand>(
-        detail::load_matrices_transposed(at(corner.row, corner.col + lane % 8)));
+        detail::load_matrices<true>(at(corner.row, corner.col + lane % 8)));
   }
 
+  /// `sum += a · bᵀ`.
   static __device__ __forceinline__ void multiply(Sum& sum, const Operand& a, const Operand& b) {
     if constexpr (is_plain) {
       const auto x = detail::bit_cast<Pack<Stored, 4>>(a), y = detail::bit_cast<Pack<Stored, 4>>(b);

@@ -31,6 +31,7 @@ template <class T> __device__ __forceinline__ T lowest() {
 // An operator is any associative function of two values, which gets the earlier one first. One that
 // declares `commutative` is spared the work of keeping that order.
 
+/// Integers wrap.
 struct Sum {
   static constexpr bool commutative = true;
   template <class T> static __device__ __forceinline__ T identity() { return T(0); }

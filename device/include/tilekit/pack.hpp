@@ -20,24 +20,6 @@ struct alignas(sizeof(T) * N < max_pack_bytes ? sizeof(T) * N : max_pack_bytes) 
 
 namespace detail {
 
-/// An integer or vector of `Bytes` bytes. A compiler would split a copy of a struct of small
-/// elements into one access for each.
-template <int Bytes>
-using Word =
-    conditional_t<Bytes == 16, uint4,
-                  conditional_t<Bytes == 8, uint64_t,
-                                conditional_t<Bytes == 4, uint32_t,
-                                              conditional_t<Bytes == 2, uint16_t, uint8_t>>>>;
-
-template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  union {
-    From from;
-    To to;
-  } bits{from};
-  return bits.to;
-}
-
 /// Of a choice between two loads, clang 15 makes one load from a chosen address, and then `fill`
 /// has to live on the stack.
 template <class T>
@@ -151,21 +133,24 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, N>& pack) {
   detail::store_word(reinterpret_cast<Word*>(to), detail::bit_cast<Word>(pack));
 }
 
+namespace detail {
+
 /// As `load_pack` and `store_pack`, for a pack that may take several of the widest accesses.
 template <int N, class T> __device__ __forceinline__ Pack<T, N> load_packs(const T* from) {
   constexpr int each = sizeof(T) * N < max_pack_bytes ? N : max_pack_bytes / sizeof(T);
   Pack<Pack<T, each>, N / each> packs;
 #pragma unroll
   for (int i = 0; i < N / each; ++i) packs[i] = load_pack<each>(from + i * each);
-  return detail::bit_cast<Pack<T, N>>(packs);
+  return bit_cast<Pack<T, N>>(packs);
 }
 
 template <class T, int N>
 __device__ __forceinline__ void store_packs(T* to, const Pack<T, N>& pack) {
   constexpr int each = sizeof(T) * N < max_pack_bytes ? N : max_pack_bytes / sizeof(T);
-  const auto packs = detail::bit_cast<Pack<Pack<T, each>, N / each>>(pack);
+  const auto packs = bit_cast<Pack<Pack<T, each>, N / each>>(pack);
 #pragma unroll
   for (int i = 0; i < N / each; ++i) store_pack(to + i * each, packs[i]);
 }
 
+}  // namespace detail
 }  // namespace tilekit

@@ -21,4 +21,9 @@ __device__ __forceinline__ T team_reduce(T value, const Op& op, T identity) {
   return blockDim.x == wave_size ? value : wave_reduce(detail::gather_waves(value, identity), op);
 }
 
+/// `team_reduce` for an operator that knows its identity.
+template <class T, class Op> __device__ __forceinline__ T team_reduce(T value, const Op& op) {
+  return team_reduce(value, op, Op::template identity<T>());
+}
+
 }  // namespace tilekit

@@ -1,4 +1,4 @@
-// All of tilekit's device library. A kernel's header starts by including this one.
+// The device words, the arguments and the tile layer. A kernel's header starts by including it.
 #pragma once
 
 #include "platform/platform.hpp"
@@ -6,10 +6,12 @@
 #include "args.hpp"
 #include "arithmetic.hpp"
 #include "block.hpp"
-#include "elementwise.hpp"
 #include "grid.hpp"
+#include "map.hpp"
 #include "operators.hpp"
 #include "pack.hpp"
+#include "platform/exponential.hpp"
+#include "platform/prefetch.hpp"
 #include "team.hpp"
 #include "tile/line.hpp"
 #include "tile/matrix.hpp"

@@ -180,7 +180,7 @@ struct HopperAttentionArgs<'a, T: Element> {
 
 #[kernel(
     source = "tilekit/attention/hopper.hpp",
-    functor = "tilekit::attention::detail::Hopper",
+    functor = "tilekit::detail::attention::Hopper",
     T = [f16, bf16],
     (WIDTH, THREADS) = [(32, 384), (32, 640), (64, 384), (64, 512), (128, 384)],
     archs = ["sm_90a"],

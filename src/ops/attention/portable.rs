@@ -56,7 +56,7 @@ struct PortableAttentionArgs<'a, T: Element> {
 
 #[kernel(
     source = "tilekit/attention/portable.hpp",
-    functor = "tilekit::attention::detail::Portable",
+    functor = "tilekit::detail::attention::Portable",
     T = [f32, f16, bf16],
     WIDTH = [32, 64, 128],
     max_threads = 256, min_blocks = 1

@@ -151,7 +151,7 @@ pub fn solve<'a, T: Float>(
 
 #[kernel(
     source = "tilekit/attention/merge.hpp",
-    functor = "tilekit::attention::detail::Merge",
+    functor = "tilekit::detail::attention::Merge",
     T = [f32, f16, bf16],
     max_threads = 256
 )]

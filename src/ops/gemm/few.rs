@@ -88,7 +88,7 @@ struct GemmFewArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/few.hpp",
-    functor = "tilekit::gemm::detail::Few",
+    functor = "tilekit::detail::gemm::Few",
     skeleton = EpilogueFn,
     ROWS = [16, 32],
     archs = ["sm_80+"],

@@ -7,7 +7,7 @@ use crate::ops::axes::PACK_BYTES;
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
-/// Scratch memory that lies as `Partials` in tilekit/gemm/piece.hpp says.
+/// Scratch memory that lies as `Partials` in tilekit/gemm/partials.hpp says.
 pub struct Partials {
     /// Bytes, as the kernels' arguments cannot name the wide type.
     pub bytes: Scratch<u8>,
@@ -71,7 +71,7 @@ struct FinishArgs<'a, A, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/finish.hpp",
-    functor = "tilekit::gemm::detail::Finish",
+    functor = "tilekit::detail::gemm::Finish",
     skeleton = EpilogueFn,
     max_threads = 256
 )]

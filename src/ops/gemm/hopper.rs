@@ -146,7 +146,7 @@ struct HopperArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/hopper.hpp",
-    functor = "tilekit::gemm::detail::Hopper",
+    functor = "tilekit::detail::gemm::Hopper",
     skeleton = EpilogueFn,
     archs = ["sm_90a"],
     max_threads = 384, min_blocks = 1

@@ -76,7 +76,7 @@ struct PortableArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/portable.hpp",
-    functor = "tilekit::gemm::detail::Portable",
+    functor = "tilekit::detail::gemm::Portable",
     skeleton = EpilogueFn,
     max_threads = 256, min_blocks = 1
 )]

@@ -51,7 +51,7 @@ struct FewRowsArgs<'a, A, T: Element> {
 
 #[kernel(
     source = "tilekit/rows/few.hpp",
-    functor = "tilekit::rows::detail::FewRows",
+    functor = "tilekit::detail::rows::FewRows",
     skeleton = RowFn,
     max_threads = 1024
 )]

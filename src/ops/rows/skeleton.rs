@@ -188,8 +188,8 @@ struct RowKernelArgs<'a, A, T: Element> {
 
 /// The forms are resident with all aligned, resident, flat and streamed.
 #[kernel(
-    source = "tilekit/rows.hpp",
-    functor = "tilekit::rows::detail::RowKernel",
+    source = "tilekit/rows/kernel.hpp",
+    functor = "tilekit::detail::rows::RowKernel",
     skeleton = RowFn,
     FORM = [0, 1, 2, 3],
     max_threads = 512, min_blocks = 1

@@ -22,7 +22,7 @@ class Words {
     for (const T& element : array) put(element);
   }
   template <class... T> __device__ void put(const tilekit::Tuple<T...>& tuple) {
-    tilekit::apply([this](const T&... members) { (*this)(members...); }, tuple);
+    tilekit::detail::apply([this](const T&... members) { (*this)(members...); }, tuple);
   }
   // An absent value is written too, as it is promised to be zeros.
   template <class T> __device__ void put(const tilekit::Optional<T>& option) {

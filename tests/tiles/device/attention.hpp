@@ -28,7 +28,7 @@ template <unsigned Generation> struct RdnaAttention {
       const unsigned len = args.x.shape(2), width = args.x.shape(3);
       const Problem problem{1, 1,    len,   len,    len,    width,  1,
                             1, true, false, args.x, args.x, args.x, args.out};
-      attention::detail::Portable<f16, 32, Layout>{}(Inner{0, gridDim.x, problem});
+      detail::attention::Portable<f16, 32, Layout>{}(Inner{0, gridDim.x, problem});
     }
   }
 };

@@ -1,7 +1,7 @@
 #include "product.hpp"
 
 /// RDNA 3's instruction, with its sums taken to lie as RDNA 4's do.
-struct Mistaken : tilekit::layouts::Amd<32, 16> {};
+struct Mistaken : tilekit::detail::AmdLayout<32, 16> {};
 template <> struct tilekit::detail::cpu::Wiring<Mistaken> : Wiring<tilekit::layouts::WmmaGfx11> {};
 
 template <unsigned Layout> struct Emulated {

@@ -1,4 +1,4 @@
-#include <tilekit/gemm/ring.hpp>
+#include <tilekit/hopper.hpp>
 
 /// Moves each tile of 8 × 4 to the mirrored row of tiles, through the copy engine alone.
 struct Mirror {
@@ -6,7 +6,7 @@ struct Mirror {
     using namespace tilekit;
     __shared__ alignas(128) uint32_t tile[8][4];
     __shared__ uint64_t barriers[2];
-    gemm::Ring ring(barriers, 1, 1, 1, 1);
+    hopper::Ring ring(barriers, 1, 1, 1, 1);
     if (threadIdx.x != 0) return;
     const unsigned at = hopper::shared_address(tile);
     hopper::load_tile(at, args.x, {0, 0, int(8 * blockIdx.x), 0}, ring.reserve(sizeof(tile)));

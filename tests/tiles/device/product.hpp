@@ -1,11 +1,10 @@
-#include <tilekit/gemm/order.hpp>
-#include <tilekit/gemm/pipeline.hpp>
+#include <tilekit/gemm.hpp>
 
 /// `c = a · bᵀ` in tiles of another shape than the built-in kernel's.
 template <class Layout> struct ProductIn {
   __device__ void operator()(const ProductArgs& args) const {
     using namespace tilekit;
-    using Product = gemm::BlockProduct<bf16, gemm::Shape<128, 64, 2, 1>, Layout>;
+    using Product = gemm::BlockProduct<bf16, gemm::BlockShape<128, 64, 2, 1>, Layout>;
     __shared__ typename Product::Shared shared;
     const auto a = matrix(args.a), b = matrix(args.b);
     const auto c = matrix(args.c);

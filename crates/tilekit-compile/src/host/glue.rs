@@ -8,30 +8,30 @@ pub const REVISION: u32 = 3;
 
 /// The unit, and an entry for each of its `__global__` functions.
 pub fn with_entries(unit: &Unit) -> String {
-    let entries = unit.bare_kernels.iter().map(|name| format!("TILEKIT_CPU_GLOBAL({name})\n"));
+    let entries = unit.bare_kernels.iter().map(|name| format!("TILEKIT_DETAIL_CPU_GLOBAL({name})\n"));
     format!("#include \"{}\"\n{}", Workdir::SOURCE, entries.collect::<String>())
 }
 
 /// What the unit leaves undefined, and what only its object file could tell.
 pub fn source(unit: &Unit, arch: &str, wrapped: &[&str]) -> String {
-    let mut lines = vec!["#define TILEKIT_CPU_GLUE".to_owned()];
+    let mut lines = vec!["#define TILEKIT_DETAIL_CPU_GLUE".to_owned()];
     lines.push("#include <tilekit/platform/cpu/hooks.hpp>".into());
-    lines.push(format!("TILEKIT_CPU_EXPORT const char tilekit_arch[] = \"{arch}\";"));
+    lines.push(format!("TILEKIT_DETAIL_CPU_EXPORT const char tilekit_arch[] = \"{arch}\";"));
     for name in &unit.imports {
         if is_hook(name) {
-            lines.push(format!("TILEKIT_CPU_USE_HOOK({name})"));
+            lines.push(format!("TILEKIT_DETAIL_CPU_USE_HOOK({name})"));
         } else if wrapped.contains(&name.as_str()) {
-            lines.push(format!("TILEKIT_CPU_USE_HOOK(__wrap_{name})"));
+            lines.push(format!("TILEKIT_DETAIL_CPU_USE_HOOK(__wrap_{name})"));
         }
     }
     if !unit.dynamic_shared.is_empty() {
-        lines.push("TILEKIT_CPU_DYNAMIC_SHARED".into());
+        lines.push("TILEKIT_DETAIL_CPU_DYNAMIC_SHARED".into());
     }
     for (index, name) in unit.dynamic_shared.iter().enumerate() {
-        lines.push(format!("TILEKIT_CPU_DYNAMIC_SHARED_ALIAS({index}, \"{name}\")"));
+        lines.push(format!("TILEKIT_DETAIL_CPU_DYNAMIC_SHARED_ALIAS({index}, \"{name}\")"));
     }
     for (name, bytes) in &unit.entries {
-        lines.push(format!("TILEKIT_CPU_STATIC_SHARED({name}, {bytes})"));
+        lines.push(format!("TILEKIT_DETAIL_CPU_STATIC_SHARED({name}, {bytes})"));
     }
     lines.join("\n") + "\n"
 }

@@ -7,7 +7,7 @@
 #include "../wave.hpp"
 #include "task.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 inline constexpr int max_width = 128;
 
@@ -65,4 +65,4 @@ __device__ __forceinline__ void attend_carefully(const Head<Problem>& head, unsi
   results.store(head, row, top);
 }
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

@@ -5,13 +5,12 @@
 // the other groups' products.
 #pragma once
 
-#include "../gemm/outbox.hpp"
-#include "../gemm/ring.hpp"
+#include "../hopper.hpp"
+#include "../hopper/outbox.hpp"
 #include "../platform/matrix_units.hpp"
-#include "../platform/wgmma.hpp"
 #include "softmax.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 /// Heads of up to `Width` elements. What they lack arrives as zeros.
 template <class Args, class T, int Width, int Groups> class HopperBlock {
@@ -24,7 +23,7 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
   using Problem = decltype(Args::problem);
   using Work = Task<Problem, rows, keys>;
   using Softmax = RunningSoftmax<layouts::MmaSync, true>;
-  using Outbox = gemm::detail::Outbox<T>;
+  using Outbox = detail::Outbox<T>;
 
  public:
   __device__ __forceinline__ HopperBlock(const Args& args, char* shared)
@@ -208,7 +207,7 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
 
   const Args& args_;
   char* shared_;
-  gemm::Ring ring_;
+  hopper::Ring ring_;
 };
 
 template <class T, unsigned Width, unsigned Threads> struct Hopper {
@@ -232,4 +231,4 @@ template <class T, unsigned Width, unsigned Threads> struct Hopper {
   }
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

@@ -3,7 +3,7 @@
 
 #include "softmax.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 template <class T> struct Merge {
   template <class Problem> __device__ void operator()(const Problem& problem) const {
@@ -37,4 +37,4 @@ template <class T> struct Merge {
   }
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

@@ -4,12 +4,12 @@
 #include "products.hpp"
 #include "softmax.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 /// Heads of up to `Width` elements. On AMD cards it must be the entry's own functor.
 template <class T, unsigned Width, class Native = NativeLayout<T>> struct Portable {
   static constexpr bool is_plain = Mma<T, Native>::is_plain;
-  using Layout = conditional_t<is_plain, layouts::PlainRows<16>, Native>;
+  using Layout = conditional_t<is_plain, PlainLayout<16>, Native>;
   using Products =
       conditional_t<is_plain, PlainProducts<T, Width, Layout>, UnitProducts<T, Width, Layout>>;
 
@@ -74,4 +74,4 @@ template <class T, unsigned Width, class Native = NativeLayout<T>> struct Portab
   }
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

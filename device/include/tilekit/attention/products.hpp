@@ -6,7 +6,7 @@
 #include "../mma.hpp"
 #include "slab.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 template <class T> struct Operands {
   Matrix<const T> q, k, v;
@@ -200,4 +200,4 @@ template <class T, int Width, class Layout> class PlainProducts {
   bool has_rows_;
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

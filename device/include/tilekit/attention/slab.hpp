@@ -6,9 +6,7 @@
 #include "../platform/registers.hpp"
 #include "../tile/matrix.hpp"
 
-namespace tilekit::attention::detail {
-
-using namespace ::tilekit::detail;
+namespace tilekit::detail::attention {
 
 /// The portable kernel's block is four waves of 16 rows, and takes as many keys in a step.
 inline constexpr int block_side = 64, block_threads = 4 * wave_size;
@@ -75,4 +73,4 @@ template <class Stored, int Cols, bool IsTransposed> struct alignas(max_pack_byt
   }
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

@@ -5,7 +5,7 @@
 #include "../platform/fragment_layouts.hpp"
 #include "careful.hpp"
 
-namespace tilekit::attention::detail {
+namespace tilekit::detail::attention {
 
 inline constexpr float log2_e = 0x1.715476p0f, ln_2 = 0x1.62e43p-1f,
                        lowest_score = -0x1.fffffep127f;
@@ -203,4 +203,4 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
   bool folds_scale_;
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

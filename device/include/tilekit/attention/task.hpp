@@ -5,9 +5,7 @@
 #include "../platform/registers.hpp"
 #include "../tile/matrix.hpp"
 
-namespace tilekit::attention::detail {
-
-using namespace ::tilekit::detail;
+namespace tilekit::detail::attention {
 
 /// One head of one entry of the batch.
 template <class Problem> struct Head {
@@ -81,4 +79,4 @@ template <class Problem, int Rows, int Keys> struct Task {
   }
 };
 
-}  // namespace tilekit::attention::detail
+}  // namespace tilekit::detail::attention

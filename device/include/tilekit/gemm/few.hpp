@@ -5,9 +5,9 @@
 #pragma once
 
 #include "../mma.hpp"
-#include "piece.hpp"
+#include "epilogue.hpp"
 
-namespace tilekit::gemm::detail {
+namespace tilekit::detail::gemm {
 
 /// `a` and `b` have k last and lie in packs. The views have one matrix each.
 template <class Functor, unsigned Rows> struct Few {
@@ -99,4 +99,4 @@ template <class Functor, unsigned Rows> struct Few {
   }
 };
 
-}  // namespace tilekit::gemm::detail
+}  // namespace tilekit::detail::gemm

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "../grid.hpp"
-#include "piece.hpp"
+#include "epilogue.hpp"
+#include "partials.hpp"
 
-namespace tilekit::gemm::detail {
+namespace tilekit::detail::gemm {
 
 template <class Functor> struct Finish {
   template <class Args> __device__ void operator()(const Args& args) const {
@@ -26,4 +27,4 @@ template <class Functor> struct Finish {
   }
 };
 
-}  // namespace tilekit::gemm::detail
+}  // namespace tilekit::detail::gemm

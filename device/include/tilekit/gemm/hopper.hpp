@@ -4,12 +4,15 @@
 // The tile's shape is a run-time value, so one kernel serves every problem.
 #pragma once
 
-#include "../platform/wgmma.hpp"
+#include "../hopper.hpp"
+#include "../hopper/outbox.hpp"
+#include "epilogue.hpp"
 #include "order.hpp"
-#include "outbox.hpp"
-#include "ring.hpp"
+#include "partials.hpp"
 
-namespace tilekit::gemm::detail {
+namespace tilekit::detail::gemm {
+
+using namespace tilekit::gemm;
 
 /// The views have two axes for the batch, and `b` comes as columns by k.
 template <class Functor, class Args, class T, class O> class HopperBlock {
@@ -190,7 +193,7 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
   const Args& args_;
   char* shared_;
   unsigned stage_bytes_, blocks_, rank_;
-  Ring ring_;
+  hopper::Ring ring_;
 };
 
 template <class Functor> struct Hopper {
@@ -217,4 +220,4 @@ template <class Functor> struct Hopper {
   }
 };
 
-}  // namespace tilekit::gemm::detail
+}  // namespace tilekit::detail::gemm

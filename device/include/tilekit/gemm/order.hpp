@@ -15,6 +15,7 @@ struct TileIndex {
 struct TileOrder {
   unsigned down, across, band;
 
+  /// The tile that is taken `index`th.
   __device__ __forceinline__ TileIndex operator[](unsigned index) const {
     const unsigned layer = index / (down * across), in_layer = index - layer * down * across;
     const unsigned number = in_layer / (band * across), in_band = in_layer - number * band * across;

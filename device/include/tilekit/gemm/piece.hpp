@@ -5,7 +5,7 @@
 #include "../pack.hpp"
 #include "../tile/line.hpp"
 
-namespace tilekit::gemm {
+namespace tilekit::detail::gemm {
 
 /// A thread's elements of `c`: `Runs` runs of `Len` columns in each of `Rows` rows. Runs start 8
 /// columns apart and rows are 8 apart. An element past the edge has any value, and is dropped.
@@ -117,59 +117,4 @@ template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
   int rows_left_, cols_left_;
 };
 
-namespace detail {
-
-using namespace ::tilekit::detail;
-
-template <class Functor, class Options, class Piece>
-__device__ __forceinline__ typename Piece::Values apply_epilogue(const Options& options,
-                                                                 const Piece& piece) {
-  if constexpr (is_same<Options, Tuple<>>) {
-    return Functor{}(piece);
-  } else {
-    return Functor{}(options, piece);
-  }
-}
-
-/// Lets an epilogue that has a `warm` fetch ahead what it will read for a column, which may lie
-/// past the edge. `int` makes this overload the better.
-template <class Functor, class Options>
-__device__ __forceinline__ auto warm_epilogue(int, const Options& options, unsigned col)
-    -> decltype(Functor::warm(options, col)) {
-  Functor::warm(options, col);
-}
-
-template <class Functor, class Options>
-__device__ __forceinline__ void warm_epilogue(long, const Options&, unsigned) {}
-
-/// The sums that become one pack of the output.
-template <class O> using Sums = Pack<Wide<O>, max_pack_bytes / sizeof(O)>;
-
-/// Passes a pack that starts inside `c` through the epilogue, and stores it.
-template <class Functor, class Options, class O>
-__device__ __forceinline__ void finish_pack(const Options& options, const Sums<O>& sums,
-                                            const Matrix<O>& c, size_t batch, size_t row,
-                                            size_t col) {
-  constexpr int len = max_pack_bytes / sizeof(O);
-  const Piece<O, len> piece(sums, c, batch, row, col, c.cols);
-  const Line<O> line{&c(row, 0), int64_t(c.cols), c.col_stride};
-  line.store(int64_t(col), cast<O>(apply_epilogue<Functor>(options, piece)));
-}
-
-/// The sums over each part of k, for a later launch to add. They lie by matrix, then by part, and
-/// their rows are padded to whole packs.
-template <class Value> struct Partials {
-  Value* data;
-  size_t rows, pitch;
-
-  template <class Bytes>
-  __device__ __forceinline__ Partials(const Bytes& bytes, size_t rows, size_t cols)
-      : data(reinterpret_cast<Value*>(bytes.data())), rows(rows), pitch((cols + 7) / 8 * 8) {}
-
-  __device__ __forceinline__ Value* at(size_t layer, size_t row, size_t col) const {
-    return data + (layer * rows + row) * pitch + col;
-  }
-};
-
-}  // namespace detail
-}  // namespace tilekit::gemm
+}  // namespace tilekit::detail::gemm

@@ -8,7 +8,7 @@
 namespace tilekit::gemm {
 
 /// A block's tile of the output, and how its waves share it.
-template <int Rows, int Cols, int WavesDown = 2, int WavesAcross = 2> struct Shape {
+template <int Rows, int Cols, int WavesDown = 2, int WavesAcross = 2> struct BlockShape {
   static constexpr int rows = Rows, cols = Cols, waves_across = WavesAcross;
   static constexpr int wave_rows = Rows / WavesDown, wave_cols = Cols / WavesAcross;
   static constexpr int waves = WavesDown * WavesAcross, threads = waves * wave_size;
@@ -24,7 +24,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
   /// The values of k in a step.
   static constexpr int depth = 64 / sizeof(Stored);
   /// The cards with this layout copy to shared memory without registers, and so can run ahead.
-  static constexpr bool is_async = tilekit::detail::is_same<Layout, layouts::MmaSync>;
+  static constexpr bool is_async = detail::is_same<Layout, layouts::MmaSync>;
   static constexpr int stage_count = is_async ? 3 : 2;
   static constexpr int down = Shape::wave_rows / Unit::rows, across = Shape::wave_cols / Unit::cols;
 
@@ -78,17 +78,17 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
       start(stages[0]), finish(stages[0]);
     }
     if constexpr (is_async) {
-      tilekit::detail::end_copy_group();
+      detail::end_copy_group();
       if (steps > 1) start(stages[1]);
-      tilekit::detail::end_copy_group();
+      detail::end_copy_group();
     }
     int now = 0, next = stage_count - 1;
 #pragma unroll 1
     for (size_t left = steps; left > 0; --left) {
-      if constexpr (is_async) tilekit::detail::await_copy_groups<1>();
+      if constexpr (is_async) detail::await_copy_groups<1>();
       __syncthreads();
       if (left >= stage_count) start(stages[next]);
-      if constexpr (is_async) tilekit::detail::end_copy_group();
+      if constexpr (is_async) detail::end_copy_group();
       if (wave_row() < rows_ && wave_col() < cols_) multiply(stages[now]);
       if (left >= stage_count) finish(stages[next]);
       next = now, now = now == stage_count - 1 ? 0 : now + 1;
@@ -114,7 +114,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
         const int row = wave_row() + turn * Unit::rows + index / packs,
                   offset = index % packs * Len;
         if (row >= rows_ || wave_col() + offset >= cols_) continue;
-        visit(row, wave_col() + offset, load_packs<Len>(&strip[index / packs][offset]));
+        visit(row, wave_col() + offset, detail::load_packs<Len>(&strip[index / packs][offset]));
       }
       __syncwarp();
     }
@@ -144,8 +144,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
 #pragma unroll
       for (int i = 0; i < count; from[i++] += depth) {
         if constexpr (is_async) {
-          tilekit::detail::copy_async(reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())),
-                                      from[i]);
+          detail::copy_async(reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())), from[i]);
         } else {
           held[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(from[i]));
         }
@@ -156,7 +155,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
 #pragma unroll
       for (int i = 0; i < count; ++i) {
         if constexpr (Unit::is_plain) {
-          const auto pack = cast<Stored>(tilekit::detail::bit_cast<Pack<T, pack_len>>(held[i]));
+          const auto pack = cast<Stored>(detail::bit_cast<Pack<T, pack_len>>(held[i]));
 #pragma unroll
           for (int j = 0; j < pack_len; ++j) slab(i * row_step, row(0), k())[j * Rows] = pack[j];
         } else if constexpr (!is_async) {

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "../platform/registers.hpp"
+#include "epilogue.hpp"
 #include "order.hpp"
-#include "piece.hpp"
+#include "partials.hpp"
 #include "pipeline.hpp"
 
-namespace tilekit::gemm::detail {
+namespace tilekit::detail::gemm {
+
+using namespace tilekit::gemm;
 
 /// `b` comes with k last, as `a` does.
 template <class Functor> struct Portable {
@@ -15,7 +18,7 @@ template <class Functor> struct Portable {
     using O = typename decltype(args.c)::Element;
     static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
     constexpr int side = sizeof(T) == 8 ? 64 : 128, len = max_pack_bytes / sizeof(O);
-    using Product = BlockProduct<T, Shape<side, side, 2, has_tight_lanes ? 4 : 2>>;
+    using Product = BlockProduct<T, BlockShape<side, side, 2, has_tight_lanes ? 4 : 2>>;
     __shared__ typename Product::Shared shared;
 
     const auto& work = args.work;
@@ -44,4 +47,4 @@ template <class Functor> struct Portable {
   }
 };
 
-}  // namespace tilekit::gemm::detail
+}  // namespace tilekit::detail::gemm

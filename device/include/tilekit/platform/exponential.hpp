@@ -30,6 +30,11 @@ __device__ __forceinline__ float fast_exp(float x) {
 #endif
 }
 
+/// A `double` takes no shortcut.
+__device__ __forceinline__ double fast_exp(double x) { return exp(x); }
+
+namespace detail {
+
 /// `exp2(x)`, as exact as the library's, but a subnormal result may be zero.
 __device__ __forceinline__ float fast_exp2(float x) {
 #if defined(TILEKIT_PLATFORM_CUDA)
@@ -40,14 +45,13 @@ __device__ __forceinline__ float fast_exp2(float x) {
 #endif
 }
 
-__device__ __forceinline__ double fast_exp(double x) { return exp(x); }
-
 /// `exp(x)` for a result that is rounded to `T`. Only a 16-bit one takes the shortcut on a GPU.
 template <class T, class Value> __device__ __forceinline__ Value exp_for(Value x) {
 #ifndef TILEKIT_PLATFORM_CPU
-  if constexpr (!detail::is_float16<T>) return exp(x);
+  if constexpr (!is_float16<T>) return exp(x);
 #endif
   return fast_exp(x);
 }
 
+}  // namespace detail
 }  // namespace tilekit

@@ -57,7 +57,9 @@ template <class Format> struct Float16 {
 
 namespace tilekit {
 
+/// IEEE 754 binary16.
 using f16 = detail::float16::Float16<detail::float16::Binary16>;
+/// bfloat16: the upper half of a float.
 using bf16 = detail::float16::Float16<detail::float16::Brain16>;
 
 namespace detail {

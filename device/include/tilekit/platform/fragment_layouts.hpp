@@ -9,9 +9,47 @@
 
 namespace tilekit {
 
+/// Where an element lies in a fragment.
 struct Place {
   int row, col;
 };
+
+namespace detail {
+
+/// A lane has one row or column, and each 16 lanes have the next `Len` values of k.
+template <int Lanes, int Len> struct AmdLayout {
+  static constexpr int lanes = Lanes, rows = 16, cols = 16, depth = 16;
+  static constexpr int operand_len = Len, sum_len = 256 / Lanes, run = Len < 8 ? Len : 8;
+  static constexpr int sum_rows = sum_len;
+
+  static __device__ __forceinline__ Place a(int lane, int i) {
+    return {lane % 16, lane / 16 * Len % 16 + i};
+  }
+  static __device__ __forceinline__ Place b(int lane, int i) { return a(lane, i); }
+  static __device__ __forceinline__ Place sum(int lane, int i) {
+    return {lane / 16 * sum_len + i, lane % 16};
+  }
+  static __device__ __forceinline__ int sum_row(int i) { return i; }
+};
+
+/// No instruction: each lane multiplies 4 rows by 4 columns. Its runs go along those, not along k.
+template <int Rows> struct PlainLayout {
+  static constexpr int lanes = wave_size, rows = Rows, cols = 16 * wave_size / Rows, depth = 1;
+  static constexpr int operand_len = 4, sum_len = 16, sum_rows = 4, run = 4;
+
+  static __device__ __forceinline__ Place a(int lane, int i) {
+    return {lane / 2 % (Rows / 4) * 4 + i, 0};
+  }
+  static __device__ __forceinline__ Place b(int lane, int i) {
+    return {(lane / (Rows / 2) * 2 + lane % 2) * 4 + i, 0};
+  }
+  static __device__ __forceinline__ Place sum(int lane, int i) {
+    return {a(lane, i / 4).row, b(lane, i % 4).row};
+  }
+  static __device__ __forceinline__ int sum_row(int i) { return i / 4; }
+};
+
+}  // namespace detail
 
 namespace layouts {
 
@@ -30,53 +68,21 @@ struct MmaSync {
   static __device__ __forceinline__ int sum_row(int i) { return i / 2 % 2; }
 };
 
-/// A lane has one row or column, and each 16 lanes have the next `Len` values of k.
-template <int Lanes, int Len> struct Amd {
-  static constexpr int lanes = Lanes, rows = 16, cols = 16, depth = 16;
-  static constexpr int operand_len = Len, sum_len = 256 / Lanes, run = Len < 8 ? Len : 8;
-  static constexpr int sum_rows = sum_len;
-
-  static __device__ __forceinline__ Place a(int lane, int i) {
-    return {lane % 16, lane / 16 * Len % 16 + i};
-  }
-  static __device__ __forceinline__ Place b(int lane, int i) { return a(lane, i); }
-  static __device__ __forceinline__ Place sum(int lane, int i) {
-    return {lane / 16 * sum_len + i, lane % 16};
-  }
-  static __device__ __forceinline__ int sum_row(int i) { return i; }
-};
-
 /// CDNA's 16 × 16 × 16 MFMA.
-struct Mfma : Amd<64, 4> {};
+struct Mfma : detail::AmdLayout<64, 4> {};
 
 /// RDNA 3's WMMA, whose operands are in both halves of the wave.
-struct WmmaGfx11 : Amd<32, 16> {
+struct WmmaGfx11 : detail::AmdLayout<32, 16> {
   static __device__ __forceinline__ Place sum(int lane, int i) {
     return {2 * i + lane / 16, lane % 16};
   }
 };
 
 /// RDNA 4's WMMA. The hardware numbers k otherwise, but alike for A and B.
-struct WmmaGfx12 : Amd<32, 8> {};
+struct WmmaGfx12 : detail::AmdLayout<32, 8> {};
 
-/// No instruction: each lane multiplies 4 rows by 4 columns. Its runs go along those, not along k.
-template <int Rows> struct PlainRows {
-  static constexpr int lanes = wave_size, rows = Rows, cols = 16 * wave_size / Rows, depth = 1;
-  static constexpr int operand_len = 4, sum_len = 16, sum_rows = 4, run = 4;
-
-  static __device__ __forceinline__ Place a(int lane, int i) {
-    return {lane / 2 % (Rows / 4) * 4 + i, 0};
-  }
-  static __device__ __forceinline__ Place b(int lane, int i) {
-    return {(lane / (Rows / 2) * 2 + lane % 2) * 4 + i, 0};
-  }
-  static __device__ __forceinline__ Place sum(int lane, int i) {
-    return {a(lane, i / 4).row, b(lane, i % 4).row};
-  }
-  static __device__ __forceinline__ int sum_row(int i) { return i / 4; }
-};
-
-using Plain = PlainRows<32>;
+/// Plain arithmetic, on any target.
+using Plain = detail::PlainLayout<32>;
 
 }  // namespace layouts
 }  // namespace tilekit

@@ -1,8 +1,8 @@
 // Each target's instruction for a product of 16-bit matrices.
 #pragma once
 
-#include "../pack.hpp"
 #include "fragment_layouts.hpp"
+#include "words.hpp"
 
 #ifdef TILEKIT_PLATFORM_CPU
 #include "cpu/matrix_units.hpp"
@@ -19,7 +19,7 @@ using Float16Layout = layouts::Mfma;
 using Float16Layout = layouts::WmmaGfx11;
 #elif defined(__gfx1200__) || defined(__gfx1201__)
 using Float16Layout = layouts::WmmaGfx12;
-#elif defined(TILEKIT_CPU_CHECKED)
+#elif defined(TILEKIT_DETAIL_CPU_CHECKED)
 using Float16Layout = conditional_t<wave_size == 64, layouts::Mfma, layouts::MmaSync>;
 #else
 using Float16Layout = layouts::Plain;
@@ -32,34 +32,29 @@ inline constexpr bool has_matrix_loads = false;
 #endif
 
 /// Four 8 × 8 matrices from shared memory. Each 8 lanes name the rows of one.
+template <bool IsTransposed = false>
 __device__ __forceinline__ uint4 load_matrices([[maybe_unused]] const void* row) {
   uint4 words{};
 #ifdef TILEKIT_HAS_MMA_SYNC
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-               : "r"(unsigned(__cvta_generic_to_shared(row)))
-               : "memory");
-#endif
-  return words;
-}
-
-__device__ __forceinline__ uint4 load_matrices_transposed([[maybe_unused]] const void* row) {
-  uint4 words{};
-#ifdef TILEKIT_HAS_MMA_SYNC
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-               : "r"(unsigned(__cvta_generic_to_shared(row)))
-               : "memory");
+#define TILEKIT_LDMATRIX(order)                                                            \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)                \
+               : "r"(unsigned(__cvta_generic_to_shared(row)))                              \
+               : "memory")
+  if constexpr (IsTransposed) TILEKIT_LDMATRIX(".trans");
+  if constexpr (!IsTransposed) TILEKIT_LDMATRIX("");
+#undef TILEKIT_LDMATRIX
 #endif
   return words;
 }
 
 /// `sum += a · b`, by all lanes of the wave.
-template <class T, class Layout, class Operand>
-__device__ __forceinline__ void multiply_fragments(Pack<float, Layout::sum_len>& sum,
-                                                   const Operand& a, const Operand& b) {
+template <class T, class Layout, class Sum, class Operand>
+__device__ __forceinline__ void multiply_fragments(Sum& sum, const Operand& a, const Operand& b) {
 #if defined(TILEKIT_PLATFORM_CPU)
-  using Elements = Pack<T, Layout::operand_len>;
+  struct alignas(Operand) Elements {
+    T values[Layout::operand_len];
+  };
   cpu::emulate_multiply<Layout>(sum.values, bit_cast<Elements>(a).values,
                                 bit_cast<Elements>(b).values);
 #else
@@ -94,7 +89,7 @@ __device__ __forceinline__ void multiply_fragments(Pack<float, Layout::sum_len>&
   if constexpr (is_same<T, f16>) z = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, z, 0, 0, 0);
   if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0);
 #endif
-  sum = bit_cast<Pack<float, Layout::sum_len>>(z);
+  sum = bit_cast<Sum>(z);
 #endif
 }
 

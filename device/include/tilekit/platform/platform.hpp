@@ -23,7 +23,7 @@
 
 // Where a field lies in a type, which comes last as it may have commas. NVRTC has no `offsetof`.
 #ifdef __CUDACC_RTC__
-#define TILEKIT_OFFSET_OF(field, ...) __INTADDR__(&((__VA_ARGS__*)0)->field)
+#define TILEKIT_DETAIL_OFFSET_OF(field, ...) __INTADDR__(&((__VA_ARGS__*)0)->field)
 #else
-#define TILEKIT_OFFSET_OF(field, ...) __builtin_offsetof(__VA_ARGS__, field)
+#define TILEKIT_DETAIL_OFFSET_OF(field, ...) __builtin_offsetof(__VA_ARGS__, field)
 #endif

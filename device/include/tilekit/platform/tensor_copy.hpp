@@ -1,10 +1,11 @@
 // Hopper's copy engine, and the barriers that count its bytes. Addresses are in shared memory.
 #pragma once
 
-#include "../args.hpp"
+#include "tensor_map.hpp"
 
 namespace tilekit::hopper {
 
+/// The address in shared memory that a pointer stands for.
 __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return unsigned(__cvta_generic_to_shared(pointer));
 }
@@ -102,6 +103,7 @@ __device__ __forceinline__ void store_tile(const TensorMapMut<T>& map, Corner at
       : "memory");
 }
 
+/// Makes a group of this thread's stores since the last one.
 __device__ __forceinline__ void end_store_group() {
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }

@@ -20,6 +20,7 @@ struct Descriptor {
     return {(address & 0x3ffff) >> 4 | (k_is_inner ? 16 : slab_depth * 128) << 12};
   }
 
+  /// The operand that starts so many bytes further on.
   __device__ __forceinline__ Descriptor operator+(unsigned bytes) const {
     return {low + bytes / 16};
   }
@@ -99,10 +100,12 @@ __device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t
 }
 // clang-format on
 
+/// Goes before a run of `multiply_held`.
 __device__ __forceinline__ void begin_products() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
+/// Goes after the run, which then counts as one product.
 __device__ __forceinline__ void end_products() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
@@ -130,44 +133,36 @@ __device__ __forceinline__ void await_products(Accumulators& sums) {
                : TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64)::"memory");
 }
 
+/// The same, for the sums of `multiply_held`.
 template <int Len> __device__ __forceinline__ void await_products(float (&sums)[Len]) {
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
   pin(sums);
 }
 
-/// Groups of four warps that use the matrix units in turn, so that the others' arithmetic fills
-/// the time. It takes the block's barriers 1 to `Groups`. All groups take as many turns.
-template <int Groups> class Turns {
- public:
-  __device__ __forceinline__ explicit Turns(int group)
-      : own_(1 + group), next_(1 + (group + 1) % Groups) {
-    if (next_ == 1) pass();
-  }
-
-  __device__ __forceinline__ void take() const {
-    asm volatile("bar.sync %0, 256;" ::"r"(own_) : "memory");
-  }
-
-  __device__ __forceinline__ void pass() const {
-    asm volatile("bar.arrive %0, 256;" ::"r"(next_) : "memory");
-  }
-
-  /// Leaves no barrier half full.
-  __device__ __forceinline__ void close() const {
-    if (own_ == 1) take();
-  }
-
- private:
-  int own_, next_;
-};
-
-/// Gives up registers, or waits for more, so that each thread of these four warps has `Count`.
-template <int Count> __device__ __forceinline__ void shrink_registers() {
-  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
-template <int Count> __device__ __forceinline__ void grow_registers() {
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
-}
-
 }  // namespace tilekit::hopper
+
+#undef TILEKIT_HELD_WGMMA
+#undef TILEKIT_HELD_WGMMA_OF
+#undef TILEKIT_WGMMA
+#undef TILEKIT_WGMMA_OF
+#undef TILEKIT_NEXT_16
+#undef TILEKIT_WGMMA_16
+#undef TILEKIT_64_SUMS
+#undef TILEKIT_16_SUMS
+#undef TILEKIT_4_SUMS
+#undef TILEKIT_SUMS_256
+#undef TILEKIT_SUMS_240
+#undef TILEKIT_SUMS_224
+#undef TILEKIT_SUMS_208
+#undef TILEKIT_SUMS_192
+#undef TILEKIT_SUMS_176
+#undef TILEKIT_SUMS_160
+#undef TILEKIT_SUMS_144
+#undef TILEKIT_SUMS_128
+#undef TILEKIT_SUMS_112
+#undef TILEKIT_SUMS_96
+#undef TILEKIT_SUMS_80
+#undef TILEKIT_SUMS_64
+#undef TILEKIT_SUMS_48
+#undef TILEKIT_SUMS_32
+#undef TILEKIT_SUMS_16

@@ -1,9 +1,27 @@
-// Stores that stay one access.
+// Words: what a few elements are moved as, so that they stay one access.
 #pragma once
 
 #include "platform.hpp"
 
 namespace tilekit::detail {
+
+/// An integer or vector of `Bytes` bytes. A compiler would split a copy of a struct of small
+/// elements into one access for each.
+template <int Bytes>
+using Word =
+    conditional_t<Bytes == 16, uint4,
+                  conditional_t<Bytes == 8, uint64_t,
+                                conditional_t<Bytes == 4, uint32_t,
+                                              conditional_t<Bytes == 2, uint16_t, uint8_t>>>>;
+
+template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  union {
+    From from;
+    To to;
+  } bits{from};
+  return bits.to;
+}
 
 template <class Word> __device__ __forceinline__ void store_word(Word* to, const Word& word) {
   *to = word;

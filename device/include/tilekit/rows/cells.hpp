@@ -6,7 +6,7 @@
 #include "../platform/async_copy.hpp"
 #include "site.hpp"
 
-namespace tilekit::rows::detail {
+namespace tilekit::detail::rows {
 
 /// Another row, which is read again in each pass that uses it.
 template <class T> struct OtherRow {
@@ -183,4 +183,4 @@ template <class T> struct Streamed {
   }
 };
 
-}  // namespace tilekit::rows::detail
+}  // namespace tilekit::detail::rows

@@ -4,9 +4,7 @@
 #include "../platform/cluster.hpp"
 #include "../team.hpp"
 
-namespace tilekit::rows::detail {
-
-using namespace ::tilekit::detail;
+namespace tilekit::detail::rows {
 
 /// One team, or one in each block of a cluster.
 struct Together {
@@ -80,4 +78,4 @@ struct InPhases {
   }
 };
 
-}  // namespace tilekit::rows::detail
+}  // namespace tilekit::detail::rows

@@ -15,12 +15,12 @@ template <class At> struct Expression {
   At at;
 };
 
-namespace detail {
+}  // namespace tilekit::rows
 
-using namespace ::tilekit::detail;
+namespace tilekit::detail::rows {
 
 template <class T> inline constexpr bool is_expression = false;
-template <class At> inline constexpr bool is_expression<Expression<At>> = true;
+template <class At> inline constexpr bool is_expression<tilekit::rows::Expression<At>> = true;
 
 template <class Function, class... Operands> struct Each {
   Function function;
@@ -63,25 +63,34 @@ template <class At> struct Exponential {
   }
 };
 
-}  // namespace detail
+#define TILEKIT_ROW_FUNCTION(op, Name)                                                            \
+  struct Name {                                                                                   \
+    template <class T> __device__ __forceinline__ T operator()(T a, T b) const { return a op b; } \
+  };
+TILEKIT_ROW_FUNCTION(+, Plus)
+TILEKIT_ROW_FUNCTION(-, Minus)
+TILEKIT_ROW_FUNCTION(*, Times)
+TILEKIT_ROW_FUNCTION(/, Over)
+#undef TILEKIT_ROW_FUNCTION
+
+}  // namespace tilekit::detail::rows
+
+namespace tilekit::rows {
 
 /// `function(a, b, ...)` at each column. An operand is an expression, or a number for all columns.
 template <class Function, class... Operands>
-__device__ __forceinline__ Expression<detail::Each<Function, Operands...>> each(
+__device__ __forceinline__ Expression<detail::rows::Each<Function, Operands...>> each(
     Function function, Operands... operands) {
   return {{function, {operands...}}};
 }
 
-#define TILEKIT_ROW_OPERATOR(op, Name)                                                            \
-  namespace detail {                                                                              \
-  struct Name {                                                                                   \
-    template <class T> __device__ __forceinline__ T operator()(T a, T b) const { return a op b; } \
-  };                                                                                              \
-  }                                                                                               \
-  template <class A, class B,                                                                     \
-            class = detail::enable_if_t<detail::is_expression<A> || detail::is_expression<B>>>    \
-  __device__ __forceinline__ auto operator op(const A& a, const B& b) {                           \
-    return each(detail::Name{}, a, b);                                                            \
+/// Arithmetic at each column, on two expressions or on one and a number.
+#define TILEKIT_ROW_OPERATOR(op, Name)                                    \
+  template <class A, class B,                                             \
+            class = detail::enable_if_t<detail::rows::is_expression<A> || \
+                                        detail::rows::is_expression<B>>>  \
+  __device__ __forceinline__ auto operator op(const A& a, const B& b) {   \
+    return each(detail::rows::Name{}, a, b);                              \
   }
 TILEKIT_ROW_OPERATOR(+, Plus)
 TILEKIT_ROW_OPERATOR(-, Minus)
@@ -89,12 +98,14 @@ TILEKIT_ROW_OPERATOR(*, Times)
 TILEKIT_ROW_OPERATOR(/, Over)
 #undef TILEKIT_ROW_OPERATOR
 
+/// `x * x` at each column.
 template <class At> __device__ __forceinline__ auto square(const Expression<At>& x) {
-  return each(detail::Square{}, x);
+  return each(detail::rows::Square{}, x);
 }
 
+/// `exp(x)` at each column, as exact as the type of the row needs.
 template <class At> __device__ __forceinline__ auto exp(const Expression<At>& x) {
-  return Expression<detail::Exponential<At>>{{x.at}};
+  return Expression<detail::rows::Exponential<At>>{{x.at}};
 }
 
 }  // namespace tilekit::rows

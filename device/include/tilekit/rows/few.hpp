@@ -7,7 +7,7 @@
 #include "row.hpp"
 #include "site.hpp"
 
-namespace tilekit::rows::detail {
+namespace tilekit::detail::rows {
 
 /// A pack of another row, as it was loaded: converting it would wait for the load.
 template <class T> struct HeldPack {
@@ -86,4 +86,4 @@ template <class Functor> struct FewRows {
   }
 };
 
-}  // namespace tilekit::rows::detail
+}  // namespace tilekit::detail::rows

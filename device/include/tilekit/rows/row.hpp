@@ -5,8 +5,9 @@
 #include "../tile/line.hpp"
 #include "expression.hpp"
 
-namespace tilekit::rows {
-namespace detail {
+namespace tilekit::detail::rows {
+
+using tilekit::rows::Expression;
 
 struct Values {
   template <class Site> __device__ __forceinline__ auto operator()(const Site& site) const {
@@ -22,8 +23,6 @@ __device__ __forceinline__ void call_functor(const Options& options, Row& row) {
     Functor{}(options, row);
   }
 }
-
-}  // namespace detail
 
 /// One row, shared by any number of threads. A functor reduces as often as its Rust side declares,
 /// whatever the values are, and then stores once.
@@ -46,7 +45,7 @@ template <class T, class Cells, class Crew> class Row {
   __device__ __forceinline__ size_t cols() const { return cols_; }
 
   /// The row of `x`, plus that of the residual if there is one.
-  __device__ __forceinline__ auto values() const { return Expression<detail::Values>{}; }
+  __device__ __forceinline__ auto values() const { return Expression<Values>{}; }
 
   /// The row of the second input, or `absent`.
   __device__ __forceinline__ auto second(Value absent = 0) const { return of(second_, absent); }
@@ -101,7 +100,7 @@ template <class T, class Cells, class Crew> class Row {
  private:
   __device__ __forceinline__ auto of(Line<const T> line, Value absent) const {
     const auto other = cells_.other_row(line, T(absent));
-    return Expression<detail::remove_const_t<decltype(other)>>{other};
+    return Expression<remove_const_t<decltype(other)>>{other};
   }
 
   const Cells& cells_;
@@ -112,4 +111,4 @@ template <class T, class Cells, class Crew> class Row {
   bool is_leader_;
 };
 
-}  // namespace tilekit::rows
+}  // namespace tilekit::detail::rows

@@ -4,9 +4,7 @@
 #include "../operators.hpp"
 #include "../tile/line.hpp"
 
-namespace tilekit::rows::detail {
-
-using namespace ::tilekit::detail;
+namespace tilekit::detail::rows {
 
 /// `N` neighbouring columns of the row. Unless `Aligned`, a pack has another on either side.
 template <class T, int N, bool Aligned = false> struct Site {
@@ -108,4 +106,4 @@ template <class Index> struct Stretch {
   }
 };
 
-}  // namespace tilekit::rows::detail
+}  // namespace tilekit::detail::rows

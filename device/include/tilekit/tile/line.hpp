@@ -67,7 +67,7 @@ template <class T> struct Line {
 /// The first axis of a view, at the `index`th combination of the others.
 template <class T>
 __device__ __forceinline__ Line<T> line(const detail::Strided<T>& view, size_t index = 0) {
-  return {view.data() + offset_of(view, 1, view.rank(), index), int64_t(view.shape(0)),
+  return {view.data() + detail::offset_of(view, 1, view.rank(), index), int64_t(view.shape(0)),
           view.stride(0)};
 }
 

@@ -25,10 +25,12 @@ template <class T> struct Matrix {
   __device__ __forceinline__ Matrix t() const { return {data, cols, rows, col_stride, row_stride}; }
 };
 
+namespace detail {
+
 /// The offset of the `index`th combination, in row-major order, of a view's axes from `first` up to
 /// `end`.
 template <class T>
-__device__ __forceinline__ int64_t offset_of(const detail::Strided<T>& view, int first, int end,
+__device__ __forceinline__ int64_t offset_of(const Strided<T>& view, int first, int end,
                                              size_t index) {
   int64_t offset = 0;
 #pragma unroll 1
@@ -40,12 +42,14 @@ __device__ __forceinline__ int64_t offset_of(const detail::Strided<T>& view, int
   return end > first ? offset + int64_t(index) * view.stride(first) : 0;
 }
 
+}  // namespace detail
+
 /// The last two axes of a view that has at least two, at the `batch`th combination of the others.
 template <class T>
 __device__ __forceinline__ Matrix<T> matrix(const detail::Strided<T>& view, size_t batch = 0) {
   const int axis = view.rank() - 2;
-  return {view.data() + offset_of(view, 0, axis, batch), view.shape(axis), view.shape(axis + 1),
-          view.stride(axis), view.stride(axis + 1)};
+  return {view.data() + detail::offset_of(view, 0, axis, batch), view.shape(axis),
+          view.shape(axis + 1), view.stride(axis), view.stride(axis + 1)};
 }
 
 }  // namespace tilekit

@@ -15,6 +15,7 @@ template <class T, class Shape> class SharedTile {
                 "the tile must be a square whose side is a power of two");
 
  public:
+  /// Writes this thread's share of the tile.
   __device__ __forceinline__ void store(const Tile<T, Shape>& tile) {
 #pragma unroll
     for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {

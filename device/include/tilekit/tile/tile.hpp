@@ -53,6 +53,7 @@ __device__ __forceinline__ auto map(const Function& function, const Tile<First, 
   return result;
 }
 
+/// Converts each element.
 template <class To, class From, class Shape>
 __device__ __forceinline__ Tile<To, Shape> cast(const Tile<From, Shape>& tile) {
   Tile<To, Shape> result;

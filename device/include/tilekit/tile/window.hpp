@@ -85,6 +85,7 @@ template <class T, class Shape> class Window {
   bool in_packs_;
 };
 
+/// The window whose first element is at `row` and `col`.
 template <class Shape, class T>
 __device__ __forceinline__ Window<T, Shape> window(const Matrix<T>& matrix, size_t row,
                                                    size_t col) {

@@ -121,7 +121,7 @@ fn compile(compiler: &Path, max_threads: u32, body: &str) -> NamedTempFile {
     let unit = workspace::unit(&format!(
         "using Data = void*;
          struct Probe {{ __device__ void operator()(Data data) const {{ {body} }} }};
-         TILEKIT_ENTRY(probe, {max_threads}, 1, Probe, Data)"
+         TILEKIT_DETAIL_ENTRY(probe, {max_threads}, 1, Probe, Data)"
     ));
     let file = NamedTempFile::new().unwrap();
     let product = unit.compile(&*hip::select(&setting).unwrap().0[0]).unwrap();

@@ -114,7 +114,7 @@ fn tool_read_only_loads_stay_below_the_wait_and_planted_faults_are_seen() {
         struct Eager {
           __device__ void operator()(const Args& args) const { *args.y = sum(args.x); }
         };
-        TILEKIT_ENTRY(guarded, 256, 1, Eager, Args)
+        TILEKIT_DETAIL_ENTRY(guarded, 256, 1, Eager, Args)
 
         extern "C" __global__ void early(Args args) {
           const float early = *static_cast<volatile float*>(args.y);
@@ -136,8 +136,8 @@ fn tool_launch_bounds_decide_whether_a_kernel_spills() {
     let code = format!(
         "using Data = void*;
          struct Greedy {{ __device__ void operator()(Data data) const {{ {} }} }};
-         TILEKIT_ENTRY(roomy, 256, 1, Greedy, Data)
-         TILEKIT_ENTRY(cramped, 1024, 1, Greedy, Data)",
+         TILEKIT_DETAIL_ENTRY(roomy, 256, 1, Greedy, Data)
+         TILEKIT_DETAIL_ENTRY(cramped, 1024, 1, Greedy, Data)",
         workspace::HOLDS_200_FLOATS
     );
     let resources = by_entry(compile("sm_90", &code).path(), "-res-usage");

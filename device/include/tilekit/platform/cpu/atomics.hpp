@@ -9,7 +9,7 @@ namespace tilekit::detail::cpu {
 /// An atomic that changes nothing may be a spin on a thread that has yet to run. With hooks, they
 /// keep this count.
 template <class T> __forceinline__ T observe(const T* address, T old, bool changed) {
-#ifndef TILEKIT_CPU_HOOKED
+#ifndef TILEKIT_DETAIL_CPU_HOOKED
   if (changed) {
     tilekit_cpu_current.changed_memory = true;
   } else if (++tilekit_cpu_current.idle_polls % polls_per_turn == 0) {

@@ -6,13 +6,14 @@
 #include "qualifiers.hpp"
 
 // Editors see these headers without the build's flags.
-#ifndef TILEKIT_CPU_WAVE_SIZE
-#define TILEKIT_CPU_WAVE_SIZE 32
+#ifndef TILEKIT_DETAIL_CPU_WAVE_SIZE
+#define TILEKIT_DETAIL_CPU_WAVE_SIZE 32
 #endif
 
 namespace tilekit {
-inline constexpr int wave_size = TILEKIT_CPU_WAVE_SIZE;
-}
+/// The lanes of a wave.
+inline constexpr int wave_size = TILEKIT_DETAIL_CPU_WAVE_SIZE;
+}  // namespace tilekit
 
 inline constexpr int warpSize = tilekit::wave_size;
 
@@ -32,7 +33,8 @@ extern "C" {
 
 __thread Current tilekit_cpu_current;
 
-TILEKIT_CPU_UNHOOKED __attribute__((used, noinline)) inline Tally tilekit_cpu_suspend(Wait* wait) {
+TILEKIT_DETAIL_CPU_UNHOOKED __attribute__((used, noinline)) inline Tally tilekit_cpu_suspend(
+    Wait* wait) {
   const unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
   Current& current = tilekit_cpu_current;
   const void* const fiber = current.fiber;
@@ -47,13 +49,13 @@ TILEKIT_CPU_UNHOOKED __attribute__((used, noinline)) inline Tally tilekit_cpu_su
 
 }  // extern "C"
 
-TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline Tally barrier(bool predicate) {
+TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline Tally barrier(bool predicate) {
   Wait wait{Reason::barrier, 0, 0, uintptr_t(__builtin_return_address(0)), predicate};
   return tilekit_cpu_suspend(&wait);
 }
 
 /// Lets the block's other threads run.
-TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline void pause(const void* polled) {
+TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void pause(const void* polled) {
   Wait wait{Reason::poll, 0, 0, uintptr_t(__builtin_return_address(0))};
   wait.value = tilekit_cpu_current.changed_memory;
   wait.address = uintptr_t(polled);
@@ -61,8 +63,8 @@ TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline void pause(const void* polled)
   tilekit_cpu_suspend(&wait);
 }
 
-[[noreturn]] TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline void trap(const char* file,
-                                                                         unsigned line) {
+[[noreturn]] TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void trap(
+    const char* file, unsigned line) {
   Wait wait{Reason::trap, 0, 0, uintptr_t(__builtin_return_address(0)), line};
   wait.file = file;
   tilekit_cpu_suspend(&wait);

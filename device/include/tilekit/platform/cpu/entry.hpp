@@ -5,19 +5,19 @@
 
 namespace tilekit::detail::cpu {
 
-#ifdef TILEKIT_CPU_HOOKED
+#ifdef TILEKIT_DETAIL_CPU_HOOKED
 // A kernel inlined into the loop would lose its hooks.
-#define TILEKIT_CPU_KERNEL TILEKIT_CPU_CALL_SITE
-#define TILEKIT_CPU_LOOP TILEKIT_CPU_UNHOOKED
+#define TILEKIT_DETAIL_CPU_KERNEL TILEKIT_DETAIL_CPU_CALL_SITE
+#define TILEKIT_DETAIL_CPU_LOOP TILEKIT_DETAIL_CPU_UNHOOKED
 #else
 // With the whole kernel in the loop, a thread that never waits costs one iteration.
-#define TILEKIT_CPU_KERNEL
-#define TILEKIT_CPU_LOOP __attribute__((flatten))
+#define TILEKIT_DETAIL_CPU_KERNEL
+#define TILEKIT_DETAIL_CPU_LOOP __attribute__((flatten))
 #endif
 
 /// `Kernel` holds a copy of the parameters, which no store of a thread can alias.
 template <class Kernel>
-TILEKIT_CPU_LOOP void run(const Launch* launch, const Span* some, const void* fiber) {
+TILEKIT_DETAIL_CPU_LOOP void run(const Launch* launch, const Span* some, const void* fiber) {
   const Extent grid = launch->grid, size = launch->block;
   const Span span = *some;
   const Kernel kernel(launch->parameters);
@@ -60,13 +60,13 @@ template <class Functor, class Args> struct FunctorKernel {
   static constexpr size_t sizes[] = {sizeof(Args)};
   const Args args;
 
-  TILEKIT_CPU_UNHOOKED explicit FunctorKernel(const void* const* parameters)
+  TILEKIT_DETAIL_CPU_UNHOOKED explicit FunctorKernel(const void* const* parameters)
       : args(*static_cast<const Args*>(parameters[0])) {}
-  TILEKIT_CPU_KERNEL void operator()() const { Functor{}(args); }
+  TILEKIT_DETAIL_CPU_KERNEL void operator()() const { Functor{}(args); }
 };
 
 template <class... Parameters> struct Values {
-  TILEKIT_CPU_UNHOOKED explicit Values(const void* const*) {}
+  TILEKIT_DETAIL_CPU_UNHOOKED explicit Values(const void* const*) {}
   template <auto function, class... Earlier> void apply(const Earlier&... earlier) const {
     function(earlier...);
   }
@@ -76,7 +76,7 @@ template <class First, class... Rest> struct Values<First, Rest...> {
   const First first;
   const Values<Rest...> rest;
 
-  TILEKIT_CPU_UNHOOKED explicit Values(const void* const* parameters)
+  TILEKIT_DETAIL_CPU_UNHOOKED explicit Values(const void* const* parameters)
       : first(*static_cast<const First*>(parameters[0])), rest(parameters + 1) {}
   template <auto function, class... Earlier> void apply(const Earlier&... earlier) const {
     rest.template apply<function>(earlier..., first);
@@ -87,9 +87,9 @@ template <auto function, class... Parameters> struct GlobalKernel : Values<Param
   // The last is there because an array cannot be empty.
   static constexpr size_t sizes[] = {sizeof(Parameters)..., 0};
 
-  TILEKIT_CPU_UNHOOKED explicit GlobalKernel(const void* const* parameters)
+  TILEKIT_DETAIL_CPU_UNHOOKED explicit GlobalKernel(const void* const* parameters)
       : Values<Parameters...>(parameters) {}
-  TILEKIT_CPU_KERNEL void operator()() const { this->template apply<function>(); }
+  TILEKIT_DETAIL_CPU_KERNEL void operator()() const { this->template apply<function>(); }
 };
 
 template <auto function, class... Parameters> constexpr Entry entry_of(void (*)(Parameters...)) {
@@ -97,20 +97,20 @@ template <auto function, class... Parameters> constexpr Entry entry_of(void (*)(
   return {run<Kernel>, 1024, sizeof...(Parameters), Kernel::sizes};
 }
 
-#undef TILEKIT_CPU_LOOP
-#undef TILEKIT_CPU_KERNEL
+#undef TILEKIT_DETAIL_CPU_LOOP
+#undef TILEKIT_DETAIL_CPU_KERNEL
 
 }  // namespace tilekit::detail::cpu
 
-#define TILEKIT_CPU_EXPORT_ENTRY(symbol)            \
+#define TILEKIT_DETAIL_CPU_EXPORT_ENTRY(symbol)     \
   extern "C" __attribute__((visibility("default"))) \
   const ::tilekit::detail::cpu::Entry tilekit_entry_##symbol
 
-#define TILEKIT_ENTRY(symbol, max_threads, min_blocks, Functor, Args)                    \
-  TILEKIT_CPU_EXPORT_ENTRY(symbol) = {                                                   \
+#define TILEKIT_DETAIL_ENTRY(symbol, max_threads, min_blocks, Functor, Args)             \
+  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(symbol) = {                                            \
       ::tilekit::detail::cpu::run<::tilekit::detail::cpu::FunctorKernel<Functor, Args>>, \
       max_threads, 1, ::tilekit::detail::cpu::FunctorKernel<Functor, Args>::sizes};
 
 /// The entry of a `__global__` function. The compiler's driver adds one for each that it finds.
-#define TILEKIT_CPU_GLOBAL(name) \
-  TILEKIT_CPU_EXPORT_ENTRY(name) = ::tilekit::detail::cpu::entry_of<name>(name);
+#define TILEKIT_DETAIL_CPU_GLOBAL(name) \
+  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(name) = ::tilekit::detail::cpu::entry_of<name>(name);

@@ -3,25 +3,25 @@
 // needed; a kernel includes this file only so that editing it rebuilds the image.
 #pragma once
 
-#ifdef TILEKIT_CPU_GLUE
+#ifdef TILEKIT_DETAIL_CPU_GLUE
 
 #include <stdarg.h>
 
 #include "abi.hpp"
 
-#define TILEKIT_CPU_EXPORT extern "C" __attribute__((visibility("default")))
+#define TILEKIT_DETAIL_CPU_EXPORT extern "C" __attribute__((visibility("default")))
 
-#define TILEKIT_CPU_USE_HOOK(name) \
+#define TILEKIT_DETAIL_CPU_USE_HOOK(name) \
   __attribute__((used)) static const auto use_##name = ::tilekit::detail::cpu::name;
-#define TILEKIT_CPU_STATIC_SHARED(entry, bytes) \
-  TILEKIT_CPU_EXPORT const size_t tilekit_shared_##entry = bytes;
+#define TILEKIT_DETAIL_CPU_STATIC_SHARED(entry, bytes) \
+  TILEKIT_DETAIL_CPU_EXPORT const size_t tilekit_shared_##entry = bytes;
 
 // The most that any CPU device allows, and room for an overrun to be named as one.
-#define TILEKIT_CPU_DYNAMIC_SHARED                                  \
+#define TILEKIT_DETAIL_CPU_DYNAMIC_SHARED                           \
   extern "C" {                                                      \
   alignas(128) __thread char tilekit_cpu_dynamic_shared[256 << 10]; \
   }
-#define TILEKIT_CPU_DYNAMIC_SHARED_ALIAS(index, symbol)         \
+#define TILEKIT_DETAIL_CPU_DYNAMIC_SHARED_ALIAS(index, symbol)  \
   extern __thread char alias_##index[256 << 10] __asm__(symbol) \
       __attribute__((alias("tilekit_cpu_dynamic_shared")));
 
@@ -46,7 +46,7 @@ inline bool is_local(const volatile void* address) {
   return (uintptr_t(address) ^ uintptr_t(&here)) < stack_slot_bytes;
 }
 
-#ifdef TILEKIT_CPU_CHECKED
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
 inline Checker* checker() { return tilekit_cpu_current.launch->checker; }
 
 inline void check(const volatile void* address, size_t bytes, Access access, uintptr_t pc) {
@@ -205,7 +205,7 @@ inline void __tsan_atomic_thread_fence(int) {
 }
 
 // The link sends the unit's calls of `memcpy` and its kin here, and these on to the C library.
-#ifdef TILEKIT_CPU_CHECKED
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
 void* __real_memmove(void*, const void*, size_t);
 void* __real_memset(void*, int, size_t);
 #else
@@ -273,9 +273,9 @@ inline int __wrap_printf(const char* format, ...) {
 
 }  // extern "C"
 
-#ifdef TILEKIT_CPU_CHECKED
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
 /// Tells the checker where this system thread's `__shared__` variables lie.
-TILEKIT_CPU_EXPORT void* tilekit_current() { return &tilekit_cpu_current; }
+TILEKIT_DETAIL_CPU_EXPORT void* tilekit_current() { return &tilekit_cpu_current; }
 #endif
 
 }  // namespace tilekit::detail::cpu

@@ -12,9 +12,8 @@ __forceinline__ int lane() {
   return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % wave_size;
 }
 
-TILEKIT_CPU_UNHOOKED TILEKIT_CPU_CALL_SITE inline void meet(Reason reason, Mask mask, int width,
-                                                            void (*resolve)(Wait* const*, uint64_t),
-                                                            void* request) {
+TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void meet(
+    Reason reason, Mask mask, int width, void (*resolve)(Wait* const*, uint64_t), void* request) {
   Wait wait{reason, 0, 0, uintptr_t(__builtin_return_address(0)), uint64_t(width)};
   wait.mask = mask == 0xffffffffu ? ~Mask(0) : mask;
   wait.resolve = resolve;
@@ -26,7 +25,7 @@ template <size_t Size> struct Exchange {
   int source;
   char given[Size], taken[Size];
 
-  TILEKIT_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
+  TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     for (uint64_t left = present; left != 0; left &= left - 1) {
       auto& self = *static_cast<Exchange*>(lanes[__builtin_ctzll(left)]->data);
       if (present >> self.source & 1) {
@@ -53,7 +52,7 @@ struct Vote {
   bool predicate;
   Mask result;
 
-  TILEKIT_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
+  TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     Mask result = 0;
     for (uint64_t left = present; left != 0; left &= left - 1) {
       const int lane = __builtin_ctzll(left);

@@ -49,7 +49,7 @@ template <> struct Wiring<layouts::WmmaGfx12> {
 template <class Layout> struct MatrixRequest {
   float a[Layout::operand_len], b[Layout::operand_len], sum[Layout::sum_len];
 
-  TILEKIT_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
+  TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     using Wires = Wiring<Layout>;
     // The instruction needs the whole wave.
     const bool is_whole = __builtin_popcountll(present) == wave_size;

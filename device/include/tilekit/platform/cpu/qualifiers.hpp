@@ -12,7 +12,7 @@
 // Empty, because the standard library spells an attribute so.
 #define __noinline__
 
-#ifdef TILEKIT_CPU_CHECKED
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
 // `used` keeps the reads of a variable that nothing writes, and the reverse.
 #define __shared__ __attribute__((used)) thread_local
 #else
@@ -20,17 +20,17 @@
 #endif
 
 // Marks the machinery around a kernel, whose accesses are not the kernel's.
-#if !defined(TILEKIT_CPU_HOOKED)
-#define TILEKIT_CPU_UNHOOKED
+#if !defined(TILEKIT_DETAIL_CPU_HOOKED)
+#define TILEKIT_DETAIL_CPU_UNHOOKED
 #elif defined(__clang__)
-#define TILEKIT_CPU_UNHOOKED __attribute__((noinline, disable_sanitizer_instrumentation))
+#define TILEKIT_DETAIL_CPU_UNHOOKED __attribute__((noinline, disable_sanitizer_instrumentation))
 #else
-#define TILEKIT_CPU_UNHOOKED __attribute__((noipa, no_sanitize("thread", "undefined")))
+#define TILEKIT_DETAIL_CPU_UNHOOKED __attribute__((noipa, no_sanitize("thread", "undefined")))
 #endif
 
 // Marks a function whose return address must tell one call from another.
 #ifdef __clang__
-#define TILEKIT_CPU_CALL_SITE __attribute__((noinline, nomerge, not_tail_called))
+#define TILEKIT_DETAIL_CPU_CALL_SITE __attribute__((noinline, nomerge, not_tail_called))
 #else
-#define TILEKIT_CPU_CALL_SITE __attribute__((noipa))
+#define TILEKIT_DETAIL_CPU_CALL_SITE __attribute__((noipa))
 #endif

@@ -13,6 +13,7 @@
 
 namespace tilekit {
 
+/// The lanes of a wave.
 inline constexpr int wave_size = 32;
 
 }  // namespace tilekit

@@ -35,8 +35,8 @@ template <class Args> __device__ __forceinline__ bool wait_for_predecessor(const
 
 }  // namespace tilekit::detail
 
-#define TILEKIT_ENTRY(symbol, max_threads, min_blocks, Functor, Args)   \
-  extern "C" __global__ void __launch_bounds__(max_threads, min_blocks) \
-      symbol(const __grid_constant__ Args args) {                       \
-    if (::tilekit::detail::wait_for_predecessor(args)) Functor{}(args); \
+#define TILEKIT_DETAIL_ENTRY(symbol, max_threads, min_blocks, Functor, Args) \
+  extern "C" __global__ void __launch_bounds__(max_threads, min_blocks)      \
+      symbol(const __grid_constant__ Args args) {                            \
+    if (::tilekit::detail::wait_for_predecessor(args)) Functor{}(args);      \
   }

@@ -13,7 +13,7 @@ constexpr int waves_per_simd(int max_threads, int min_blocks) {
 
 }  // namespace tilekit::detail::hip
 
-#define TILEKIT_ENTRY(symbol, max_threads, min_blocks, Functor, Args)                             \
+#define TILEKIT_DETAIL_ENTRY(symbol, max_threads, min_blocks, Functor, Args)                      \
   extern "C" __global__ __attribute__((                                                           \
       amdgpu_flat_work_group_size(1, max_threads),                                                \
       amdgpu_waves_per_eu(::tilekit::detail::hip::waves_per_simd(max_threads, min_blocks)))) void \

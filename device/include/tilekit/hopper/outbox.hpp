@@ -1,10 +1,11 @@
 // How a warp's results leave a Hopper kernel while it goes on to its next tile.
 #pragma once
 
+#include "../pack.hpp"
 #include "../platform/tensor_copy.hpp"
-#include "piece.hpp"
+#include "../tile/matrix.hpp"
 
-namespace tilekit::gemm::detail {
+namespace tilekit::detail {
 
 /// Two boxes of 16 rows of 128 bytes, in shared memory. One is filled while the other is sent.
 template <class O> class Outbox {
@@ -101,4 +102,4 @@ template <class O> class Outbox {
   unsigned turn_ = 0;
 };
 
-}  // namespace tilekit::gemm::detail
+}  // namespace tilekit::detail

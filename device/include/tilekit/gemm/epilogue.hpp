@@ -1,0 +1,43 @@
+// How the kernels call a functor that implements `EpilogueFn`.
+#pragma once
+
+#include "piece.hpp"
+
+namespace tilekit::detail::gemm {
+
+template <class Functor, class Options, class Piece>
+__device__ __forceinline__ typename Piece::Values apply_epilogue(const Options& options,
+                                                                 const Piece& piece) {
+  if constexpr (is_same<Options, Tuple<>>) {
+    return Functor{}(piece);
+  } else {
+    return Functor{}(options, piece);
+  }
+}
+
+/// Lets an epilogue that has a `warm` fetch ahead what it will read for a column, which may lie
+/// past the edge. `int` makes this overload the better.
+template <class Functor, class Options>
+__device__ __forceinline__ auto warm_epilogue(int, const Options& options, unsigned col)
+    -> decltype(Functor::warm(options, col)) {
+  Functor::warm(options, col);
+}
+
+template <class Functor, class Options>
+__device__ __forceinline__ void warm_epilogue(long, const Options&, unsigned) {}
+
+/// The sums that become one pack of the output.
+template <class O> using Sums = Pack<Wide<O>, max_pack_bytes / sizeof(O)>;
+
+/// Passes a pack that starts inside `c` through the epilogue, and stores it.
+template <class Functor, class Options, class O>
+__device__ __forceinline__ void finish_pack(const Options& options, const Sums<O>& sums,
+                                            const Matrix<O>& c, size_t batch, size_t row,
+                                            size_t col) {
+  constexpr int len = max_pack_bytes / sizeof(O);
+  const Piece<O, len> piece(sums, c, batch, row, col, c.cols);
+  const Line<O> line{&c(row, 0), int64_t(c.cols), c.col_stride};
+  line.store(int64_t(col), cast<O>(apply_epilogue<Functor>(options, piece)));
+}
+
+}  // namespace tilekit::detail::gemm

@@ -1,0 +1,140 @@
+// The skeleton for row ops: the kernels around a functor that implements `RowFn`.
+//
+// Each view has the row's axis first. A team works on one row, or on one part of it.
+#pragma once
+
+#include "cells.hpp"
+#include "crews.hpp"
+#include "row.hpp"
+
+namespace tilekit::detail::rows {
+
+template <class Functor, unsigned Form> struct RowKernel {
+  template <class Args> __device__ void operator()(const Args& args) const {
+    using T = typename decltype(args.y)::Element;
+    if constexpr (Form <= 1) resident<T, Form == 0>(args);
+    if constexpr (Form == 2) flat<T>(args);
+    if constexpr (Form == 3) streamed<T>(args);
+  }
+
+  /// The views share their axes. An absent one is all zeros, and so is its line.
+  template <class T, class Args>
+  static __device__ __forceinline__ Lines<T> lines_at(const Args& args, size_t row) {
+    const auto first = [&](const auto& view) {
+      using Element = remove_pointer_t<decltype(view.data())>;
+      // Only the streamed form has other strides than 1.
+      return Line<Element>{view.data(), int64_t(args.y.shape(0)), Form == 3 ? view.stride(0) : 1};
+    };
+    Lines<T> lines{first(args.x), first(*args.residual), first(*args.sum), first(args.y),
+                   first(*args.second)};
+    const auto advance = [&](int axis, int64_t index) {
+      lines.x.data += index * args.x.stride(axis);
+      lines.residual.data += index * args.residual->stride(axis);
+      lines.sum.data += index * args.sum->stride(axis);
+      lines.y.data += index * args.y.stride(axis);
+      lines.second.data += index * args.second->stride(axis);
+    };
+#pragma unroll 1
+    for (int axis = args.y.rank() - 1; axis > 1; --axis) {
+      const auto [rest, index] = divide(row, args.y.shape(axis));
+      advance(axis, index);
+      row = rest;
+    }
+    advance(1, row);
+    return lines;
+  }
+
+  /// A team with no row still takes part in the reductions, over no columns.
+  template <class T, class Args, class Cells, class Crew>
+  static __device__ __forceinline__ void call(const Args& args, const Cells& cells, Crew crew,
+                                              Line<const T> second, size_t index, unsigned part) {
+    const bool has_row = index < args.rows;
+    Row<T, Cells, Crew> row(cells, crew, second, index, args.y.shape(0),
+                            get<sizeof(T) == 8>(args.inverse_cols),
+                            has_row && part == 0 && threadIdx.x == 0);
+    call_functor<Functor>(args.functor, row);
+  }
+
+  template <class T, bool Aligned>
+  static __device__ __forceinline__ Resident<T, Aligned> with_slots(int lane, int team) {
+    extern __shared__ __align__(128) uint4 row_slots[];
+    Resident<T, Aligned> cells;
+    // `flat` keeps the elements before its first pack in the slots before that.
+    cells.slots = row_slots + 8 + threadIdx.y * blockDim.x + threadIdx.x;
+    cells.threads = blockDim.x * blockDim.y, cells.lane = lane, cells.team = team;
+    return cells;
+  }
+
+  /// Rows that fit the shared memory of a block or a cluster.
+  template <class T, bool Aligned, class Args>
+  static __device__ __forceinline__ void resident(const Args& args) {
+    const auto& plan = args.plan;
+    // A cluster is a power of two of blocks, with one team each.
+    const unsigned parts = has_clusters ? plan.parts : 1, part = blockIdx.x & (parts - 1);
+    const size_t index = team_index() >> (__ffs(parts) - 1);
+    const Together crew(parts, part);
+    auto lines = lines_at<T>(args, index < args.rows ? index : 0);
+    if (index >= args.rows) lines.y.len = 0;
+    auto cells = with_slots<T, Aligned>(threadIdx.x, blockDim.x);
+    cells.stretch = Stretch<int>::of<cells.N, Aligned>(lines.y, part, parts, plan.part_len);
+    cells.read(lines, plan.plane);
+    call<T>(args, cells, crew, lines.second, index, part);
+  }
+
+  /// Short rows that lie back to back. The block moves all of its rows as one line, so that their
+  /// odd ends cost nothing.
+  template <class T, class Args> static __device__ __forceinline__ void flat(const Args& args) {
+    const size_t first = size_t(blockIdx.x) * blockDim.y;
+    const int cols = int(args.y.shape(0)), rows = int(min(size_t(blockDim.y), args.rows - first));
+    const auto whole = [&](const auto& view) {
+      using Element = remove_pointer_t<decltype(view.data())>;
+      return Line<Element>{view.data() ? view.data() + first * cols : nullptr, rows * cols, 1};
+    };
+    const Lines<T> lines{whole(args.x), whole(*args.residual), whole(*args.sum), whole(args.y)};
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+    auto block = with_slots<T, false>(thread, blockDim.x * blockDim.y);
+    block.stretch = Stretch<int>::of<block.N, false>(lines.y, 0, 1, args.plan.part_len);
+    block.read(lines, args.plan.plane);
+    T* const elements = reinterpret_cast<T*>(block.slots - thread) - block.stretch.body;
+    // With a residual, the last elements land in slots that other threads may still be reading.
+    if (lines.residual.data) __syncthreads();
+    if (block.loose_col >= 0) elements[block.loose_col] = block.loose[0];
+    __syncthreads();
+
+    // Rows that are neighbours may start in the same bank, so a wave may take rows that are not.
+    const unsigned spread = threadIdx.y * args.plan.row_step;
+    const int row = (spread & (blockDim.y - 1)) + (spread >> (__ffs(blockDim.y) - 1));
+    const int len = row < rows ? cols : 0;
+    const Elements<T> cells{elements + row * cols, len, args.plan.in_packs ? len & -block.N : 0};
+    auto second = Line<const T>{args.second->data(), cols, 1};
+    if (row < rows) second.data += int64_t(first + row) * args.second->stride(1);
+    call<T>(args, cells, Together(1, 0), second, first + row, 0);
+    __syncthreads();
+
+    block.each_pack([&](uint4* slot, int col) { store_pack(block.y + col, block.pack_in(slot)); });
+    if (block.loose_col >= 0) block.y[block.loose_col] = elements[block.loose_col];
+  }
+
+  /// Any rows. Neighbouring teams have neighbouring rows, which are columns if the axis is strided.
+  template <class T, class Args> static __device__ __forceinline__ void streamed(const Args& args) {
+    const auto& plan = args.plan;
+    const auto [part, row] = divide(team_index(), args.rows);
+    const bool has_row = part < plan.parts;
+    Streamed<T> cells{{}, lines_at<T>(args, row)};
+    if (has_row && plan.in_packs) {
+      cells.stretch =
+          Stretch<int64_t>::of<cells.N, false>(cells.lines.y, part, plan.parts, plan.part_len);
+    } else if (has_row) {
+      const int64_t len = cells.lines.y.len,
+                    start = min(len, int64_t(part * plan.part_len * cells.N));
+      const int64_t end =
+          part == plan.parts - 1 ? len : min(len, start + int64_t(plan.part_len) * cells.N);
+      cells.stretch = {start, end, end, end};
+    }
+    const InPhases crew{
+        args.partials.data() + row, args.rows, plan.parts, unsigned(part), args.phase, 0, has_row};
+    call<T>(args, cells, crew, cells.lines.second, has_row ? row : args.rows, unsigned(part));
+  }
+};
+
+}  // namespace tilekit::detail::rows
