@@ -119,25 +119,3 @@ pub(super) const PACK_BYTES: usize = 16;
 pub(super) fn packs_covering(len: usize, pack_len: usize, is_aligned: bool) -> usize {
     (len + if is_aligned { 0 } else { pack_len - 1 }).div_ceil(pack_len)
 }
-
-/// The axis that a caller named, or else the last.
-pub(super) fn checked_axis(axis: Option<usize>, shape: &[usize]) -> Result<usize> {
-    match axis.or(shape.len().checked_sub(1)) {
-        Some(axis) if axis < shape.len() => Ok(axis),
-        Some(axis) => {
-            let problem = format!("is {axis}, but `x` is {shape:?}, with {} axes", shape.len());
-            Err(Error::invalid_argument("axis", problem))
-        }
-        None => Err(Error::invalid_argument("x", "has no axes; it needs at least one")),
-    }
-}
-
-/// Refuses the first of two named shapes unless they are equal.
-pub(super) fn check_same_shape(argument: (&str, &[usize]), other: (&str, &[usize])) -> Result<()> {
-    let ((name, shape), (other, expected)) = (argument, other);
-    if shape == expected {
-        return Ok(());
-    }
-    let problem = format!("is {shape:?} and `{other}` is {expected:?}; the shapes must match");
-    Err(Error::invalid_argument(name, problem))
-}

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 use crate::prelude::*;
 
 /// `y[i] = value`.

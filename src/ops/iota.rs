@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 use crate::prelude::*;
 
 /// `y[i] = start + i * step`. Floats are computed in `f64`, so errors do not add up.

@@ -14,6 +14,8 @@ mod attention;
 mod axes;
 #[cfg(feature = "elementwise")]
 mod broadcast;
+#[allow(dead_code, reason = "each op family uses a part")]
+mod checks;
 mod elementwise;
 mod fill;
 #[cfg(feature = "gemm")]
@@ -21,9 +23,7 @@ mod gemm;
 mod inputs;
 mod iota;
 #[cfg(any(feature = "attention", feature = "gemm"))]
-mod operand;
-#[cfg(any(feature = "attention", feature = "gemm", feature = "norm"))]
-mod options;
+mod padding;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "norm")]
@@ -37,19 +37,25 @@ mod vector_add;
 mod vector_mul;
 
 #[cfg(feature = "attention")]
-pub use attention::*;
+pub use attention::{Attention, AttentionArgs, Causal};
 #[cfg(feature = "elementwise")]
-pub use broadcast::*;
+pub use broadcast::{
+    Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Function, Gather,
+    GatherArgs, Operator, Permute, PermuteArgs, Transpose, TransposeArgs, Unary, UnaryArgs,
+};
 pub use elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 pub use fill::{Fill, FillArgs};
 #[cfg(feature = "gemm")]
-pub use gemm::*;
+pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
 pub use inputs::{Inputs, IntoSlices, IntoViews};
 pub use iota::{Iota, IotaArgs};
 #[cfg(feature = "reduce")]
-pub use reduce::*;
+pub use reduce::{Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs};
 #[cfg(feature = "norm")]
-pub use rows::*;
+pub use rows::{
+    LayerNorm, LayerNormArgs, RmsNorm, RmsNormArgs, RowFn, Rowwise, RowwiseArgs, Softmax,
+    SoftmaxArgs,
+};
 pub use scalar_add::{ScalarAdd, ScalarAddArgs};
 pub use vector_add::{VectorAdd, VectorAddArgs};
 pub use vector_mul::{VectorMul, VectorMulArgs};

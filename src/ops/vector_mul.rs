@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
 use crate::prelude::*;
 
 /// `c[i] = a[i] * b[i]`.

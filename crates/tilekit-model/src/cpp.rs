@@ -139,7 +139,8 @@ impl Declarations {
         }
         source += if generics.is_empty() { "" } else { "template <> " };
         source += &body;
-        source += &format!("TILEKIT_DETAIL_ASSERT_LAYOUT({}, {}, {instance});\n", wire.size, wire.align);
+        source +=
+            &format!("TILEKIT_DETAIL_ASSERT_LAYOUT({}, {}, {instance});\n", wire.size, wire.align);
         for (index, (field, _)) in fields.iter().enumerate() {
             let offset = wire.member_bytes(index).start;
             source += &format!("TILEKIT_DETAIL_ASSERT_OFFSET({offset}, {field}, {instance});\n");

@@ -1,6 +1,6 @@
 //! What a caller gives to attention, and its checks.
 
-use crate::ops::options::{check_one_each, nearest};
+use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
 /// The widest head.

@@ -1,9 +1,10 @@
 //! The kernel for sm_90.
 
 use super::args::AttentionArgs;
-use super::problem::{AttentionProblem, Outline, solve};
+use super::outline::Outline;
+use super::problem::{AttentionProblem, solve};
 use crate::kernel::launch_borrowed;
-use crate::ops::operand::{distinct, padded_copy};
+use crate::ops::padding::{distinct, padded_copy};
 use crate::prelude::*;
 
 /// The elements across a copy: rows of 128 bytes.

@@ -3,6 +3,7 @@
 mod args;
 mod hopper;
 mod op;
+mod outline;
 mod portable;
 mod problem;
 

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use super::args::AttentionArgs;
-use super::problem::Outline;
+use super::outline::Outline;
 use super::{hopper, portable};
+use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
 /// `out = softmax(scale · q · kᵀ + bias) · v` for each head, with no matrix of scores in memory.
@@ -72,10 +73,7 @@ impl<T: Float> Launch for Attention<T> {
         Self::check_arguments(&args)?;
         let outline = Outline::of(&args);
         match route::<T>(variant, &outline, stream.device()) {
-            None => Err(Error::invalid_argument(
-                "variant",
-                format!("is `{variant}`, which does not apply"),
-            )),
+            None => Err(inapplicable(variant)),
             Some(_) if outline.all_heads == 0 || outline.rows == 0 => Ok(()),
             Some(Route::Hopper(tiling)) => hopper::enqueue(stream, args, &outline, tiling),
             Some(Route::Portable { parts }) => portable::enqueue(stream, args, &outline, parts),

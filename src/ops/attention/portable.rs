@@ -1,7 +1,8 @@
 //! The kernel for every device.
 
 use super::args::AttentionArgs;
-use super::problem::{AttentionProblem, Outline, solve};
+use super::outline::Outline;
+use super::problem::{AttentionProblem, solve};
 use crate::kernel::launch_borrowed;
 use crate::prelude::*;
 

@@ -1,9 +1,9 @@
 //! The kernel for small products, whose time is a few trips to memory.
 
+use super::epilogue::EpilogueFn;
 use super::problem::{Outline, Problem, Sizes};
-use super::skeleton::EpilogueFn;
 use crate::layout::Layout;
-use crate::ops::operand::{lies_in_packs, padded_copy};
+use crate::ops::padding::{lies_in_packs, padded_copy};
 use crate::prelude::*;
 
 /// As in few.hpp.

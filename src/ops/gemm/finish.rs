@@ -1,7 +1,7 @@
 //! The sums over parts of k, and the kernel that makes the output of them.
 
+use super::epilogue::EpilogueFn;
 use super::problem::Sizes;
-use super::skeleton::EpilogueFn;
 use crate::kernel::launch_borrowed;
 use crate::ops::axes::PACK_BYTES;
 use crate::ops::scratch::Scratch;

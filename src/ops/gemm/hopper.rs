@@ -1,13 +1,13 @@
 //! The kernel for sm_90.
 
+use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Outline, Problem};
-use super::skeleton::EpilogueFn;
 use super::tiling::{Demand, STEP, Tiling};
 use super::work::GemmWork;
 use crate::kernel::launch_borrowed;
 use crate::layout::Layout;
-use crate::ops::operand::{distinct, padded_copy};
+use crate::ops::padding::{distinct, padded_copy};
 use crate::prelude::*;
 
 /// Two boxes of results for each of eight warps, and the ring's barriers.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Problem, Sizes};
-use super::skeleton::EpilogueFn;
 use crate::backend::ArgName;
 use crate::layout::Layout;
-use crate::ops::operand::padded_copy;
+use crate::ops::padding::padded_copy;
 use crate::prelude::*;
 use crate::runtime::Submission;
 

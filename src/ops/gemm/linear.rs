@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use super::epilogue::EpilogueFn;
 use super::problem::Operands;
-use super::skeleton::{self, EpilogueFn, VARIANTS};
-use crate::ops::options::{check_one_each, nearest};
+use super::skeleton::{self, VARIANTS};
+use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
 /// `c = activation(alpha · a · b + beta · c + bias) + residual`.

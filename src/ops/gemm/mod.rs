@@ -1,5 +1,6 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
+mod epilogue;
 mod few;
 mod finish;
 mod hopper;
@@ -11,5 +12,6 @@ mod skeleton;
 mod tiling;
 mod work;
 
+pub use epilogue::EpilogueFn;
 pub use linear::{Activation, Gemm, GemmArgs};
-pub use skeleton::{EpilogueFn, FusedGemm, FusedGemmArgs};
+pub use skeleton::{FusedGemm, FusedGemmArgs};

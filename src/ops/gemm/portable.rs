@@ -1,11 +1,11 @@
 //! The kernel for every device.
 
+use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Problem, Sizes};
-use super::skeleton::EpilogueFn;
 use super::work::{GemmWork, PART_UNIT};
 use crate::kernel::launch_borrowed;
-use crate::ops::operand::{lies_in_packs, padded_copy};
+use crate::ops::padding::{lies_in_packs, padded_copy};
 use crate::prelude::*;
 
 /// Rows that are shorter are read an element at a time, wherever they lie.

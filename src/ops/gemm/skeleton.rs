@@ -2,37 +2,13 @@
 
 use std::marker::PhantomData;
 
+use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Operands, Outline};
 use super::tiling::Tiling;
 use super::{few, hopper, host, portable};
-use crate::kernel::Functor;
+use crate::ops::checks::inapplicable;
 use crate::prelude::*;
-
-/// A C++ function of a product's elements, which [`FusedGemm`] applies before it stores them.
-///
-/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
-/// the [`Args`](Self::Args), unless they are `()`, and a `tilekit::gemm::Piece`, whose type is a
-/// template parameter. It returns a pack like the piece's `values`. `examples/custom_op` has one.
-///
-/// # Safety
-/// For all arguments that [`validate`](Self::validate) accepts and all values, the functor has no
-/// effect, and uses no barrier, shuffle or shared memory. A slice for `per_column` has an element for
-/// each column, one for `per_row` has one for each row of each matrix, and a view for `of` has the
-/// shape of `c`. The piece's `row` and `col` may lie past the edges.
-pub unsafe trait EpilogueFn: Functor {
-    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
-    type Args<'a>: KernelArgs;
-
-    /// The element type of `a` and `b`.
-    type Input: Float;
-
-    /// The element type of `c`. It is `f64` if and only if the input is.
-    type Output: Float;
-
-    /// Refuses arguments that the functor is not right for with a `c` of this shape.
-    fn validate(args: &Self::Args<'_>, shape: &[usize]) -> Result<()>;
-}
 
 /// `c = F(a · b)`, at the speed of [`Gemm`](super::Gemm).
 pub struct FusedGemm<F>(PhantomData<fn() -> F>);
@@ -130,8 +106,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
     F::validate(&functor, operands.c.shape())?;
     let outline = operands.outline()?;
     let Some(route) = route::<F>(variant, &outline, stream.device()) else {
-        let problem = format!("is `{variant}`, which does not apply");
-        return Err(Error::invalid_argument("variant", problem));
+        return Err(inapplicable(variant));
     };
     if operands.c.is_empty() {
         return Ok(());

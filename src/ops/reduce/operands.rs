@@ -1,6 +1,7 @@
 //! The views of a reduction, and how its work is dealt out.
 
-use crate::ops::axes::{Axes, Axis, PACK_BYTES, checked_axis};
+use crate::ops::axes::{Axes, Axis, PACK_BYTES};
+use crate::ops::checks::checked_axis;
 use crate::prelude::*;
 
 /// A thread for a piece of several columns, and a second launch that merges the pieces.

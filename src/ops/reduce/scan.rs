@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use crate::ops::axes::{Axes, PACK_BYTES, check_same_shape, checked_axis, packs_covering};
+use crate::ops::axes::{Axes, PACK_BYTES, packs_covering};
+use crate::ops::checks::{check_same_shape, checked_axis};
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 

@@ -1,8 +1,8 @@
 //! The kernel for few rows, whose time is a few trips to memory.
 
+use super::formula::RowFn;
 use super::operands::Operands;
 use super::plan::RowPlan;
-use super::skeleton::RowFn;
 use crate::ops::axes::Axes;
 use crate::prelude::*;
 

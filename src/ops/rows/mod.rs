@@ -1,16 +1,17 @@
 //! Ops on whole rows: softmax and the norms, over one skeleton.
 
-#[macro_use]
-mod operands;
-
 mod few;
+mod formula;
 mod layer_norm;
+mod macros;
+mod operands;
 mod plan;
 mod rms_norm;
 mod skeleton;
 mod softmax;
 
+pub use formula::RowFn;
 pub use layer_norm::{LayerNorm, LayerNormArgs};
 pub use rms_norm::{RmsNorm, RmsNormArgs};
-pub use skeleton::{RowFn, Rowwise, RowwiseArgs};
+pub use skeleton::{Rowwise, RowwiseArgs};
 pub use softmax::{Softmax, SoftmaxArgs};

@@ -2,7 +2,8 @@
 
 use super::plan::Rows;
 use crate::backend::ArgName;
-use crate::ops::axes::{Axes, PACK_BYTES, check_same_shape, checked_axis};
+use crate::ops::axes::{Axes, PACK_BYTES};
+use crate::ops::checks::{check_same_shape, checked_axis};
 use crate::prelude::*;
 
 // Each operand's place in the axes.
@@ -122,43 +123,4 @@ impl<'a, T: Element> Operands<'a, T> {
         };
         Ok((others.after(line), rows))
     }
-}
-
-pub fn check_epsilon(epsilon: impl Float) -> Result<()> {
-    match epsilon.to_f64() {
-        Some(0.0..=f64::MAX) => Ok(()),
-        _ => Err(Error::invalid_argument(
-            "epsilon",
-            format!("is {epsilon}; it must be finite and not negative"),
-        )),
-    }
-}
-
-/// The setters of arguments that have a field `operands`.
-macro_rules! row_setters {
-    ($element:ty) => {
-        /// Takes the rows along this axis, and not along the last.
-        pub fn axis(mut self, axis: usize) -> Self {
-            self.operands.axis = Some(axis);
-            self
-        }
-
-        /// Works on `x + residual`, rounded to the element type. It is broadcast to the shape of `x`.
-        pub fn residual(mut self, residual: impl Into<View<'a, $element>>) -> Self {
-            self.operands.residual = Some(residual.into());
-            self
-        }
-
-        /// Also stores `x + residual`.
-        pub fn sum(mut self, sum: impl Into<ViewMut<'a, $element>>) -> Self {
-            self.operands.sum = Some(sum.into());
-            self
-        }
-
-        /// Adds `x` to `total`, and works on the result: the residual and the sum in one place.
-        pub fn accumulate(mut self, total: impl Into<ViewMut<'a, $element>>) -> Self {
-            self.operands.accumulate(total.into());
-            self
-        }
-    };
 }

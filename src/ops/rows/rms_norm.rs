@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
-use super::operands::{Operands, check_epsilon};
-use super::skeleton::{RowFn, row_op};
-use crate::ops::options::{check_one_each, nearest};
+use super::formula::RowFn;
+use super::macros::{row_constructors, row_op, row_setters};
+use super::operands::Operands;
+use crate::ops::checks::{check_epsilon, check_one_each, nearest};
 use crate::prelude::*;
 
 /// `x / sqrt(mean(x²) + epsilon) * weight` over each row of floats.
@@ -28,15 +29,7 @@ pub struct RmsNormArgs<'a, T: Float> {
 }
 
 impl<'a, T: Float> RmsNormArgs<'a, T> {
-    /// `x` and `y` have one shape, whose last axis is the row.
-    pub fn new(x: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Self {
-        Self::on(Operands::new(x.into(), y.into()))
-    }
-
-    /// The results replace `x`.
-    pub fn in_place(x: impl Into<ViewMut<'a, T>>) -> Self {
-        Self::on(Operands::in_place(x.into()))
-    }
+    row_constructors!();
 
     fn on(operands: Operands<'a, T>) -> Self {
         Self {

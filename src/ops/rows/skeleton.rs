@@ -2,37 +2,16 @@
 
 use std::marker::PhantomData;
 
+use super::few;
+use super::formula::RowFn;
+use super::macros::row_setters;
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
 use super::plan::{CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
 use crate::backend::ArgName;
-use crate::kernel::{Functor, launch_borrowed, load};
+use crate::kernel::{launch_borrowed, load};
+use crate::ops::checks::inapplicable;
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
-
-/// A C++ formula over one row, which [`Rowwise`] applies to each row of a view.
-///
-/// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ `operator()` takes
-/// the [`Args`](Self::Args), unless they are `()`, and a `tilekit::rows::Row`, whose type is a
-/// template parameter. `examples/custom_op` has one.
-///
-/// # Safety
-/// For all arguments that [`validate`](Self::validate) accepts and all values, the functor reduces
-/// exactly [`REDUCTIONS`](Self::REDUCTIONS) times, and only then saves and stores, once. It has no
-/// other effect, as it may be run several times. A slice for `per_column` is one of its arguments, with an element for each
-/// column, and one for `save` has one for each row.
-pub unsafe trait RowFn: Functor {
-    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
-    type Args<'a>: KernelArgs;
-
-    /// The element type of the rows.
-    type Element: Float;
-
-    /// How many times it calls `sum`, `mean`, `max` or `reduce`.
-    const REDUCTIONS: u32;
-
-    /// Refuses arguments that the functor is not right for at this many rows and columns.
-    fn validate(args: &Self::Args<'_>, rows: usize, cols: usize) -> Result<()>;
-}
 
 /// Applies the functor `F` to each row, at the speed of the built-in row ops.
 pub struct Rowwise<F>(PhantomData<fn() -> F>);
@@ -122,10 +101,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
     F::validate(&functor, rows.count, rows.cols)?;
     let plan = rows.plan(variant, device.info());
     let Some(plan) = plan.filter(|_| variant != CLUSTER || has_cluster_code::<F>(device)) else {
-        return Err(Error::invalid_argument(
-            "variant",
-            format!("is `{variant}`, which does not apply"),
-        ));
+        return Err(inapplicable(variant));
     };
     let mut saves = false;
     functor.visit(ArgName::default(), &mut |_, region| {
@@ -136,7 +112,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
         return Ok(());
     }
     if variant == FEW {
-        return super::few::enqueue::<F>(stream, functor, operands, axes, plan);
+        return few::enqueue::<F>(stream, functor, operands, axes, plan);
     }
     let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
     let mut partials = Scratch::new(rows.count * plan.parts as usize * phases as usize, |len| {
@@ -221,33 +197,3 @@ unsafe impl<F: RowFn, const FORM: u32> TiledKernel for RowKernel<F, FORM> {
         Dim3::x(if FORM <= 1 { args.plan.parts } else { 1 })
     }
 }
-
-/// Implements [`Launch`] for a built-in op whose arguments have the fields `options` and `operands`.
-macro_rules! row_op {
-    ($op:ident, $args:ident, $functor:ident) => {
-        impl<T: Float> Launch for $op<T> {
-            type Arguments<'a> = $args<'a, T>;
-
-            const VARIANTS: &'static [Variant] = super::plan::VARIANTS;
-
-            fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
-                super::skeleton::check::<$functor<T, T::Wide>>(&args.options, &args.operands)
-            }
-
-            fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-                super::skeleton::applies::<$functor<T, T::Wide>>(
-                    variant,
-                    &args.options,
-                    &args.operands,
-                    device,
-                )
-            }
-
-            fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-                let $args { options, operands } = args;
-                super::skeleton::enqueue::<$functor<T, T::Wide>>(stream, options, operands, variant)
-            }
-        }
-    };
-}
-pub(super) use row_op;

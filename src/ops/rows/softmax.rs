@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use super::formula::RowFn;
+use super::macros::{row_constructors, row_op, row_setters};
 use super::operands::Operands;
-use super::skeleton::{RowFn, row_op};
-use crate::ops::options::check_one_each;
+use crate::ops::checks::check_one_each;
 use crate::prelude::*;
 
 /// `exp(x) / sum(exp(x))` over each row of floats, or its logarithm.
@@ -28,15 +29,7 @@ pub struct SoftmaxArgs<'a, T: Float> {
 }
 
 impl<'a, T: Float> SoftmaxArgs<'a, T> {
-    /// `x` and `y` have one shape, whose last axis is the row.
-    pub fn new(x: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Self {
-        Self::on(Operands::new(x.into(), y.into()))
-    }
-
-    /// The results replace `x`.
-    pub fn in_place(x: impl Into<ViewMut<'a, T>>) -> Self {
-        Self::on(Operands::in_place(x.into()))
-    }
+    row_constructors!();
 
     fn on(operands: Operands<'a, T>) -> Self {
         Self { options: SoftmaxOptions { log: false, log_sum_exp: None }, operands }

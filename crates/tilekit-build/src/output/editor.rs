@@ -41,9 +41,15 @@ pub fn write(
         fs::write(&prelude_path, prelude(twins, &programs, &source))?;
         let (include, prelude) =
             (package.include.to_string_lossy(), prelude_path.to_string_lossy());
-        let arguments = ["clang++", "-xc++-header", "-std=c++17", "-Wno-unknown-pragmas"]
-            .into_iter()
-            .chain(["-DTILEKIT_DETAIL_CPU_WAVE_SIZE=32", "-I", &include, "-include", &prelude, &file]);
+        let arguments =
+            ["clang++", "-xc++-header", "-std=c++17", "-Wno-unknown-pragmas"].into_iter().chain([
+                "-DTILEKIT_DETAIL_CPU_WAVE_SIZE=32",
+                "-I",
+                &include,
+                "-include",
+                &prelude,
+                &file,
+            ]);
         commands.push(format!(
             "  {{\"directory\": {}, \"file\": {}, \"arguments\": [{}]}}",
             json_string(&package.folder.to_string_lossy()),

@@ -8,7 +8,8 @@ pub const REVISION: u32 = 3;
 
 /// The unit, and an entry for each of its `__global__` functions.
 pub fn with_entries(unit: &Unit) -> String {
-    let entries = unit.bare_kernels.iter().map(|name| format!("TILEKIT_DETAIL_CPU_GLOBAL({name})\n"));
+    let entries =
+        unit.bare_kernels.iter().map(|name| format!("TILEKIT_DETAIL_CPU_GLOBAL({name})\n"));
     format!("#include \"{}\"\n{}", Workdir::SOURCE, entries.collect::<String>())
 }
 

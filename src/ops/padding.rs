@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::layout::MAX_RANK;
 use crate::ops::axes::PACK_BYTES;
-use crate::ops::{Cast, CastArgs};
+use crate::ops::broadcast::{Cast, CastArgs};
 use crate::prelude::*;
 
 /// Without the repeats of matrices that are broadcast.
