@@ -1,5 +1,6 @@
 //! The elementwise skeleton, for functors of any crate.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use super::inputs::{Inputs, IntoSlices, Slices};
@@ -33,7 +34,7 @@ use crate::prelude::*;
 /// For all arguments that [`validate`](Self::validate) accepts and all elements, the functor stays
 /// within its arguments, has no data race, and uses no barrier or shuffle.
 pub unsafe trait ElementwiseFn: Functor {
-    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    /// The functor's own arguments: `()`, a number, or a type that derives `KernelArgs`.
     type Args<'a>: KernelArgs;
 
     /// The element type of each input, as a tuple.
@@ -66,6 +67,15 @@ impl<'a, F: ElementwiseFn> ElementwiseArgs<'a, F> {
         output: impl Into<SliceMut<'a, F::Output>>,
     ) -> Self {
         Self { kernel: MapArgs { functor, inputs: inputs.into_slices(), output: output.into() } }
+    }
+}
+
+impl<F: ElementwiseFn> fmt::Debug for ElementwiseArgs<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ElementwiseArgs")
+            .field("inputs", &self.kernel.inputs)
+            .field("output", &self.kernel.output)
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Lists of inputs, for skeletons that take any number of them.
 
+use std::fmt::Debug;
+
 use crate::prelude::*;
 
 mod sealed {
@@ -17,15 +19,15 @@ pub(super) use sealed::{Layouts, Rearrange};
 
 pub(super) const MAX_INPUTS: usize = 6;
 
-/// The element types of a functor's inputs: `()`, `(T,)`, `(T, U)` and so on, up to six.
+/// The element types of a functor's inputs: `()`, `(T,)`, `(T, U)` and so on, up to six. It is sealed.
 pub trait Inputs: sealed::Sealed {
     /// A slice of each type.
     #[doc(hidden)]
-    type Slices<'a>: KernelArgs + Copy;
+    type Slices<'a>: KernelArgs + Copy + Debug;
 
     /// A view of each type.
     #[doc(hidden)]
-    type Views<'a>: KernelArgs + Copy + Rearrange;
+    type Views<'a>: KernelArgs + Copy + Debug + Rearrange;
 
     /// The size of the widest type.
     #[doc(hidden)]
@@ -34,8 +36,8 @@ pub trait Inputs: sealed::Sealed {
 
 pub(super) type Slices<'a, I> = <I as Inputs>::Slices<'a>;
 
-/// A tuple with one buffer, slice or host slice for each of the [`Inputs`] `I`.
-pub trait IntoSlices<'a, I: Inputs> {
+/// A tuple with one buffer, slice or host slice for each of the [`Inputs`] `I`. It is sealed.
+pub trait IntoSlices<'a, I: Inputs>: sealed::Sealed {
     #[doc(hidden)]
     fn into_slices(self) -> Slices<'a, I>;
 }
@@ -43,15 +45,15 @@ pub trait IntoSlices<'a, I: Inputs> {
 #[cfg(feature = "elementwise")]
 pub(super) type Views<'a, I> = <I as Inputs>::Views<'a>;
 
-/// A tuple with one view, buffer or slice for each of the [`Inputs`] `I`.
-pub trait IntoViews<'a, I: Inputs> {
+/// A tuple with one view, buffer or slice for each of the [`Inputs`] `I`. It is sealed.
+pub trait IntoViews<'a, I: Inputs>: sealed::Sealed {
     #[doc(hidden)]
     fn into_views(self) -> I::Views<'a>;
 }
 
 macro_rules! inputs {
     ($($element:ident $source:ident $index:tt),*) => {
-        impl<$($element: Element),*> sealed::Sealed for ($($element,)*) {}
+        impl<$($element),*> sealed::Sealed for ($($element,)*) {}
 
         impl<$($element: Element),*> Inputs for ($($element,)*) {
             type Slices<'a> = ($(Slice<'a, $element>,)*);

@@ -7,6 +7,9 @@
 //! `u8`. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
 //! The features `elementwise`, `reduce`, `norm`, `gemm` and `attention` each add a family of ops on
 //! views.
+//!
+//! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
+//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`.
 
 #[cfg(feature = "attention")]
 mod attention;

@@ -9,7 +9,7 @@ const MAX_WIDTH: usize = 128;
 const MAX_LEN: usize = 1 << 29;
 
 /// Where the diagonal of a causal mask lies. The two agree if there are as many queries as keys.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, KernelArgs)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, OpArgs)]
 #[non_exhaustive]
 pub enum Causal {
     /// The first query sees the first key alone, as with PyTorch's `is_causal`.
@@ -37,7 +37,13 @@ impl<'a, T: Float> AttentionArgs<'a, T> {
     ///
     /// `k` and `v` may have fewer heads, each of which then serves a run of those of `q`. `out` is
     /// like `q`, with the head size of `v`. A head has at most 128 elements.
-    pub fn new(q: View<'a, T>, k: View<'a, T>, v: View<'a, T>, out: ViewMut<'a, T>) -> Self {
+    pub fn new(
+        q: impl Into<View<'a, T>>,
+        k: impl Into<View<'a, T>>,
+        v: impl Into<View<'a, T>>,
+        out: impl Into<ViewMut<'a, T>>,
+    ) -> Self {
+        let (q, k, v, out) = (q.into(), k.into(), v.into(), out.into());
         let width = q.shape().last().map_or(1, |&width| width.max(1));
         let scale = nearest((width as f64).sqrt().recip());
         Self { q, k, v, out, scale, causal: None, key_lens: None, bias: None, log_sum_exp: None }
@@ -69,8 +75,8 @@ impl<'a, T: Float> AttentionArgs<'a, T> {
     }
 
     /// Also writes `ln Σ exp(score)` of each query, as `[batch, heads, queries]`.
-    pub fn log_sum_exp(self, values: ViewMut<'a, f32>) -> Self {
-        Self { log_sum_exp: Some(values), ..self }
+    pub fn log_sum_exp(self, values: impl Into<ViewMut<'a, f32>>) -> Self {
+        Self { log_sum_exp: Some(values.into()), ..self }
     }
 
     fn scores_shape(&self) -> Option<[usize; 4]> {

@@ -1,5 +1,6 @@
 //! The skeleton for elementwise functors over views, of any crate.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use super::operands::{ELEMENT_TILES, LINES, Route, TILES, VARIANTS, Walk};
@@ -48,6 +49,15 @@ impl<'a, F: BroadcastFn> BroadcastArgs<'a, F> {
         output: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
         Self { functor, inputs: inputs.into_views(), output: output.into() }
+    }
+}
+
+impl<F: BroadcastFn> fmt::Debug for BroadcastArgs<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BroadcastArgs")
+            .field("inputs", &self.inputs)
+            .field("output", &self.output)
+            .finish_non_exhaustive()
     }
 }
 

@@ -7,7 +7,7 @@ use super::skeleton::{self, BroadcastFn};
 use crate::prelude::*;
 
 /// What [`Unary`] computes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, KernelArgs)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, KernelArgs)]
 #[non_exhaustive]
 pub enum Function {
     /// `-x`.

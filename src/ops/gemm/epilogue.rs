@@ -18,7 +18,7 @@ use crate::prelude::*;
 /// shape of `c`. The piece's `row` and `col` may lie past the edges, and so may the column that
 /// the functor's `warm` gets, if it has one; that too stays within the arguments.
 pub unsafe trait EpilogueFn: Functor {
-    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    /// The functor's own arguments: `()`, a number, or a type that derives `KernelArgs`.
     type Args<'a>: KernelArgs;
 
     /// The element type of `a` and `b`.

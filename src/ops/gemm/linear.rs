@@ -26,7 +26,7 @@ use crate::prelude::*;
 pub struct Gemm<T, O = T>(PhantomData<fn() -> (T, O)>);
 
 /// What [`Gemm`] applies to each element before the residual.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, KernelArgs)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, KernelArgs)]
 #[non_exhaustive]
 pub enum Activation {
     /// `max(x, 0)`.
@@ -49,7 +49,11 @@ pub struct GemmArgs<'a, T: Float, O: Float = T> {
 impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
     /// `a` is `[…, m, k]`, `b` is `[…, k, n]` and `c` is `[…, m, n]`, at any strides. The leading axes
     /// of `a` and `b` are broadcast to those of `c`.
-    pub fn new(a: View<'a, T>, b: View<'a, T>, c: ViewMut<'a, O>) -> Self {
+    pub fn new(
+        a: impl Into<View<'a, T>>,
+        b: impl Into<View<'a, T>>,
+        c: impl Into<ViewMut<'a, O>>,
+    ) -> Self {
         let options = LinearOptions {
             is_plain: true,
             activation: None,
@@ -58,7 +62,7 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
             bias: None,
             residual: None,
         };
-        Self { options, operands: Operands { a, b, c } }
+        Self { options, operands: Operands { a: a.into(), b: b.into(), c: c.into() } }
     }
 
     /// Scales the product. The default is 1.

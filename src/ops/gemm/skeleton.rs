@@ -1,5 +1,6 @@
 //! The skeleton for products with an epilogue of any crate.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use super::epilogue::EpilogueFn;
@@ -24,11 +25,17 @@ impl<'a, F: EpilogueFn> FusedGemmArgs<'a, F> {
     /// The operands are those of [`GemmArgs::new`](super::GemmArgs::new).
     pub fn new(
         functor: F::Args<'a>,
-        a: View<'a, F::Input>,
-        b: View<'a, F::Input>,
-        c: ViewMut<'a, F::Output>,
+        a: impl Into<View<'a, F::Input>>,
+        b: impl Into<View<'a, F::Input>>,
+        c: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
-        Self { functor, operands: Operands { a, b, c } }
+        Self { functor, operands: Operands { a: a.into(), b: b.into(), c: c.into() } }
+    }
+}
+
+impl<F: EpilogueFn> fmt::Debug for FusedGemmArgs<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FusedGemmArgs").field("operands", &self.operands).finish_non_exhaustive()
     }
 }
 

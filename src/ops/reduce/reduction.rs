@@ -8,7 +8,7 @@ use crate::kernel::Functor;
 use crate::prelude::*;
 
 /// What [`Reduce`] computes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, OpArgs)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, OpArgs)]
 #[non_exhaustive]
 pub enum Reduction {
     /// 0 for no elements.

@@ -1,5 +1,6 @@
 //! The skeleton for reductions, for functors of any crate.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
@@ -68,6 +69,12 @@ impl<'a, F: ReduceFn> FoldArgs<'a, F> {
     pub fn axis(mut self, axis: usize) -> Self {
         self.operands.axis = Some(axis);
         self
+    }
+}
+
+impl<F: ReduceFn> fmt::Debug for FoldArgs<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FoldArgs").field("operands", &self.operands).finish_non_exhaustive()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::prelude::*;
 /// other effect, as it may be run several times. A slice for `per_column` is one of its arguments,
 /// with an element for each column, and one for `save` has one for each row.
 pub unsafe trait RowFn: Functor {
-    /// The functor's own arguments: `()`, a number, or a struct that derives `KernelArgs`.
+    /// The functor's own arguments: `()`, a number, or a type that derives `KernelArgs`.
     type Args<'a>: KernelArgs;
 
     /// The element type of the rows.

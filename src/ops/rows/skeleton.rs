@@ -1,5 +1,6 @@
 //! The skeleton for row ops, for functors of any crate.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use super::few;
@@ -45,6 +46,12 @@ impl<'a, F: RowFn> RowwiseArgs<'a, F> {
     }
 
     row_setters!(F::Element);
+}
+
+impl<F: RowFn> fmt::Debug for RowwiseArgs<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RowwiseArgs").field("operands", &self.operands).finish_non_exhaustive()
+    }
 }
 
 impl<F: RowFn> Launch for Rowwise<F> {
