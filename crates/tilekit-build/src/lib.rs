@@ -6,6 +6,8 @@
 //!     tilekit_build::compile();
 //! }
 //! ```
+//!
+//! [`compile`] is this crate's whole API. Use the same version of it as of `tilekit`.
 
 mod build;
 mod error;
@@ -24,7 +26,7 @@ use self::build::{Build, OUTLINE};
 use self::error::Error;
 use self::package::Package;
 
-/// The build without cargo around it, for tilekit's own tests.
+/// The build without cargo around it, for tilekit's own tests. It is not stable.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::build::Build;

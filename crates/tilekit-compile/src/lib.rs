@@ -1,4 +1,6 @@
-//! Runs device compilers for tilekit and caches what they make. Internal to tilekit.
+//! Runs device compilers for tilekit and caches what they make.
+//!
+//! This crate is internal to tilekit and has no stable API: any release may change any item.
 
 mod cache;
 mod compiler;

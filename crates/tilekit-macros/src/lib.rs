@@ -1,4 +1,7 @@
-//! tilekit's derives and kernel attributes. Use them through the `tilekit` crate.
+//! tilekit's derives and kernel attributes.
+//!
+//! Use them through the `tilekit` crate. This one is internal to it, and the code that they
+//! expand to has no stable API.
 
 mod kernel;
 mod kernel_args;
