@@ -43,6 +43,8 @@ pub fn derive_op_args(input: TokenStream) -> TokenStream {
 /// | `min_blocks = 2` | Blocks that must fit one multiprocessor, which limits registers. |
 /// | `functor = "ops::Scale"` | The C++ name, if it is not the struct's. |
 /// | `archs = ["sm_90a", "cpu"]` | Builds for these only. Also `sm_80+`, `gfx942`, `cuda`, `rocm`. |
+///
+/// Any other setting is internal to tilekit.
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(Role::Kernel, attribute.into(), parse_macro_input!(item)).into()
