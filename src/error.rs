@@ -152,6 +152,10 @@ impl Error {
         Self::Unavailable { device: device.into(), reason: reason.into() }
     }
 
+    pub(crate) fn host_is_full(requested: u128, reason: impl ToString) -> Self {
+        Self::OutOfMemory { device: "the host".into(), requested, reason: reason.to_string() }
+    }
+
     pub(crate) fn no_image(reason: impl Into<String>) -> Self {
         Self::NoImage { op: String::new(), reason: reason.into() }
     }

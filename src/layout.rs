@@ -54,6 +54,17 @@ impl Layout {
         Ok(layout)
     }
 
+    /// As [`strided`](Self::strided). Other libraries give any stride to an axis that takes no step,
+    /// so such an axis gets its row-major one, which the ops' fast paths look for.
+    pub fn of_foreign(shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let mut layout = Self::packed(shape)?;
+        if layout.len() != 0 {
+            let moving = (0..layout.rank).filter(|&axis| shape[axis] > 1);
+            moving.for_each(|axis| layout.strides[axis] = strides[axis]);
+        }
+        Self::strided(shape, layout.strides())
+    }
+
     fn unstrided(shape: &[usize]) -> Result<Self> {
         if shape.len() > MAX_RANK {
             let problem = format!("has {} axes; the limit is {MAX_RANK}", shape.len());
@@ -122,6 +133,18 @@ impl Layout {
                 reach += stride * (len - 1);
                 overlaps
             })
+    }
+
+    /// Refuses the layout as an output's. `verb` leads from the argument's name to the strides.
+    pub fn check_distinct(&self, argument: &str, verb: &str) -> Result<()> {
+        if !self.may_overlap() {
+            return Ok(());
+        }
+        let problem = format!(
+            "{verb} {:?}, so the axes of {self} overlap or interleave, which an output's may not",
+            self.strides()
+        );
+        Err(Error::invalid_argument(argument, problem))
     }
 
     /// The same elements in the same order, in the shape of a packed layout of as many, if strides

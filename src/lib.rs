@@ -13,6 +13,7 @@ mod element;
 mod error;
 mod geometry;
 mod image;
+pub mod interop;
 pub mod jit;
 mod kernel;
 mod layout;
@@ -37,6 +38,7 @@ pub use runtime::{Pending, Selection};
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/launching.md")]
 #[doc = include_str!("../docs/jit.md")]
+#[cfg_attr(feature = "full", doc = include_str!("../docs/interop.md"))]
 #[cfg_attr(feature = "full", doc = include_str!("../docs/ops.md"))]
 #[cfg_attr(feature = "gemm", doc = include_str!("../docs/gemm.md"))]
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]

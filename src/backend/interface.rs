@@ -191,6 +191,11 @@ pub trait Backend: Send + Sync {
     ) -> Result<()>;
     unsafe fn zero(&self, stream: RawStream, address: usize, bytes: usize) -> Result<()>;
 
+    /// Tells a checked device that another library may write this range.
+    fn note_written(&self, _address: usize, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
     fn encode_tensor_map(&self, _fields: &TensorMapFields) -> Result<[u8; 128]> {
         Err(no_tensor_maps(self.info()))
     }

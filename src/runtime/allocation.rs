@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::Device;
-use super::context::{Context, Queue};
+use super::context::Context;
+use super::queue::{Queue, QueueSet};
 use crate::backend::ALLOCATION_ALIGNMENT;
 use crate::error::{Error, Result};
 
@@ -14,12 +14,12 @@ use crate::error::{Error, Result};
 pub(super) struct Users {
     writer: Arc<Queue>,
     /// Other queues that have read since, each already ordered after the write.
-    readers: SmallVec<[Arc<Queue>; 2]>,
+    readers: QueueSet,
 }
 
 impl Users {
     pub fn new(writer: Arc<Queue>) -> Self {
-        Self { writer, readers: SmallVec::new() }
+        Self { writer, readers: QueueSet::default() }
     }
 
     /// Whether `queue` can go ahead without waiting for another.
@@ -29,7 +29,7 @@ impl Users {
         if writes {
             is_writer && self.readers.is_empty()
         } else {
-            is_writer || self.readers.iter().any(|reader| Arc::ptr_eq(reader, queue))
+            is_writer || self.readers.contains(queue)
         }
     }
 
@@ -43,17 +43,27 @@ impl Users {
             self.readers.iter().try_for_each(|reader| context.order(reader, queue))?;
             *self = Self::new(queue.clone());
         } else {
-            self.readers.push(queue.clone());
+            self.readers.insert(queue);
         }
         Ok(())
     }
+}
+
+/// Whose memory it is.
+pub(super) enum Origin {
+    /// From the device's pool.
+    Pool { bytes: usize },
+    /// Another library's, until a scope ends.
+    Borrowed,
+    /// Another library's, until the owner is dropped.
+    Foreign { _owner: Box<dyn Send + Sync>, waits: bool },
 }
 
 /// One block of device memory. Dropping it frees the memory after all work that uses it.
 pub(crate) struct Allocation {
     pub(super) device: Device,
     pub(super) address: usize,
-    bytes: usize,
+    pub(super) origin: Origin,
     pub(super) users: Mutex<Users>,
 }
 
@@ -68,7 +78,7 @@ impl Allocation {
         let Some(bytes) = usize::try_from(bytes).ok().filter(|&bytes| bytes <= capacity) else {
             return Err(too_large(format!("it has {capacity} in all")));
         };
-        // SAFETY: queues live as long as the context, and the size is not zero.
+        // SAFETY: a stream has the queue, and the size is not zero.
         let allocate = || context.call(|backend| unsafe { backend.allocate(queue.raw, bytes) });
         let address = match if bytes == 0 { Ok(ALLOCATION_ALIGNMENT) } else { allocate() } {
             // Frees that are still queued, or idle pieces of the pool, may make the room.
@@ -83,7 +93,18 @@ impl Allocation {
             first_try => first_try?,
         };
         let users = Mutex::new(Users::new(queue.clone()));
-        Ok(Arc::new(Self { device: device.clone(), address, bytes, users }))
+        Ok(Arc::new(Self {
+            device: device.clone(),
+            address,
+            origin: Origin::Pool { bytes },
+            users,
+        }))
+    }
+
+    /// It stands for memory at any addresses, which the slices of it hold.
+    pub(super) fn foreign(device: &Device, queue: &Arc<Queue>, origin: Origin) -> Arc<Self> {
+        let users = Mutex::new(Users::new(queue.clone()));
+        Arc::new(Self { device: device.clone(), address: ALLOCATION_ALIGNMENT, origin, users })
     }
 
     /// Hands the memory to `queue` with no wait. All work that used it has run.
@@ -96,11 +117,20 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let (context, Users { writer, readers }) = (self.device.context(), &*self.users.get_mut());
         let after_readers = || readers.iter().try_for_each(|reader| context.order(reader, writer));
-        if self.bytes != 0 && context.settle(after_readers) {
-            // SAFETY: nothing can queue a new use, and the writer's queue now follows all the old.
-            context.release("a buffer", |backend| unsafe {
-                backend.free(writer.raw, self.address, self.bytes)
-            });
+        match self.origin {
+            Origin::Pool { bytes: bytes @ 1.. } if context.settle(after_readers) => {
+                // SAFETY: nothing can queue a new use, and the writer's queue now follows all the old.
+                context.release("a buffer", |backend| unsafe {
+                    writer.living(|queue| backend.free(queue.raw, self.address, bytes))
+                });
+            }
+            Origin::Foreign { waits: true, .. }
+                if !context
+                    .settle(|| after_readers().and_then(|()| context.synchronize(writer))) =>
+            {
+                std::mem::forget(std::mem::replace(&mut self.origin, Origin::Borrowed));
+            }
+            _ => {}
         }
     }
 }

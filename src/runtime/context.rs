@@ -3,45 +3,18 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use crate::backend::{Backend, EventKind, RawEvent, RawStream};
+use super::queue::Queue;
+use crate::backend::{Backend, EventKind, RawStream};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
-
-/// How many distinct kernels of one stream a fault names.
-const REMEMBERED_KERNELS: usize = 8;
-
-/// A driver stream. It lives as long as its context and serves one [`Stream`](super::Stream) after
-/// another, so memory can always be ordered after, and freed on, the streams that used it.
-pub(super) struct Queue {
-    pub raw: RawStream,
-    /// Recorded when another queue must wait for this one.
-    marker: Mutex<Option<RawEvent>>,
-    unconfirmed: Mutex<SmallVec<[Arc<str>; REMEMBERED_KERNELS]>>,
-}
-
-impl Queue {
-    pub fn new(raw: RawStream) -> Self {
-        Self { raw, marker: Mutex::default(), unconfirmed: Mutex::default() }
-    }
-
-    /// Remembers a kernel as a suspect until the next wait that succeeds.
-    pub fn note_launch(&self, name: &Arc<str>) {
-        let mut names = self.unconfirmed.lock();
-        if !names.iter().any(|known| Arc::ptr_eq(known, name)) {
-            if names.len() == REMEMBERED_KERNELS {
-                names.remove(0);
-            }
-            names.push(name.clone());
-        }
-    }
-}
 
 #[derive(Default)]
 struct Queues {
     all: Vec<Arc<Queue>>,
     idle: Vec<Arc<Queue>>,
+    /// The heir of all adopted queues. No stream gets it, so they hold up none.
+    heir: Option<Arc<Queue>>,
 }
 
 pub(super) struct Context {
@@ -116,8 +89,44 @@ impl Context {
         self.queues.lock().idle.push(queue);
     }
 
+    /// A queue for another library's stream, and the heir to [`retire`](Self::retire) it with.
+    pub fn adopt_queue(&self, raw: RawStream) -> Result<(Arc<Queue>, Arc<Queue>)> {
+        self.check_healthy()?;
+        let known = self.queues.lock().heir.clone();
+        let heir = known.map_or_else(|| self.take_queue(), Ok)?;
+        let (queue, mut queues) = (Arc::new(Queue::new(raw)), self.queues.lock());
+        queues.all.push(queue.clone());
+        queues.heir.get_or_insert_with(|| heir.clone());
+        Ok((queue, heir))
+    }
+
+    /// After this nothing uses an adopted queue's handle. It does not wait.
+    pub fn retire(&self, queue: &Arc<Queue>, heir: &Arc<Queue>) {
+        let mut successor = queue.heir.write();
+        if self.order_living(queue, heir).is_err() {
+            // SAFETY: the handle is valid until this returns.
+            self.release("a stream", |backend| unsafe { backend.synchronize(queue.raw) });
+        }
+        let suspects = std::mem::take(&mut *queue.unconfirmed.lock());
+        suspects.iter().for_each(|name| heir.note_launch(name));
+        *successor = Some(heir.clone());
+        self.destroy_marker(queue);
+        self.queues.lock().all.retain(|known| !Arc::ptr_eq(known, queue));
+    }
+
+    fn destroy_marker(&self, queue: &Queue) {
+        if let Some(event) = queue.marker.lock().take() {
+            // SAFETY: the marker was this queue's alone.
+            self.release("an event", |backend| unsafe { backend.destroy_event(event) });
+        }
+    }
+
     /// Holds `later`'s next work until all that is now on `earlier` has run.
     pub fn order(&self, earlier: &Queue, later: &Queue) -> Result<()> {
+        earlier.living(|earlier| later.living(|later| self.order_living(earlier, later)))
+    }
+
+    fn order_living(&self, earlier: &Queue, later: &Queue) -> Result<()> {
         if std::ptr::eq(earlier, later) {
             return Ok(());
         }
@@ -127,7 +136,7 @@ impl Context {
                 Some(event) => event,
                 None => *marker.insert(backend.create_event(EventKind::Order)?),
             };
-            // SAFETY: queues and their markers live as long as the context.
+            // SAFETY: both queues are living, and so is the marker.
             unsafe {
                 backend.record(earlier.raw, event)?;
                 backend.wait_for_event(later.raw, event)
@@ -136,10 +145,12 @@ impl Context {
     }
 
     pub fn synchronize(&self, queue: &Queue) -> Result<()> {
-        // SAFETY: queues live as long as the context.
-        self.call(|backend| unsafe { backend.synchronize(queue.raw) })?;
-        queue.unconfirmed.lock().clear();
-        Ok(())
+        queue.living(|queue| {
+            // SAFETY: the queue is living.
+            self.call(|backend| unsafe { backend.synchronize(queue.raw) })?;
+            queue.unconfirmed.lock().clear();
+            Ok(())
+        })
     }
 
     pub fn synchronize_all(&self) -> Result<()> {
@@ -165,11 +176,9 @@ impl Drop for Context {
     fn drop(&mut self) {
         self.settle(|| self.synchronize_all());
         for queue in std::mem::take(&mut self.queues.get_mut().all) {
-            if let Some(event) = queue.marker.lock().take() {
-                // SAFETY: the marker was this queue's alone.
-                self.release("an event", |backend| unsafe { backend.destroy_event(event) });
-            }
-            // SAFETY: every stream and allocation keeps the context alive, so none is left.
+            self.destroy_marker(&queue);
+            // SAFETY: every stream and allocation keeps the context alive, so none is left, and
+            // the adopted queues have been retired.
             self.release("a stream", |backend| unsafe { backend.destroy_stream(queue.raw) });
         }
     }

@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::image::Instance;
 
 pub(super) struct DeviceState {
+    name: DeviceName,
     pub context: Arc<Context>,
     kernels: KernelCache,
     pub staging: Mutex<StagingArea>,
@@ -34,7 +35,10 @@ impl Device {
     /// Opens a device by name: `cuda`, `cuda:N`, `rocm`, `rocm:N`, `cpu`, and with the feature
     /// `testing`, `cpu-checked` or `cpu-checked-wave64`.
     pub fn open(name: &str) -> Result<Self> {
-        let name: DeviceName = name.parse()?;
+        Self::open_named(name.parse()?)
+    }
+
+    pub(crate) fn open_named(name: DeviceName) -> Result<Self> {
         let mut open = OPEN_DEVICES.lock();
         open.retain(|(_, state)| state.strong_count() > 0);
         if let Some(state) = open.iter().find(|(known, _)| *known == name)
@@ -44,6 +48,7 @@ impl Device {
         }
         let context = Arc::new(Context::new(backend::open(name)?));
         let state = Arc::new(DeviceState {
+            name,
             kernels: KernelCache::default(),
             staging: Mutex::default(),
             submissions: RwLock::default(),
@@ -72,6 +77,10 @@ impl Device {
     pub fn trim(&self) -> Result<()> {
         self.synchronize()?;
         self.0.context.call(|backend| backend.trim())
+    }
+
+    pub(crate) fn name(&self) -> DeviceName {
+        self.0.name
     }
 
     pub(super) fn context(&self) -> &Context {

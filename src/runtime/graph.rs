@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::context::{Context, Queue};
+use super::context::Context;
+use super::queue::{Queue, QueueSet};
 use super::recording::{Recording, Step};
 use super::{Device, Stream, Submission};
 use crate::backend::RawGraph;
@@ -23,7 +24,7 @@ pub struct Graph {
     native: Option<RawGraph>,
     /// The distinct kernels, for a fault to name.
     kernels: Vec<Arc<str>>,
-    replayed_on: Mutex<Vec<Arc<Queue>>>,
+    replayed_on: Mutex<QueueSet>,
 }
 
 impl Stream {
@@ -85,9 +86,7 @@ impl Stream {
         };
         // The lock also keeps two threads from launching one driver graph at once.
         let mut queues = graph.replayed_on.lock();
-        if !queues.iter().any(|known| Arc::ptr_eq(known, queue)) {
-            queues.push(queue.clone());
-        }
+        queues.insert(queue);
         graph.kernels.iter().for_each(|name| queue.note_launch(name));
         // SAFETY: the graph's memory is ordered, and `Drop` waits for this queue.
         submission.ordered(|| context.call(|backend| unsafe { backend.replay(queue.raw, native) }))

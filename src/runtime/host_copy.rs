@@ -154,10 +154,8 @@ impl Stream {
 
     pub(crate) fn download_packed<T: Pod>(&self, source: Slice<'_, T>) -> Result<Vec<T>> {
         let mut host = Vec::<T>::new();
-        host.try_reserve_exact(source.len()).map_err(|error| Error::OutOfMemory {
-            device: "the host".into(),
-            requested: source.len() as u128 * size_of::<T>() as u128,
-            reason: error.to_string(),
+        host.try_reserve_exact(source.len()).map_err(|error| {
+            Error::host_is_full(source.len() as u128 * size_of::<T>() as u128, error)
         })?;
         // SAFETY: the capacity is the source's length, the copy fills it, and any bytes are a `T`.
         unsafe {

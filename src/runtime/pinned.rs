@@ -67,8 +67,7 @@ impl Device {
         let requested = len as u128 * size_of::<T>() as u128;
         let capacity = crate::backend::host_memory_bytes();
         if requested > capacity as u128 {
-            let reason = format!("it has {capacity} in all");
-            return Err(Error::OutOfMemory { device: "the host".into(), requested, reason });
+            return Err(Error::host_is_full(requested, format!("it has {capacity} in all")));
         }
         let bytes = PinnedBytes::new(self, requested as usize)?;
         // SAFETY: the memory is new, and that long.

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::LoadedKernel;
 use super::allocation::Allocation;
-use super::context::{Context, Queue};
+use super::context::Context;
+use super::queue::Queue;
 use crate::backend::{Direction, KernelCall, Operand};
 use crate::error::Result;
 use crate::geometry::Plan;

@@ -7,14 +7,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::region::{Place, Region};
+use super::runs::Runs;
 use super::{Buffer, Slice, SliceMut, Stream};
 use crate::backend::ALLOCATION_ALIGNMENT;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 struct Redirect {
     original: Range<usize>,
     on_device: bool,
-    written: bool,
+    /// The elements of each region within it, and whether they are written.
+    members: Vec<(Runs, bool)>,
     /// `None` where the device works on the original.
     copy: Option<Buffer<u8>>,
 }
@@ -28,6 +30,43 @@ impl Redirect {
     fn copied_bytes(&self) -> Option<Slice<'_, u8>> {
         self.copy.as_ref()?.slice(self.padding()..).ok()
     }
+
+    /// Copies the host's elements to the device, or the written ones back.
+    ///
+    /// # Safety
+    /// The members are host memory that is still borrowed, the written ones exclusively, and
+    /// nothing else has the copy.
+    unsafe fn transfer(&self, stream: &Stream, inward: bool) -> Result<()> {
+        let moved = || self.members.iter().filter(|(_, written)| inward || *written);
+        let Some(copy) = self.copied_bytes().filter(|_| moved().next().is_some()) else {
+            return Ok(());
+        };
+        let region = if inward { SliceMut::exclusive(copy).region() } else { copy.region() };
+        if !self.members.iter().any(|(runs, _)| runs.have_gaps()) {
+            // SAFETY: the members fill the range, which is as long as the copy.
+            return unsafe { stream.copy_with_host(region, self.original.start) };
+        }
+        // Another thread may be using the gaps, so only the elements are read or written.
+        let mut staged = match inward {
+            true => bytemuck::try_zeroed_vec(copy.len())
+                .map_err(|()| Error::host_is_full(copy.len() as u128, "the heap is exhausted"))?,
+            false => stream.download_packed(copy)?,
+        };
+        for (runs, _) in moved() {
+            runs.for_each(|run| {
+                let ours = staged[run.start - self.original.start..].as_mut_ptr();
+                let theirs = std::ptr::with_exposed_provenance_mut::<u8>(run.start);
+                let (to, from) = if inward { (ours, theirs) } else { (theirs, ours) };
+                // SAFETY: the run is a member's, and lies within the range that `staged` mirrors.
+                unsafe { to.copy_from_nonoverlapping(from, run.len()) };
+            });
+        }
+        if inward {
+            // SAFETY: it is as long as the copy.
+            unsafe { stream.copy_with_host(region, staged.as_ptr().expose_provenance()) }?;
+        }
+        Ok(())
+    }
 }
 
 /// Disjoint ranges of memory, each with its copy on a device.
@@ -37,23 +76,24 @@ pub(crate) struct Redirects(Vec<Redirect>);
 impl Redirects {
     /// Notes a region. Inputs that overlap share a copy.
     pub fn add(&mut self, region: &Region<'_>) {
-        let (mut original, mut written) = (region.bytes(), region.writable);
+        let mut original = region.bytes();
         if original.is_empty() {
             return;
         }
         let on_device = region.place.owner.is_some();
-        self.0.retain(|other| {
+        let mut members = vec![(Runs::of(region), region.writable)];
+        self.0.retain_mut(|other| {
             let apart = other.on_device != on_device
                 || other.original.end <= original.start
                 || original.end <= other.original.start;
             if !apart {
                 original =
                     original.start.min(other.original.start)..original.end.max(other.original.end);
-                written |= other.written;
+                members.append(&mut other.members);
             }
             apart
         });
-        self.0.push(Redirect { original, on_device, written, copy: None });
+        self.0.push(Redirect { original, on_device, members, copy: None });
     }
 
     /// Copies the ranges to the device, outputs too, as a kernel may read or skip their elements.
@@ -67,13 +107,8 @@ impl Redirects {
         if !works_in_place {
             self.allocate(stream)?;
         }
-        for redirect in &self.0 {
-            if let Some(copy) = redirect.copied_bytes() {
-                let copy = SliceMut::exclusive(copy);
-                // SAFETY: the original is borrowed and as long as the copy, which nothing else has.
-                unsafe { stream.copy_with_host(copy.region(), redirect.original.start) }?;
-            }
-        }
+        // SAFETY: the caller's promise; the copies are new.
+        self.0.iter().try_for_each(|redirect| unsafe { redirect.transfer(stream, true) })?;
         Ok(self.install(stream))
     }
 
@@ -98,13 +133,9 @@ impl Redirects {
     /// The added regions are still borrowed.
     pub unsafe fn copy_out(stream: &Stream) -> Result<()> {
         stream.synchronize()?;
-        for redirect in stream.redirects.iter().flat_map(|table| &table.0) {
-            if let Some(copy) = redirect.copied_bytes().filter(|_| redirect.written) {
-                // SAFETY: a written range is borrowed exclusively, and is as long as its copy.
-                unsafe { stream.copy_with_host(copy.region(), redirect.original.start) }?;
-            }
-        }
-        Ok(())
+        let mut redirects = stream.redirects.iter().flat_map(|table| &table.0);
+        // SAFETY: the caller's promise; the work on the copies has run.
+        redirects.try_for_each(|redirect| unsafe { redirect.transfer(stream, false) })
     }
 
     pub(super) fn find<'a>(&'a self, region: &Region<'a>) -> Option<Place<'a>> {

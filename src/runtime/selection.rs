@@ -67,7 +67,7 @@ impl Device {
 
     /// A card is of no use to a build that holds no code for it, unless it can compile some.
     pub(crate) fn open_with_code(name: DeviceName) -> Result<Self> {
-        let device = Self::open(&name.to_string())?;
+        let device = Self::open_named(name)?;
         if device.context().call(|backend| Ok(backend.candidates(BUILT.images)))?.is_empty()
             && let Err(why) = Toolchain::for_device(device.info())
         {

@@ -64,7 +64,7 @@ impl<'a, T: Pod> Slice<'a, T> {
 
 impl<'a, T: Pod> SliceMut<'a, T> {
     /// The caller holds the only borrow of these elements.
-    pub(super) fn exclusive(inner: Slice<'a, T>) -> Self {
+    pub(crate) fn exclusive(inner: Slice<'a, T>) -> Self {
         Self { inner, borrow: PhantomData }
     }
 

@@ -1,24 +1,32 @@
 //! An ordered line of work.
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::context::Queue;
+use super::queue::Queue;
 use super::recording::Recording;
 use super::{Device, Redirects};
+use crate::backend::RawStream;
 use crate::error::{Error, Result};
 
-/// A queue on loan from its device.
+/// A queue on loan from its device, or from another library.
 struct Lease {
     device: Device,
     queue: Arc<Queue>,
+    /// `Some` if the queue is another library's.
+    heir: Option<Arc<Queue>>,
+    twin: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.device.context().return_queue(self.queue.clone());
+        match &self.heir {
+            Some(heir) => self.device.context().retire(&self.queue, heir),
+            None => self.device.context().return_queue(self.queue.clone()),
+        }
     }
 }
 
@@ -37,8 +45,19 @@ pub struct Stream {
 impl Device {
     /// A new stream.
     pub fn stream(&self) -> Result<Stream> {
-        let lease = Arc::new(Lease { queue: self.context().take_queue()?, device: self.clone() });
-        Ok(Stream { lease, redirects: None, recording: None })
+        Ok(self.stream_on(self.context().take_queue()?, None))
+    }
+
+    /// # Safety
+    /// The handle is a stream of this device until the result and its aliases are dropped.
+    pub(crate) unsafe fn adopt(&self, raw: RawStream) -> Result<Stream> {
+        let (queue, heir) = self.context().adopt_queue(raw)?;
+        Ok(self.stream_on(queue, Some(heir)))
+    }
+
+    fn stream_on(&self, queue: Arc<Queue>, heir: Option<Arc<Queue>>) -> Stream {
+        let lease = Arc::new(Lease { device: self.clone(), queue, heir, twin: OnceLock::new() });
+        Stream { lease, redirects: None, recording: None }
     }
 }
 
@@ -60,9 +79,22 @@ impl Stream {
         &self.lease.queue
     }
 
+    pub(crate) fn handle(&self) -> RawStream {
+        self.queue().raw
+    }
+
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.lease.heir.is_some()
+    }
+
+    /// Another library's object for this stream. It is dropped after the last use of the handle.
+    pub(crate) fn twin(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+        &self.lease.twin
+    }
+
     /// Another handle to the same line of work. It is not public, so that an op cannot keep the
     /// stream that `run` or a capture lends it.
-    pub(super) fn alias(&self) -> Self {
+    pub(crate) fn alias(&self) -> Self {
         Self {
             lease: self.lease.clone(),
             redirects: self.redirects.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::allocation::Allocation;
+use super::allocation::{Allocation, Origin};
 use super::recording::{Command, Step};
 use super::region::{Place, Region};
 use super::{LoadedKernel, Stream};
@@ -125,9 +125,14 @@ impl Stream {
         if let Some(place) = self.redirects.as_ref().and_then(|table| table.find(region)) {
             return Ok(place);
         }
-        match region.device() {
-            Some(device) if device == self.device() => Ok(region.place),
-            elsewhere => Err(self.misplaced(name, elsewhere)),
+        match region.place.owner {
+            Some(owner) if owner.device == *self.device() => {
+                if self.recording.is_some() && matches!(owner.origin, Origin::Borrowed) {
+                    return Err(outlived_by_a_graph(name));
+                }
+                Ok(region.place)
+            }
+            _ => Err(self.misplaced(name, region.device())),
         }
     }
 
@@ -138,7 +143,7 @@ impl Stream {
     }
 
     #[cold]
-    fn misplaced(&self, name: ArgName, home: Option<&super::Device>) -> Error {
+    pub(super) fn misplaced(&self, name: ArgName, home: Option<&super::Device>) -> Error {
         let problem = match home {
             None => "is host data; upload it first, or call `run`, which copies it".into(),
             Some(home) => format!("is on {home}, but the stream is on {}", self.device()),
@@ -170,6 +175,13 @@ impl Stream {
         // SAFETY: the ranges are the regions', and an exclusive borrow overlaps no other.
         unsafe { submission.issue(Command::Copy { to, from, bytes }) }
     }
+}
+
+#[cold]
+fn outlived_by_a_graph(name: ArgName) -> Error {
+    let problem = "is borrowed from another library, and a graph would outlive the borrow; \
+                   copy it into a buffer";
+    Error::invalid_argument(name.to_string(), problem)
 }
 
 /// What an argument needs to know to become bytes for one device.

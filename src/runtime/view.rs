@@ -67,19 +67,23 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         strides: impl AsRef<[isize]>,
     ) -> Result<ViewMut<'a, T>> {
         let view = self.inner.view_strided(shape, strides)?;
-        if view.layout.may_overlap() {
-            let problem = format!(
-                "is {:?}, so the axes of {} overlap or interleave, which an output's may not",
-                view.strides(),
-                view.layout
-            );
-            return Err(Error::invalid_argument("strides", problem));
-        }
+        view.layout.check_distinct("strides", "is")?;
         Ok(ViewMut::exclusive(view))
     }
 }
 
 impl<'a, T: Pod> View<'a, T> {
+    pub(super) fn new(place: Place<'a>, layout: Layout) -> Self {
+        Self { place, layout, borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// The elements, but not the gaps between them, are host memory that is borrowed for `'a`.
+    #[cfg(feature = "ndarray")]
+    pub(crate) unsafe fn of_host(origin: *const T, layout: Layout) -> Self {
+        Self::new(Place { owner: None, address: origin.expose_provenance() }, layout)
+    }
+
     fn with(self, (offset, layout): (isize, Layout)) -> Self {
         Self { place: self.place.offset::<T>(offset), layout, ..self }
     }
@@ -191,7 +195,8 @@ impl<'a, T: Pod> View<'a, T> {
 }
 
 impl<'a, T: Pod> ViewMut<'a, T> {
-    fn exclusive(inner: View<'a, T>) -> Self {
+    /// The caller holds the only borrow of these elements, and no two of them are one.
+    pub(crate) fn exclusive(inner: View<'a, T>) -> Self {
         Self { inner, borrow: PhantomData }
     }
 
@@ -296,7 +301,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         Region { writable: true, ..self.inner.region() }
     }
 
-    /// A view is cut from one exclusive slice and is never split, so the gaps are its own too.
+    /// For a kernel that touches the elements alone: the gaps may be another's.
     pub(crate) fn span(self) -> SliceMut<'a, T> {
         SliceMut::exclusive(self.inner.span())
     }
@@ -306,7 +311,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
 impl<'a, T: Pod, S: Into<Slice<'a, T>>> From<S> for View<'a, T> {
     fn from(slice: S) -> Self {
         let slice = slice.into();
-        Self { place: slice.place, layout: Layout::line(slice.len), borrow: PhantomData }
+        Self::new(slice.place, Layout::line(slice.len))
     }
 }
 

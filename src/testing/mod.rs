@@ -31,6 +31,8 @@ mod devices;
 mod expected;
 mod format;
 mod memory;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod operand;
 mod placement;
 mod property;

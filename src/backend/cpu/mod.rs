@@ -217,6 +217,11 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn note_written(&self, address: usize, bytes: usize) -> Result<()> {
+        self.mark_written(address, bytes);
+        Ok(())
+    }
+
     fn run_tasks(&self, task: &(dyn Fn(usize) + Sync), count: usize) -> Result<()> {
         let next = std::sync::atomic::AtomicUsize::new(0);
         let claim = || next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
