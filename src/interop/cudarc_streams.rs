@@ -16,7 +16,8 @@ impl Stream {
     /// A stream that queues its work on cudarc's, and keeps that alive. Keep the result: it holds
     /// the device open, and with it the kernels that are loaded.
     ///
-    /// The per-thread stream, and a context that is not the primary one, are refused.
+    /// A context that is not the primary one is refused. So is the per-thread stream, which is
+    /// another one on each thread; a [`scope`](Self::scope) on any other stream takes its slices.
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         let adopt = || {
             let device = open(stream.context(), "stream")?;
@@ -74,7 +75,7 @@ fn lasting_context(device: &Device) -> Result<Arc<CudaContext>> {
         Entry::Vacant(entry) => {
             let context = CudaContext::new(*entry.key()).map_err(failure("CudaContext::new"))?;
             // cudarc orders slices across streams only once it has made a stream itself.
-            let stream = context.new_stream().map_err(failure("CudaContext::new_stream"))?;
+            let stream = context.default_stream().fork().map_err(failure("CudaStream::fork"))?;
             entry.insert((device.clone(), stream))
         }
     };

@@ -20,12 +20,12 @@ impl Stream {
     /// # Safety
     /// The handle is a stream of this device, on CUDA in its primary context. It stays so until the
     /// result is dropped, and with it each tensor that was [exported](super::dlpack::Managed::export)
-    /// on it.
+    /// on it. Its owner does not capture a graph on it when they are dropped.
     pub unsafe fn from_raw(device: &Device, handle: *mut c_void) -> Result<Self> {
         check_has_handles(device, "from_raw")?;
         if handle.addr() == PER_THREAD {
             let problem = "is the per-thread default stream, which is another one on each thread; \
-                           create a stream";
+                           use any other stream";
             return Err(Error::invalid_argument("stream", problem));
         }
         // SAFETY: the caller's promise.

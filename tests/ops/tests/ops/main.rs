@@ -14,6 +14,7 @@ mod gather;
 mod gemm;
 mod huge;
 mod iota;
+mod ndarrays;
 mod norms;
 mod permute;
 mod reduce;

@@ -1,6 +1,8 @@
 //! Builds the stand-in HIP library, runs tests over it, and steers it.
 
 use std::ffi::{CStr, CString, c_char, c_long};
+use std::fmt::Debug;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -38,7 +40,7 @@ static OBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut compile = Command::new("c++");
     compile.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("stand_in"));
     compile.args("-std=c++17 -fPIC -c -D__HIP_PLATFORM_AMD__ model.cpp".split(' '));
-    for part in ["cards.cpp", "kernels.cpp", "memory.cpp", "streams.cpp"] {
+    for part in ["cards.cpp", "kernels.cpp", "memory.cpp", "streams.cpp", "cuda.cpp"] {
         compile.args(["-include", part]);
     }
     output_of(compile.arg("-I").arg(installed::hip_headers()).arg("-o").arg(&object));
@@ -47,6 +49,25 @@ static OBJECT: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// Runs `body` over the stand-in. Afterwards no rule may have been broken, and nothing leaked.
 pub fn on(machine: Machine, body: impl FnOnce(&StandIn)) {
+    run_over(machine, false, |stand_in| {
+        body(stand_in);
+        assert_eq!(stand_in.report(), "");
+    });
+}
+
+/// As [`on`], with the stand-in as NVIDIA's driver of two cards. Streams may be left, as the default
+/// ones and those that were lent to cudarc last as long as the process, and so may their events.
+pub fn on_cuda<E: Debug>(body: impl FnOnce(&StandIn) -> Result<(), E>) {
+    run_over(Machine { cards: "sm_90 sm_90", ..ROCM_7 }, true, |stand_in| {
+        body(stand_in).unwrap();
+        assert_eq!(
+            stand_in.report().replace("leaked: stream\n", "").replace("leaked: event\n", ""),
+            ""
+        );
+    });
+}
+
+fn run_over(machine: Machine, as_cuda: bool, body: impl FnOnce(&StandIn)) {
     let mut root = None;
     let prepare = |child: &mut Command| {
         let root = root.insert(tempfile::tempdir().unwrap()).path();
@@ -58,6 +79,10 @@ pub fn on(machine: Machine, body: impl FnOnce(&StandIn)) {
             link.current_dir(root).arg("-Wl,--version-script=exports");
         }
         output_of(link.arg("-shared").arg(&*OBJECT).arg("-o").arg(&library));
+        if as_cuda {
+            symlink(&library, root.join("lib/libcuda.so")).unwrap();
+            child.env("LD_LIBRARY_PATH", root.join("lib"));
+        }
         child.env("ROCM_PATH", root).env("STAND_IN_LIBRARY", library);
         child.env("STAND_IN_CARDS", machine.cards);
         child.env("STAND_IN_VERSION", format!("{}0200000", machine.major_version));
@@ -66,9 +91,7 @@ pub fn on(machine: Machine, body: impl FnOnce(&StandIn)) {
     in_child(prepare, || {
         // SAFETY: the stand-in's initializers only construct its globals.
         let library = unsafe { Library::new(env::var_os("STAND_IN_LIBRARY").unwrap()) }.unwrap();
-        let stand_in = StandIn(Box::leak(Box::new(library)));
-        body(&stand_in);
-        assert_eq!(stand_in.report(), "");
+        body(&StandIn(Box::leak(Box::new(library))));
     });
 }
 

@@ -1,5 +1,6 @@
 //! The runtime, on whichever device `TILEKIT_DEVICE` names.
 
+mod dlpack;
 mod drivers;
 mod errors;
 mod faults;
@@ -8,6 +9,7 @@ mod graphs;
 mod harness;
 mod lifetimes;
 mod policy;
+mod scopes;
 mod stress;
 mod transfers;
 mod views;

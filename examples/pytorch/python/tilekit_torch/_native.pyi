@@ -1,0 +1,6 @@
+_Stream = tuple[tuple[int, int], int | None]
+
+def gated_norm(
+    stream: _Stream, x: object, gate: object, weight: object, y: object, epsilon: float
+) -> None: ...
+def iota(stream: _Stream, length: int) -> object: ...

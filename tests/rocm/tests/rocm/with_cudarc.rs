@@ -1,0 +1,134 @@
+//! cudarc's streams and slices, over the stand-in as NVIDIA's driver. It runs copies, not kernels.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use tilekit::interop::cudarc::driver::{CudaContext, CudaSlice, CudaStream};
+use tilekit::prelude::*;
+
+use crate::stand_in::on_cuda;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+/// Queues a write of `value` that the host does not wait for.
+fn queued(stream: &Arc<CudaStream>, value: u32) -> CudaSlice<u32> {
+    stream.clone_dtod(&stream.clone_htod(&[value; 8]).unwrap()).unwrap()
+}
+
+/// cudarc tracks the uses of a slice in the last of these alone.
+fn each_kind_of_stream() -> [Arc<CudaStream>; 3] {
+    let context = || CudaContext::new(0).unwrap();
+    [context().default_stream(), context().per_thread_stream(), context().new_stream().unwrap()]
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_on_cudarcs_stream_nothing_is_copied_or_waited_for() {
+    on_cuda(|driver| -> Outcome {
+        let theirs = CudaContext::new(0)?.default_stream();
+        let (x, mut y) = (queued(&theirs, 7), theirs.alloc_zeros::<u32>(8)?);
+        let ours = Stream::from_cudarc(&theirs)?;
+        assert!(Arc::ptr_eq(ours.to_cudarc()?, &theirs));
+        let calls = || {
+            ["hipMemcpyAsync", "hipEventRecord", "hipStreamSynchronize"].map(|it| driver.calls(it))
+        };
+        let [copies, records, waits] = calls();
+        let (part, mut place) = (x.slice(..3), y.slice_mut(5..));
+        ours.scope(|scope| ours.copy(scope.borrow_mut(&mut place)?, scope.borrow(&part)?))?;
+        assert_eq!(calls(), [copies + 1, records, waits]);
+        assert_eq!(theirs.clone_dtoh(&y)?, [0, 0, 0, 0, 0, 7, 7, 7]);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_a_borrowed_slice_keeps_its_order_whichever_streams_meet() {
+    on_cuda(|_| -> Outcome {
+        let device = Device::open("cuda")?;
+        let [default, _, created] = each_kind_of_stream();
+        let borrowers =
+            [device.stream()?, Stream::from_cudarc(&default)?, Stream::from_cudarc(&created)?];
+        let elsewhere = device.stream()?;
+        for (home, borrower) in
+            each_kind_of_stream().iter().flat_map(|home| borrowers.iter().map(move |it| (home, it)))
+        {
+            for worker in [borrower, &elsewhere] {
+                let (mut x, mut y) = (queued(home, 7), home.alloc_zeros::<u32>(8)?);
+                borrower
+                    .scope(|scope| worker.copy(scope.borrow_mut(&mut y)?, scope.borrow(&x)?))?;
+                home.memset_zeros(&mut x)?;
+                drop(x);
+                assert_eq!(home.clone_dtoh(&y)?, [7; 8]);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_a_lent_buffer_keeps_its_order_on_each_of_cudarcs_streams() {
+    on_cuda(|_| -> Outcome {
+        let device = Device::open("cuda")?;
+        let (lender, other) = (device.stream()?, device.stream()?);
+        let twin = lender.to_cudarc()?;
+        for worker in [twin.clone(), twin.context().new_stream()?] {
+            let sevens = other.upload(&[7u32; 8])?;
+            let (mut x, mut y) = (other.scratch::<u32>(8)?, other.zeros::<u32>(8)?);
+            other.copy(&mut x, &sevens)?;
+            lender.scope(|scope| -> Outcome {
+                Ok(worker.memcpy_dtod(
+                    &scope.lend(x.slice(..2)?)?,
+                    &mut scope.lend_mut(y.slice_mut(6..)?)?,
+                )?)
+            })?;
+            drop(x);
+            assert_eq!(other.download(&y)?, [0, 0, 0, 0, 0, 0, 7, 7]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_either_library_may_drop_a_shared_stream_first() {
+    on_cuda(|_| -> Outcome {
+        let twin = Device::open("cuda:1")?.stream()?.to_cudarc()?.clone();
+        assert_eq!(twin.clone_dtoh(&queued(&twin, 7))?, [7; 8]);
+
+        let adopted = Stream::from_cudarc(&CudaContext::new(0)?.new_stream()?)?;
+        let (sevens, mut copy) = (adopted.upload(&[7u32; 8])?, adopted.zeros(8)?);
+        adopted.copy(&mut copy, &sevens)?;
+        drop((adopted, sevens));
+        assert_eq!(copy.device().stream()?.download(&copy)?, [7u32; 8]);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_what_cannot_be_shared_is_refused_by_name() {
+    on_cuda(|_| -> Outcome {
+        let says = |outcome: Result<()>, part| {
+            let message = outcome.unwrap_err().to_string();
+            assert!(message.contains(part), "{message}");
+        };
+        let [default, per_thread, _] = each_kind_of_stream();
+        says(Stream::from_cudarc(&per_thread).map(drop), "from_cudarc: `stream` is the per-thread");
+
+        let (ours, far) =
+            (Stream::from_cudarc(&default)?, queued(&CudaContext::new(1)?.default_stream(), 7));
+        says(
+            ours.scope(|scope| scope.borrow(&far).map(drop)),
+            "`slice` is on cuda:1 (Stand-in 1), but",
+        );
+        says(ours.scope(|scope| scope.lend(&[1u32]).map(drop)), "`slice` is host data");
+
+        // SAFETY: the default stream always exists.
+        let raw = unsafe { Stream::from_raw(ours.device(), std::ptr::null_mut()) }?;
+        says(raw.to_cudarc().map(drop), "to_cudarc: the stream is from `from_raw`");
+        says(Device::open("cpu")?.stream()?.to_cudarc().map(drop), "needs an NVIDIA card, not cpu");
+        Ok(())
+    });
+}
