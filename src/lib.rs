@@ -1,4 +1,25 @@
 //! Typed GPU kernel objects: one C++ functor, launched from safe Rust on CUDA, ROCm or the CPU.
+//!
+//! ```
+//! use tilekit::ops::*;
+//! use tilekit::prelude::*;
+//!
+//! let stream = Device::best()?.stream()?;
+//! let (a, b) = (stream.upload(&[1.0f32, 2.0])?, stream.upload(&[0.5f32; 2])?);
+//! let mut c = stream.zeros(2)?;
+//! VectorAdd::launch(&stream, VectorAddArgs::new(&a, &b, &mut c))?;
+//! assert_eq!(stream.download(&c)?, [1.5, 2.5]);
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Hold data and queue work | [`Device`], [`Stream`], [`Buffer`], [`View`] |
+//! | Call an op | [`ops`], [`Launch`] |
+//! | Write one | [`macro@kernel`], [`TiledKernel`], [`KernelArgs`](trait@KernelArgs) |
+//! | Test or tune it | The modules `testing` and `tune`, each behind the feature of its name |
+//! | Compile one at run time | [`jit`] |
+//! | Work with cudarc, HIP, PyTorch or ndarray | [`interop`] |
 
 // Generated code names this crate as a user's does.
 extern crate self as tilekit;

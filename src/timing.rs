@@ -197,7 +197,7 @@ fn no_samples() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Device;
+    use crate::runtime::Device;
 
     fn timing(microseconds: &[u64]) -> Timing {
         Timing::from_samples(microseconds.iter().copied().map(Duration::from_micros)).unwrap()

@@ -50,6 +50,20 @@ pub unsafe trait ElementwiseFn: Functor {
 }
 
 /// Applies the functor `F` to every element, at the speed of the built-in ops.
+///
+/// A functor is compiled by its crate's build; the tutorial's `saxpy` has one.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// fn combine<'a, F>(options: F::Args<'a>, x: &'a [f32], y: &'a [f32], z: &'a mut [f32]) -> Result<()>
+/// where
+///     F: ElementwiseFn<Inputs = (f32, f32), Output = f32>,
+/// {
+///     Elementwise::<F>::run(ElementwiseArgs::new(options, (x, y), z))
+/// }
+/// ```
 pub struct Elementwise<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`Elementwise`].

@@ -17,11 +17,24 @@ pub const RESULTS: &str = "benchmarks.json";
 /// The folder of the plots, in the docs.
 pub const PLOTS: &str = "plots";
 
+/// The cases of the README's table, for its chart.
+const HEADLINE: [&str; 7] = [
+    "add/f32/268435456",
+    "launch/f32/1024",
+    "softmax/bf16/5341x50257",
+    "gemm/bf16/8192x8192x8192",
+    "gemm/bf16/4095x4097x4099",
+    "attention/bf16/4x16x4096x128",
+    "encoder/f16/1x128",
+];
+
 /// Each file's path in the docs, and its text.
 pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
     let (mut files, mut sections) = (Vec::new(), String::new());
+    let find = |name| results.cases.iter().find(|row| row.case == name);
+    let headline = plots::against_peers(&Vec::from_iter(HEADLINE.into_iter().filter_map(find)))?;
+    files.extend(headline.map(|svg| (format!("{PLOTS}/headline.svg"), svg)));
     for group in GROUPS {
-        let find = |name| results.cases.iter().find(|row| row.case == name);
         let rows: Vec<_> = group.cases().filter_map(find).collect();
         if rows.is_empty() {
             continue;

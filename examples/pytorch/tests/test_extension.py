@@ -6,7 +6,9 @@ import torch
 from tilekit_torch import gated_norm, iota
 
 needs_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_a_gpu)])
+on_each_device = pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=needs_a_gpu)]
+)
 
 
 def numbers(*shape, device="cpu", dtype=torch.float32):
@@ -16,7 +18,9 @@ def numbers(*shape, device="cpu", dtype=torch.float32):
 
 def assert_is_gated_norm(y, x, gate, weight):
     assert (y.dtype, y.device) == (x.dtype, x.device)
-    normed = torch.nn.functional.rms_norm(x.double(), x.shape[-1:], weight.double(), 1e-6)
+    normed = torch.nn.functional.rms_norm(
+        x.double(), x.shape[-1:], weight.double(), 1e-6
+    )
     expected = normed * torch.nn.functional.silu(gate.double())
     tolerance = 1 / 250 if x.dtype == torch.bfloat16 else 1e-5
     torch.testing.assert_close(y.double(), expected, rtol=tolerance, atol=0)
@@ -65,14 +69,26 @@ def test_no_tensor_is_kept_after_a_result_or_an_error():
     [
         ({"x": [1.0]}, TypeError, "`x` is a list, not a tensor"),
         ({"x": numbers(2, 8).double()}, TypeError, "`x` holds f64, not f32 or bf16"),
-        ({"gate": numbers(2, 8) > 0}, TypeError, "`gate` holds bool, but `x` holds f32"),
+        (
+            {"gate": numbers(2, 8) > 0},
+            TypeError,
+            "`gate` holds bool, but `x` holds f32",
+        ),
         ({"gate": numbers(2, 8).to_sparse()}, TypeError, "`gate` is torch.sparse_coo"),
         ({"gate": numbers(3, 8)}, ValueError, r"`gate` is \[3, 8\], .* to \[2, 8\]"),
         ({"gate": numbers(*[1] * 9)}, ValueError, "`gate` has 9 axes; the limit is 8"),
-        ({"weight": numbers(7)}, ValueError, "`weight` has 7 elements and `a row` has 8"),
+        (
+            {"weight": numbers(7)},
+            ValueError,
+            "`weight` has 7 elements and `a row` has 8",
+        ),
         ({"weight": numbers(2, 4)}, ValueError, r"`weight` is \[2, 4\]"),
         ({"weight": numbers(8, device="meta")}, ValueError, "`weight` is on meta"),
-        ({"weight": numbers(8).requires_grad_()}, ValueError, "`weight` requires a gradient"),
+        (
+            {"weight": numbers(8).requires_grad_()},
+            ValueError,
+            "`weight` requires a gradient",
+        ),
     ],
 )
 def test_an_error_names_the_argument(wrong, kind, message):

@@ -31,6 +31,25 @@ pub unsafe trait BroadcastFn: Functor {
 }
 
 /// Applies the functor `F` to views with any strides, at the speed of the built-in ops.
+///
+/// A functor is compiled by its crate's build.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// fn with_each_row<'a, F>(
+///     options: F::Args<'a>,
+///     x: View<'a, f32>,
+///     row: &'a [f32],
+///     y: ViewMut<'a, f32>,
+/// ) -> Result<()>
+/// where
+///     F: BroadcastFn<Inputs = (f32, f32), Output = f32>,
+/// {
+///     Broadcast::<F>::run(BroadcastArgs::new(options, (x, row), y))
+/// }
+/// ```
 pub struct Broadcast<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`Broadcast`].

@@ -12,6 +12,21 @@ use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
 /// `c = F(a · b)`, at the speed of [`Gemm`](super::Gemm).
+///
+/// A functor is compiled by its crate's build; `examples/custom_op` has one of this kind.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// fn linear<'a, F: EpilogueFn>(
+///     options: F::Args<'a>,
+///     [x, weights]: [View<'a, F::Input>; 2],
+///     y: ViewMut<'a, F::Output>,
+/// ) -> Result<()> {
+///     FusedGemm::<F>::run(FusedGemmArgs::new(options, x, weights.t(), y))
+/// }
+/// ```
 pub struct FusedGemm<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`FusedGemm`].

@@ -46,6 +46,21 @@ pub unsafe trait ReduceFn: Functor {
 }
 
 /// Reduces with the functor `F`, at the speed of the built-in reductions.
+///
+/// A functor is compiled by its crate's build; `examples/custom_op` has one of this kind.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// fn down_columns<'a, F: ReduceFn>(
+///     options: F::Args<'a>,
+///     x: View<'a, F::Input>,
+///     y: &'a mut [F::Output],
+/// ) -> Result<()> {
+///     Fold::<F>::run(FoldArgs::new(options, x, y).axis(0))
+/// }
+/// ```
 pub struct Fold<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`Fold`].

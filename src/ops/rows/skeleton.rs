@@ -15,6 +15,21 @@ use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// Applies the functor `F` to each row, at the speed of the built-in row ops.
+///
+/// A functor is compiled by its crate's build; `examples/custom_op` has one of this kind.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// fn gated<'a, F: RowFn>(
+///     options: F::Args<'a>,
+///     x: ViewMut<'a, F::Element>,
+///     gate: View<'a, F::Element>,
+/// ) -> Result<()> {
+///     Rowwise::<F>::run(RowwiseArgs::in_place(options, x).second(gate))
+/// }
+/// ```
 pub struct Rowwise<F>(PhantomData<fn() -> F>);
 
 /// The arguments of [`Rowwise`].

@@ -41,11 +41,15 @@ def _capsule(name: str, tensor: object) -> object:
         raise TypeError(f"`{name}` is {tensor.layout}, not dense")
     _check_device(name, tensor)
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"`{name}` requires a gradient; call this under torch.no_grad()")
+        raise ValueError(
+            f"`{name}` requires a gradient; call this under torch.no_grad()"
+        )
     with torch.cuda.device_of(tensor):
         # DLPack has no lazy signs. -1 asks for no wait, as the op runs on the current stream.
         plain = tensor.detach().resolve_conj().resolve_neg()
-        return plain.__dlpack__(stream=-1 if plain.is_cuda else None, max_version=(1, 0))
+        return plain.__dlpack__(
+            stream=-1 if plain.is_cuda else None, max_version=(1, 0)
+        )
 
 
 def _current_stream(tensor: torch.Tensor) -> tuple[tuple[int, int], int | None]:

@@ -2,6 +2,7 @@
 
 mod errors;
 mod manual;
+mod packages;
 mod project;
 mod rebuilds;
 

@@ -32,11 +32,15 @@ pub fn files_in(page: &str) -> Vec<(&str, &str)> {
     page.split("```").skip(1).step_by(2).filter_map(file).collect()
 }
 
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
 impl Project {
     pub fn new() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
+        let checkout = checkout();
         let mut hasher = DefaultHasher::new();
         checkout.hash(&mut hasher);
         // One path in every run, as cargo would rebuild tilekit for another.

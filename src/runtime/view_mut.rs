@@ -1,0 +1,162 @@
+//! Views that are outputs.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use bytemuck::Pod;
+
+use super::{Region, Slice, SliceMut, View};
+use crate::error::Result;
+use crate::layout::Layout;
+
+/// A [`View`] that an op may write, borrowed exclusively. No two of its indices name one element.
+/// In C++ it is `tilekit::ViewMut<T>`.
+pub struct ViewMut<'a, T> {
+    inner: View<'a, T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> SliceMut<'a, T> {
+    /// All the elements, as a row-major array of this shape.
+    pub fn view_mut(self, shape: impl AsRef<[usize]>) -> Result<ViewMut<'a, T>> {
+        self.inner.view(shape).map(ViewMut::exclusive)
+    }
+
+    /// As [`Slice::view_strided`]. Each stride must step over all that the smaller ones reach.
+    pub fn view_strided_mut(
+        self,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<ViewMut<'a, T>> {
+        let view = self.inner.view_strided(shape, strides)?;
+        view.layout.check_distinct("strides", "is")?;
+        Ok(ViewMut::exclusive(view))
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    /// The caller holds the only borrow of these elements, and no two of them are one.
+    pub(crate) fn exclusive(inner: View<'a, T>) -> Self {
+        Self { inner, borrow: PhantomData }
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.inner.shape()
+    }
+
+    /// The step along each axis, in elements.
+    pub fn strides(&self) -> &[isize] {
+        self.inner.strides()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.inner.rank()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.inner.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.inner.is_empty()
+    }
+
+    /// The same elements, for reading.
+    pub fn as_view(&self) -> View<'_, T> {
+        self.inner
+    }
+
+    /// A shorter borrow, so that one output can serve several launches.
+    pub fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut::exclusive(self.inner)
+    }
+
+    /// See [`View::to_slice`].
+    pub fn into_slice(self) -> Option<SliceMut<'a, T>> {
+        self.inner.to_slice().map(SliceMut::exclusive)
+    }
+
+    /// See [`View::t`].
+    pub fn t(self) -> Self {
+        Self::exclusive(self.inner.t())
+    }
+
+    /// See [`View::permute`].
+    pub fn permute(self, order: impl AsRef<[usize]>) -> Result<Self> {
+        self.inner.permute(order).map(Self::exclusive)
+    }
+
+    /// See [`View::narrow`].
+    pub fn narrow(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.inner.narrow(axis, range).map(Self::exclusive)
+    }
+
+    /// See [`View::flip`].
+    pub fn flip(self, axis: usize) -> Result<Self> {
+        self.inner.flip(axis).map(Self::exclusive)
+    }
+
+    /// See [`View::reshape`].
+    pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        self.inner.reshape(shape).map(Self::exclusive)
+    }
+
+    /// An input that is this very output, for an op in place.
+    ///
+    /// # Safety
+    /// It goes only to kernels that get it with the same layout as this view, and in which the
+    /// write of an element comes after every read of it.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) unsafe fn alias(&self) -> View<'a, T> {
+        self.inner
+    }
+
+    /// An empty slice on the same device.
+    #[allow(dead_code, reason = "only the op families use it")]
+    pub(crate) fn nothing<S: Pod>(&self) -> SliceMut<'a, S> {
+        SliceMut::exclusive(Slice::new(self.inner.place, 0))
+    }
+
+    /// This very output again, for a kernel that has two ways to write it.
+    ///
+    /// # Safety
+    /// Both go to one launch, in which no element is used through both without an order.
+    #[cfg(any(feature = "attention", feature = "gemm"))]
+    pub(crate) unsafe fn twin(&self) -> Self {
+        Self::exclusive(self.inner)
+    }
+
+    /// See [`View::rearranged`]. The layout names no element twice.
+    pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
+        debug_assert!(!layout.may_overlap());
+        self.inner.rearranged(layout).map(Self::exclusive)
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'_> {
+        Region { writable: true, ..self.inner.region() }
+    }
+
+    /// For a kernel that touches the elements alone: the gaps may be another's.
+    pub(crate) fn span(self) -> SliceMut<'a, T> {
+        SliceMut::exclusive(self.inner.span())
+    }
+}
+
+/// Anything that is a slice is a view with one axis.
+impl<'a, T: Pod, S: Into<SliceMut<'a, T>>> From<S> for ViewMut<'a, T> {
+    fn from(slice: S) -> Self {
+        Self::exclusive(slice.into().inner.into())
+    }
+}
+
+impl<T> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ViewMut").field(&self.inner).finish()
+    }
+}

@@ -1,0 +1,69 @@
+//! The guide's crate gets tilekit as its users will: from its packages, and from a git URL.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::project::{Project, checkout, passes};
+
+const CRATES: [&str; 5] =
+    ["tilekit", "tilekit-build", "tilekit-compile", "tilekit-macros", "tilekit-model"];
+
+const BUILT_IN: &str = "
+#[test]
+fn vector_add_adds() {
+    use tilekit::{ops::*, prelude::*};
+    let mut c = [0; 2];
+    VectorAdd::run(VectorAddArgs::new(&[1, 2], &[3, 4], &mut c)).unwrap();
+    assert_eq!(c, [4, 6]);
+}";
+
+/// `source` takes the place of each `path`, and `more` ends the manifest.
+fn both_kernels_run(project: &Project, source: &str, more: &str) {
+    for path in ["../tilekit", "../tilekit", "../tilekit/crates/tilekit-build"] {
+        project.edit("Cargo.toml", &format!("path = {path:?}"), source);
+    }
+    project.write("Cargo.toml", &(project.read("Cargo.toml") + more));
+    project.write("tests/built_in.rs", BUILT_IN);
+    // Offline, cargo will not even read a local repository.
+    passes(Command::new(env!("CARGO")).arg("fetch").current_dir(&project.folder));
+    let output = passes(project.cargo("test").env("TILEKIT_CUDA_ARCHS", "80"));
+    for test in ["vector_add_adds ... ok", "scale_matches_its_reference ... ok"] {
+        assert!(output.contains(test), "{output}");
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc, and builds the library again"]
+fn tool_a_crate_builds_from_the_packages() {
+    let (project, version) = (Project::new(), env!("CARGO_PKG_VERSION"));
+    let packaged = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside/package");
+    let mut package = project.cargo("package --allow-dirty");
+    passes(package.args(CRATES.map(|name| format!("--package={name}"))).current_dir(checkout()));
+
+    // Apart from the checkout, so that a file which a package lacks is not found there.
+    let unpacked = project.folder.with_file_name("packages");
+    fs::remove_dir_all(&unpacked).ok();
+    fs::create_dir(&unpacked).unwrap();
+    let mut patches = String::from("[patch.crates-io]\n");
+    for name in CRATES {
+        let folder = format!("{name}-{version}");
+        // Cargo goes by a file's time, which in a package is always the same.
+        passes(
+            Command::new("tar")
+                .arg("-xmf")
+                .arg(packaged.join(format!("{folder}.crate")))
+                .current_dir(&unpacked),
+        );
+        assert!(unpacked.join(&folder).join("LICENSE-MIT").is_file(), "{name} has no licence");
+        patches += &format!("{name} = {{ path = \"../packages/{folder}\" }}\n");
+    }
+    both_kernels_run(&project, &format!("version = {version:?}"), &patches);
+}
+
+#[test]
+#[ignore = "needs nvcc and git, and builds the last commit"]
+fn tool_a_crate_builds_from_a_git_url() {
+    let url = url::Url::from_directory_path(checkout()).unwrap();
+    both_kernels_run(&Project::new(), &format!("git = {:?}", url.as_str()), "");
+}
