@@ -1,5 +1,6 @@
 //! Streams as cudarc's.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
@@ -18,12 +19,15 @@ impl Stream {
     ///
     /// A context that is not the primary one is refused. So is the per-thread stream, which is
     /// another one on each thread; a [`scope`](Self::scope) on any other stream takes its slices.
+    ///
+    /// cudarc must not capture a graph on the stream while the result lives; use
+    /// [`capture`](Self::capture).
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         let adopt = || {
             let device = open(stream.context(), "stream")?;
             // SAFETY: it is of the device's primary context, and is kept below.
             let ours = unsafe { Self::from_raw(&device, stream.cu_stream().cast()) }?;
-            ours.twin().get_or_init(|| Box::new(stream.clone()));
+            ours.twin().get_or_init(|| stream.clone());
             Ok(ours)
         };
         adopt().map_err(|error: Error| error.in_op("from_cudarc"))
@@ -33,11 +37,16 @@ impl Stream {
     ///
     /// cudarc may keep the result for any time, so lending it a stream from
     /// [`Device::stream`] keeps that device open until the process ends.
-    pub fn to_cudarc(&self) -> Result<&Arc<CudaStream>> {
-        self.cudarc_twin().map_err(|error| error.in_op("to_cudarc"))
+    pub fn to_cudarc(&self) -> Result<Arc<CudaStream>> {
+        let twin = self.ensure_twin().map_err(|error| error.in_op("to_cudarc"))?;
+        Ok(twin.clone().downcast().expect("only this module makes twins"))
     }
 
-    pub(super) fn cudarc_twin(&self) -> Result<&Arc<CudaStream>> {
+    pub(super) fn cudarc_twin(&self) -> Result<&CudaStream> {
+        Ok(self.ensure_twin()?.downcast_ref().expect("only this module makes twins"))
+    }
+
+    fn ensure_twin(&self) -> Result<&Arc<dyn Any + Send + Sync>> {
         let device = self.device();
         if device.info().platform != Platform::Cuda {
             return Err(Error::unsupported(format!("cudarc needs an NVIDIA card, not {device}")));
@@ -47,9 +56,9 @@ impl Stream {
             // SAFETY: our streams are of the primary context and last as long as their device,
             // which stays open. A `Scope` orders the uses of memory that both libraries see.
             let twin = unsafe { lasting_context(device)?.wrap_borrowed_stream(handle.cast()) };
-            self.twin().get_or_init(|| Box::new(twin));
+            self.twin().get_or_init(|| twin);
         }
-        self.twin().get().and_then(|twin| twin.downcast_ref()).ok_or_else(|| {
+        self.twin().get().ok_or_else(|| {
             Error::unsupported(
                 "the stream is from `from_raw`, and cudarc could outlive its handle; wrap the \
                  handle with cudarc, and call `from_cudarc`",

@@ -14,13 +14,14 @@ impl Stream {
     /// A stream that queues its work on a `hipStream_t` or `CUstream` of the caller's. Null is the
     /// default stream.
     ///
-    /// Dropping it does not wait, and leaves the handle to the caller, who may destroy it at once.
-    /// The buffers and graphs that were used on it stay usable.
+    /// Dropping it leaves the handle to the caller, who may destroy it at once. The buffers and
+    /// graphs that were used on it stay usable. The drop waits only if it closes the device, or while
+    /// another thread waits for this stream.
     ///
     /// # Safety
     /// The handle is a stream of this device, on CUDA in its primary context. It stays so until the
     /// result is dropped, and with it each tensor that was [exported](super::dlpack::Managed::export)
-    /// on it. Its owner does not capture a graph on it when they are dropped.
+    /// on it. Meanwhile its owner captures no graph on it.
     pub unsafe fn from_raw(device: &Device, handle: *mut c_void) -> Result<Self> {
         check_has_handles(device, "from_raw")?;
         if handle.addr() == PER_THREAD {

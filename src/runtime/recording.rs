@@ -117,6 +117,8 @@ impl From<Command<'_>> for Step {
 #[derive(Default)]
 pub(super) struct Recording {
     pub steps: Vec<Step>,
+    /// Whether it is only looked at, and so may name memory that it cannot keep.
+    pub is_never_issued: bool,
     /// Each allocation by its address, and whether any step writes it.
     pub memory: FxHashMap<usize, (Arc<Allocation>, bool)>,
 }

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 struct Redirect {
     original: Range<usize>,
     on_device: bool,
-    /// The elements of each region within it, and whether they are written.
+    /// What each region within it has borrowed, and whether it is written.
     members: Vec<(Runs, bool)>,
     /// `None` where the device works on the original.
     copy: Option<Buffer<u8>>,

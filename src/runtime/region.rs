@@ -46,6 +46,8 @@ pub struct Region<'a> {
     #[cfg_attr(not(feature = "tune"), expect(dead_code))]
     pub(crate) element_type: fn() -> TypeId,
     pub(crate) writable: bool,
+    /// Whether the host memory between its elements may be another's.
+    pub(super) shares_gaps: bool,
 }
 
 impl<'a> Region<'a> {
@@ -53,7 +55,7 @@ impl<'a> Region<'a> {
     #[inline]
     pub(super) fn new<T: 'static>(place: Place<'a>, extent: Extent<'a>) -> Self {
         let (element_size, element_type) = (size_of::<T>(), TypeId::of::<T> as _);
-        Self { place, extent, element_size, element_type, writable: false }
+        Self { place, extent, element_size, element_type, writable: false, shares_gaps: false }
     }
 
     #[inline]

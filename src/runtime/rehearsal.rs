@@ -55,7 +55,8 @@ fn bytes_of<'a>(region: &Region<'a>) -> Slice<'a, u8> {
 impl Stream {
     /// A digest of the images from which `submit` launches kernels. None of its work runs.
     pub(crate) fn digest_of_code(&self, submit: impl FnOnce(&Stream) -> Result<()>) -> Result<u64> {
-        let recording = Arc::new(Mutex::new(Recording::default()));
+        let recording =
+            Arc::new(Mutex::new(Recording { is_never_issued: true, ..Recording::default() }));
         let mut recorder = self.alias();
         recorder.recording = Some(recording.clone());
         submit(&recorder)?;

@@ -1,4 +1,4 @@
-//! The bytes that a view's elements fill, as runs with no gaps.
+//! The bytes that a view has borrowed, as runs with no gaps.
 
 use std::ops::Range;
 
@@ -17,6 +17,9 @@ pub(super) struct Runs {
 impl Runs {
     /// The region is not empty.
     pub fn of(region: &Region<'_>) -> Self {
+        if !region.shares_gaps {
+            return Self { first: region.bytes(), axes: SmallVec::new() };
+        }
         let (layout, size, start) = (region.layout(), region.element_size, region.bytes().start);
         let moving = layout.axes().filter(|&(len, _)| len > 1);
         let mut axes: SmallVec<_> =
@@ -35,13 +38,16 @@ impl Runs {
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(Range<usize>)) {
-        for mut number in 0..self.axes.iter().map(|(_, len)| len).product() {
-            let mut offset = 0;
-            for (step, len) in &self.axes {
-                offset += number % len * step;
-                number /= len;
-            }
-            visit(self.first.start + offset..self.first.end + offset);
+        walk(&self.axes, self.first.start, &mut |start| visit(start..start + self.first.len()));
+    }
+}
+
+fn walk(axes: &[(usize, usize)], start: usize, visit: &mut impl FnMut(usize)) {
+    match *axes {
+        [] => visit(start),
+        [(step, len)] => (0..len).for_each(|index| visit(start + index * step)),
+        [ref inner @ .., (step, len)] => {
+            (0..len).for_each(|index| walk(inner, start + index * step, visit))
         }
     }
 }

@@ -18,13 +18,15 @@ struct Lease {
     queue: Arc<Queue>,
     /// `Some` if the queue is another library's.
     heir: Option<Arc<Queue>>,
-    twin: OnceLock<Box<dyn Any + Send + Sync>>,
+    twin: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         match &self.heir {
             Some(heir) => self.device.context().retire(&self.queue, heir),
+            // The other library still queues work on it, which would hold up the next stream's.
+            None if self.twin.get().is_some_and(|twin| Arc::strong_count(twin) > 1) => {}
             None => self.device.context().return_queue(self.queue.clone()),
         }
     }
@@ -88,7 +90,7 @@ impl Stream {
     }
 
     /// Another library's object for this stream. It is dropped after the last use of the handle.
-    pub(crate) fn twin(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+    pub(crate) fn twin(&self) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
         &self.lease.twin
     }
 

@@ -127,7 +127,10 @@ impl Stream {
         }
         match region.place.owner {
             Some(owner) if owner.device == *self.device() => {
-                if self.recording.is_some() && matches!(owner.origin, Origin::Borrowed) {
+                if let Some(recording) = &self.recording
+                    && matches!(owner.origin, Origin::Borrowed)
+                    && !recording.lock().is_never_issued
+                {
                     return Err(outlived_by_a_graph(name));
                 }
                 Ok(region.place)

@@ -17,6 +17,7 @@ use crate::layout::Layout;
 pub struct View<'a, T> {
     pub(super) place: Place<'a>,
     pub(crate) layout: Layout,
+    shares_gaps: bool,
     borrow: PhantomData<&'a [T]>,
 }
 
@@ -49,14 +50,15 @@ impl<'a, T: Pod> Slice<'a, T> {
 
 impl<'a, T: Pod> View<'a, T> {
     pub(super) fn new(place: Place<'a>, layout: Layout) -> Self {
-        Self { place, layout, borrow: PhantomData }
+        Self { place, layout, shares_gaps: false, borrow: PhantomData }
     }
 
     /// # Safety
     /// The elements, but not the gaps between them, are host memory that is borrowed for `'a`.
     #[cfg(feature = "ndarray")]
     pub(crate) unsafe fn of_host(origin: *const T, layout: Layout) -> Self {
-        Self::new(Place { owner: None, address: origin.expose_provenance() }, layout)
+        let place = Place { owner: None, address: origin.expose_provenance() };
+        Self { shares_gaps: true, ..Self::new(place, layout) }
     }
 
     fn with(self, (offset, layout): (isize, Layout)) -> Self {
@@ -149,7 +151,7 @@ impl<'a, T: Pod> View<'a, T> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         let extent = Extent::Strided(&self.layout);
-        Region::new::<T>(self.place, extent)
+        Region { shares_gaps: self.shares_gaps, ..Region::new::<T>(self.place, extent) }
     }
 
     /// A view of an op's scratch memory, with the lifetime of the op's own arguments.

@@ -43,8 +43,8 @@ impl GatedNormOp {
         let stream = stream_of(device).map_err(candle::Error::wrap)?;
         let launched = stream.scope(|scope| {
             let [x, gate, weight] =
-                inputs.map(|(slice, layout)| Ok::<_, Error>((scope.borrow(slice)?, layout)));
-            let args = self.args([x?, gate?, weight?], scope.borrow_mut(&mut y)?)?;
+                inputs.map(|(slice, layout)| Ok::<_, Error>((scope.borrow_cudarc(slice)?, layout)));
+            let args = self.args([x?, gate?, weight?], scope.borrow_cudarc_mut(&mut y)?)?;
             Rowwise::<GatedNorm<T>>::launch(&stream, args)
         });
         launched.map_err(candle::Error::wrap)?;

@@ -21,8 +21,8 @@ pub fn consume(capsule: &Bound<'_, PyCapsule>) -> PyResult<Managed> {
     }
 }
 
-/// The tensor is of [`Abi::Versioned`].
 pub fn wrap(python: Python<'_>, tensor: Managed) -> PyResult<Bound<'_, PyCapsule>> {
+    assert_eq!(tensor.abi(), Abi::Versioned, "the name would be wrong");
     // SAFETY: the pointer is valid until a consumer or the destructor deletes it.
     unsafe {
         PyCapsule::new_with_pointer_and_destructor(

@@ -41,6 +41,11 @@ impl Managed {
         Self { pointer, abi }
     }
 
+    /// Which struct it is.
+    pub fn abi(&self) -> Abi {
+        self.abi
+    }
+
     /// Hands the tensor to a consumer, which is to call its deleter.
     pub fn into_raw(self) -> NonNull<c_void> {
         std::mem::ManuallyDrop::new(self).pointer

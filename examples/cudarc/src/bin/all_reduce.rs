@@ -35,8 +35,9 @@ fn sum_within_scopes(
         return group_end().map(drop).map_err(failure);
     };
     stream.scope(|scope| {
-        comm.all_reduce(&scope.lend(share)?, &mut scope.lend_mut(sum)?, &ReduceOp::Sum)
-            .map_err(failure)?;
+        let share = scope.lend_cudarc(&comm.stream(), share)?;
+        let mut sum = scope.lend_cudarc_mut(&comm.stream(), sum)?;
+        comm.all_reduce(&share, &mut sum, &ReduceOp::Sum).map_err(failure)?;
         sum_within_scopes(cards, shares, sums)
     })
 }
@@ -54,7 +55,7 @@ fn main() -> Result<()> {
     let (mut streams, mut twins, mut shares, mut sums) = (vec![], vec![], vec![], vec![]);
     for rank in 0..count {
         let stream = Device::open(&format!("cuda:{rank}"))?.stream()?;
-        twins.push(stream.to_cudarc()?.clone());
+        twins.push(stream.to_cudarc()?);
         shares.push(share_of(rank, &stream)?);
         sums.push(stream.zeros(LEN)?);
         streams.push(stream);

@@ -17,7 +17,7 @@ fn main() -> Result<()> {
     let mut doubled = theirs.alloc_zeros::<u32>(LEN)?;
     let adopted = Stream::from_cudarc(&theirs)?;
     adopted.scope(|scope| {
-        let (a, c) = (scope.borrow(&a)?, scope.borrow_mut(&mut doubled)?);
+        let (a, c) = (scope.borrow_cudarc(&a)?, scope.borrow_cudarc_mut(&mut doubled)?);
         VectorAdd::launch(&adopted, VectorAddArgs::new(a, a, c))
     })?;
     ensure!(theirs.clone_dtoh(&doubled)?.into_iter().eq(numbers.iter().map(|number| 2 * number)));
@@ -26,7 +26,8 @@ fn main() -> Result<()> {
     let ours = device.stream()?;
     let (mut copy, mut sum) = (ours.scratch::<u32>(LEN)?, ours.scratch::<u32>(LEN)?);
     ours.scope(|scope| -> Result<()> {
-        Ok(ours.to_cudarc()?.memcpy_dtod(&doubled, &mut scope.lend_mut(&mut copy)?)?)
+        let lent = ours.to_cudarc()?;
+        Ok(lent.memcpy_dtod(&doubled, &mut scope.lend_cudarc_mut(&lent, &mut copy)?)?)
     })?;
     VectorAdd::launch(&ours, VectorAddArgs::new(&copy, &copy, &mut sum))?;
     ensure!(ours.download(&sum)?.into_iter().eq(numbers.iter().map(|number| 4 * number)));

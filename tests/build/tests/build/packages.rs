@@ -1,7 +1,6 @@
 //! The guide's crate gets tilekit as its users will: from its packages, and from a git URL.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use crate::project::{Project, checkout, passes};
@@ -37,8 +36,11 @@ fn both_kernels_run(project: &Project, source: &str, more: &str) {
 #[ignore = "needs nvcc, and builds the library again"]
 fn tool_a_crate_builds_from_the_packages() {
     let (project, version) = (Project::new(), env!("CARGO_PKG_VERSION"));
-    let packaged = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside/package");
+    // A new folder, as cargo would verify against what it once unpacked of this version from an old one.
+    let target = tempfile::tempdir().unwrap();
+    let packaged = target.path().join("package");
     let mut package = project.cargo("package --allow-dirty");
+    package.env("CARGO_TARGET_DIR", target.path());
     passes(package.args(CRATES.map(|name| format!("--package={name}"))).current_dir(checkout()));
 
     // Apart from the checkout, so that a file which a package lacks is not found there.
@@ -64,6 +66,6 @@ fn tool_a_crate_builds_from_the_packages() {
 #[test]
 #[ignore = "needs nvcc and git, and builds the last commit"]
 fn tool_a_crate_builds_from_a_git_url() {
-    let url = url::Url::from_directory_path(checkout()).unwrap();
-    both_kernels_run(&Project::new(), &format!("git = {:?}", url.as_str()), "");
+    let url = format!("file://{}", checkout().display());
+    both_kernels_run(&Project::new(), &format!("git = {url:?}"), "");
 }

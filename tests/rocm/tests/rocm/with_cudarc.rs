@@ -15,6 +15,11 @@ fn queued(stream: &Arc<CudaStream>, value: u32) -> CudaSlice<u32> {
     stream.clone_dtod(&stream.clone_htod(&[value; 8]).unwrap()).unwrap()
 }
 
+fn unwritten(stream: &Arc<CudaStream>) -> CudaSlice<u32> {
+    // SAFETY: the tests write it before they read it.
+    unsafe { stream.alloc(8) }.unwrap()
+}
+
 /// cudarc tracks the uses of a slice in the last of these alone.
 fn each_kind_of_stream() -> [Arc<CudaStream>; 3] {
     let context = || CudaContext::new(0).unwrap();
@@ -28,13 +33,15 @@ fn tool_on_cudarcs_stream_nothing_is_copied_or_waited_for() {
         let theirs = CudaContext::new(0)?.default_stream();
         let (x, mut y) = (queued(&theirs, 7), theirs.alloc_zeros::<u32>(8)?);
         let ours = Stream::from_cudarc(&theirs)?;
-        assert!(Arc::ptr_eq(ours.to_cudarc()?, &theirs));
+        assert!(Arc::ptr_eq(&ours.to_cudarc()?, &theirs));
         let calls = || {
             ["hipMemcpyAsync", "hipEventRecord", "hipStreamSynchronize"].map(|it| driver.calls(it))
         };
         let [copies, records, waits] = calls();
         let (part, mut place) = (x.slice(..3), y.slice_mut(5..));
-        ours.scope(|scope| ours.copy(scope.borrow_mut(&mut place)?, scope.borrow(&part)?))?;
+        ours.scope(|scope| {
+            ours.copy(scope.borrow_cudarc_mut(&mut place)?, scope.borrow_cudarc(&part)?)
+        })?;
         assert_eq!(calls(), [copies + 1, records, waits]);
         assert_eq!(theirs.clone_dtoh(&y)?, [0, 0, 0, 0, 0, 7, 7, 7]);
         Ok(())
@@ -54,9 +61,12 @@ fn tool_a_borrowed_slice_keeps_its_order_whichever_streams_meet() {
             each_kind_of_stream().iter().flat_map(|home| borrowers.iter().map(move |it| (home, it)))
         {
             for worker in [borrower, &elsewhere] {
-                let (mut x, mut y) = (queued(home, 7), home.alloc_zeros::<u32>(8)?);
-                borrower
-                    .scope(|scope| worker.copy(scope.borrow_mut(&mut y)?, scope.borrow(&x)?))?;
+                let (mut x, mut y) = (queued(home, 7), unwritten(home));
+                borrower.scope(|scope| {
+                    worker.copy(scope.borrow_cudarc_mut(&mut y)?, scope.borrow_cudarc(&x)?)
+                })?;
+                // cudarc remembers only the last read.
+                let _later_read = home.clone_dtod(&x)?;
                 home.memset_zeros(&mut x)?;
                 drop(x);
                 assert_eq!(home.clone_dtoh(&y)?, [7; 8]);
@@ -72,15 +82,14 @@ fn tool_a_lent_buffer_keeps_its_order_on_each_of_cudarcs_streams() {
     on_cuda(|_| -> Outcome {
         let device = Device::open("cuda")?;
         let (lender, other) = (device.stream()?, device.stream()?);
-        let twin = lender.to_cudarc()?;
-        for worker in [twin.clone(), twin.context().new_stream()?] {
+        for worker in each_kind_of_stream().into_iter().chain([lender.to_cudarc()?]) {
             let sevens = other.upload(&[7u32; 8])?;
             let (mut x, mut y) = (other.scratch::<u32>(8)?, other.zeros::<u32>(8)?);
             other.copy(&mut x, &sevens)?;
             lender.scope(|scope| -> Outcome {
                 Ok(worker.memcpy_dtod(
-                    &scope.lend(x.slice(..2)?)?,
-                    &mut scope.lend_mut(y.slice_mut(6..)?)?,
+                    &scope.lend_cudarc(&worker, x.slice(..2)?)?,
+                    &mut scope.lend_cudarc_mut(&worker, y.slice_mut(6..)?)?,
                 )?)
             })?;
             drop(x);
@@ -94,7 +103,8 @@ fn tool_a_lent_buffer_keeps_its_order_on_each_of_cudarcs_streams() {
 #[ignore = "needs HIP's headers"]
 fn tool_either_library_may_drop_a_shared_stream_first() {
     on_cuda(|_| -> Outcome {
-        let twin = Device::open("cuda:1")?.stream()?.to_cudarc()?.clone();
+        let twin = Device::open("cuda:1")?.stream()?.to_cudarc()?;
+        assert_ne!(Device::open("cuda:1")?.stream()?.as_raw()?, twin.cu_stream().cast());
         assert_eq!(twin.clone_dtoh(&queued(&twin, 7))?, [7; 8]);
 
         let adopted = Stream::from_cudarc(&CudaContext::new(0)?.new_stream()?)?;
@@ -120,10 +130,13 @@ fn tool_what_cannot_be_shared_is_refused_by_name() {
         let (ours, far) =
             (Stream::from_cudarc(&default)?, queued(&CudaContext::new(1)?.default_stream(), 7));
         says(
-            ours.scope(|scope| scope.borrow(&far).map(drop)),
+            ours.scope(|scope| scope.borrow_cudarc(&far).map(drop)),
             "`slice` is on cuda:1 (Stand-in 1), but",
         );
-        says(ours.scope(|scope| scope.lend(&[1u32]).map(drop)), "`slice` is host data");
+        says(
+            ours.scope(|scope| scope.lend_cudarc(&default, &[1u32]).map(drop)),
+            "`slice` is host data",
+        );
 
         // SAFETY: the default stream always exists.
         let raw = unsafe { Stream::from_raw(ours.device(), std::ptr::null_mut()) }?;

@@ -27,8 +27,8 @@ fn a_lent_pointer_can_be_borrowed_back_but_not_captured() {
 fn a_bad_pointer_is_refused() {
     let stream = stream();
     let borrow = |address, len| {
-        // SAFETY: each is refused or empty, so none is used.
         stream.scope(|scope| {
+            // SAFETY: each is refused or empty, so none is used.
             unsafe { scope.borrow_raw(address as *const u32, len) }.map(|it| it.len())
         })
     };
@@ -61,7 +61,7 @@ fn gpu_cuda_cudarc_and_tilekit_wait_for_each_others_slow_work() -> Result<(), Bo
             let total = slow_sum(&slow, &filled(&slow, 1, 1000)?)?;
             let mut slice = theirs.clone_htod(&[7u32])?;
             ours.scope(|scope| {
-                let mut slice = scope.borrow_mut(&mut slice)?;
+                let mut slice = scope.borrow_cudarc_mut(&mut slice)?;
                 ours.copy(&mut slice, &total)?;
                 increment(ours, slice)
             })?;
@@ -70,9 +70,8 @@ fn gpu_cuda_cudarc_and_tilekit_wait_for_each_others_slow_work() -> Result<(), Bo
             let total = slow_sum(&slow, &filled(&slow, 2, 1000)?)?;
             let mut copy = slow.zeros::<u32>(1)?;
             ours.scope(|scope| -> Result<(), Box<dyn Error>> {
-                Ok(ours
-                    .to_cudarc()?
-                    .memcpy_dtod(&scope.lend(&total)?, &mut scope.lend_mut(&mut copy)?)?)
+                let total = scope.lend_cudarc(&theirs, &total)?;
+                Ok(theirs.memcpy_dtod(&total, &mut scope.lend_cudarc_mut(&theirs, &mut copy)?)?)
             })?;
             drop(total);
             assert_eq!(slow.download(&copy)?, [2000]);

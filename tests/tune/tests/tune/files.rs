@@ -129,3 +129,17 @@ fn eight_processes_at_once_lose_no_winner() -> Result<()> {
     assert_eq!(children.map(|mut child| child.wait().unwrap().success()), [true; 8]);
     lengths.into_iter().try_for_each(|len| winner(&path, len).map(|found| assert!(found.is_some())))
 }
+
+#[test]
+fn a_stored_winner_serves_borrowed_memory_too() -> Result<()> {
+    let ((_folder, path), stream) = (new_file(), stream());
+    fs::write(&path, version_1(&path)?).unwrap();
+    let mut y = stream.zeros::<f32>(128)?;
+    let found = stream.scope(|scope| {
+        // SAFETY: the elements are lent for the scope, on its stream.
+        let y = unsafe { scope.borrow_raw_mut(scope.lend_raw_mut(&mut y)?, 128) }?;
+        Tuner::open(&path)?.winner::<Sevens>(&stream, &y)
+    });
+    assert_eq!(found?, Some(Choice::Variant(PACKED)));
+    Ok(())
+}
