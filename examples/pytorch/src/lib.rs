@@ -68,8 +68,8 @@ fn gated_norm<'py>(
     epsilon: f32,
 ) -> PyResult<()> {
     let (python, stream) = (x.py(), adopt(stream).map_err(exception)?);
-    // SAFETY: as for any op of torch's, its tensors are ready on the current stream, and `y` is new.
     let import = |name, tensor| {
+        // SAFETY: as for any op of torch, its tensors are ready on the current stream; `y` is new.
         unsafe { capsule::consume(tensor)?.import(&stream, name) }.map_err(exception)
     };
     let mut tensors =
