@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use hf_hub::api::sync::ApiBuilder;
+use hf_hub::{HFClientSync, split_id};
 use safetensors::{Dtype, SafeTensors};
 use tilekit::{Float, Stream, bf16, f16};
 use tokenizers::{Tokenizer, TruncationParams};
@@ -27,9 +27,11 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Downloads [`MINI_LM`], unless the hub's cache has it.
     pub fn from_hub() -> Result<Self> {
-        let repository = ApiBuilder::from_env().build()?.model(MINI_LM.into());
+        let (owner, model) = split_id(MINI_LM);
+        let repository = HFClientSync::new()?.model(owner, model);
         Self::open(|name| {
-            repository.get(name).with_context(|| format!("cannot get {name} of {MINI_LM}"))
+            let download = repository.download_file().filename(name).send();
+            download.with_context(|| format!("cannot get {name} of {MINI_LM}"))
         })
     }
 
