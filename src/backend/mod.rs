@@ -7,6 +7,8 @@ mod interface;
 mod name;
 mod rocm;
 
+#[cfg(feature = "cudarc")]
+pub(crate) use cuda::failure as cuda_failure;
 pub use interface::ArgName;
 pub(crate) use interface::*;
 pub(crate) use name::DeviceName;

@@ -9,22 +9,32 @@ use cudarc::driver::{
 };
 
 use super::Scope;
-use super::cudarc_streams::{failure, open};
-use crate::error::{Error, Result};
-use crate::runtime::{Region, Slice, SliceMut};
+use super::cudarc_streams::failure;
+use crate::error::Result;
+use crate::runtime::{Device, Region, Slice, SliceMut};
 
+// Another crate may implement cudarc's traits for these very types, with an element of its own, so
+// the seals name the element and tell reads from writes.
 mod sealed {
-    pub trait Sealed {}
+    pub trait Readable<T> {}
+    pub trait Writable<T> {}
 
-    impl<T> Sealed for super::CudaSlice<T> {}
-    impl<T> Sealed for super::CudaView<'_, T> {}
-    impl<T> Sealed for super::CudaViewMut<'_, T> {}
+    impl<T> Readable<T> for super::CudaSlice<T> {}
+    impl<T> Readable<T> for super::CudaView<'_, T> {}
+    impl<T> Readable<T> for super::CudaViewMut<'_, T> {}
+    impl<T> Writable<T> for super::CudaSlice<T> {}
+    impl<T> Writable<T> for super::CudaViewMut<'_, T> {}
 }
 
 /// cudarc's `CudaSlice`, `CudaView` and `CudaViewMut`. It is sealed, as a launch trusts the address.
-pub trait CudarcSlice: sealed::Sealed {}
+pub trait CudarcSlice<T>: DevicePtr<T> + sealed::Readable<T> {}
 
-impl<S: sealed::Sealed> CudarcSlice for S {}
+impl<T, S: DevicePtr<T> + sealed::Readable<T>> CudarcSlice<T> for S {}
+
+/// cudarc's `CudaSlice` and `CudaViewMut`. It is sealed too.
+pub trait CudarcSliceMut<T>: DevicePtrMut<T> + sealed::Writable<T> {}
+
+impl<T, S: DevicePtrMut<T> + sealed::Writable<T>> CudarcSliceMut<T> for S {}
 
 /// `worker` follows `owner` from when this is made, and `owner` follows `worker` once it is dropped.
 ///
@@ -36,11 +46,15 @@ struct Detour {
 }
 
 impl Detour {
-    fn new(owner: &Arc<CudaStream>, worker: &Arc<CudaStream>) -> Result<Option<Self>> {
+    fn new(
+        device: &Device,
+        owner: &Arc<CudaStream>,
+        worker: &Arc<CudaStream>,
+    ) -> Result<Option<Self>> {
         if owner == worker {
             return Ok(None);
         }
-        worker.join(owner).map_err(failure("CudaStream::join"))?;
+        worker.join(owner).map_err(failure(device, "CudaStream::join"))?;
         Ok(Some(Self { owner: owner.clone(), worker: worker.clone() }))
     }
 }
@@ -66,20 +80,17 @@ impl<T> Drop for Unowned<T> {
 
 impl<'env> Scope<'env> {
     /// A `CudaSlice` or a view of one, as an input. It may be from any stream of the scope's card.
-    pub fn borrow_cudarc<T: Pod>(
-        &self,
-        slice: &'env (impl DevicePtr<T> + CudarcSlice),
-    ) -> Result<Slice<'_, T>> {
-        self.borrow_with(slice.stream(), slice.len(), |stream| slice.device_ptr(stream))
+    pub fn borrow_cudarc<T: Pod>(&self, slice: &'env impl CudarcSlice<T>) -> Result<Slice<'_, T>> {
+        self.borrow_with(slice.stream().clone(), slice.len(), |stream| slice.device_ptr(stream))
     }
 
     /// A `CudaSlice` or `CudaViewMut`, as an output.
     pub fn borrow_cudarc_mut<T: Pod>(
         &self,
-        slice: &'env mut (impl DevicePtrMut<T> + CudarcSlice),
+        slice: &'env mut impl CudarcSliceMut<T>,
     ) -> Result<SliceMut<'_, T>> {
         let (home, len) = (slice.stream().clone(), slice.len());
-        self.borrow_with(&home, len, |stream| slice.device_ptr_mut(stream)).map(SliceMut::exclusive)
+        self.borrow_with(home, len, |stream| slice.device_ptr_mut(stream)).map(SliceMut::exclusive)
     }
 
     /// A buffer or slice, for cudarc to read on the stream `to`, which is any of the scope's card.
@@ -102,27 +113,21 @@ impl<'env> Scope<'env> {
         Ok(unsafe { self.as_cuda_slice(to, slice.into().region())?.as_mut() }.as_view_mut())
     }
 
-    /// The scope's stream, once `argument`, whose stream is `other`, is known to be on its card.
-    fn stream_beside(&self, other: &CudaStream, argument: &str) -> Result<Arc<CudaStream>> {
-        let own = self.stream.to_cudarc()?;
-        if other.context() == own.context() {
-            return Ok(own);
-        }
-        let (there, here) = (open(other.context(), argument)?, self.stream.device());
-        Err(Error::invalid_argument(argument, format!("is on {there}, but the scope is on {here}")))
-    }
-
     fn borrow_with<T: Pod>(
         &self,
-        home: &Arc<CudaStream>,
+        home: Arc<CudaStream>,
         len: usize,
         claim: impl FnOnce(&'env CudaStream) -> (u64, SyncOnDrop<'env>),
     ) -> Result<Slice<'_, T>> {
-        self.at_the_end(Detour::new(home, &self.stream_beside(home, "slice")?)?);
-        let own = self.stream.cudarc_twin()?;
-        let (address, record) = claim(own);
-        self.at_the_end(record);
-        own.context().check_err().map_err(failure("CudaStream::wait"))?;
+        let device = self.stream.device();
+        // SAFETY: only the detour keeps it, and that ends with the scope.
+        let own = unsafe { self.stream.wrapped_in(home.context(), "slice") }?;
+        // To cudarc the use is on the slice's own stream, where it tracks uses if it does anywhere.
+        // SAFETY: only `record` keeps the reference, and it is dropped before `home`.
+        let (address, record) = claim(unsafe { &*Arc::as_ptr(&home) });
+        let detour = Detour::new(device, &home, &own)?;
+        home.context().check_err().map_err(failure(device, "CudaStream::wait"))?;
+        self.at_the_end((detour, record, home));
         // SAFETY: cudarc's slice is borrowed until the scope ends. The stream now follows its
         // conflicting uses, and at that end its later ones are put after the stream.
         unsafe { self.borrow_at("slice", address as usize, len) }
@@ -133,11 +138,13 @@ impl<'env> Scope<'env> {
         to: &Arc<CudaStream>,
         region: Region<'_>,
     ) -> Result<NonNull<CudaSlice<T>>> {
-        let (own, len) = (self.stream_beside(to, "to")?, region.len());
+        let (device, len) = (self.stream.device(), region.len());
+        // SAFETY: only the detour keeps it, and that ends with the scope.
+        let own = unsafe { self.stream.wrapped_in(to.context(), "to") }?;
         let address = self.lend_region(region)?;
-        let detour = Detour::new(&own, to)?;
+        let detour = Detour::new(device, &own, to)?;
         // The call below would panic on an error that cudarc has kept from an earlier `Drop`.
-        to.context().bind_to_thread().map_err(failure("CudaContext::bind_to_thread"))?;
+        to.context().bind_to_thread().map_err(failure(device, "CudaContext::bind_to_thread"))?;
         // SAFETY: the elements are lent until the scope ends, and `Unowned` does not free them.
         let mut slice = Box::new(unsafe { to.upgrade_device_ptr(address as u64, len) });
         // To cudarc's other streams, all that is on this one now is the slice's last write.

@@ -1,14 +1,12 @@
 //! Streams as cudarc's.
 
 use std::any::Any;
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use parking_lot::Mutex;
 
-use crate::backend::DeviceName;
+use crate::backend::{DeviceName, cuda_failure};
 use crate::device_info::Platform;
 use crate::error::{Error, Result};
 use crate::runtime::{Device, Stream};
@@ -24,73 +22,99 @@ impl Stream {
     /// [`capture`](Self::capture).
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         let adopt = || {
-            let device = open(stream.context(), "stream")?;
+            let device = Device::open_named(card_of(stream.context(), "stream")?)?;
             // SAFETY: it is of the device's primary context, and is kept below.
             let ours = unsafe { Self::from_raw(&device, stream.cu_stream().cast()) }?;
-            ours.twin().get_or_init(|| stream.clone());
+            ours.owner().get_or_init(|| stream.clone());
             Ok(ours)
         };
         adopt().map_err(|error: Error| error.in_op("from_cudarc"))
     }
 
-    /// This stream as cudarc's. What either library queues on it runs in one order.
+    /// This stream as one of `context`'s. What either library queues on it runs in one order, and
+    /// cudarc orders it with the other uses of that context's slices. As `new_stream` does, it
+    /// waits for the card if the context has had no stream but the default ones.
     ///
-    /// cudarc may keep the result for any time, so lending it a stream from
-    /// [`Device::stream`] keeps that device open until the process ends.
-    pub fn to_cudarc(&self) -> Result<Arc<CudaStream>> {
-        let twin = self.ensure_twin().map_err(|error| error.in_op("to_cudarc"))?;
-        Ok(twin.clone().downcast().expect("only this module makes twins"))
+    /// cudarc may keep the result for any time, so the device may stay open until the process ends.
+    /// cudarc must not capture a graph on it; use [`capture`](Self::capture).
+    pub fn to_cudarc(&self, context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
+        static LENT: Mutex<Lent> = Mutex::new(Lent { streams: Vec::new(), trackers: Vec::new() });
+        let lend = || {
+            // SAFETY: it is dropped here, unless `LENT` keeps the handle valid for it.
+            let wrapped = unsafe { self.wrapped_in(context, "context") }?;
+            match self.owner().get().and_then(|owner| owner.clone().downcast().ok()) {
+                Some(original) if is_same(&original, &wrapped) => Ok(original),
+                None if self.is_adopted() => Err(Error::unsupported(
+                    "the stream is from `from_raw`, and cudarc could outlive its handle; wrap the \
+                     handle with cudarc, and call `from_cudarc`",
+                )),
+                _ => LENT.lock().keep(self, wrapped),
+            }
+        };
+        lend().map_err(|error| error.in_op("to_cudarc"))
     }
 
-    pub(super) fn cudarc_twin(&self) -> Result<&CudaStream> {
-        Ok(self.ensure_twin()?.downcast_ref().expect("only this module makes twins"))
-    }
-
-    fn ensure_twin(&self) -> Result<&Arc<dyn Any + Send + Sync>> {
-        let device = self.device();
-        if device.info().platform != Platform::Cuda {
-            return Err(Error::unsupported(format!("cudarc needs an NVIDIA card, not {device}")));
+    /// The handle as a stream of `context`, which `argument` belongs to.
+    ///
+    /// # Safety
+    /// The result is not used once the handle is invalid.
+    pub(super) unsafe fn wrapped_in(
+        &self,
+        context: &Arc<CudaContext>,
+        argument: &str,
+    ) -> Result<Arc<CudaStream>> {
+        let (here, there) = (self.device(), card_of(context, argument)?);
+        if here.name() != there {
+            let problem = format!("is on cuda:{}, but the stream is on {here}", there.ordinal);
+            return Err(Error::invalid_argument(argument, problem));
         }
-        let handle = self.as_raw()?;
-        if self.twin().get().is_none() && !self.is_adopted() {
-            // SAFETY: our streams are of the primary context and last as long as their device,
-            // which stays open. A `Scope` orders the uses of memory that both libraries see.
-            let twin = unsafe { lasting_context(device)?.wrap_borrowed_stream(handle.cast()) };
-            self.twin().get_or_init(|| twin);
-        }
-        self.twin().get().ok_or_else(|| {
-            Error::unsupported(
-                "the stream is from `from_raw`, and cudarc could outlive its handle; wrap the \
-                 handle with cudarc, and call `from_cudarc`",
-            )
-        })
+        // SAFETY: both are of the card's primary context, and the caller bounds the handle's use.
+        Ok(unsafe { context.wrap_borrowed_stream(self.as_raw()?.cast()) })
     }
 }
 
-/// The device that `argument`, which is of this context, is on.
-pub(super) fn open(context: &CudaContext, argument: &str) -> Result<Device> {
+/// What must outlast cudarc's use of the streams that it was lent. It tells of no drop, so each
+/// loan clears away those that have ended.
+struct Lent {
+    /// Each with what keeps its handle valid.
+    streams: Vec<(Arc<CudaStream>, Arc<dyn Any + Send + Sync>)>,
+    /// An idle stream of each context, as cudarc orders slices across streams only while it has one
+    /// that it made itself.
+    trackers: Vec<Arc<CudaStream>>,
+}
+
+impl Lent {
+    fn keep(&mut self, ours: &Stream, wrapped: Arc<CudaStream>) -> Result<Arc<CudaStream>> {
+        self.streams.retain_mut(|(lent, _)| Arc::get_mut(lent).is_none());
+        self.trackers.retain(|tracker| Arc::strong_count(tracker.context()) > 1);
+        if let Some((lent, _)) = self.streams.iter().find(|(lent, _)| is_same(lent, &wrapped)) {
+            return Ok(lent.clone());
+        }
+        let context = wrapped.context();
+        if !self.trackers.iter().any(|tracker| Arc::ptr_eq(tracker.context(), context)) {
+            let tracker = context.new_stream();
+            self.trackers.push(tracker.map_err(failure(ours.device(), "CudaContext::new_stream"))?);
+        }
+        self.streams.push((wrapped.clone(), ours.keeper()));
+        Ok(wrapped)
+    }
+}
+
+/// Each `CudaContext::new` tracks its own slices, although all those of a card compare equal.
+fn is_same(a: &Arc<CudaStream>, b: &Arc<CudaStream>) -> bool {
+    a == b && Arc::ptr_eq(a.context(), b.context())
+}
+
+/// The card that `argument`, which is of this context, is on.
+fn card_of(context: &CudaContext, argument: &str) -> Result<DeviceName> {
     if !context.is_primary() {
         let problem = "is of a context that is not the primary one; use `CudaContext::new`";
         return Err(Error::invalid_argument(argument, problem));
     }
-    Device::open_named(DeviceName { platform: Platform::Cuda, ordinal: context.ordinal() })
+    Ok(DeviceName { platform: Platform::Cuda, ordinal: context.ordinal() })
 }
 
-fn lasting_context(device: &Device) -> Result<Arc<CudaContext>> {
-    static KEPT: Mutex<BTreeMap<usize, (Device, Arc<CudaStream>)>> = Mutex::new(BTreeMap::new());
-    let mut kept = KEPT.lock();
-    let (_, second_stream) = match kept.entry(device.name().ordinal) {
-        Entry::Occupied(entry) => entry.into_mut(),
-        Entry::Vacant(entry) => {
-            let context = CudaContext::new(*entry.key()).map_err(failure("CudaContext::new"))?;
-            // cudarc orders slices across streams only once it has made a stream itself.
-            let stream = context.default_stream().fork().map_err(failure("CudaStream::fork"))?;
-            entry.insert((device.clone(), stream))
-        }
-    };
-    Ok(second_stream.context().clone())
-}
-
-pub(super) fn failure(call: &'static str) -> impl Fn(DriverError) -> Error {
-    move |error| Error::Driver { call, code: error.0 as i32, description: error.to_string() }
+/// A kernel's crash may first show in a call of cudarc's, and poisons the device there too.
+pub(super) fn failure(device: &Device, call: &'static str) -> impl Fn(DriverError) -> Error {
+    move |error| device.note_failure(cuda_failure(call, error.0))
 }

@@ -6,10 +6,12 @@
 //! | HIP, CUDA | [`Stream::from_raw`] | [`Stream::as_raw`] | [`Scope::borrow_raw`] | [`Scope::lend_raw`] |
 //! | DLPack | | | [`dlpack::Managed::import`] | [`dlpack::Managed::export`] |
 //!
-//! With the feature `ndarray`, that crate's views convert into [`View`](crate::View) and
-//! [`ViewMut`](crate::ViewMut), for [`run`](crate::Launch::run).
+//! The first row needs the feature `cudarc`. With the feature `ndarray`, that crate's views convert
+//! into [`View`](crate::View) and [`ViewMut`](crate::ViewMut), for [`run`](crate::Launch::run).
 
+#[cfg(feature = "cudarc")]
 mod cudarc_loans;
+#[cfg(feature = "cudarc")]
 mod cudarc_streams;
 pub mod dlpack;
 #[cfg(feature = "ndarray")]
@@ -18,8 +20,10 @@ mod raw_streams;
 mod scope;
 
 /// The release of cudarc whose types this module takes.
+#[cfg(feature = "cudarc")]
 pub use cudarc;
-pub use cudarc_loans::CudarcSlice;
+#[cfg(feature = "cudarc")]
+pub use cudarc_loans::{CudarcSlice, CudarcSliceMut};
 pub use scope::Scope;
 
 #[cfg(doc)]

@@ -95,6 +95,7 @@ impl<'env> Scope<'env> {
         Ok(address)
     }
 
+    #[cfg(feature = "cudarc")]
     pub(super) fn at_the_end(&self, handback: impl Handback + 'env) {
         self.handbacks.borrow_mut().push(Box::new(handback));
     }

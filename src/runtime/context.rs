@@ -61,7 +61,7 @@ impl Context {
     }
 
     #[cold]
-    fn note_failure(&self, error: Error) -> Error {
+    pub fn note_failure(&self, error: Error) -> Error {
         let Error::Fault { cause, .. } = error else { return error };
         let mut kernels = Vec::<String>::new();
         for queue in &self.queues.lock().all {

@@ -87,6 +87,12 @@ impl Device {
         &self.0.context
     }
 
+    /// Takes an error that another library met as one of the device's own.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn note_failure(&self, error: Error) -> Error {
+        self.context().note_failure(error)
+    }
+
     /// An embedded kernel, loaded on first use.
     #[inline]
     pub(crate) fn kernel(

@@ -18,15 +18,14 @@ struct Lease {
     queue: Arc<Queue>,
     /// `Some` if the queue is another library's.
     heir: Option<Arc<Queue>>,
-    twin: OnceLock<Arc<dyn Any + Send + Sync>>,
+    #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
+    owner: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         match &self.heir {
             Some(heir) => self.device.context().retire(&self.queue, heir),
-            // The other library still queues work on it, which would hold up the next stream's.
-            None if self.twin.get().is_some_and(|twin| Arc::strong_count(twin) > 1) => {}
             None => self.device.context().return_queue(self.queue.clone()),
         }
     }
@@ -58,7 +57,7 @@ impl Device {
     }
 
     fn stream_on(&self, queue: Arc<Queue>, heir: Option<Arc<Queue>>) -> Stream {
-        let lease = Arc::new(Lease { device: self.clone(), queue, heir, twin: OnceLock::new() });
+        let lease = Arc::new(Lease { device: self.clone(), queue, heir, owner: OnceLock::new() });
         Stream { lease, redirects: None, recording: None }
     }
 }
@@ -85,15 +84,6 @@ impl Stream {
         self.queue().raw
     }
 
-    pub(crate) fn is_adopted(&self) -> bool {
-        self.lease.heir.is_some()
-    }
-
-    /// Another library's object for this stream. It is dropped after the last use of the handle.
-    pub(crate) fn twin(&self) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
-        &self.lease.twin
-    }
-
     /// Another handle to the same line of work. It is not public, so that an op cannot keep the
     /// stream that `run` or a capture lends it.
     pub(crate) fn alias(&self) -> Self {
@@ -112,6 +102,23 @@ impl Stream {
         let reason =
             "it cannot be captured in a graph; call it before the capture or between replays";
         Err(Error::unsupported(reason).in_op(method))
+    }
+}
+
+#[cfg(feature = "cudarc")]
+impl Stream {
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.lease.heir.is_some()
+    }
+
+    /// The other library's object for an adopted stream. It is dropped after the handle's last use.
+    pub(crate) fn owner(&self) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
+        &self.lease.owner
+    }
+
+    /// While this lives, the device stays open and no other stream gets the handle.
+    pub(crate) fn keeper(&self) -> Arc<dyn Any + Send + Sync> {
+        self.lease.clone()
     }
 }
 

@@ -103,23 +103,24 @@ impl Card {
         unsafe {
             call!(cuCtxGetCurrent(&mut previous))?;
             if previous == self.context {
-                return Ok(Bound(ptr::null_mut()));
+                return Ok(Bound(None));
             }
             call!(cuCtxSetCurrent(self.context))?;
         }
-        Ok(Bound(previous))
+        // To CUDA's runtime, no context means the first card, so that one can stay for the next call.
+        Ok(Bound((!previous.is_null() || self.device != 0).then_some(previous)))
     }
 }
 
 /// The context to restore, if any.
-pub struct Bound(sys::CUcontext);
+pub struct Bound(Option<sys::CUcontext>);
 
 impl Drop for Bound {
     #[inline]
     fn drop(&mut self) {
-        if !self.0.is_null() {
+        if let Some(previous) = self.0 {
             // SAFETY: it was this thread's context a moment ago.
-            unsafe { driver::cuCtxSetCurrent(self.0) };
+            unsafe { driver::cuCtxSetCurrent(previous) };
         }
     }
 }

@@ -114,7 +114,7 @@ pub fn check(call: &'static str, status: CUresult) -> Result<()> {
 }
 
 #[cold]
-fn failure(call: &'static str, status: CUresult) -> Error {
+pub fn failure(call: &'static str, status: CUresult) -> Error {
     let text = |lookup: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
         let mut text = std::ptr::null();
         // SAFETY: the driver stores a static string, or leaves null for a code that it lacks.

@@ -14,6 +14,8 @@ use cudarc::driver::sys::{self, CUevent_flags, CUresult};
 use self::card::Card;
 pub use self::card::count;
 use self::driver::call;
+#[cfg(feature = "cudarc")]
+pub use self::driver::failure;
 use super::{
     Backend, Direction, EventKind, Function, KernelCall, RawEvent, RawGraph, RawModule, RawStream,
     TensorMapFields, no_tensor_maps,

@@ -43,7 +43,7 @@ int cuDeviceGetAttribute(int* value, int, int) { return give(value, 1); }
 int cuDevicePrimaryCtxRetain(size_t* primary, int card) { return give(primary, card + 1); }
 int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
 int cuCtxGetCurrent(size_t* current) { return give(current, context); }
-int cuCtxSetCurrent(size_t current) { return hipSetDevice((context = current) - 1); }
+int cuCtxSetCurrent(size_t current) { return (context = current) ? hipSetDevice(current - 1) : 0; }
 int cuCtxSynchronize() {
   LOCK;
   for (Queue* queue : queues) finish(*queue);

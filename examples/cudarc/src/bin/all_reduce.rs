@@ -43,6 +43,9 @@ fn sum_within_scopes(
 }
 
 fn main() -> Result<()> {
+    // Within one process NCCL would reach into other cards' buffers, and a pool's are closed to peers.
+    // SAFETY: there is no other thread yet.
+    unsafe { std::env::set_var("NCCL_P2P_DIRECT_DISABLE", "1") };
     // cudarc panics where a library is missing, so each is sought first.
     let _first = Device::open("cuda:0")?;
     // SAFETY: loading NCCL runs only its own initialisers.
@@ -55,7 +58,7 @@ fn main() -> Result<()> {
     let (mut streams, mut twins, mut shares, mut sums) = (vec![], vec![], vec![], vec![]);
     for rank in 0..count {
         let stream = Device::open(&format!("cuda:{rank}"))?.stream()?;
-        twins.push(stream.to_cudarc()?);
+        twins.push(stream.to_cudarc(&CudaContext::new(rank as usize)?)?);
         shares.push(share_of(rank, &stream)?);
         sums.push(stream.zeros(LEN)?);
         streams.push(stream);

@@ -12,7 +12,8 @@ fn main() -> Result<()> {
     let device = Device::open("cuda:0")?;
     let numbers = Vec::from_iter(0..LEN as u32);
 
-    let theirs = CudaContext::new(0)?.new_stream()?;
+    let context = CudaContext::new(0)?;
+    let theirs = context.default_stream();
     let a = theirs.clone_htod(&numbers)?;
     let mut doubled = theirs.alloc_zeros::<u32>(LEN)?;
     let adopted = Stream::from_cudarc(&theirs)?;
@@ -26,7 +27,7 @@ fn main() -> Result<()> {
     let ours = device.stream()?;
     let (mut copy, mut sum) = (ours.scratch::<u32>(LEN)?, ours.scratch::<u32>(LEN)?);
     ours.scope(|scope| -> Result<()> {
-        let lent = ours.to_cudarc()?;
+        let lent = ours.to_cudarc(&context)?;
         Ok(lent.memcpy_dtod(&doubled, &mut scope.lend_cudarc_mut(&lent, &mut copy)?)?)
     })?;
     VectorAdd::launch(&ours, VectorAddArgs::new(&copy, &copy, &mut sum))?;

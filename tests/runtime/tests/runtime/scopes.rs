@@ -75,6 +75,13 @@ fn gpu_cuda_cudarc_and_tilekit_wait_for_each_others_slow_work() -> Result<(), Bo
             })?;
             drop(total);
             assert_eq!(slow.download(&copy)?, [2000]);
+
+            let (lent, mut slice) = (ours.to_cudarc(theirs.context())?, theirs.alloc_zeros(1)?);
+            let total = slow_sum(&slow, &filled(&slow, 3, 1000)?)?;
+            ours.scope(|scope| -> Result<(), Box<dyn Error>> {
+                Ok(lent.memcpy_dtod(&scope.lend_cudarc(&lent, &total)?, &mut slice)?)
+            })?;
+            assert_eq!(theirs.clone_dtoh(&slice)?, [3000]);
         }
     }
     Ok(())
