@@ -121,3 +121,13 @@ def test_it_runs_in_the_order_of_the_current_stream_and_does_not_wait():
             side.synchronize()
             assert_is_gated_norm(y, source, source, weight)
     assert is_busy
+
+
+@needs_a_gpu
+def test_a_graph_of_torch_is_refused_and_the_op_works_afterwards():
+    x, weight = numbers(2, 8, device="cuda"), numbers(8, device="cuda")
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        doubled = 2 * x
+        with pytest.raises(RuntimeError, match="cannot be captured"):
+            gated_norm(doubled, x, weight)
+    assert_is_gated_norm(gated_norm(x, x, weight), x, x, weight)

@@ -56,4 +56,7 @@ def _current_stream(tensor: torch.Tensor) -> tuple[tuple[int, int], int | None]:
     kind, number = tensor.__dlpack_device__()
     if tensor.is_cpu:
         return (int(kind), number), None
+    with torch.cuda.device_of(tensor):
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("tilekit's ops cannot be captured in a graph of torch's")
     return (int(kind), number), torch.cuda.current_stream(tensor.device).cuda_stream
