@@ -25,7 +25,7 @@
   extern __thread char alias_##index[256 << 10] __asm__(symbol) \
       __attribute__((alias("tilekit_cpu_dynamic_shared")));
 
-#define TILEKIT_CALLER uintptr_t(__builtin_return_address(0))
+#define TILEKIT_DETAIL_CALLER uintptr_t(__builtin_return_address(0))
 
 namespace tilekit::detail::cpu {
 
@@ -125,50 +125,50 @@ struct OutOfBounds {
   const TypeDescriptor *array, *index;
 };
 
-#define TILEKIT_ACCESS_HOOKS(prefix, bytes)                               \
-  inline void __tsan_##prefix##read##bytes(void* address) {               \
-    check(address, bytes, Access::read, TILEKIT_CALLER);                  \
-  }                                                                       \
-  inline void __tsan_##prefix##write##bytes(void* address) {              \
-    check(address, bytes, Access::write, TILEKIT_CALLER);                 \
-  }                                                                       \
-  inline void __tsan_##prefix##volatile_read##bytes(void* address) {      \
-    check_volatile(address, bytes, Access::atomic_read, TILEKIT_CALLER);  \
-  }                                                                       \
-  inline void __tsan_##prefix##volatile_write##bytes(void* address) {     \
-    check_volatile(address, bytes, Access::atomic_write, TILEKIT_CALLER); \
+#define TILEKIT_DETAIL_ACCESS_HOOKS(prefix, bytes)                               \
+  inline void __tsan_##prefix##read##bytes(void* address) {                      \
+    check(address, bytes, Access::read, TILEKIT_DETAIL_CALLER);                  \
+  }                                                                              \
+  inline void __tsan_##prefix##write##bytes(void* address) {                     \
+    check(address, bytes, Access::write, TILEKIT_DETAIL_CALLER);                 \
+  }                                                                              \
+  inline void __tsan_##prefix##volatile_read##bytes(void* address) {             \
+    check_volatile(address, bytes, Access::atomic_read, TILEKIT_DETAIL_CALLER);  \
+  }                                                                              \
+  inline void __tsan_##prefix##volatile_write##bytes(void* address) {            \
+    check_volatile(address, bytes, Access::atomic_write, TILEKIT_DETAIL_CALLER); \
   }
-#define TILEKIT_SIZED_HOOKS(bytes) \
-  TILEKIT_ACCESS_HOOKS(, bytes) TILEKIT_ACCESS_HOOKS(unaligned_, bytes)
+#define TILEKIT_DETAIL_SIZED_HOOKS(bytes) \
+  TILEKIT_DETAIL_ACCESS_HOOKS(, bytes) TILEKIT_DETAIL_ACCESS_HOOKS(unaligned_, bytes)
 
-#define TILEKIT_UPDATE_HOOK(bits, name, access, builtin)                                \
+#define TILEKIT_DETAIL_UPDATE_HOOK(bits, name, access, builtin)                         \
   inline uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t* address,  \
                                                      uint##bits##_t value, int order) { \
-    return atomically(address, Access::access, order, TILEKIT_CALLER,                   \
+    return atomically(address, Access::access, order, TILEKIT_DETAIL_CALLER,            \
                       [=] { return builtin(address, value, __ATOMIC_SEQ_CST); });       \
   }
-#define TILEKIT_SWAP_HOOK(bits, T, strength)                                                \
-  inline int __tsan_atomic##bits##_compare_exchange_##strength(volatile T* address, T* old, \
-                                                               T value, int order, int) {   \
-    const T expected = *old;                                                                \
-    return (*old = swap_if(address, expected, value, order, TILEKIT_CALLER)) == expected;   \
+#define TILEKIT_DETAIL_SWAP_HOOK(bits, T, strength)                                              \
+  inline int __tsan_atomic##bits##_compare_exchange_##strength(volatile T* address, T* old,      \
+                                                               T value, int order, int) {        \
+    const T expected = *old;                                                                     \
+    return (*old = swap_if(address, expected, value, order, TILEKIT_DETAIL_CALLER)) == expected; \
   }
-#define TILEKIT_ATOMIC_HOOKS(bits, T)                                                           \
-  TILEKIT_UPDATE_HOOK(bits, store, atomic_write, __atomic_exchange_n)                           \
-  TILEKIT_UPDATE_HOOK(bits, exchange, exchange, __atomic_exchange_n)                            \
-  TILEKIT_UPDATE_HOOK(bits, fetch_add, atomic_update, __atomic_fetch_add)                       \
-  TILEKIT_UPDATE_HOOK(bits, fetch_sub, atomic_update, __atomic_fetch_sub)                       \
-  TILEKIT_UPDATE_HOOK(bits, fetch_and, atomic_update, __atomic_fetch_and)                       \
-  TILEKIT_UPDATE_HOOK(bits, fetch_or, atomic_update, __atomic_fetch_or)                         \
-  TILEKIT_UPDATE_HOOK(bits, fetch_xor, atomic_update, __atomic_fetch_xor)                       \
-  TILEKIT_SWAP_HOOK(bits, T, strong)                                                            \
-  TILEKIT_SWAP_HOOK(bits, T, weak)                                                              \
+#define TILEKIT_DETAIL_ATOMIC_HOOKS(bits, T)                                                    \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, store, atomic_write, __atomic_exchange_n)                    \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, exchange, exchange, __atomic_exchange_n)                     \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, fetch_add, atomic_update, __atomic_fetch_add)                \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, fetch_sub, atomic_update, __atomic_fetch_sub)                \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, fetch_and, atomic_update, __atomic_fetch_and)                \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, fetch_or, atomic_update, __atomic_fetch_or)                  \
+  TILEKIT_DETAIL_UPDATE_HOOK(bits, fetch_xor, atomic_update, __atomic_fetch_xor)                \
+  TILEKIT_DETAIL_SWAP_HOOK(bits, T, strong)                                                     \
+  TILEKIT_DETAIL_SWAP_HOOK(bits, T, weak)                                                       \
   inline T __tsan_atomic##bits##_compare_exchange_val(volatile T* address, T expected, T value, \
                                                       int order, int) {                         \
-    return swap_if(address, expected, value, order, TILEKIT_CALLER);                            \
+    return swap_if(address, expected, value, order, TILEKIT_DETAIL_CALLER);                     \
   }                                                                                             \
   inline T __tsan_atomic##bits##_load(volatile T* address, int order) {                         \
-    return atomically(address, Access::atomic_read, order, TILEKIT_CALLER,                      \
+    return atomically(address, Access::atomic_read, order, TILEKIT_DETAIL_CALLER,               \
                       [=] { return __atomic_load_n(address, __ATOMIC_SEQ_CST); });              \
   }
 
@@ -180,23 +180,23 @@ inline void __tsan_func_exit() { leave(); }
 inline void __tsan_vptr_read(void*) {}
 inline void __tsan_vptr_update(void*, void*) {}
 
-TILEKIT_SIZED_HOOKS(1)
-TILEKIT_SIZED_HOOKS(2)
-TILEKIT_SIZED_HOOKS(4)
-TILEKIT_SIZED_HOOKS(8)
-TILEKIT_SIZED_HOOKS(16)
+TILEKIT_DETAIL_SIZED_HOOKS(1)
+TILEKIT_DETAIL_SIZED_HOOKS(2)
+TILEKIT_DETAIL_SIZED_HOOKS(4)
+TILEKIT_DETAIL_SIZED_HOOKS(8)
+TILEKIT_DETAIL_SIZED_HOOKS(16)
 
 inline void __tsan_read_range(void* address, size_t bytes) {
-  check(address, bytes, Access::read, TILEKIT_CALLER);
+  check(address, bytes, Access::read, TILEKIT_DETAIL_CALLER);
 }
 inline void __tsan_write_range(void* address, size_t bytes) {
-  check(address, bytes, Access::write, TILEKIT_CALLER);
+  check(address, bytes, Access::write, TILEKIT_DETAIL_CALLER);
 }
 
-TILEKIT_ATOMIC_HOOKS(8, uint8_t)
-TILEKIT_ATOMIC_HOOKS(16, uint16_t)
-TILEKIT_ATOMIC_HOOKS(32, uint32_t)
-TILEKIT_ATOMIC_HOOKS(64, uint64_t)
+TILEKIT_DETAIL_ATOMIC_HOOKS(8, uint8_t)
+TILEKIT_DETAIL_ATOMIC_HOOKS(16, uint16_t)
+TILEKIT_DETAIL_ATOMIC_HOOKS(32, uint32_t)
+TILEKIT_DETAIL_ATOMIC_HOOKS(64, uint64_t)
 
 inline void __tsan_atomic_signal_fence(int) { fence(false); }
 inline void __tsan_atomic_thread_fence(int) {
@@ -213,49 +213,49 @@ void* __real_memset(void*, int, size_t);
 #define __real_memset __builtin_memset
 #endif
 
-#define TILEKIT_MEMORY_HOOKS(prefix)                               \
-  TILEKIT_COPY_HOOK(prefix##memcpy)                                \
-  TILEKIT_COPY_HOOK(prefix##memmove)                               \
+#define TILEKIT_DETAIL_MEMORY_HOOKS(prefix)                        \
+  TILEKIT_DETAIL_COPY_HOOK(prefix##memcpy)                         \
+  TILEKIT_DETAIL_COPY_HOOK(prefix##memmove)                        \
   inline void* prefix##memset(void* to, int value, size_t bytes) { \
-    check(to, bytes, Access::write, TILEKIT_CALLER);               \
+    check(to, bytes, Access::write, TILEKIT_DETAIL_CALLER);        \
     return __real_memset(to, value, bytes);                        \
   }
-#define TILEKIT_COPY_HOOK(name)                                 \
+#define TILEKIT_DETAIL_COPY_HOOK(name)                          \
   inline void* name(void* to, const void* from, size_t bytes) { \
-    check(from, bytes, Access::read, TILEKIT_CALLER);           \
-    check(to, bytes, Access::write, TILEKIT_CALLER);            \
+    check(from, bytes, Access::read, TILEKIT_DETAIL_CALLER);    \
+    check(to, bytes, Access::write, TILEKIT_DETAIL_CALLER);     \
     return __real_memmove(to, from, bytes);                     \
   }
-TILEKIT_MEMORY_HOOKS(__tsan_)
-TILEKIT_MEMORY_HOOKS(__wrap_)
+TILEKIT_DETAIL_MEMORY_HOOKS(__tsan_)
+TILEKIT_DETAIL_MEMORY_HOOKS(__wrap_)
 
 inline void __ubsan_handle_type_mismatch_v1(const TypeMismatch* data, uintptr_t address) {
-  stop({Reason::misaligned, 0, 0, TILEKIT_CALLER, 1ull << data->log_alignment, address});
+  stop({Reason::misaligned, 0, 0, TILEKIT_DETAIL_CALLER, 1ull << data->log_alignment, address});
 }
 
 /// The build adds calls of this one to clang's own.
 inline void __ubsan_check_alignment(const void* pointer, uint64_t alignment) {
   const auto address = uintptr_t(pointer);
   if (address % alignment != 0)
-    stop({Reason::misaligned, 0, 0, TILEKIT_CALLER, alignment, address});
+    stop({Reason::misaligned, 0, 0, TILEKIT_DETAIL_CALLER, alignment, address});
 }
 
 inline void __ubsan_handle_out_of_bounds(const OutOfBounds* data, uint64_t index) {
   const int spare_bits = 64 - (1 << (data->index->signed_and_log_bits >> 1));
   if (data->index->signed_and_log_bits & 1) index = int64_t(index << spare_bits) >> spare_bits;
-  Wait wait{Reason::out_of_bounds, 0, 0, TILEKIT_CALLER, index};
+  Wait wait{Reason::out_of_bounds, 0, 0, TILEKIT_DETAIL_CALLER, index};
   wait.text = data->array->name;
   stop(wait);
 }
 
 inline void __ubsan_handle_divrem_overflow(const SourceLocation* location, uintptr_t, uintptr_t) {
-  Wait wait{Reason::division, 0, 0, TILEKIT_CALLER, location->line};
+  Wait wait{Reason::division, 0, 0, TILEKIT_DETAIL_CALLER, location->line};
   wait.file = location->file;
   stop(wait);
 }
 
 inline void __assert_fail(const char* condition, const char* file, unsigned line, const char*) {
-  Wait wait{Reason::assertion, 0, 0, TILEKIT_CALLER, line};
+  Wait wait{Reason::assertion, 0, 0, TILEKIT_DETAIL_CALLER, line};
   wait.text = condition;
   wait.file = file;
   stop(wait);
