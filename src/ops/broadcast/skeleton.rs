@@ -156,6 +156,9 @@ fn grid(tasks: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
     device.grid_capped(tasks.div_ceil(block.y as usize), block)
 }
 
+/// A block that takes this much is one of five on a multiprocessor of sm_90.
+const FIFTH_OF_SHARED_MEMORY: usize = 44_000;
+
 /// Whether the rows of a tile start anywhere within the 32 bytes that memory writes as one.
 fn splits_sectors<O: Element>(output: &ViewMut<'_, O>) -> bool {
     !output.strides()[output.rank() - 2].unsigned_abs().is_multiple_of(32 / size_of::<O>())
@@ -210,7 +213,7 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
                 && args.tile_bytes >= 16 << 10
                 && splits_sectors(&args.output) =>
             {
-                args.tile_bytes.max(44_000)
+                args.tile_bytes.max(FIFTH_OF_SHARED_MEMORY)
             }
             _ => args.tile_bytes,
         }
