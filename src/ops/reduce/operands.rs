@@ -19,6 +19,8 @@ const BLOCK_THREADS: usize = 256;
 const MAX_RUN: usize = 4096;
 /// The same for columns, which are not folded in batches.
 const MAX_COLUMN_RUN: usize = 256;
+/// The batches of a thread that make up for its team's start and its merging.
+const LONG_SHARE: usize = 8;
 /// Input for each byte of scratch memory, which keeps that under 1%.
 const INPUT_PER_SCRATCH: usize = 128;
 
@@ -154,6 +156,10 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let batch = if line.strides[0] == 1 { 4 * PACK_BYTES / size_of::<T>() } else { 16 };
         let team = match device.is_plain_cpu() || others.are_columns(line, 0) {
             true => 1,
+            // The largest blocks read fastest, unless their registers leave room for too few.
+            false if needs.accumulator_bytes <= 4 && len >= MAX_THREADS * batch * LONG_SHARE => {
+                MAX_THREADS
+            }
             false => (len / (batch * 2)).next_power_of_two().min(BLOCK_THREADS),
         };
         let (teams, enough_threads) = match device.is_plain_cpu() {
@@ -165,7 +171,10 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         };
         let least = needs.least_len::<T>().max(2 * team * batch);
         let for_threads = (enough_threads / (all_lines * team)).min(len / least);
-        let segments = for_threads.max(len.div_ceil(team * MAX_RUN)).max(1);
+        // More rounds of blocks make the last one, which leaves the device part idle, shorter.
+        let long = least.max(LONG_SHARE * team * batch);
+        let for_rounds = (4 * enough_threads / (all_lines * team)).min(len / long);
+        let segments = for_threads.max(for_rounds).max(len.div_ceil(team * MAX_RUN)).max(1);
         let segment_len = len.div_ceil(segments).max(1).next_multiple_of(team * batch);
         let segments = len.div_ceil(segment_len).max(1);
         let per_line = len.min(segment_len);
