@@ -2,7 +2,7 @@
 //!
 //! | Library | Its streams | Our streams | Its memory | Our memory |
 //! |---|---|---|---|---|
-//! | cudarc | [`Stream::from_cudarc`] | [`Stream::to_cudarc`] | [`Scope::borrow_cudarc`] | [`Scope::lend_cudarc`] |
+//! | cudarc | `Stream::from_cudarc` | `Stream::to_cudarc` | `Scope::borrow_cudarc` | `Scope::lend_cudarc` |
 //! | HIP, CUDA | [`Stream::from_raw`] | [`Stream::as_raw`] | [`Scope::borrow_raw`] | [`Scope::lend_raw`] |
 //! | DLPack | | | [`dlpack::Managed::import`] | [`dlpack::Managed::export`] |
 //!
