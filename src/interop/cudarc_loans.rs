@@ -66,6 +66,20 @@ impl Drop for Detour {
     }
 }
 
+/// A use of a slice that cudarc records when this is dropped.
+struct Claim<'a>(SyncOnDrop<'a>);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        // A slice has one event for all its reads, so this one must also stand for the one before.
+        if let SyncOnDrop::Record(Some((event, stream))) = self.0
+            && stream.context().is_managing_stream_synchronization()
+        {
+            stream.context().record_err(stream.wait(event));
+        }
+    }
+}
+
 /// A boxed `CudaSlice` over memory that is not cudarc's to free.
 struct Unowned<T>(NonNull<CudaSlice<T>>);
 
@@ -125,6 +139,7 @@ impl<'env> Scope<'env> {
         // To cudarc the use is on the slice's own stream, where it tracks uses if it does anywhere.
         // SAFETY: only `record` keeps the reference, and it is dropped before `home`.
         let (address, record) = claim(unsafe { &*Arc::as_ptr(&home) });
+        let record = Claim(record);
         let detour = Detour::new(device, &home, &own)?;
         home.context().check_err().map_err(failure(device, "CudaStream::wait"))?;
         self.at_the_end((detour, record, home));

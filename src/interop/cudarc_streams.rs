@@ -38,9 +38,8 @@ impl Stream {
     /// cudarc may keep the result for any time, so the device may stay open until the process ends.
     /// cudarc must not capture a graph on it; use [`capture`](Self::capture).
     pub fn to_cudarc(&self, context: &Arc<CudaContext>) -> Result<Arc<CudaStream>> {
-        static LENT: Mutex<Lent> = Mutex::new(Lent { streams: Vec::new(), trackers: Vec::new() });
-        let lend = || {
-            // SAFETY: it is dropped here, unless `LENT` keeps the handle valid for it.
+        let share = || {
+            // SAFETY: it is dropped here, unless `lend` keeps the handle valid for it.
             let wrapped = unsafe { self.wrapped_in(context, "context") }?;
             match self.owner().get().and_then(|owner| owner.clone().downcast().ok()) {
                 Some(original) if is_same(&original, &wrapped) => Ok(original),
@@ -48,10 +47,10 @@ impl Stream {
                     "the stream is from `from_raw`, and cudarc could outlive its handle; wrap the \
                      handle with cudarc, and call `from_cudarc`",
                 )),
-                _ => LENT.lock().keep(self, wrapped),
+                _ => lend(self, wrapped),
             }
         };
-        lend().map_err(|error| error.in_op("to_cudarc"))
+        share().map_err(|error| error.in_op("to_cudarc"))
     }
 
     /// The handle as a stream of `context`, which `argument` belongs to.
@@ -83,21 +82,32 @@ struct Lent {
     trackers: Vec<Arc<CudaStream>>,
 }
 
-impl Lent {
-    fn keep(&mut self, ours: &Stream, wrapped: Arc<CudaStream>) -> Result<Arc<CudaStream>> {
-        self.streams.retain_mut(|(lent, _)| Arc::get_mut(lent).is_none());
-        self.trackers.retain(|tracker| Arc::strong_count(tracker.context()) > 1);
-        if let Some((lent, _)) = self.streams.iter().find(|(lent, _)| is_same(lent, &wrapped)) {
-            return Ok(lent.clone());
+/// Making a tracker and closing a device both wait for a card, so neither happens under the lock.
+fn lend(ours: &Stream, wrapped: Arc<CudaStream>) -> Result<Arc<CudaStream>> {
+    static LENT: Mutex<Lent> = Mutex::new(Lent { streams: Vec::new(), trackers: Vec::new() });
+    let context = wrapped.context();
+    let is_tracked =
+        |lent: &Lent| lent.trackers.iter().any(|it| Arc::ptr_eq(it.context(), context));
+    if !is_tracked(&LENT.lock()) {
+        let tracker = context.new_stream().map_err(failure(ours.device(), "new_stream"))?;
+        let mut lent = LENT.lock();
+        // Two trackers of one context would keep each other for ever.
+        if !is_tracked(&lent) {
+            lent.trackers.push(tracker);
         }
-        let context = wrapped.context();
-        if !self.trackers.iter().any(|tracker| Arc::ptr_eq(tracker.context(), context)) {
-            let tracker = context.new_stream();
-            self.trackers.push(tracker.map_err(failure(ours.device(), "CudaContext::new_stream"))?);
-        }
-        self.streams.push((wrapped.clone(), ours.keeper()));
-        Ok(wrapped)
     }
+    let mut lent = LENT.lock();
+    let ended = (
+        Vec::from_iter(lent.streams.extract_if(.., |(it, _)| Arc::get_mut(it).is_some())),
+        Vec::from_iter(lent.trackers.extract_if(.., |it| Arc::strong_count(it.context()) == 1)),
+    );
+    let known = lent.streams.iter().find(|(known, _)| is_same(known, &wrapped));
+    let stream = known.map(|(known, _)| known.clone()).unwrap_or_else(|| {
+        lent.streams.push((wrapped.clone(), ours.keeper()));
+        wrapped
+    });
+    drop((lent, ended));
+    Ok(stream)
 }
 
 /// Each `CudaContext::new` tracks its own slices, although all those of a card compare equal.

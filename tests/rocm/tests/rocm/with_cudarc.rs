@@ -95,6 +95,21 @@ fn tool_cudarcs_other_streams_follow_a_borrow_from_a_context_that_tracks_nothing
 
 #[test]
 #[ignore = "needs HIP's headers"]
+fn tool_a_borrow_does_not_make_cudarc_forget_a_read_on_another_stream() {
+    on_cuda(|_| -> Outcome {
+        let context = CudaContext::new(0)?;
+        let (home, reader) = (context.new_stream()?, context.new_stream()?);
+        let x = queued(&home, 7);
+        let y = reader.clone_dtod(&x)?;
+        Stream::from_cudarc(&home)?.scope(|scope| scope.borrow_cudarc(&x).map(drop))?;
+        drop(x);
+        assert_eq!(reader.clone_dtoh(&y)?, [7; 8]);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
 fn tool_a_lent_stream_keeps_the_order_of_the_contexts_own_slices() {
     on_cuda(|_| -> Outcome {
         let ours = Device::open("cuda")?.stream()?;
