@@ -38,7 +38,7 @@ struct Sum {
   template <class T> __device__ __forceinline__ T operator()(T a, T b) const { return add(a, b); }
 };
 
-/// A NaN wins.
+/// A NaN wins, and 0 is above -0.
 struct Max {
   static constexpr bool commutative = true;
   template <class T> static __device__ __forceinline__ T identity() { return lowest<T>(); }
@@ -47,7 +47,7 @@ struct Max {
   }
 };
 
-/// A NaN wins.
+/// A NaN wins, and -0 is below 0.
 struct Min {
   static constexpr bool commutative = true;
   template <class T> static __device__ __forceinline__ T identity() { return highest<T>(); }

@@ -14,6 +14,13 @@ using Word =
                                 conditional_t<Bytes == 4, uint32_t,
                                               conditional_t<Bytes == 2, uint16_t, uint8_t>>>>;
 
+/// Whether a word can be loaded from any address. The checked devices are as strict as a GPU.
+#if defined(TILEKIT_PLATFORM_CPU) && !defined(TILEKIT_DETAIL_CPU_CHECKED)
+inline constexpr bool loads_at_any_address = true;
+#else
+inline constexpr bool loads_at_any_address = false;
+#endif
+
 template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   union {
