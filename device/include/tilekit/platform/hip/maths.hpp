@@ -36,6 +36,14 @@ template <class Sum> using IfDoubles = enable_if_t<is_integral<Sum> || is_same<S
   extern "C" __device__ __attribute__((const)) double __ocml_##name##_f64(double);
 #define TILEKIT_OCML_UNARY(name) \
   TILEKIT_DECLARE_OCML(name) TILEKIT_UNARY(name, __ocml_##name##_f32, __ocml_##name##_f64)
+// For a function that is odd at zero, where OCML drops the sign.
+#define TILEKIT_OCML_KEEPING_ZERO(name)                                                    \
+  TILEKIT_DECLARE_OCML(name)                                                               \
+  namespace tilekit::detail::hip {                                                         \
+  TILEKIT_WORD float name##_f32(float x) { return x == 0 ? x : __ocml_##name##_f32(x); }   \
+  TILEKIT_WORD double name##_f64(double x) { return x == 0 ? x : __ocml_##name##_f64(x); } \
+  }                                                                                        \
+  TILEKIT_UNARY(name, tilekit::detail::hip::name##_f32, tilekit::detail::hip::name##_f64)
 #define TILEKIT_OCML_BINARY(name)                                                          \
   extern "C" __device__ __attribute__((const)) float __ocml_##name##_f32(float, float);    \
   extern "C" __device__ __attribute__((const)) double __ocml_##name##_f64(double, double); \
@@ -70,8 +78,8 @@ TILEKIT_EXPANDED(log2)
 TILEKIT_EXPANDED(log10)
 
 TILEKIT_OCML_UNARY(exp10)
-TILEKIT_OCML_UNARY(expm1)
-TILEKIT_OCML_UNARY(log1p)
+TILEKIT_OCML_KEEPING_ZERO(expm1)
+TILEKIT_OCML_KEEPING_ZERO(log1p)
 TILEKIT_OCML_UNARY(cbrt)
 TILEKIT_OCML_UNARY(sin)
 TILEKIT_OCML_UNARY(cos)
@@ -172,6 +180,7 @@ TILEKIT_WORD float __saturatef(float x) { return fminf(fmaxf(x, 0.0f), 1.0f); }
 #undef TILEKIT_EXACT_BINARY
 #undef TILEKIT_EXACT_UNARY
 #undef TILEKIT_OCML_BINARY
+#undef TILEKIT_OCML_KEEPING_ZERO
 #undef TILEKIT_OCML_UNARY
 #undef TILEKIT_DECLARE_OCML
 #undef TILEKIT_BINARY
