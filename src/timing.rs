@@ -128,9 +128,11 @@ impl<'a> Sampler<'a> {
             if self.fills > 0 && !self.cold_cache {
                 launch()?;
             }
-            let start = self.stream.stamp()?;
+            // SAFETY: both events end with this turn of the loop.
+            let stamp = || unsafe { self.stream.stamp() };
+            let start = stamp()?;
             (0..batch).try_for_each(|_| launch())?;
-            let end = self.stream.stamp()?;
+            let end = stamp()?;
             let may_have_idled = self.queues && start.is_done()?;
             let elapsed = end.elapsed_since(&start)?;
             if !may_have_idled || self.fills == MAX_FILLS {

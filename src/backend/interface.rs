@@ -151,6 +151,11 @@ pub trait Backend: Send + Sync {
         !self.is_immediate()
     }
 
+    /// Whether an event may be used after the stream that recorded it has been destroyed.
+    fn events_outlive_streams(&self) -> bool {
+        true
+    }
+
     /// A stream that no other stream holds up.
     fn create_stream(&self) -> Result<RawStream>;
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;

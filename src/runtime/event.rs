@@ -25,8 +25,9 @@ impl OwnedEvent {
 
     /// The stream is of the event's device.
     pub fn record(&self, stream: &Stream) -> Result<()> {
+        let handle = stream.event_handle()?;
         // SAFETY: both handles are alive.
-        self.context.call(|backend| unsafe { backend.record(stream.queue().raw, self.raw) })
+        self.context.call(|backend| unsafe { backend.record(handle, self.raw) })
     }
 
     /// Holds the later work of a stream of the event's device until the event is reached.
@@ -63,18 +64,21 @@ pub struct Event {
 impl Stream {
     /// Marks the end of the work submitted so far.
     pub fn record(&self) -> Result<Event> {
-        self.record_as(EventKind::Timed)
+        self.refuse_in_capture("record")?;
+        let inner = OwnedEvent::new(self.device(), EventKind::Timed)?;
+        inner.record(self)?;
+        Ok(Event { device: self.device().clone(), inner: Arc::new(inner) })
     }
 
     /// As `record`, for a measurement that the event itself must not lengthen.
-    pub(crate) fn stamp(&self) -> Result<Event> {
-        self.record_as(EventKind::Stamp)
-    }
-
-    fn record_as(&self, kind: EventKind) -> Result<Event> {
+    ///
+    /// # Safety
+    /// The event is dropped before the stream.
+    pub(crate) unsafe fn stamp(&self) -> Result<Event> {
         self.refuse_in_capture("record")?;
-        let inner = OwnedEvent::new(self.device(), kind)?;
-        inner.record(self)?;
+        let inner = OwnedEvent::new(self.device(), EventKind::Stamp)?;
+        // SAFETY: both handles are alive, and the stream's stays so for as long as the event.
+        inner.context.call(|backend| unsafe { backend.record(self.handle(), inner.raw) })?;
         Ok(Event { device: self.device().clone(), inner: Arc::new(inner) })
     }
 

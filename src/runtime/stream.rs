@@ -18,12 +18,17 @@ struct Lease {
     queue: Arc<Queue>,
     /// `Some` if the queue is another library's.
     heir: Option<Arc<Queue>>,
+    /// A queue of ours that takes the events of an adopted one, where they must not outlive it.
+    event_queue: Mutex<Option<Arc<Queue>>>,
     #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
     owner: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        if let Some(queue) = self.event_queue.get_mut().take() {
+            self.device.context().return_queue(queue);
+        }
         match &self.heir {
             Some(heir) => self.device.context().retire(&self.queue, heir),
             None => self.device.context().return_queue(self.queue.clone()),
@@ -57,7 +62,8 @@ impl Device {
     }
 
     fn stream_on(&self, queue: Arc<Queue>, heir: Option<Arc<Queue>>) -> Stream {
-        let lease = Arc::new(Lease { device: self.clone(), queue, heir, owner: OnceLock::new() });
+        let (event_queue, owner) = Default::default();
+        let lease = Arc::new(Lease { device: self.clone(), queue, heir, event_queue, owner });
         Stream { lease, redirects: None, recording: None }
     }
 }
@@ -78,6 +84,24 @@ impl Stream {
     #[inline]
     pub(super) fn queue(&self) -> &Arc<Queue> {
         &self.lease.queue
+    }
+
+    /// Where to record an event that marks this point of the stream, and that may outlive it.
+    pub(super) fn event_handle(&self) -> Result<RawStream> {
+        let context = self.device().context();
+        if self.lease.heir.is_none()
+            || context.call(|backend| Ok(backend.events_outlive_streams()))?
+        {
+            return Ok(self.handle());
+        }
+        // Not the heir, on which the event would also wait for other adopted streams.
+        let mut known = self.lease.event_queue.lock();
+        let queue = match &*known {
+            Some(queue) => queue,
+            None => known.insert(context.take_queue()?),
+        };
+        context.order(self.queue(), queue)?;
+        Ok(queue.raw)
     }
 
     pub(crate) fn handle(&self) -> RawStream {

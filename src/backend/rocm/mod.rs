@@ -63,6 +63,11 @@ impl Backend for Card {
         self.major_version >= 6
     }
 
+    /// A HIP event keeps a pointer to its stream, and follows it in every later call.
+    fn events_outlive_streams(&self) -> bool {
+        false
+    }
+
     fn create_stream(&self) -> Result<RawStream> {
         let mut stream = ptr::null_mut();
         bound!(self, hipStreamCreateWithFlags(&mut stream, api::STREAM_NON_BLOCKING))?;
