@@ -30,7 +30,18 @@ class Inbox {
   /// Stores to the same shared variable in the block of that rank, and counts it there.
   template <class T> __device__ __forceinline__ void send(unsigned rank, T* slot, T value) {
     const unsigned to = in_block(slot, rank), inbox = in_block(this, rank);
-    if constexpr (is_same<T, float>) {
+    if constexpr (!has_st_async) {
+      if constexpr (is_same<T, float>) {
+        asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(to), "f"(value) : "memory");
+      } else {
+        asm volatile("st.shared::cluster.f64 [%0], %1;" ::"r"(to), "d"(value) : "memory");
+      }
+      asm volatile(
+          "fence.acq_rel.cluster;"
+          "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(inbox),
+          "n"(sizeof(T))
+          : "memory");
+    } else if constexpr (is_same<T, float>) {
       asm volatile(
           "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(to),
           "f"(value), "r"(inbox)
@@ -53,9 +64,13 @@ class Inbox {
           : "r"(address(this)), "r"(round % 2)
           : "memory");
     }
+    if constexpr (!has_st_async) asm volatile("fence.acq_rel.cluster;" ::: "memory");
   }
 
  private:
+  /// CUDA 12.0 lacks it. There a plain store is counted apart, between a release and an acquire.
+  static constexpr bool has_st_async = __CUDACC_VER_MAJOR__ > 12 || __CUDACC_VER_MINOR__ > 0;
+
   static __device__ __forceinline__ unsigned address(const void* shared) {
     return unsigned(__cvta_generic_to_shared(shared));
   }
