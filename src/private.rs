@@ -9,4 +9,4 @@ pub use crate::kernel::compiled::{
     Entry, entries_at, first_true, instance_name, only_instance, skeleton_instance,
 };
 pub use crate::kernel::{Compiled, Functor, KernelArgs, OpArgs, TiledKernel};
-pub use crate::runtime::{Lowering, Region};
+pub use crate::runtime::{Lowering, Region, Tagger};

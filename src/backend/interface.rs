@@ -201,6 +201,11 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// Tells a checked device that nothing has written this range, as a new buffer has taken it.
+    fn note_unwritten(&self, _address: usize, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
     fn encode_tensor_map(&self, _fields: &TensorMapFields) -> Result<[u8; 128]> {
         Err(no_tensor_maps(self.info()))
     }

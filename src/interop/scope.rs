@@ -82,6 +82,7 @@ impl<'env> Scope<'env> {
         address: usize,
         len: usize,
     ) -> Result<Slice<'_, T>> {
+        self.stream.refuse_in_capture("a loan")?;
         // A stream that has used an earlier borrow must wait again, for this one's writes.
         self.borrowed.gather_on(self.stream)?;
         // SAFETY: the caller's promise; the slice cannot leave the scope.

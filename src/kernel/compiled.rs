@@ -8,12 +8,15 @@ use tilekit_model::wire::Wire;
 use crate::image::Instance;
 
 /// A kernel's link to its images.
+///
+/// # Safety
+/// Only `#[kernel]` implements this. A launch loads and runs the code that it names.
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a kernel",
     note = "mark the struct `#[kernel(source = \"device/….hpp\")]`, and bound its type parameters by `Element`"
 )]
-pub trait Compiled {
+pub unsafe trait Compiled {
     /// Without parameters, such as `Scale`.
     const NAME: &'static str;
     /// The largest block that its launch bounds allow.
@@ -29,12 +32,15 @@ pub trait Compiled {
 }
 
 /// A functor's link to the images of its skeletons.
+///
+/// # Safety
+/// Only `#[functor]` implements this. A launch loads and runs the code that it names.
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a functor",
     note = "mark the struct `#[functor(source = \"device/….hpp\")]`, and bound its type parameters by `Element`"
 )]
-pub trait Functor {
+pub unsafe trait Functor {
     /// Without parameters, such as `Saxpy`.
     const NAME: &'static str;
     /// The names of the instances that were built.

@@ -21,8 +21,10 @@ pub(super) fn device_for(args: &impl OpArgs) -> Result<Device> {
 }
 
 /// Copies in and launches. The result is the stream that knows the copies.
-fn start<L: Launch + ?Sized>(device: &Device, args: L::Arguments<'_>) -> Result<Stream> {
+fn start<L: Launch + ?Sized>(device: &Device, mut args: L::Arguments<'_>) -> Result<Stream> {
     L::check_arguments(&args).map_err(|error| error.in_op(L::op_name()))?;
+    let stream = device.stream()?;
+    stream.refuse_in_capture("run")?;
     let mut redirects = Redirects::default();
     args.visit(ArgName::default(), &mut |_, region| {
         if region.device().is_none() {
@@ -32,7 +34,10 @@ fn start<L: Launch + ?Sized>(device: &Device, args: L::Arguments<'_>) -> Result<
     })?;
     // SAFETY: the arguments' borrows last through this call. Afterwards the stream is used only to
     // wait and to copy out, and a device that works on host memory in place has finished by then.
-    let stream = unsafe { redirects.copy_in(&device.stream()?) }?;
+    let (stream, tagger) = unsafe { redirects.copy_in(&stream) }?.tagged();
+    if !Redirects::are_in_place(device) {
+        args.tag_outputs(tagger.for_host_data());
+    }
     L::launch(&stream, args)?;
     Ok(stream)
 }

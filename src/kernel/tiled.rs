@@ -74,7 +74,9 @@ impl<K: TiledKernel> Launch for K {
     fn other_blocks(device: &Device, args: &K::Args<'_>) -> Vec<Dim3> {
         let lines = [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024].map(Dim3::x);
         let rectangles = [(8, 8), (16, 8), (16, 16), (32, 4), (32, 8), (32, 16), (64, 4), (32, 32)];
-        let own = K::block_size(args, device.info());
+        let Ok(Plan { block: own, .. }) = K::plan(device, args, Geometry::new()) else {
+            return Vec::new();
+        };
         let rectangles = rectangles.into_iter().filter(|_| own.y > 1).map(|(x, y)| Dim3::xy(x, y));
         let blocks = lines.into_iter().chain(rectangles);
         blocks.filter(|&block| block != own && Self::allows_block(device, args, block)).collect()

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::allocation::Allocation;
 use super::region::Place;
-use super::{Device, Slice, SliceMut, Stream, View, ViewMut};
+use super::{Device, Slice, SliceMut, Stream, View, ViewMut, graph_scratch};
 use crate::backend::ALLOCATION_ALIGNMENT;
 use crate::error::Result;
 
@@ -24,10 +24,14 @@ pub struct Buffer<T> {
 }
 
 impl Stream {
-    /// A buffer of `len` zeros.
+    /// A buffer of `len` zeros. One that is made in a capture is also zeroed by each replay.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.scratch(len)?;
         self.zero(buffer.as_slice_mut().region())?;
+        if self.recording.is_some() {
+            // It may outlive the capture, and be read before any replay.
+            self.zero_at_once(&buffer.allocation, len * size_of::<T>())?;
+        }
         Ok(buffer)
     }
 
@@ -37,7 +41,10 @@ impl Stream {
     pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         const { assert!(align_of::<T>() <= ALLOCATION_ALIGNMENT && size_of::<T>() > 0) };
         let bytes = len as u128 * size_of::<T>() as u128;
-        let allocation = Allocation::new(self.device(), self.queue(), bytes)?;
+        let allocation = match (&self.recording, usize::try_from(bytes)) {
+            (Some(recording), Ok(bytes @ 1..)) => graph_scratch::take(self, recording, bytes)?,
+            _ => Allocation::new(self.device(), self.queue(), bytes)?,
+        };
         Ok(Buffer { allocation, len, elements: PhantomData })
     }
 }
@@ -61,7 +68,7 @@ impl<T: Pod> Buffer<T> {
     /// All of it, as an input.
     #[inline]
     pub fn as_slice(&self) -> Slice<'_, T> {
-        let place = Place { owner: Some(&self.allocation), address: self.allocation.address };
+        let place = Place::new(Some(&self.allocation), self.allocation.address);
         Slice::new(place, self.len)
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Context {
     backend: Box<dyn Backend>,
     pub info: DeviceInfo,
     pub immediate: bool,
+    /// The process that opened it.
+    pub process: u32,
     fault: OnceLock<Error>,
     queues: Mutex<Queues>,
 }
@@ -30,6 +32,7 @@ impl Context {
         Self {
             info: backend.info().clone(),
             immediate: backend.is_immediate(),
+            process: std::process::id(),
             backend,
             fault: OnceLock::new(),
             queues: Mutex::default(),

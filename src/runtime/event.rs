@@ -1,13 +1,11 @@
 //! Points in a stream's work, and waiting for them.
 
 use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{self, Poll};
 use std::time::Duration;
 
 use super::context::Context;
-use super::{Device, Stream};
+use super::{Device, Pending, Stream};
 use crate::backend::{EventKind, RawEvent};
 use crate::error::{Error, Result};
 
@@ -57,7 +55,7 @@ impl Drop for OwnedEvent {
 /// A point in a stream's work, with the time at which the device reached it.
 #[derive(Clone)]
 pub struct Event {
-    device: Device,
+    pub(super) device: Device,
     inner: Arc<OwnedEvent>,
 }
 
@@ -135,39 +133,5 @@ impl Event {
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Event").field("on", &self.device).finish_non_exhaustive()
-    }
-}
-
-/// A future for work that is already queued.
-///
-/// It needs no particular executor: a pooled thread sleeps in the driver and wakes the task. It
-/// borrows nothing, so it can be dropped or forgotten, and the device's work still runs.
-#[must_use = "the work runs anyway, but its errors are lost unless this is awaited"]
-pub struct Pending<T>(blocking::Task<Result<T>>);
-
-impl<T: Send + 'static> Pending<T> {
-    /// Calls `finish` on a pooled thread once the event is reached.
-    pub(crate) fn after(
-        event: Result<Event>,
-        finish: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Self {
-        Self(blocking::unblock(move || {
-            event?.synchronize()?;
-            finish()
-        }))
-    }
-}
-
-impl<T> Future for Pending<T> {
-    type Output = Result<T>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Result<T>> {
-        Pin::new(&mut self.0).poll(cx)
-    }
-}
-
-impl<T> fmt::Debug for Pending<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pending").field("finished", &self.0.is_finished()).finish()
     }
 }

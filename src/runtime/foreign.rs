@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::allocation::{Allocation, Origin};
+use super::guard;
 use super::region::{Place, Region};
 use super::{Device, Slice, Stream, Submission, View};
 use crate::backend::ArgName;
@@ -79,7 +80,7 @@ impl ForeignMemory {
         let fits = |offset: isize| address.checked_add_signed(offset.checked_mul(size)?);
         let problem = if span.is_empty() {
             // Libraries give any address for no elements.
-            return Ok(Place { owner: Some(&self.0), address: self.0.address });
+            return Ok(Place::new(Some(&self.0), self.0.address));
         } else if address == 0 {
             "has elements, but a null address".into()
         } else if !address.is_multiple_of(align) {
@@ -87,7 +88,7 @@ impl ForeignMemory {
         } else if fits(span.start).and(fits(span.end)).is_none() {
             format!("is {layout} at {address:#x}, which reaches outside the address space")
         } else {
-            return Ok(Place { owner: Some(&self.0), address });
+            return Ok(Place::new(Some(&self.0), address));
         };
         Err(Error::invalid_argument(name, problem))
     }
@@ -104,7 +105,12 @@ pub(crate) struct Loan {
 impl Loan {
     /// Orders `stream` after the uses that conflict with the region's.
     pub fn new(stream: &Stream, name: &'static str, region: Region<'_>) -> Result<Self> {
-        let Place { owner, address } = stream.locate(ArgName::named(name), &region)?;
+        stream.refuse_in_capture("a loan")?;
+        let place = stream.locate(ArgName::named(name), &region)?;
+        if guard::is_any_active() {
+            stream.claim(ArgName::named(name), Region { place, ..region })?;
+        }
+        let Place { owner, address, .. } = place;
         let loan = Self { allocation: owner.cloned(), writes: region.writable, address };
         loan.renew(stream)?;
         if region.writable && region.len() != 0 {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::context::Context;
+use super::guard::{self, Guard};
 use super::queue::{Queue, QueueSet};
 use super::recording::{Recording, Step};
-use super::{Device, Stream, Submission};
-use crate::backend::RawGraph;
+use super::{Device, Stream, Submission, graph_scratch};
+use crate::backend::{ArgName, RawGraph};
 use crate::error::{Error, Result};
 
 /// A sequence of ops, captured by [`Stream::capture`] and run again by [`Stream::replay`].
@@ -31,18 +32,23 @@ impl Stream {
     /// Captures what `record` submits to the stream that it is given. None of it runs yet.
     ///
     /// Ops, allocations, copies on the device and replays of other graphs can be captured. Anything
-    /// that involves the host, such as a download, is an error. This stream stays usable whatever
-    /// `record` does, a panic included.
+    /// that involves the host, such as a download, is an error. So is work that would run outside
+    /// the graph meanwhile: on this stream, on this thread, or on memory that the graph uses, unless
+    /// both only read it. This stream stays usable whatever `record` does, a panic included.
     pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
-        if self.redirects.is_some() {
-            let reason = "a graph would outlive the copies that `run` makes; use `launch`";
+        if self.redirects.is_some() || self.tag.is_some() {
+            let reason =
+                "a graph would outlive the copies that `run` or the tuner makes; use `launch`";
             return Err(Error::unsupported(reason).in_op("capture"));
         }
         let recording = Arc::new(Mutex::default());
         let mut recorder = self.alias();
         recorder.recording = Some(Arc::clone(&recording));
+        let guard = Guard::of_capture(self, &recording);
         record(&recorder)?;
-        let recording: Recording = std::mem::take(&mut *recording.lock());
+        let mut recording: Recording = std::mem::take(&mut *recording.lock());
+        drop(guard);
+        graph_scratch::protect_survivors(self, &mut recording)?;
 
         let context = self.device().context();
         let has_graphs = context.call(|backend| Ok(backend.has_graphs()))?;
@@ -66,12 +72,17 @@ impl Stream {
             let problem = format!("is on {}, but the stream is on {}", graph.device, self.device());
             return Err(Error::invalid_argument("graph", problem).in_op("replay"));
         }
-        let mut submission = Submission::new(self);
-        for (allocation, writes) in graph.recording.memory.values() {
-            submission.add_allocation(allocation, *writes);
-        }
-        if submission.record(graph.recording.steps.iter().cloned()) {
+        if let Some(recording) = &self.recording {
+            self.refuse_escape().map_err(|error| error.in_op("replay"))?;
+            recording.lock().append(&graph.recording);
             return Ok(());
+        }
+        let mut submission = Submission::new(self);
+        if submission.is_guarded {
+            self.check_replay(graph).map_err(|error| error.in_op("replay"))?;
+        }
+        for (allocation, writes) in graph.recording.memory.allocations() {
+            submission.add_allocation(allocation, writes);
         }
         let (context, queue) = (self.device().context(), self.queue());
         let Some(native) = graph.native else {
@@ -90,6 +101,14 @@ impl Stream {
         graph.kernels.iter().for_each(|name| queue.note_launch(name));
         // SAFETY: the graph's memory is ordered, and `Drop` waits for this queue.
         submission.ordered(|| context.call(|backend| unsafe { backend.replay(queue.raw, native) }))
+    }
+
+    #[cold]
+    fn check_replay(&self, graph: &Graph) -> Result<()> {
+        self.refuse_escape()?;
+        graph.recording.memory.ranges().try_for_each(|(allocation, range, writes)| {
+            guard::check_use(ArgName::named("graph"), allocation, &range, writes)
+        })
     }
 }
 
@@ -123,5 +142,53 @@ impl fmt::Debug for Graph {
             .field("steps", &self.recording.steps.len())
             .field("on", &self.device)
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::allocation::Origin;
+    use super::*;
+
+    const KIB: usize = 1 << 10;
+
+    fn kib_held(graph: &Graph) -> usize {
+        let allocations = graph.recording.memory.allocations();
+        let bytes = allocations.map(|(allocation, _)| match allocation.origin {
+            Origin::Pool { bytes } => bytes,
+            _ => 0,
+        });
+        bytes.sum::<usize>() / KIB
+    }
+
+    /// A graph whose ops each take this much scratch memory.
+    fn capture(stream: &Stream, kib: impl IntoIterator<Item = usize>) -> Result<Graph> {
+        stream.capture(|on| kib.into_iter().try_for_each(|it| on.zeros::<u8>(it * KIB).map(drop)))
+    }
+
+    #[test]
+    fn ops_in_turn_share_their_scratch_memory() -> Result<()> {
+        let stream = Device::best()?.stream()?;
+        assert_eq!(kib_held(&capture(&stream, [16 << 10; 32])?), 16 << 10);
+        assert_eq!(kib_held(&capture(&stream, [64, 1, 48].repeat(10))?), 64 + 1);
+        assert_eq!(kib_held(&capture(&stream, 1..=32)?), 1 + 2 + 4 + 8 + 16 + 32);
+        assert_eq!(kib_held(&capture(&stream, (1..=32).rev())?), 32 + 7 + 1);
+        let inner = capture(&stream, [16; 4])?;
+        let outer = stream.capture(|on| (0..8).try_for_each(|_| on.replay(&inner)))?;
+        assert_eq!(kib_held(&outer), 16);
+        Ok(())
+    }
+
+    #[test]
+    fn buffers_that_outlive_the_capture_share_one_spare() -> Result<()> {
+        let (stream, mut kept) = (Device::best()?.stream()?, Vec::new());
+        let graph = stream.capture(|on| {
+            (0..8).try_for_each(|_| {
+                on.zeros::<u8>(16 * KIB)?;
+                on.scratch::<u8>(16 * KIB).map(|buffer| kept.push(buffer))
+            })
+        })?;
+        assert_eq!(kib_held(&graph), 8 * 16 + 16);
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! A driver moves pageable memory through one thread's `memcpy`. Large copies here go through a
 //! small pinned area instead, filled or drained by several threads while the bus moves the rest.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::Pod;
@@ -64,12 +65,18 @@ impl Transfer<'_> {
         })
     }
 
+    /// Unlike `Stream::synchronize`, it works if another thread has begun a capture meanwhile.
+    fn wait(&self) -> Result<()> {
+        self.stream.device().context().synchronize(self.stream.queue())
+    }
+
     fn staged(&self) -> Result<()> {
         // Earlier work would otherwise keep the area from other streams.
-        self.stream.synchronize()?;
+        self.wait()?;
         let device = self.stream.device();
-        let threads =
-            rayon::current_num_threads().min(MAX_THREADS).min(self.bytes / CHUNK_BYTES / 2);
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let threads = MAX_THREADS.min(*CORES).min(self.bytes / CHUNK_BYTES / 2);
         let mut area = device.0.staging.lock();
         let (own, others) = area.lanes(device, threads)?.split_at(1);
         let copied = std::thread::scope(|scope| {
@@ -81,8 +88,8 @@ impl Transfer<'_> {
                 copied.and(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             })
         });
-        let finished = self.stream.synchronize();
-        if finished.is_err() && !device.context().settle(|| self.stream.synchronize()) {
+        let finished = self.wait();
+        if finished.is_err() && !device.context().settle(|| self.wait()) {
             area.0.drain(..).for_each(|mut lane| lane.memory.leak());
         }
         copied.and(finished)
@@ -149,7 +156,7 @@ impl Stream {
             return transfer.staged();
         }
         transfer.enqueue(host, 0, bytes)?;
-        self.synchronize().inspect_err(|_| _ = context.settle(|| self.synchronize()))
+        transfer.wait().inspect_err(|_| _ = context.settle(|| transfer.wait()))
     }
 
     pub(crate) fn download_packed<T: Pod>(&self, source: Slice<'_, T>) -> Result<Vec<T>> {

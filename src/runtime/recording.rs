@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::LoadedKernel;
-use super::allocation::Allocation;
+use super::claims::Claims;
 use super::context::Context;
+use super::graph_scratch::Block;
 use super::queue::Queue;
 use crate::backend::{Direction, KernelCall, Operand};
 use crate::error::Result;
@@ -35,6 +35,11 @@ pub(super) enum Command<'a> {
         address: usize,
         bytes: usize,
     },
+    /// Tells a checked device that the memory is a new buffer's.
+    Unwritten {
+        address: usize,
+        bytes: usize,
+    },
     Host(&'a HostWork),
 }
 
@@ -56,6 +61,7 @@ impl Command<'_> {
                     backend.copy(queue.raw, Direction::OnDevice, to, from, bytes)
                 }
                 Self::Zero { address, bytes } => backend.zero(queue.raw, address, bytes),
+                Self::Unwritten { address, bytes } => backend.note_unwritten(address, bytes),
                 Self::Host((task, count)) => backend.run_tasks(&**task, *count),
             }
         })
@@ -108,6 +114,9 @@ impl From<Command<'_>> for Step {
             },
             Command::Copy { to, from, bytes } => Self::Memory(Command::Copy { to, from, bytes }),
             Command::Zero { address, bytes } => Self::Memory(Command::Zero { address, bytes }),
+            Command::Unwritten { address, bytes } => {
+                Self::Memory(Command::Unwritten { address, bytes })
+            }
             Command::Host(work) => Self::Host(work.clone()),
         }
     }
@@ -119,16 +128,16 @@ pub(super) struct Recording {
     pub steps: Vec<Step>,
     /// Whether it is only looked at, and so may name memory that it cannot keep.
     pub is_never_issued: bool,
-    /// Each allocation by its address, and whether any step writes it.
-    pub memory: FxHashMap<usize, (Arc<Allocation>, bool)>,
+    pub memory: Claims,
+    /// What has been allocated, until the capture ends.
+    pub blocks: Vec<Block>,
 }
 
 impl Recording {
-    pub fn extend(&mut self, steps: impl Iterator<Item = Step>, uses: &[(&Arc<Allocation>, bool)]) {
-        self.steps.extend(steps);
-        for &(allocation, writes) in uses {
-            let key = Arc::as_ptr(allocation).addr();
-            self.memory.entry(key).or_insert_with(|| (allocation.clone(), false)).1 |= writes;
+    pub fn append(&mut self, other: &Self) {
+        self.steps.extend_from_slice(&other.steps);
+        for (allocation, range, writes) in other.memory.ranges() {
+            self.memory.add(allocation, range, writes);
         }
     }
 

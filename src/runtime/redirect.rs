@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::region::{Place, Region};
 use super::runs::Runs;
-use super::{Buffer, Slice, SliceMut, Stream};
+use super::{Buffer, Device, Slice, SliceMut, Stream};
 use crate::backend::ALLOCATION_ALIGNMENT;
 use crate::error::{Error, Result};
 
@@ -77,7 +77,8 @@ impl Redirects {
     /// Notes a region. Inputs that overlap share a copy.
     pub fn add(&mut self, region: &Region<'_>) {
         let mut original = region.bytes();
-        if original.is_empty() {
+        // The new stream will refuse one that is tied to another.
+        if original.is_empty() || region.place.tag.is_some() {
             return;
         }
         let on_device = region.place.owner.is_some();
@@ -96,15 +97,18 @@ impl Redirects {
         self.0.push(Redirect { original, on_device, members, copy: None });
     }
 
+    /// Whether the device works on the host's memory itself.
+    pub fn are_in_place(device: &Device) -> bool {
+        device.context().immediate && !device.info().checked
+    }
+
     /// Copies the ranges to the device, outputs too, as a kernel may read or skip their elements.
     /// Gives a stream on which the copies stand in for them.
     ///
     /// # Safety
     /// The added regions are the host's, and stay borrowed while that stream is in use.
     pub unsafe fn copy_in(mut self, stream: &Stream) -> Result<Stream> {
-        let device = stream.device();
-        let works_in_place = device.context().immediate && !device.info().checked;
-        if !works_in_place {
+        if !Self::are_in_place(stream.device()) {
             self.allocate(stream)?;
         }
         // SAFETY: the caller's promise; the copies are new.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Device;
 use super::allocation::Allocation;
+use super::tag::Tag;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -15,9 +16,16 @@ pub(super) struct Place<'a> {
     /// `None` for the host's ordinary memory.
     pub owner: Option<&'a Arc<Allocation>>,
     pub address: usize,
+    /// That of the only stream that takes it, if there is such a one.
+    pub tag: Option<Tag>,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    #[inline]
+    pub fn new(owner: Option<&'a Arc<Allocation>>, address: usize) -> Self {
+        Self { owner, address, tag: None }
+    }
+
     pub fn offset<T>(self, elements: isize) -> Self {
         Self {
             address: self.address.wrapping_add_signed(elements * size_of::<T>() as isize),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::recording::{Recording, Step};
+use super::region::Place;
 use super::{Redirects, Region, Slice, SliceMut, Stream};
 use crate::error::Result;
 
@@ -21,7 +22,10 @@ impl<'a> Rehearsal<'a> {
     pub fn new(plain: &'a Stream, mut originals: Vec<Region<'a>>) -> Result<Self> {
         originals.retain(|region| region.len() != 0);
         let mut redirects = Redirects::default();
-        originals.iter().for_each(|region| redirects.add(region));
+        for region in &originals {
+            // Its tag, if it has one, is that of `plain`, which is the one to read it.
+            redirects.add(&Region { place: Place { tag: None, ..region.place }, ..*region });
+        }
         redirects.allocate(plain)?;
         Ok(Self { stream: redirects.install(plain), plain, originals })
     }

@@ -6,6 +6,7 @@ use std::ops::RangeBounds;
 
 use bytemuck::Pod;
 
+use super::Tagger;
 use super::region::{Extent, Place, Region, checked_range};
 use crate::error::Result;
 
@@ -109,6 +110,10 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         Region { writable: true, ..self.inner.region() }
     }
 
+    pub(crate) fn tag(&mut self, tagger: Tagger) {
+        tagger.apply(&mut self.inner.place);
+    }
+
     pub(crate) fn into_bytes(self) -> SliceMut<'a, u8> {
         SliceMut::exclusive(self.inner.into_bytes())
     }
@@ -116,13 +121,13 @@ impl<'a, T: Pod> SliceMut<'a, T> {
 
 impl<'a, T: Pod> From<&'a [T]> for Slice<'a, T> {
     fn from(host: &'a [T]) -> Self {
-        Self::new(Place { owner: None, address: host.as_ptr().expose_provenance() }, host.len())
+        Self::new(Place::new(None, host.as_ptr().expose_provenance()), host.len())
     }
 }
 
 impl<'a, T: Pod> From<&'a mut [T]> for SliceMut<'a, T> {
     fn from(host: &'a mut [T]) -> Self {
-        let place = Place { owner: None, address: host.as_mut_ptr().expose_provenance() };
+        let place = Place::new(None, host.as_mut_ptr().expose_provenance());
         Self::exclusive(Slice::new(place, host.len()))
     }
 }

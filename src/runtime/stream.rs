@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 
 use super::queue::Queue;
 use super::recording::Recording;
+use super::tag::Tag;
 use super::{Device, Redirects};
 use crate::backend::RawStream;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// A queue on loan from its device, or from another library.
 struct Lease {
@@ -46,6 +47,8 @@ pub struct Stream {
     pub(super) redirects: Option<Arc<Redirects>>,
     /// Where work goes instead of to the device, while a graph is captured.
     pub(super) recording: Option<Arc<Mutex<Recording>>>,
+    /// That of the outputs which only this handle takes.
+    pub(super) tag: Option<Tag>,
 }
 
 impl Device {
@@ -64,7 +67,7 @@ impl Device {
     fn stream_on(&self, queue: Arc<Queue>, heir: Option<Arc<Queue>>) -> Stream {
         let (event_queue, owner) = Default::default();
         let lease = Arc::new(Lease { device: self.clone(), queue, heir, event_queue, owner });
-        Stream { lease, redirects: None, recording: None }
+        Stream { lease, redirects: None, recording: None, tag: None }
     }
 }
 
@@ -115,17 +118,8 @@ impl Stream {
             lease: self.lease.clone(),
             redirects: self.redirects.clone(),
             recording: self.recording.clone(),
+            tag: self.tag,
         }
-    }
-
-    /// A graph holds device work alone, so nothing that involves the host can be part of one.
-    pub(crate) fn refuse_in_capture(&self, method: &str) -> Result<()> {
-        if self.recording.is_none() {
-            return Ok(());
-        }
-        let reason =
-            "it cannot be captured in a graph; call it before the capture or between replays";
-        Err(Error::unsupported(reason).in_op(method))
     }
 }
 

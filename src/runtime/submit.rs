@@ -5,9 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::allocation::{Allocation, Origin};
-use super::recording::{Command, Step};
+use super::recording::Command;
 use super::region::{Place, Region};
-use super::{LoadedKernel, Stream};
+use super::{LoadedKernel, Stream, guard, tag};
 use crate::backend::{ArgName, Operand};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
@@ -22,20 +22,27 @@ pub(crate) struct Submission<'a> {
     /// Each allocation, and whether it is written.
     uses: SmallVec<[(&'a Arc<Allocation>, bool); INLINE_USES]>,
     operands: Vec<Operand>,
+    /// Whether any thread is capturing or tuning. A stream records only while one is.
+    pub(super) is_guarded: bool,
 }
 
 impl<'a> Submission<'a> {
     #[inline]
     pub fn new(stream: &'a Stream) -> Self {
-        Self { stream, uses: SmallVec::new(), operands: Vec::new() }
+        let is_guarded = guard::is_any_active();
+        Self { stream, uses: SmallVec::new(), operands: Vec::new(), is_guarded }
     }
 
     /// Admits a region, and gives the device address of its element zero.
     #[inline]
     pub fn add(&mut self, name: ArgName, region: Region<'a>) -> Result<usize> {
-        let Place { owner, address } = self.stream.locate(name, &region)?;
+        let place = self.stream.locate(name, &region)?;
+        let Place { owner, address, .. } = place;
         if let Some(owner) = owner {
             self.add_allocation(owner, region.writable);
+        }
+        if self.is_guarded {
+            self.stream.claim(name, Region { place, ..region })?;
         }
         if self.stream.device().info().checked {
             let Region { element_size, writable, .. } = region;
@@ -82,21 +89,17 @@ impl<'a> Submission<'a> {
     /// The command touches only the memory that was added.
     #[inline]
     pub(super) unsafe fn issue(&self, command: Command<'_>) -> Result<()> {
-        if self.record([command].into_iter().map(Step::from)) {
+        if self.is_guarded {
+            self.stream.refuse_escape()?;
+        }
+        if let Some(recording) = &self.stream.recording {
+            recording.lock().steps.push(command.into());
             return Ok(());
         }
         // SAFETY: the memory is ordered, and an allocation is freed only after its users' work.
         self.ordered(|| unsafe {
             command.issue(self.stream.device().context(), self.stream.queue())
         })
-    }
-
-    /// Keeps the steps and their memory for a graph, if one is being captured.
-    #[inline]
-    pub(super) fn record(&self, steps: impl Iterator<Item = Step>) -> bool {
-        let Some(recording) = &self.stream.recording else { return false };
-        recording.lock().extend(steps, &self.uses);
-        true
     }
 
     /// Runs `submit` once the stream follows every conflicting use on other streams.
@@ -122,6 +125,9 @@ impl Stream {
     /// Where a region is as this stream sees it. Memory that it cannot use is an error.
     #[inline]
     pub(super) fn locate<'a>(&'a self, name: ArgName, region: &Region<'a>) -> Result<Place<'a>> {
+        if region.place.tag.is_some_and(|tag| self.tag != Some(tag)) {
+            return Err(tag::on_another_stream(name));
+        }
         if let Some(place) = self.redirects.as_ref().and_then(|table| table.find(region)) {
             return Ok(place);
         }
@@ -137,6 +143,19 @@ impl Stream {
             }
             _ => Err(self.misplaced(name, region.device())),
         }
+    }
+
+    /// Notes a located region in the graph that this stream records, or else checks that no guard
+    /// has it.
+    #[cold]
+    pub(super) fn claim(&self, name: ArgName, region: Region<'_>) -> Result<()> {
+        self.refuse_escape()?;
+        let Some(owner) = region.place.owner else { return Ok(()) };
+        let Some(recording) = &self.recording else {
+            return guard::check_use(name, owner, &region.bytes(), region.writable);
+        };
+        recording.lock().memory.add(owner, region.bytes(), region.writable);
+        Ok(())
     }
 
     /// Refuses memory that this stream cannot use.
@@ -163,6 +182,19 @@ impl Stream {
             // SAFETY: the range is the region's.
             bytes => unsafe { submission.issue(Command::Zero { address, bytes }) },
         }
+    }
+
+    /// Sets the start of an allocation to zero now, even if this stream records.
+    pub(super) fn zero_at_once(&self, allocation: &Arc<Allocation>, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        assert!(matches!(allocation.origin, Origin::Pool { bytes: held } if bytes <= held));
+        let mut submission = Submission::new(self);
+        submission.add_allocation(allocation, true);
+        let zero = Command::Zero { address: allocation.address, bytes };
+        // SAFETY: the range is the allocation's, which is ordered.
+        submission.ordered(|| unsafe { zero.issue(self.device().context(), self.queue()) })
     }
 
     /// Copies between packed regions of one size, of which `to` is an exclusive borrow.

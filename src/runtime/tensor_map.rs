@@ -66,6 +66,10 @@ impl<'a, T: Pod> TensorMapMut<'a, T> {
         check(&view.region(), tile).map(|()| Self { view, tile })
     }
 
+    pub(crate) fn tag(&mut self, tagger: super::Tagger) {
+        self.view.tag(tagger);
+    }
+
     pub(crate) fn region(&self) -> Region<'_> {
         self.view.region()
     }

@@ -57,7 +57,7 @@ impl<'a, T: Pod> View<'a, T> {
     /// The elements, but not the gaps between them, are host memory that is borrowed for `'a`.
     #[cfg(feature = "ndarray")]
     pub(crate) unsafe fn of_host(origin: *const T, layout: Layout) -> Self {
-        let place = Place { owner: None, address: origin.expose_provenance() };
+        let place = Place::new(None, origin.expose_provenance());
         Self { shares_gaps: true, ..Self::new(place, layout) }
     }
 

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use bytemuck::Pod;
 
-use super::{Region, Slice, SliceMut, View};
+use super::{Region, Slice, SliceMut, Tagger, View};
 use crate::error::Result;
 use crate::layout::Layout;
 
@@ -140,6 +140,10 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         Region { writable: true, ..self.inner.region() }
+    }
+
+    pub(crate) fn tag(&mut self, tagger: Tagger) {
+        tagger.apply(&mut self.inner.place);
     }
 
     /// For a kernel that touches the elements alone: the gaps may be another's.

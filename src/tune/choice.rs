@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use crate::backend::ArgName;
 use crate::error::Result;
 use crate::geometry::Dim3;
 use crate::kernel::{Launch, OpArgs, Variant};
-use crate::runtime::{Device, Stream};
+use crate::runtime::{Device, Guard, Region, Stream};
 
 /// One way of launching an op.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,17 +49,37 @@ impl Choice {
 
     /// A digest of the code that it would run; 0 for an op that cannot be captured.
     pub(super) fn code<L: Launch>(self, stream: &Stream, args: &L::Arguments<'_>) -> u64 {
-        // SAFETY: captured work does not run.
-        let args = unsafe { duplicate(args) };
-        stream.digest_of_code(|stream| self.launch::<L>(stream, args)).unwrap_or(0)
+        let _guard = Guard::of_arguments(&regions(args));
+        // SAFETY: that stream's work does not run.
+        let launch = |stream: &Stream| unsafe { self.launch_duplicate::<L>(stream, args) };
+        stream.digest_of_code(launch).unwrap_or(0)
+    }
+
+    /// Launches with arguments that are only borrowed.
+    ///
+    /// # Safety
+    /// Work on the stream leaves the outputs of `args` alone.
+    pub(super) unsafe fn launch_duplicate<L: Launch>(
+        self,
+        stream: &Stream,
+        args: &L::Arguments<'_>,
+    ) -> Result<()> {
+        let (stream, tagger) = stream.tagged();
+        // SAFETY: `OpArgs` promises that a bitwise copy is a valid value. Its outputs are no second
+        // borrow, as only this stream takes them, whatever the op does with them.
+        let mut duplicate = unsafe { std::ptr::read(args) };
+        duplicate.tag_outputs(tagger);
+        self.launch::<L>(&stream, duplicate)
     }
 }
 
-/// # Safety
-/// The result is used only on a stream that leaves the memory of `args` alone.
-pub(super) unsafe fn duplicate<A: OpArgs>(args: &A) -> A {
-    // SAFETY: `OpArgs` promises that a bitwise copy is a valid value.
-    unsafe { std::ptr::read(args) }
+pub(super) fn regions(args: &impl OpArgs) -> Vec<Region<'_>> {
+    let mut regions = Vec::new();
+    _ = args.visit(ArgName::default(), &mut |_, region| {
+        regions.push(region);
+        Ok(())
+    });
+    regions
 }
 
 impl fmt::Display for Choice {

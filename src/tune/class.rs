@@ -50,7 +50,9 @@ fn describe(class: &mut String, region: &Region<'_>) {
         };
         let separator = if axis == 0 { "" } else { "x" };
         _ = write!(class, "{separator}{}{mark}", len.checked_next_power_of_two().unwrap_or(len));
-        bytes |= if stride == 1 { len } else { stride.unsigned_abs() } * region.element_size;
+        // An axis that takes no step may have any stride. Only the low bits count.
+        let step = if stride == 1 { len } else { stride.unsigned_abs() };
+        bytes |= step.wrapping_mul(region.element_size);
     }
     class.push_str(if bytes.is_multiple_of(PACK_BYTES) { "] " } else { "]~ " });
 }

@@ -2,14 +2,14 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::choice::{Choice, duplicate};
+use super::choice::{Choice, regions};
 use super::compare::Output;
 use super::report::Candidate;
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
 use crate::kernel::{Launch, OpArgs};
 use crate::ops::{Fill, FillArgs};
-use crate::runtime::{Rehearsal, Stream};
+use crate::runtime::{Guard, Rehearsal, Stream};
 use crate::timing::{Timer, Timing};
 
 /// A card's speed drifts, so the candidates take turns this many times.
@@ -45,25 +45,24 @@ pub fn hold<L: Launch>(
     rules: Rules,
 ) -> Result<Vec<Candidate>> {
     let choices = Choice::all::<L>(stream.device(), args)?;
-    let mut regions = Vec::new();
-    args.visit(ArgName::named("args"), &mut |name, region| {
-        regions.push(region);
-        stream.admit(name, region)
-    })?;
+    args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
+    let regions = regions(args);
+    let _guard = Guard::of_arguments(&regions);
     let mut contest =
         Contest::<L> { stream, args, copies: Rehearsal::new(stream, regions)?, rules };
     let progress = progress_bar(L::op_name(), choices.len() * (1 + ROUNDS), rules.progress);
 
-    let mut references = vec![(Start::AsGiven, contest.outputs(Choice::Default, Start::AsGiven)?)];
+    let as_given = contest.outputs(Choice::Default, Start::AsGiven)??;
+    let mut references = vec![(Start::AsGiven, as_given)];
     // An op that reads its output may refuse poison.
-    let poisoned = survivable(contest.outputs(Choice::Default, Start::Poisoned))?;
+    let poisoned = contest.outputs(Choice::Default, Start::Poisoned)?;
     references.extend(poisoned.map(|outputs| (Start::Poisoned, outputs)));
     let mut trials = Vec::new();
     for &choice in &choices {
         progress.set_message(format!("checking {choice}"));
         let fault = match choice {
             Choice::Default => None,
-            _ => survivable(contest.fault(choice, &references))?.unwrap_or_else(Some),
+            _ => contest.fault(choice, &references)?,
         };
         trials.push(fault.map_or(Ok(Vec::new()), Err));
         progress.inc(1);
@@ -93,19 +92,24 @@ pub fn hold<L: Launch>(
 impl<L: Launch> Contest<'_, '_, L> {
     fn launch(&self, choice: Choice) -> Result<()> {
         // SAFETY: on this stream the copies stand in for all the memory.
-        choice.launch::<L>(&self.copies.stream, unsafe { duplicate(self.args) })
+        unsafe { choice.launch_duplicate::<L>(&self.copies.stream, self.args) }
     }
 
-    fn outputs(&mut self, choice: Choice, start: Start) -> Result<Vec<Output>> {
+    /// The inner error is the choice's own. The outer one ends the contest.
+    fn outputs(&mut self, choice: Choice, start: Start) -> Result<Result<Vec<Output>>> {
         self.copies.reset()?;
         for (output, _) in self.copies.outputs().filter(|_| start == Start::Poisoned) {
             Fill::launch(self.stream, FillArgs::new(u8::MAX, output))?;
         }
-        self.launch(choice)?;
+        match self.launch(choice) {
+            Ok(()) => {}
+            Err(error @ (Error::Fault { .. } | Error::Poisoned { .. })) => return Err(error),
+            Err(error) => return Ok(Err(error)),
+        }
         let outputs = self.copies.outputs().map(|(output, element_type)| {
             Ok(Output { bytes: self.stream.download(output.as_slice())?, element_type })
         });
-        outputs.collect()
+        outputs.collect::<Result<_>>().map(Ok)
     }
 
     fn fault(
@@ -114,21 +118,17 @@ impl<L: Launch> Contest<'_, '_, L> {
         references: &[(Start, Vec<Output>)],
     ) -> Result<Option<String>> {
         for (start, expected) in references {
-            for (number, pair) in self.outputs(choice, *start)?.iter().zip(expected).enumerate() {
-                if let Some(difference) = pair.0.difference(pair.1, self.rules.tolerance) {
+            let found = match self.outputs(choice, *start)? {
+                Ok(found) => found,
+                Err(error) => return Ok(Some(error.to_string())),
+            };
+            for (number, pair) in found.iter().zip(expected).enumerate() {
+                if let Some(difference) = pair.0.difference(pair.1, self.rules.tolerance)? {
                     return Ok(Some(format!("in output {number}, {difference}")));
                 }
             }
         }
         Ok(None)
-    }
-}
-
-/// Only an error that leaves the device unusable ends the contest.
-fn survivable<T>(outcome: Result<T>) -> Result<Result<T, String>> {
-    match outcome {
-        Err(error @ (Error::Fault { .. } | Error::Poisoned { .. })) => Err(error),
-        other => Ok(other.map_err(|error| error.to_string())),
     }
 }
 

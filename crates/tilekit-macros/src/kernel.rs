@@ -73,8 +73,9 @@ fn with_images(role: Role, declaration: &Declaration, item: &ItemStruct) -> Toke
             const __BUILT: &[&[::tilekit::__private::Entry]] = #built;
             #checks
 
+            // SAFETY: the table is the build's, for this very declaration.
             #[automatically_derived]
-            impl #impl_generics ::tilekit::__private::#trait_name for #ident #type_generics
+            unsafe impl #impl_generics ::tilekit::__private::#trait_name for #ident #type_generics
             #where_clause
             {
                 const NAME: &'static str = #name;
@@ -103,8 +104,9 @@ fn skeleton(
     let (ident, key) = (&item.ident, declaration.key.0);
     let (max_threads, position) = (max_threads(declaration), position(declaration));
     quote! {
+        // SAFETY: the entry is that of this skeleton, and is checked against its arguments.
         #[automatically_derived]
-        impl #impl_generics ::tilekit::__private::Compiled for #ident #type_generics #where_clause {
+        unsafe impl #impl_generics ::tilekit::__private::Compiled for #ident #type_generics #where_clause {
             const NAME: &'static str = #functor::NAME;
             const MAX_THREADS: u32 = #max_threads;
             const INSTANCES: &'static [&'static str] = #functor::INSTANCES;

@@ -22,10 +22,13 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
 
 /// `generics` are the input's, with bounds that make every field `OpArgs`.
 pub fn implement(input: &DeriveInput, generics: &Generics) -> Result<TokenStream> {
-    let arms = shapes(input)?.into_iter().map(|(path, fields)| visit_arm(&path, fields));
+    let shapes = shapes(input)?;
+    let arms = shapes.iter().map(|(path, fields)| visit_arm(path, fields));
+    let tag_arms = shapes.iter().map(|(path, fields)| tag_arm(path, fields));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let name = &input.ident;
-    let has_drop = format!("`{name}` must not implement `Drop`: `run` copies arguments bitwise");
+    let has_drop =
+        format!("`{name}` must not implement `Drop`: the tuner copies arguments bitwise");
     Ok(quote! {
         // SAFETY: every field is visited and is `OpArgs`, and the type has no drop glue.
         #[automatically_derived]
@@ -44,6 +47,10 @@ pub fn implement(input: &DeriveInput, generics: &Generics) -> Result<TokenStream
                 const { ::core::assert!(!::core::mem::needs_drop::<Self>(), #has_drop) };
                 match *self { #(#arms)* }
             }
+
+            fn tag_outputs(&mut self, __tagger: ::tilekit::__private::Tagger) {
+                match *self { #(#tag_arms)* }
+            }
         }
     })
 }
@@ -60,8 +67,7 @@ fn shapes(input: &DeriveInput) -> Result<Vec<(TokenStream, &Fields)>> {
 }
 
 fn visit_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
-    let members = fields.members();
-    let bindings: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
+    let (members, bindings) = (fields.members(), bindings(fields));
     let visits = fields.iter().zip(&bindings).enumerate().map(|(index, (field, binding))| {
         let name = match field.ident.as_ref().map(|ident| ident.unraw().to_string()) {
             Some(field) => quote! {
@@ -82,6 +88,17 @@ fn visit_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
             ::core::result::Result::Ok(())
         }
     }
+}
+
+fn tag_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
+    let (members, bindings) = (fields.members(), bindings(fields));
+    let tags = (fields.iter().map(|field| &field.ty))
+        .map(|ty| quote_spanned!(ty.span()=> <#ty as ::tilekit::__private::OpArgs>::tag_outputs));
+    quote!(#path { #(#members: ref mut #bindings),* } => { #(#tags(#bindings, __tagger);)* })
+}
+
+fn bindings(fields: &Fields) -> Vec<Ident> {
+    (0..fields.len()).map(|index| format_ident!("__field{index}")).collect()
 }
 
 /// The compiler cannot choose between two bounds that differ only in their lifetimes, as those of

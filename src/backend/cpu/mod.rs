@@ -222,6 +222,12 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    #[cfg(feature = "testing")]
+    fn note_unwritten(&self, address: usize, bytes: usize) -> Result<()> {
+        self.unwritten.insert(address..address + bytes);
+        Ok(())
+    }
+
     fn run_tasks(&self, task: &(dyn Fn(usize) + Sync), count: usize) -> Result<()> {
         let next = std::sync::atomic::AtomicUsize::new(0);
         let claim = || next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);

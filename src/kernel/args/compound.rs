@@ -7,7 +7,7 @@ use tilekit_model::wire::{Kind, Wire};
 use super::{KernelArgs, OpArgs, holds_no_memory};
 use crate::backend::ArgName;
 use crate::error::Result;
-use crate::runtime::{Lowering, Region};
+use crate::runtime::{Lowering, Region, Tagger};
 
 // SAFETY: it visits every element, and has drop glue only if they do.
 unsafe impl<T: OpArgs, const N: usize> OpArgs for [T; N] {
@@ -19,6 +19,10 @@ unsafe impl<T: OpArgs, const N: usize> OpArgs for [T; N] {
     ) -> Result<()> {
         let mut elements = self.iter().enumerate();
         elements.try_for_each(|(at, item)| item.visit(ArgName { index: Some(at), ..name }, visitor))
+    }
+
+    fn tag_outputs(&mut self, tagger: Tagger) {
+        self.iter_mut().for_each(|item| item.tag_outputs(tagger));
     }
 }
 
@@ -46,6 +50,10 @@ unsafe impl<T: OpArgs> OpArgs for Option<T> {
         visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()> {
         self.as_ref().map_or(Ok(()), |value| value.visit(name, visitor))
+    }
+
+    fn tag_outputs(&mut self, tagger: Tagger) {
+        self.iter_mut().for_each(|value| value.tag_outputs(tagger));
     }
 }
 
@@ -85,6 +93,10 @@ macro_rules! tuple {
             ) -> Result<()> {
                 $(self.$index.visit(ArgName { index: Some($index), .._name }, _visitor)?;)*
                 Ok(())
+            }
+
+            fn tag_outputs(&mut self, _tagger: Tagger) {
+                $(self.$index.tag_outputs(_tagger);)*
             }
         }
 

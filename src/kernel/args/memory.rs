@@ -7,7 +7,9 @@ use super::{KernelArgs, OpArgs};
 use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
-use crate::runtime::{Lowering, Region, Slice, SliceMut, TensorMap, TensorMapMut, View, ViewMut};
+use crate::runtime::{
+    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, View, ViewMut,
+};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -65,7 +67,11 @@ const fn wire_of<T: KernelArgs>(memory: Memory) -> Wire {
 }
 
 macro_rules! memory {
-    ($($name:ident)+: |$this:ident, $cx:ident, $out:ident| $lower:expr) => {$(
+    ($input:ident $output:ident: $($lower:tt)+) => {
+        memory!(@one $input, |_, _| (), $($lower)+);
+        memory!(@one $output, $output::tag, $($lower)+);
+    };
+    (@one $name:ident, $tag:expr, |$this:ident, $cx:ident, $out:ident| $lower:expr) => {
         // SAFETY: it shows its memory, and is only a borrow.
         unsafe impl<T: Pod> OpArgs for $name<'_, T> {
             #[inline]
@@ -75,6 +81,10 @@ macro_rules! memory {
                 visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
             ) -> Result<()> {
                 visitor(name, self.region())
+            }
+
+            fn tag_outputs(&mut self, tagger: Tagger) {
+                ($tag)(self, tagger);
             }
         }
 
@@ -88,7 +98,7 @@ macro_rules! memory {
                 $lower
             }
         }
-    )+};
+    };
 }
 
 #[inline]

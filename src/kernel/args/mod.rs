@@ -8,7 +8,7 @@ use tilekit_model::wire::Wire;
 
 use crate::backend::ArgName;
 use crate::error::Result;
-use crate::runtime::{Lowering, Region};
+use crate::runtime::{Lowering, Region, Tagger};
 
 /// The arguments of an op, which say what memory it reads and writes.
 ///
@@ -33,7 +33,7 @@ use crate::runtime::{Lowering, Region};
 /// ```
 ///
 /// # Safety
-/// Only the derives implement this. They visit every slice and view in a value, and refuse a type
+/// Only the derives implement this. They reach every slice and view in a value, and refuse a type
 /// with drop glue, so that a bitwise copy of a value is a valid one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument of an op",
@@ -49,6 +49,10 @@ pub unsafe trait OpArgs {
         name: ArgName,
         visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()>;
+
+    /// Ties each output to one stream.
+    #[doc(hidden)]
+    fn tag_outputs(&mut self, tagger: Tagger);
 }
 
 /// The arguments of a kernel. The build writes their C++ twin, with the same names.
@@ -119,6 +123,8 @@ macro_rules! holds_no_memory {
             ) -> Result<()> {
                 Ok(())
             }
+
+            fn tag_outputs(&mut self, _tagger: crate::runtime::Tagger) {}
         }
     };
 }

@@ -14,7 +14,8 @@ use crate::{assert_says, stream};
 /// Takes [`Largest`]'s arguments, and has its symbol or else that of [`Echo`].
 struct Stale<const OWN_SYMBOL: bool>;
 
-impl<const OWN_SYMBOL: bool> Compiled for Stale<OWN_SYMBOL> {
+// SAFETY: the images are the build's, and none of their kernels runs.
+unsafe impl<const OWN_SYMBOL: bool> Compiled for Stale<OWN_SYMBOL> {
     const NAME: &'static str = "Stale";
     const MAX_THREADS: u32 = 1;
     const INSTANCES: &'static [&'static str] = &["Stale"];

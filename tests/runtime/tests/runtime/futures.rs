@@ -81,3 +81,56 @@ fn dropped_and_forgotten_futures_touch_nothing_afterwards() -> Result<()> {
     }
     Ok(())
 }
+
+/// A CPU device needs no thread, so only a card may give the error.
+#[track_caller]
+fn assert_gives<T: PartialEq + std::fmt::Debug>(outcome: Result<T>, expected: T, cause: &str) {
+    match outcome {
+        Err(_) if device().info().platform != Platform::Cpu => assert_says(outcome, &[cause]),
+        _ => assert_eq!(outcome, Ok(expected)),
+    }
+}
+
+#[test]
+fn futures_and_large_copies_end_when_no_thread_can_start() {
+    let no_threads = |child: &mut std::process::Command| {
+        child.arg("--test-threads=1").env("RUST_MIN_STACK", (1u64 << 60).to_string());
+    };
+    in_child_process(no_threads, || {
+        assert!(std::thread::Builder::new().spawn(|| ()).is_err());
+        // SAFETY: it only sets a timer, which ends the process if a future hangs.
+        unsafe { libc::alarm(120) };
+        let (stream, large) = (stream(), vec![3u8; 16 << 20]);
+        assert!(stream.download(&stream.upload(&large).unwrap()).unwrap() == large);
+        let (x, mut host) = (stream.upload(&[1, 2]).unwrap(), [0]);
+        assert_gives(block_on(stream.synchronize_async()), (), "no thread can start");
+        assert_gives(block_on(stream.download_async(&x)), vec![1, 2], "no thread can start");
+        let run = block_on(Fill::run_async(FillArgs::new(7, &mut host)));
+        assert_gives(run.map(|()| host), [7], "no thread can start");
+    });
+}
+
+#[test]
+fn futures_end_after_fork() {
+    let body = || {
+        let stream = stream();
+        let total = slow_sum(&stream, &filled(&stream, 1, 10).unwrap()).unwrap();
+        block_on(stream.synchronize_async()).unwrap();
+        let _busy = slow_sum(&stream, &total).unwrap();
+        let (event, from_before) = (stream.record().unwrap(), stream.synchronize_async());
+        // SAFETY: this process runs no other test, and the child ends without returning.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(120);
+                assert_gives(block_on(from_before), (), "`fork`");
+                assert_gives(block_on(event.synchronize_async()), (), "`fork`");
+                assert_gives(block_on(stream.download_async(&total)), vec![10], "");
+                libc::_exit(0);
+            }
+            let mut status = -1;
+            assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
+        }
+    };
+    in_child_process(|_| (), body);
+}

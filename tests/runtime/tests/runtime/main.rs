@@ -3,8 +3,10 @@
 mod dlpack;
 mod drivers;
 mod errors;
+mod escapes;
 mod faults;
 mod futures;
+mod graph_memory;
 mod graphs;
 mod harness;
 mod lifetimes;

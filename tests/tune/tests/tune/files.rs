@@ -11,14 +11,14 @@ use tune_tests::*;
 
 use crate::{quick, stream};
 
-fn new_file() -> (TempDir, PathBuf) {
+pub fn new_file() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a b/é黄/winners.toml");
     (folder, path)
 }
 
 /// Tunes, launches, and checks the result.
-fn tune(path: &Path, len: usize) -> Result<Report> {
+pub fn tune(path: &Path, len: usize) -> Result<Report> {
     let (stream, tuner) = (stream(), quick(Tuner::open(path)?));
     let mut y = stream.zeros(len)?;
     let report = tuner.tune::<Sevens>(&stream, &y.as_slice_mut())?;
@@ -27,14 +27,14 @@ fn tune(path: &Path, len: usize) -> Result<Report> {
     Ok(report)
 }
 
-fn winner(path: &Path, len: usize) -> Result<Option<Choice>> {
+pub fn winner(path: &Path, len: usize) -> Result<Option<Choice>> {
     let stream = stream();
     Tuner::open(path)?.winner::<Sevens>(&stream, &stream.zeros(len)?.as_slice_mut())
 }
 
 /// A file of version 1 in which `PACKED` won at 128 elements. Only the device and the digest of the
 /// code come from a run.
-fn version_1(path: &Path) -> Result<String> {
+pub fn version_1(path: &Path) -> Result<String> {
     tune(path, 128)?;
     let written = fs::read_to_string(path).unwrap();
     let line = |key| written.lines().find(|line| line.starts_with(key)).unwrap();

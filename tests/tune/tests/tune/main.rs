@@ -1,7 +1,9 @@
 //! The tuner. Who wins depends on the clock, so no test depends on that.
 
 mod contests;
+mod escapes;
 mod files;
+mod memory;
 
 use tilekit::prelude::*;
 use tilekit::timing::Timer;
