@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
-
 use crate::backend::ArgName;
 use crate::error::Result;
 use crate::kernel::{Launch, OpArgs};
@@ -12,7 +10,7 @@ use crate::runtime::{Device, Region};
 /// The width of the accesses that a fast path makes.
 const PACK_BYTES: usize = 16;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub device: String,
     pub op: String,

@@ -18,7 +18,10 @@ mod choice;
 mod class;
 mod compare;
 mod contest;
+mod document;
+mod entry;
 mod report;
+mod salvage;
 mod store;
 mod tuner;
 

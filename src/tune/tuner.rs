@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::class::Key;
 use super::contest::{self, Rules};
-use super::store::{self, Entry, Found};
-use super::{Choice, Report, report};
+use super::entry::Entry;
+use super::{Choice, Report, report, store};
 use crate::error::{Error, Result};
 use crate::kernel::Launch;
 use crate::runtime::Stream;
@@ -41,17 +41,11 @@ impl Tuner {
         Self::open(folder.join("tuning.toml"))
     }
 
-    /// With a file of the caller's, which need not exist. A damaged one is logged and has no
-    /// winners; one of a later format version is an error.
+    /// With a file of the caller's, which need not exist. An entry that cannot be read is logged
+    /// and passed over; a file of a later format version is an error.
     pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
-        let entries = match store::read(&path)? {
-            Found::Entries(entries) => entries,
-            Found::Damaged(why) => {
-                log::warn!("{} is damaged ({why}), so nothing is tuned", path.display());
-                Vec::new()
-            }
-        };
+        let entries = store::read(&path)?;
         let winners = entries.into_iter().map(|entry| (entry.key.clone(), Winner::Stored(entry)));
         Ok(Self { path: Some(path), winners: RwLock::new(winners.collect()), ..Self::in_memory() })
     }
