@@ -78,7 +78,7 @@ struct WmmaGfx11 : detail::AmdLayout<32, 16> {
   }
 };
 
-/// RDNA 4's WMMA. The hardware numbers k otherwise, but alike for A and B.
+/// The WMMA of gfx12 and gfx117x. The hardware numbers k otherwise, but alike for A and B.
 struct WmmaGfx12 : detail::AmdLayout<32, 8> {};
 
 /// Plain arithmetic, on any target.

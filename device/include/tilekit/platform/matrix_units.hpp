@@ -13,11 +13,22 @@ namespace tilekit::detail {
 #if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
 #define TILEKIT_HAS_MMA_SYNC
 using Float16Layout = layouts::MmaSync;
-#elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+// AMD's targets go by name, as a family may change its layout: gfx1170 has gfx12's, and gfx1250 yet
+// another. One that is not named gets plain arithmetic.
+#elif defined(__gfx90a__) || defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || \
+    defined(__gfx950__) || defined(__gfx9_4_generic__)
+#define TILEKIT_HAS_MFMA
 using Float16Layout = layouts::Mfma;
-#elif defined(__GFX11__)
+#elif defined(__gfx1100__) || defined(__gfx1101__) || defined(__gfx1102__) || \
+    defined(__gfx1103__) || defined(__gfx1150__) || defined(__gfx1151__) ||   \
+    defined(__gfx1152__) || defined(__gfx1153__) || defined(__gfx1154__) ||   \
+    defined(__gfx11_generic__)
+#define TILEKIT_HAS_WMMA_GFX11
 using Float16Layout = layouts::WmmaGfx11;
-#elif defined(__gfx1200__) || defined(__gfx1201__)
+#elif defined(__gfx1170__) || defined(__gfx1171__) || defined(__gfx1172__) ||       \
+    defined(__gfx11_7_generic__) || defined(__gfx1200__) || defined(__gfx1201__) || \
+    defined(__gfx12_generic__)
+#define TILEKIT_HAS_WMMA_GFX12
 using Float16Layout = layouts::WmmaGfx12;
 #elif defined(TILEKIT_DETAIL_CPU_CHECKED)
 using Float16Layout = conditional_t<wave_size == 64, layouts::Mfma, layouts::MmaSync>;
@@ -79,13 +90,13 @@ __device__ __forceinline__ void multiply_fragments(Sum& sum, const Operand& a, c
   typedef float Sums __attribute__((ext_vector_type(Layout::sum_len)));
   [[maybe_unused]] const auto x = bit_cast<Elements>(a), y = bit_cast<Elements>(b);
   auto z = bit_cast<Sums>(sum);
-#if defined(__GFX11__)
+#if defined(TILEKIT_HAS_WMMA_GFX11)
   if constexpr (is_same<T, f16>) z = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(x, y, z);
   if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(x, y, z);
-#elif defined(__gfx1200__) || defined(__gfx1201__)
+#elif defined(TILEKIT_HAS_WMMA_GFX12)
   if constexpr (is_same<T, f16>) z = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(x, y, z);
   if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(x, y, z);
-#elif defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+#elif defined(TILEKIT_HAS_MFMA)
   if constexpr (is_same<T, f16>) z = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, z, 0, 0, 0);
   if constexpr (is_same<T, bf16>) z = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, z, 0, 0, 0);
 #endif
@@ -95,4 +106,7 @@ __device__ __forceinline__ void multiply_fragments(Sum& sum, const Operand& a, c
 
 }  // namespace tilekit::detail
 
+#undef TILEKIT_HAS_WMMA_GFX12
+#undef TILEKIT_HAS_WMMA_GFX11
+#undef TILEKIT_HAS_MFMA
 #undef TILEKIT_HAS_MMA_SYNC

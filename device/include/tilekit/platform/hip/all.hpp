@@ -3,6 +3,12 @@
 
 #include "../integers.hpp"
 
+// A build never gets here, but hipRTC may.
+#if __clang_major__ < 19 && defined(__GFX12__)
+#error \
+    "clang 18 gives gfx12's atomics no scope, so blocks would lose updates; use clang 19 or later"
+#endif
+
 #ifdef __device__
 // hipRTC, or a compiler run without -nogpuinc, has brought in HIP's own words.
 #ifndef __HIPCC_RTC__

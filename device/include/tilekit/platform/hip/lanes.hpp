@@ -16,7 +16,12 @@ __device__ __forceinline__ int lane() {
 /// The active lanes for which `predicate` holds.
 __device__ __forceinline__ Mask vote(bool predicate) {
 #if __clang_major__ >= 17
-  return Mask(__builtin_amdgcn_ballot_w64(predicate));
+  // Clang 17 and 18 refuse the form of the other wave size.
+  if constexpr (wave_size == 64) {
+    return Mask(__builtin_amdgcn_ballot_w64(predicate));
+  } else {
+    return __builtin_amdgcn_ballot_w32(predicate);
+  }
 #else
   constexpr int not_equal = 33;
   return Mask(__builtin_amdgcn_uicmp(predicate, 0, not_equal));
