@@ -159,6 +159,10 @@ pub trait Backend: Send + Sync {
     /// A stream that no other stream holds up.
     fn create_stream(&self) -> Result<RawStream>;
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()>;
+    /// Another library's stream is used no more, and `heir` follows all of its work.
+    unsafe fn retire_stream(&self, _stream: RawStream, _heir: RawStream) -> Result<()> {
+        Ok(())
+    }
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
 
     fn create_event(&self, kind: EventKind) -> Result<RawEvent>;

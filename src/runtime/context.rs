@@ -110,6 +110,8 @@ impl Context {
             // SAFETY: the handle is valid until this returns.
             self.release("a stream", |backend| unsafe { backend.synchronize(queue.raw) });
         }
+        // SAFETY: both handles are valid, and the heir follows the queue's work, or that has run.
+        self.release("a stream", |backend| unsafe { backend.retire_stream(queue.raw, heir.raw) });
         let suspects = std::mem::take(&mut *queue.unconfirmed.lock());
         suspects.iter().for_each(|name| heir.note_launch(name));
         *successor = Some(heir.clone());

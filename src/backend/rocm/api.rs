@@ -16,7 +16,6 @@ macro_rules! handles {
 handles! {
     Stream => StreamObject,
     Event => EventObject,
-    Pool => PoolObject,
     Module => ModuleObject,
     Kernel => KernelObject,
     Graph => GraphObject,
@@ -33,16 +32,6 @@ pub const ARCH_NAME_OFFSET: usize = 396;
 /// And in what its successor from ROCm 6, `hipGetDevicePropertiesR0600`, fills.
 pub const ARCH_NAME_OFFSET_R0600: usize = 1160;
 pub type GetProperties = unsafe extern "C" fn(*mut Properties, i32) -> Status;
-
-#[repr(C)]
-#[derive(Default)]
-pub struct PoolProperties {
-    pub allocation_type: u32,
-    pub handle_types: u32,
-    pub location_type: u32,
-    pub ordinal: i32,
-    pub reserved: [usize; 9],
-}
 
 /// The keys of a launch's `extra` list. They are C macros, which `hip-runtime-sys` lacks.
 pub const LAUNCH_BUFFER_POINTER: usize = 1;
@@ -80,7 +69,6 @@ constants! {
     COMPUTE_UNITS = 63, hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount;
     MAX_SHARED_BYTES = 74, hipDeviceAttribute_t::hipDeviceAttributeMaxSharedMemoryPerBlock;
     WAVE_SIZE = 87, hipDeviceAttribute_t::hipDeviceAttributeWarpSize;
-    HAS_POOLS = 88, hipDeviceAttribute_t::hipDeviceAttributeMemoryPoolsSupported;
 
     STREAM_NON_BLOCKING = 1, hipStreamNonBlocking;
     EVENT_BLOCKING_SYNC = 1, hipEventBlockingSync;
@@ -89,9 +77,6 @@ constants! {
     HOST_TO_DEVICE = 1, hipMemcpyKind::hipMemcpyHostToDevice;
     DEVICE_TO_HOST = 2, hipMemcpyKind::hipMemcpyDeviceToHost;
     DEVICE_TO_DEVICE = 3, hipMemcpyKind::hipMemcpyDeviceToDevice;
-    ALLOCATION_PINNED = 1, hipMemAllocationType::hipMemAllocationTypePinned;
-    LOCATION_DEVICE = 1, hipMemLocationType::hipMemLocationTypeDevice;
-    POOL_RELEASE_THRESHOLD = 4, hipMemPoolAttr::hipMemPoolAttrReleaseThreshold;
     CAPTURE_RELAXED = 2, hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
 }
 
@@ -163,12 +148,6 @@ functions! {
 
     hipMalloc(*mut *mut c_void, usize) -> Status;
     hipFree(*mut c_void) -> Status;
-    hipMemPoolCreate(*mut Pool, *const PoolProperties) -> Status;
-    hipMemPoolDestroy(Pool) -> Status;
-    hipMemPoolSetAttribute(Pool, u32, *mut c_void) -> Status;
-    hipMemPoolTrimTo(Pool, usize) -> Status;
-    hipMallocFromPoolAsync(*mut *mut c_void, usize, Pool, Stream) -> Status;
-    hipFreeAsync(*mut c_void, Stream) -> Status;
     hipMemGetInfo(*mut usize, *mut usize) -> Status;
     hipHostMalloc(*mut *mut c_void, usize, u32) -> Status;
     hipHostFree(*mut c_void) -> Status;
@@ -183,6 +162,7 @@ functions! {
         Kernel, u32, u32, u32, u32, u32, u32, u32, Stream, *mut *mut c_void, *mut *mut c_void
     ) -> Status;
 
+    hipThreadExchangeStreamCaptureMode(*mut u32) -> Status;
     hipStreamBeginCapture(Stream, u32) -> Status;
     hipStreamEndCapture(Stream, *mut Graph) -> Status;
     hipGraphInstantiate(*mut Executable, Graph, *mut GraphNode, *mut c_char, usize) -> Status;

@@ -1,10 +1,10 @@
 //! Opening a card, and calling HIP on its behalf.
 
 use std::ffi::{CStr, c_char};
-use std::ptr;
 use std::sync::LazyLock;
 
 use super::api::{self, Api, Status};
+use super::cache::Cache;
 use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
@@ -74,15 +74,9 @@ pub struct Card {
     /// The architecture with its features, such as `gfx90a:sramecc+:xnack-`.
     pub target: String,
     pub major_version: i32,
-    /// Null where the card has no pools. A pool of our own leaves the default one's settings alone.
-    pub pool: api::Pool,
+    pub cache: Cache,
     ordinal: i32,
 }
-
-// SAFETY: the pool is a handle, and HIP's functions may be called from any thread.
-unsafe impl Send for Card {}
-// SAFETY: as above.
-unsafe impl Sync for Card {}
 
 /// Makes a card the thread's current one, until it is dropped.
 pub struct Binding {
@@ -108,9 +102,7 @@ impl Card {
         if ordinal >= count {
             return Err(unavailable(format!("the last card is rocm:{}", count - 1)));
         }
-        Self::describe(api, ordinal as i32)
-            .and_then(Self::with_pool)
-            .map_err(|error| unavailable(error.to_string()))
+        Self::describe(api, ordinal as i32).map_err(|error| unavailable(error.to_string()))
     }
 
     #[inline]
@@ -177,42 +169,7 @@ impl Card {
             cache_bytes: limit(api::L2_BYTES)? as usize,
             memory_bytes,
         };
-        Ok(Self { api, info, target, major_version, pool: ptr::null_mut(), ordinal })
-    }
-
-    fn with_pool(mut self) -> Result<Self> {
-        let api = self.api;
-        if attribute(api, self.ordinal, api::HAS_POOLS)? == 0 {
-            return Ok(self);
-        }
-        let properties = api::PoolProperties {
-            allocation_type: api::ALLOCATION_PINNED,
-            location_type: api::LOCATION_DEVICE,
-            ordinal: self.ordinal,
-            ..Default::default()
-        };
-        // By default a pool hands its idle memory back at every wait.
-        let mut kept_bytes = u64::MAX;
-        let (_bound, kept_bytes) = (self.bind()?, (&raw mut kept_bytes).cast());
-        // SAFETY: the pointers are to locals of the types that HIP documents.
-        unsafe {
-            call!(api, hipMemPoolCreate(&mut self.pool, &properties))?;
-            call!(api, hipMemPoolSetAttribute(self.pool, api::POOL_RELEASE_THRESHOLD, kept_bytes))?;
-        }
-        Ok(self)
-    }
-}
-
-impl Drop for Card {
-    fn drop(&mut self) {
-        if self.pool.is_null() {
-            return;
-        }
-        // SAFETY: the pool is this card's, and nothing can allocate from it any more.
-        let destroy = |_bound| unsafe { call!(self.api, hipMemPoolDestroy(self.pool)) };
-        if let Err(error) = self.bind_to_release().and_then(destroy) {
-            log::warn!("releasing the memory pool of {}: {error}", self.info);
-        }
+        Ok(Self { api, info, target, major_version, cache: Cache::new(api, memory_bytes), ordinal })
     }
 }
 

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use hip_runtime_sys as sys;
 use static_assertions::{assert_eq_align, assert_eq_size, const_assert, const_assert_eq};
 
-use super::api::{self, Api, PoolProperties};
+use super::api::{self, Api};
 
 pub fn load() -> Result<Api, String> {
     Ok(Api::linked())
@@ -57,15 +57,12 @@ bindings!(values:
     sys::hipError_t => u32,
     sys::hipDeviceAttribute_t => u32,
     sys::hipMemcpyKind => u32,
-    sys::hipMemPoolAttr => u32,
-    sys::hipStreamCaptureMode => u32,
-    sys::hipMemPoolProps => PoolProperties
+    sys::hipStreamCaptureMode => u32
 );
 bindings!(pointees:
     sys::hipDeviceProp_t => api::Properties,
     sys::ihipStream_t => api::StreamObject,
     sys::ihipEvent_t => api::EventObject,
-    sys::ihipMemPoolHandle_t => api::PoolObject,
     sys::ihipModule_t => api::ModuleObject,
     sys::ihipModuleSymbol_t => api::KernelObject,
     sys::ihipGraph => api::GraphObject,
@@ -86,13 +83,3 @@ unsafe impl<T: Binding> Binding for *const T {
 
 const_assert!(size_of::<sys::hipDeviceProp_t>() <= size_of::<api::Properties>());
 const_assert_eq!(offset_of!(sys::hipDeviceProp_t, gcnArchName), api::ARCH_NAME_OFFSET);
-
-macro_rules! same_offsets {
-    ($($($theirs:ident).+ => $ours:ident),*) => {$(
-        const_assert_eq!(
-            offset_of!(sys::hipMemPoolProps, $($theirs).+),
-            offset_of!(PoolProperties, $ours)
-        );
-    )*};
-}
-same_offsets!(allocType => allocation_type, location.type_ => location_type, location.id => ordinal);

@@ -1,6 +1,7 @@
 //! AMD cards, through HIP's runtime.
 
 mod api;
+mod cache;
 mod card;
 mod code_object;
 pub mod compiler;
@@ -75,7 +76,16 @@ impl Backend for Card {
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) -> Result<()> {
-        bound!(self.bind_to_release, hipStreamDestroy(stream.0 as _))
+        let _bound = self.bind_to_release()?;
+        let trimmed = self.cache.trim_where(|owner| owner == stream);
+        // SAFETY: the stream is alive, and no event of the cache points to it any more.
+        unsafe { call!(self.api, hipStreamDestroy(stream.0 as _)) }.and(trimmed)
+    }
+
+    unsafe fn retire_stream(&self, stream: RawStream, heir: RawStream) -> Result<()> {
+        let _bound = self.bind_to_release()?;
+        // SAFETY: the card is bound, and the rest is the caller's promise.
+        unsafe { self.cache.bequeath(stream, heir) }
     }
 
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
@@ -123,24 +133,20 @@ impl Backend for Card {
     }
 
     unsafe fn allocate(&self, stream: RawStream, bytes: usize) -> Result<usize> {
-        let (mut memory, pool) = (ptr::null_mut(), self.pool);
-        let allocated = match pool.is_null() {
-            true => bound!(self, hipMalloc(&mut memory, bytes)),
-            false => bound!(self, hipMallocFromPoolAsync(&mut memory, bytes, pool, stream.0 as _)),
-        };
-        allocated.map(|()| memory as usize).map_err(out_of_memory(&self.info.id, bytes))
+        let _bound = self.bind()?;
+        // SAFETY: the card is bound, and the stream is alive.
+        unsafe { self.cache.allocate(stream, bytes) }.map_err(out_of_memory(&self.info.id, bytes))
     }
 
     unsafe fn free(&self, stream: RawStream, address: usize, _bytes: usize) -> Result<()> {
-        match self.pool.is_null() {
-            // It waits for the whole card first.
-            true => bound!(self.bind_to_release, hipFree(address as _)),
-            false => bound!(self.bind_to_release, hipFreeAsync(address as _, stream.0 as _)),
-        }
+        let _bound = self.bind_to_release()?;
+        // SAFETY: the card is bound, and the rest is the caller's promise.
+        unsafe { self.cache.free(stream, address) }
     }
 
     fn trim(&self) -> Result<()> {
-        if self.pool.is_null() { Ok(()) } else { bound!(self, hipMemPoolTrimTo(self.pool, 0)) }
+        let _bound = self.bind()?;
+        self.cache.trim()
     }
 
     fn free_memory(&self) -> Result<usize> {
