@@ -23,11 +23,20 @@ pub fn runs_on(image: &str, card: &str) -> bool {
         "gfx10-1-generic" => &["gfx101"],
         "gfx10-3-generic" => &["gfx103"],
         "gfx11-generic" => &["gfx110", "gfx115"],
+        "gfx11-7-generic" => &["gfx117"],
         "gfx12-generic" => &["gfx120"],
+        "gfx12-5-generic" => &["gfx125"],
+        "gfx13-generic" => &["gfx131"],
         _ => &[],
     };
     (built_for == processor || family.iter().any(|member| processor.starts_with(member)))
         && needed.all(|feature| offered.clone().any(|offered| offered == feature))
+}
+
+/// The processor and features of a whole target. The fields before them are the architecture, the
+/// vendor, the system and the environment, which is empty up to clang 22 and `unknown` after.
+pub fn target_id(target: &str) -> Option<&str> {
+    target.splitn(5, '-').nth(4)
 }
 
 /// The code objects in a file: itself, or those of the bundle that `hipcc --genco` makes.
@@ -79,7 +88,7 @@ impl CodeObject {
     }
 
     fn from_metadata(metadata: &Value) -> Option<Self> {
-        let target = metadata["amdhsa.target"].as_str()?.split_once("--")?.1.into();
+        let target = target_id(metadata["amdhsa.target"].as_str()?)?.into();
         let kernels = metadata["amdhsa.kernels"].as_array()?.iter().map(Signature::from_metadata);
         Some(Self { target, kernels: kernels.collect::<Option<_>>()? })
     }
@@ -134,6 +143,22 @@ mod tests {
         assert!(runs_on("gfx90a", card) && runs_on("gfx90a:xnack-", card));
         assert!(!runs_on("gfx90a:xnack+", card) && !runs_on("gfx9-generic", card));
         assert!(!runs_on("gfx1100", "gfx1101") && runs_on("gfx11-generic", "gfx1101"));
+        assert!(!runs_on("gfx11-generic", "gfx1170") && runs_on("gfx11-7-generic", "gfx1170"));
+        assert!(!runs_on("gfx12-generic", "gfx1250") && runs_on("gfx12-5-generic", "gfx1250"));
+    }
+
+    #[test]
+    fn the_target_is_read_whatever_its_environment() {
+        for environment in ["", "unknown"] {
+            for id in ["gfx942", "gfx90a:sramecc+:xnack-", "gfx9-4-generic:xnack-"] {
+                let target = format!("amdgcn-amd-amdhsa-{environment}-{id}");
+                let metadata = Value::Map(vec![
+                    ("amdhsa.target".into(), target.into()),
+                    ("amdhsa.kernels".into(), Value::Array(Vec::new())),
+                ]);
+                assert_eq!(CodeObject::from_metadata(&metadata).unwrap().target, id);
+            }
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tilekit_compile::{Compiler, Error, Result, Workdir};
 
+use super::code_object::target_id;
 use crate::backend::compile::file_identity;
 use crate::backend::compile::library::{self, Search};
 use crate::backend::compile::rtc::Rtc;
@@ -55,7 +56,7 @@ impl Hiprtc {
             let mut name = std::ptr::null();
             // SAFETY: an index past the end gives an error status, and any other a static string.
             let name = unsafe { (isa_name(index, &mut name) == 0).then(|| CStr::from_ptr(name)) }?;
-            Some(name.to_str().ok()?.split_once("--")?.1)
+            target_id(name.to_str().ok()?)
         };
         let known: Vec<_> = (0..).map_while(processor_at).collect();
         if known.contains(&self.arch.as_str()) {
