@@ -4,6 +4,7 @@ pub(crate) mod compile;
 mod cpu;
 mod cuda;
 mod interface;
+mod loader;
 mod name;
 mod rocm;
 

@@ -1,13 +1,14 @@
 //! Finding a vendor's compiler library. Loading one takes too long to do for a cached kernel.
 
 use std::env;
-use std::error::Error;
 use std::ffi::{CStr, OsStr, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libloading::Library;
+
+use crate::backend::loader;
 
 /// Where a library may be.
 pub struct Search<'a> {
@@ -81,8 +82,10 @@ impl Search<'_> {
 
 /// Loads a compiler for good: they keep state that does not survive unloading.
 pub fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
+    loader::check_vendor_libraries()?;
     // SAFETY: a vendor's compiler runs only its own initialisers.
-    unsafe { Library::new(path) }.map(ManuallyDrop::new).map_err(|error| {
-        format!("{} does not load ({})", path.display(), error.source().unwrap_or(&error))
-    })
+    let library = unsafe { loader::open(path) };
+    library
+        .map(ManuallyDrop::new)
+        .map_err(|cause| format!("{} does not load ({cause})", path.display()))
 }

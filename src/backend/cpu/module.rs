@@ -38,9 +38,7 @@ impl Module {
         let file = memory_file(image).map_err(|error| refusal(error.to_string()))?;
         let path = unique_path(&file).map_err(|error| refusal(format!("/proc: {error}")))?;
         // SAFETY: the caller's promise.
-        let library = unsafe { Library::new(path) }.map_err(|error| {
-            refusal(std::error::Error::source(&error).unwrap_or(&error).to_string())
-        })?;
+        let library = unsafe { crate::backend::loader::open(path) }.map_err(refusal)?;
         // SAFETY: the glue of every image defines this as a string.
         let built_for = unsafe { library.get::<*const _>("tilekit_arch") }
             .map(|name| unsafe { std::ffi::CStr::from_ptr(*name) }.to_string_lossy())
