@@ -56,7 +56,7 @@ pub struct DeviceInfo {
     pub max_grid: Dim3,
     /// Grid times block along any one axis; below 2³² on ROCm.
     pub max_threads_per_axis: u64,
-    /// Blocks in a cluster; 1 where there are no clusters.
+    /// Blocks in a cluster: 8 from sm_90, fewer in a small MIG partition, and 1 where there are none.
     pub max_cluster_blocks: u32,
     /// Static plus dynamic shared memory of one block, in bytes.
     pub max_shared_bytes: usize,

@@ -10,9 +10,6 @@ use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 
-/// The largest cluster that every card with clusters takes.
-const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
-
 pub struct Card {
     pub driver: &'static Driver,
     pub info: DeviceInfo,
@@ -32,10 +29,9 @@ unsafe impl Send for Card {}
 unsafe impl Sync for Card {}
 
 pub fn count() -> Result<usize> {
-    Driver::get()?;
-    let mut count = 0;
+    let (driver, mut count) = (Driver::get()?, 0);
     // SAFETY: the driver is initialised, and the pointer is to a local.
-    unsafe { call!(cuDeviceGetCount(&mut count)) }
+    unsafe { call!(driver, cuDeviceGetCount(&mut count)) }
         .map_err(|error| Error::unavailable("cuda", error.to_string()))?;
     match count {
         0 => Err(Error::unavailable("cuda", "the NVIDIA driver sees no card")),
@@ -55,14 +51,15 @@ impl Card {
     fn open_existing(ordinal: usize, id: &str) -> Result<Self> {
         let (driver, mut device, mut context) = (Driver::get()?, 0, ptr::null_mut());
         // SAFETY: the driver is initialised, and the pointer is to a local.
-        unsafe { call!(cuDeviceGet(&mut device, ordinal as i32)) }?;
+        unsafe { call!(driver, cuDeviceGet(&mut device, ordinal as i32)) }?;
         let (info, capability) = describe(driver, device, id)?;
         // SAFETY: as above. `Drop` releases the context.
-        unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, device)) }?;
+        unsafe { call!(driver, cuDevicePrimaryCtxRetain(&mut context, device)) }?;
         let mut card = Self { driver, info, capability, pool: ptr::null_mut(), device, context };
-        if attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+        if attribute(driver, device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
             card.create_pool()?;
         }
+        card.info.max_cluster_blocks = card.max_cluster_blocks();
         Ok(card)
     }
 
@@ -90,8 +87,11 @@ impl Card {
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         // SAFETY: the pointers are to values of the layouts that the driver expects.
         unsafe {
-            call!(cuMemPoolCreate(&mut self.pool, ptr::from_ref(&properties).cast()))?;
-            call!(cuMemPoolSetAttribute(self.pool, threshold, ptr::from_mut(&mut keep).cast()))
+            call!(self.driver, cuMemPoolCreate(&mut self.pool, ptr::from_ref(&properties).cast()))?;
+            call!(
+                self.driver,
+                cuMemPoolSetAttribute(self.pool, threshold, ptr::from_mut(&mut keep).cast())
+            )
         }
     }
 
@@ -101,26 +101,26 @@ impl Card {
         let mut previous = ptr::null_mut();
         // SAFETY: the context is retained, and the pointer is to a local.
         unsafe {
-            call!(cuCtxGetCurrent(&mut previous))?;
+            call!(self.driver, cuCtxGetCurrent(&mut previous))?;
             if previous == self.context {
                 return Ok(Bound(None));
             }
-            call!(cuCtxSetCurrent(self.context))?;
+            call!(self.driver, cuCtxSetCurrent(self.context))?;
         }
         // To CUDA's runtime, no context means the first card, so that one can stay for the next call.
-        Ok(Bound((!previous.is_null() || self.device != 0).then_some(previous)))
+        Ok(Bound((!previous.is_null() || self.device != 0).then_some((self.driver, previous))))
     }
 }
 
 /// The context to restore, if any.
-pub struct Bound(Option<sys::CUcontext>);
+pub struct Bound(Option<(&'static Driver, sys::CUcontext)>);
 
 impl Drop for Bound {
     #[inline]
     fn drop(&mut self) {
-        if let Some(previous) = self.0 {
+        if let Some((driver, previous)) = self.0 {
             // SAFETY: it was this thread's context a moment ago.
-            unsafe { driver::cuCtxSetCurrent(previous) };
+            unsafe { (driver.api.cuCtxSetCurrent)(previous) };
         }
     }
 }
@@ -131,18 +131,18 @@ impl Drop for Card {
         // SAFETY: the runtime has released all that it made. A failure leaves nothing to do.
         unsafe {
             if !self.pool.is_null() {
-                driver::cuMemPoolDestroy(self.pool);
+                (self.driver.api.cuMemPoolDestroy)(self.pool);
             }
             drop(bound);
-            driver::cuDevicePrimaryCtxRelease_v2(self.device);
+            (self.driver.api.cuDevicePrimaryCtxRelease_v2)(self.device);
         }
     }
 }
 
-fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u32> {
+fn attribute(driver: &Driver, device: sys::CUdevice, attribute: Attribute) -> Result<u32> {
     let mut value = 0;
     // SAFETY: the device exists, and the pointer is to a local.
-    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }?;
+    unsafe { call!(driver, cuDeviceGetAttribute(&mut value, attribute, device)) }?;
     Ok(value as u32)
 }
 
@@ -151,10 +151,10 @@ fn describe(driver: &Driver, device: sys::CUdevice, id: &str) -> Result<(DeviceI
     let (mut name, mut memory_bytes) = ([0u8; 256], 0);
     // SAFETY: the device exists, and the length is the buffer's.
     unsafe {
-        call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-        call!(cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
+        call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+        call!(driver, cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
     }
-    let get = |which| attribute(device, which);
+    let get = |which| attribute(driver, device, which);
     let capability = get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
         + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let info = DeviceInfo {
@@ -179,7 +179,7 @@ fn describe(driver: &Driver, device: sys::CUdevice, id: &str) -> Result<(DeviceI
             get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ),
         max_threads_per_axis: u64::MAX,
-        max_cluster_blocks: if capability >= 90 { PORTABLE_CLUSTER_BLOCKS } else { 1 },
+        max_cluster_blocks: 1,
         max_shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         cache_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
         memory_bytes,

@@ -64,7 +64,10 @@ impl Card {
         // SAFETY: the caller vouches for the image; the options describe `log`.
         let loaded = unsafe {
             let (image, options) = (padded.as_ptr().cast(), options.as_mut_ptr());
-            call!(cuModuleLoadDataEx(&mut module, image, 2, options, values.as_mut_ptr()))
+            call!(
+                self.driver,
+                cuModuleLoadDataEx(&mut module, image, 2, options, values.as_mut_ptr())
+            )
         };
         match loaded {
             Ok(()) => Ok(RawModule(module as usize)),
@@ -81,7 +84,9 @@ impl Card {
         let Ok(symbol) = CString::new(symbol) else { return Ok(None) };
         let mut function = ptr::null_mut();
         // SAFETY: the module is alive, and the pointers are to locals.
-        match unsafe { call!(cuModuleGetFunction(&mut function, module.0 as _, symbol.as_ptr())) } {
+        match unsafe {
+            call!(self.driver, cuModuleGetFunction(&mut function, module.0 as _, symbol.as_ptr()))
+        } {
             Err(error) if driver::has_code(&error, CUresult::CUDA_ERROR_NOT_FOUND) => {
                 return Ok(None);
             }
@@ -90,7 +95,7 @@ impl Card {
         let get = |attribute| {
             let mut value = 0;
             // SAFETY: the function was just found, and the pointer is to a local.
-            unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }
+            unsafe { call!(self.driver, cuFuncGetAttribute(&mut value, attribute, function)) }
                 .map(|()| value as u32)
         };
         let static_shared_bytes = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
@@ -98,13 +103,13 @@ impl Card {
         // SAFETY: as above. This raises a limit only; a launch still gets what it asks for.
         unsafe {
             let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(cuFuncSetAttribute(function, limit, dynamic_bytes))?;
+            call!(self.driver, cuFuncSetAttribute(function, limit, dynamic_bytes))?;
         }
-        let parameter_sizes = self.driver.param_info.map(|param_info| {
+        let parameter_sizes = self.driver.api.cuFuncGetParamInfo.map(|param_info| {
             let size_of = |index| {
                 let (mut offset, mut size) = (0, 0);
                 // SAFETY: as above. An index past the last parameter gives an error status.
-                let status = unsafe { param_info(function.cast(), index, &mut offset, &mut size) };
+                let status = unsafe { param_info(function, index, &mut offset, &mut size) };
                 (status == 0).then_some(size)
             };
             (0..).map_while(size_of).collect()
@@ -120,7 +125,11 @@ impl Card {
     }
 
     #[inline]
-    pub(super) unsafe fn launch_call(stream: RawStream, call: &KernelCall<'_>) -> Result<()> {
+    pub(super) unsafe fn launch_call(
+        &self,
+        stream: RawStream,
+        call: &KernelCall<'_>,
+    ) -> Result<()> {
         use sys::CUlaunchAttributeID::*;
         let KernelCall { function, plan, .. } = call;
         let mut attributes = SmallVec::<[_; 2]>::new();
@@ -150,7 +159,10 @@ impl Card {
         // SAFETY: the caller vouches for the launch; the driver copies the parameters at once.
         unsafe {
             let function = function.raw.0 as _;
-            call!(cuLaunchKernelEx(&config, function, parameters.as_mut_ptr(), ptr::null_mut()))
+            call!(
+                self.driver,
+                cuLaunchKernelEx(&config, function, parameters.as_mut_ptr(), ptr::null_mut())
+            )
         }
     }
 }

@@ -1,14 +1,13 @@
 //! Finding the driver, and turning its status codes into errors.
-//!
-//! cudarc panics on a missing library or symbol. The back end therefore calls only the functions
-//! that this module exports, and each of those is looked up before any is called.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
 use libloading::Library;
 
+use super::api::{Api, Status};
+use crate::backend::loader;
 use crate::error::{Error, Result};
 
 /// In the order that cudarc tries them, so that both find the same file.
@@ -19,38 +18,11 @@ const STICKY_CODES: [i32; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 71
 /// An image that is damaged, is for another card, or is newer than the driver.
 const IMAGE_CODES: [i32; 7] = [200, 209, 218, 221, 222, 223, 300];
 
-macro_rules! probed {
-    ($($name:ident),* $(,)?) => {
-        pub use sys::{$($name),*};
-        const SYMBOLS: &[&str] = &[$(stringify!($name)),*];
-    };
-}
-
-probed! {
-    cuCtxGetCurrent, cuCtxSetCurrent, cuDeviceGet, cuDeviceGetAttribute, cuDeviceGetCount,
-    cuDeviceGetName, cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRetain, cuDeviceTotalMem_v2,
-    cuDriverGetVersion, cuEventCreate, cuEventDestroy_v2, cuEventQuery, cuEventRecord,
-    cuEventSynchronize, cuFuncGetAttribute, cuFuncSetAttribute, cuGetErrorName, cuGetErrorString,
-    cuGraphDestroy, cuGraphExecDestroy, cuGraphInstantiateWithFlags, cuGraphLaunch, cuInit,
-    cuLaunchKernelEx, cuMemAllocFromPoolAsync, cuMemAlloc_v2, cuMemFreeAsync, cuMemFreeHost,
-    cuMemFree_v2, cuMemGetInfo_v2, cuMemHostAlloc, cuMemPoolCreate, cuMemPoolDestroy,
-    cuMemPoolSetAttribute, cuMemPoolTrimTo, cuMemcpyDtoDAsync_v2, cuMemcpyDtoHAsync_v2,
-    cuMemcpyHtoDAsync_v2, cuMemsetD8Async, cuModuleGetFunction, cuModuleLoadDataEx, cuModuleUnload,
-    cuOccupancyMaxActiveBlocksPerMultiprocessor, cuStreamBeginCapture_v2, cuStreamCreate,
-    cuStreamDestroy_v2, cuStreamEndCapture, cuStreamSynchronize, cuStreamWaitEvent,
-    cuTensorMapEncodeTiled,
-}
-
-type ElapsedTime = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
-type ParamInfo = unsafe extern "C" fn(*mut c_void, usize, *mut usize, *mut usize) -> c_uint;
-
 /// The initialised driver.
 pub struct Driver {
     /// Such as 13000 for CUDA 13.0.
     pub version: c_int,
-    // cudarc has these two or not by the build machine's toolkit, which says nothing of the driver.
-    pub elapsed_time: ElapsedTime,
-    pub param_info: Option<ParamInfo>,
+    pub api: Api,
     _library: Library,
 }
 
@@ -61,35 +33,52 @@ impl Driver {
     }
 
     fn load() -> Result<Self, String> {
+        loader::check_vendor_libraries()?;
         // SAFETY: loading NVIDIA's driver runs only its own initialisers.
-        let open = |name| unsafe { Library::new(name) };
+        let open = |name| unsafe { loader::open(name) };
         let library =
-            open(LIBRARY_NAMES[0]).or_else(|_| open(LIBRARY_NAMES[1])).map_err(|error| {
-                let cause = std::error::Error::source(&error).unwrap_or(&error);
+            open(LIBRARY_NAMES[0]).or_else(|_| open(LIBRARY_NAMES[1])).map_err(|cause| {
                 format!("no NVIDIA driver ({cause}); install one to use an NVIDIA card")
             })?;
-        let lacks =
-            |symbol| format!("the NVIDIA driver lacks `{symbol}`; update it to CUDA 12 or later");
-        for symbol in SYMBOLS {
-            // SAFETY: the symbol is not used.
-            unsafe { library.get::<*const c_void>(*symbol) }.map_err(|_| lacks(*symbol))?;
-        }
-        // SAFETY: the types are those of cuda.h, and `self` keeps the library loaded.
-        let (elapsed_time, param_info) = unsafe {
-            let elapsed_time = library.get::<ElapsedTime>("cuEventElapsedTime");
-            let param_info = library.get::<ParamInfo>("cuFuncGetParamInfo");
-            (*elapsed_time.map_err(|_| lacks("cuEventElapsedTime"))?, param_info.ok().map(|f| *f))
+        // SAFETY: it has the driver's name, and the two are kept together.
+        let api = unsafe { Api::from_library(&library) }.map_err(|symbol| {
+            format!("the NVIDIA driver lacks `{symbol}`; update it to CUDA 12 or later")
+        })?;
+        let (driver, mut version) = (Self { version: 0, api, _library: library }, 0);
+        // SAFETY: the pointer is to a local.
+        let started = unsafe {
+            call!(driver, cuInit(0)).and_then(|()| call!(driver, cuDriverGetVersion(&mut version)))
         };
-        let mut version = 0;
-        // SAFETY: the symbols exist, and the pointer is to a local.
-        let started =
-            unsafe { call!(cuInit(0)).and_then(|()| call!(cuDriverGetVersion(&mut version))) };
         started.map_err(|error| format!("the NVIDIA driver did not start: {error}"))?;
         if version < OLDEST_VERSION {
             let found = version_name(version);
             return Err(format!("the NVIDIA driver is for {found}; update it to CUDA 12 or later"));
         }
-        Ok(Self { version, elapsed_time, param_info, _library: library })
+        Ok(Self { version, ..driver })
+    }
+
+    #[inline]
+    pub fn check(&self, call: &'static str, status: Status) -> Result<()> {
+        let succeeded = status == CUresult::CUDA_SUCCESS as Status;
+        if succeeded { Ok(()) } else { Err(self.failure(call, status)) }
+    }
+
+    #[cold]
+    fn failure(&self, call: &'static str, status: Status) -> Error {
+        let [name, text] = [self.api.cuGetErrorName, self.api.cuGetErrorString].map(|describe| {
+            let mut text = std::ptr::null();
+            // SAFETY: the driver stores a static string, or leaves null for a code that it lacks.
+            unsafe {
+                describe(status, &mut text);
+                if text.is_null() { c"unknown" } else { CStr::from_ptr(text) }.to_string_lossy()
+            }
+        });
+        let (code, description) = (status as i32, format!("{name}: {text}"));
+        if STICKY_CODES.contains(&code) {
+            Error::Fault { cause: format!("{description} (code {code})"), kernels: Vec::new() }
+        } else {
+            Error::Driver { call, code, description }
+        }
     }
 }
 
@@ -97,39 +86,18 @@ pub fn version_name(version: c_int) -> String {
     format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
 }
 
-/// Calls a probed function and checks its status.
+/// One driver call, its status turned into a `Result`. It belongs in an `unsafe` block.
 macro_rules! call {
-    ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::backend::cuda::driver::check(
-            stringify!($name),
-            $crate::backend::cuda::driver::$name($($argument),*),
-        )
+    ($driver:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        $driver.check(stringify!($name), ($driver.api.$name)($($argument),*))
     };
 }
 pub(super) use call;
 
-#[inline]
-pub fn check(call: &'static str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(call, status)) }
-}
-
-#[cold]
+/// The error for a status that a call of cudarc's gave.
+#[cfg(feature = "cudarc")]
 pub fn failure(call: &'static str, status: CUresult) -> Error {
-    let text = |lookup: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
-        let mut text = std::ptr::null();
-        // SAFETY: the driver stores a static string, or leaves null for a code that it lacks.
-        unsafe {
-            lookup(status, &mut text);
-            if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy() }
-        }
-    };
-    let code = status as i32;
-    let description = format!("{}: {}", text(cuGetErrorName), text(cuGetErrorString));
-    if STICKY_CODES.contains(&code) {
-        Error::Fault { cause: format!("{description} (code {code})"), kernels: Vec::new() }
-    } else {
-        Error::Driver { call, code, description }
-    }
+    Driver::get().map_or_else(|error| error, |driver| driver.failure(call, status as Status))
 }
 
 pub fn has_code(error: &Error, status: CUresult) -> bool {

@@ -1,6 +1,8 @@
 //! NVIDIA cards, through cudarc's bindings of the driver.
 
+mod api;
 mod card;
+mod clusters;
 mod code;
 pub mod compiler;
 mod driver;
@@ -33,7 +35,7 @@ macro_rules! bound {
     ($card:expr, $($call:tt)*) => {{
         let _bound = $card.bind()?;
         // SAFETY: handles and ranges are valid by `Backend`'s contract; other pointers are to locals.
-        unsafe { call!($($call)*) }
+        unsafe { call!($card.driver, $($call)*) }
     }};
 }
 
@@ -100,18 +102,16 @@ impl Backend for Card {
     unsafe fn is_event_done(&self, event: RawEvent) -> Result<bool> {
         let _bound = self.bind()?;
         // SAFETY: the event is alive.
-        match unsafe { driver::cuEventQuery(event.0 as _) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => driver::check("cuEventQuery", status).map(|()| true),
+        let status = unsafe { (self.driver.api.cuEventQuery)(event.0 as _) };
+        if status == CUresult::CUDA_ERROR_NOT_READY as api::Status {
+            return Ok(false);
         }
+        self.driver.check("cuEventQuery", status).map(|()| true)
     }
 
     unsafe fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
-        let (_bound, mut milliseconds) = (self.bind()?, 0.0);
-        // SAFETY: the events are alive, and the pointer is to a local.
-        let status =
-            unsafe { (self.driver.elapsed_time)(&mut milliseconds, start.0 as _, end.0 as _) };
-        driver::check("cuEventElapsedTime", status)?;
+        let mut milliseconds = 0.0;
+        bound!(self, cuEventElapsedTime(&mut milliseconds, start.0 as _, end.0 as _))?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 
@@ -185,7 +185,7 @@ impl Backend for Card {
             return Err(no_tensor_maps(&self.info));
         }
         let _bound = self.bind()?;
-        tensor_map::encode(fields)
+        tensor_map::encode(self.driver, fields)
     }
 
     fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>> {
@@ -226,7 +226,7 @@ impl Backend for Card {
     unsafe fn launch(&self, stream: RawStream, call: &KernelCall<'_>) -> Result<()> {
         let _bound = self.bind()?;
         // SAFETY: the context is bound, and the caller vouches for the launch.
-        unsafe { Self::launch_call(stream, call) }
+        unsafe { self.launch_call(stream, call) }
     }
 
     unsafe fn capture(
@@ -243,10 +243,12 @@ impl Backend for Card {
         // SAFETY: the stream is capturing, and the graph is destroyed once it has been instantiated.
         unsafe {
             let built = submitted
-                .and(call!(cuStreamEndCapture(stream.0 as _, &mut graph)))
-                .and_then(|()| call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
+                .and(call!(self.driver, cuStreamEndCapture(stream.0 as _, &mut graph)))
+                .and_then(|()| {
+                    call!(self.driver, cuGraphInstantiateWithFlags(&mut executable, graph, 0))
+                });
             if !graph.is_null() {
-                driver::cuGraphDestroy(graph);
+                (self.driver.api.cuGraphDestroy)(graph);
             }
             built.map(|()| RawGraph(executable as usize))
         }
