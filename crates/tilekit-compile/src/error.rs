@@ -4,8 +4,8 @@ pub enum Error {
     /// A compiler is missing or a setting is wrong. The text names the fix.
     #[error("{0}")]
     Setup(String),
-    /// A compiler that nobody asked for lacks what this unit needs. The build warns, and goes on
-    /// without the image.
+    /// A compiler that nobody asked for has failed. The build warns, and goes on without
+    /// the image.
     #[error("{0}")]
     LeftOut(String),
     /// The compiler refused the source.

@@ -2,6 +2,7 @@
 
 mod toolchain;
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -82,7 +83,12 @@ pub fn select(setting: &dyn Fn(&str) -> Option<OsString>) -> Result<(Compilers, 
         if missing.is_empty() {
             return Ok((compilers, None));
         }
-        reasons.push(format!("not known to `{}` (clang {})", program.display(), toolchain.major));
+        let name = format!("`{}` (clang {})", program.display(), toolchain.major);
+        let reason = |arch: &String| match toolchain.flaw(arch) {
+            Some(flaw) => format!("{name} {flaw}"),
+            None => format!("not known to {name}"),
+        };
+        reasons.extend(BTreeSet::from_iter(missing.iter().map(reason)));
     }
 
     if reasons.is_empty() {
@@ -170,7 +176,7 @@ impl Hip {
             self.arch,
             self.toolchain.program.display(),
         );
-        if self.asked_for { Error::Setup(problem) } else { Error::LeftOut(problem) }
+        Error::Setup(problem)
     }
 }
 
@@ -185,6 +191,26 @@ impl Compiler for Hip {
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
+        self.compile_and_link(work)
+            .map_err(|error| if self.asked_for { error } else { self.excuse(error) })
+    }
+}
+
+impl Hip {
+    /// A compiler that the user just happens to have must not stop a build.
+    fn excuse(&self, error: Error) -> Error {
+        let Error::Rejected { compiler, messages } = error else {
+            return Error::LeftOut(error.to_string());
+        };
+        let first = messages.lines().find(|line| line.contains("error")).unwrap_or(messages.trim());
+        let arch = &self.arch;
+        Error::LeftOut(format!(
+            "no code is built for {arch}, as `{compiler}` failed ({first}). Set {ARCHS} to {arch} \
+             to see all that it said, or empty to build no AMD code"
+        ))
+    }
+
+    fn compile_and_link(&self, work: &Workdir) -> Result<()> {
         if self.toolchain.is_hipcc {
             return self.run(work, None);
         }

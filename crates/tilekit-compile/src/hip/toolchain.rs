@@ -97,9 +97,18 @@ impl Toolchain {
     /// `arch` may name features, as `gfx90a:xnack-` does.
     pub fn supports(&self, arch: &str) -> bool {
         let processor = arch.split(':').next().unwrap_or(arch);
-        // Clang 15 lists gfx11, whose support it had only begun.
-        let is_unfinished = self.major == 15 && processor.starts_with("gfx11");
-        !is_unfinished && self.processors.iter().any(|known| known == processor)
+        self.flaw(arch).is_none() && self.processors.iter().any(|known| known == processor)
+    }
+
+    /// Why it must not build an architecture that it lists. It continues a sentence about it.
+    pub fn flaw(&self, arch: &str) -> Option<&'static str> {
+        match self.major {
+            15 if arch.starts_with("gfx11") => Some("has only begun to support gfx11"),
+            18 if arch.starts_with("gfx12") => {
+                Some("gives gfx12's atomics no scope, so blocks would lose updates")
+            }
+            _ => None,
+        }
     }
 
     pub fn command(&self) -> Command {
