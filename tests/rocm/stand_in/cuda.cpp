@@ -1,10 +1,14 @@
-// NVIDIA's driver over the same model: streams, events and copies, as cudarc and tilekit use them.
+// NVIDIA's driver over the same model: streams, events, copies and limits, as cudarc and tilekit
+// use them.
 #include "model.hpp"
 
 namespace cuda {
 
 constexpr int not_supported = 801;
 thread_local size_t context = 0;
+int driver_version = 13000, multiprocessors = 132, largest_group = 18;
+/// The first parameter of the last launch.
+unsigned char launched_map[128];
 
 /// Null and the per-thread handle name streams that are made on first use.
 hipStream_t resolve(hipStream_t stream) {
@@ -31,14 +35,60 @@ template <class T, class Value> int give(T* out, Value value) {
 extern "C" {
 
 int cuInit(unsigned) { return 0; }
-int cuDriverGetVersion(int* version) { return give(version, 13000); }
+int cuDriverGetVersion(int* version) { return give(version, driver_version); }
 int cuGetErrorName(int, const char** name) { return give(name, "CUDA_ERROR_STAND_IN"); }
 int cuGetErrorString(int, const char** text) { return give(text, "the stand-in refused"); }
 int cuDeviceGetCount(int* count) { return hipGetDeviceCount(count); }
 int cuDeviceGet(int* card, int ordinal) { return give(card, ordinal); }
 int cuDeviceGetName(char* name, int len, int card) { return hipDeviceGetName(name, len, card); }
 int cuDeviceTotalMem_v2(size_t* bytes, int card) { return hipDeviceTotalMem(bytes, card); }
-int cuDeviceGetAttribute(int* value, int, int) { return give(value, 1); }
+int cuDeviceGetAttribute(int* value, int attribute, int) {
+  // The multiprocessors, the two parts of the capability, and a block's shared memory.
+  const std::map<int, int> values{{16, multiprocessors}, {75, 9}, {76, 0}, {97, 227 << 10}};
+  return give(value, values.count(attribute) ? values.at(attribute) : 1);
+}
+
+/// What the tests call before the driver is first used. A cluster lies within one group.
+void stand_in_pose_as_cuda(int version, int in_all, int in_largest_group) {
+  driver_version = version, multiprocessors = in_all, largest_group = in_largest_group;
+}
+
+// It runs no kernel, so any image will do.
+int cuModuleLoadDataEx(void** module, const void*, unsigned, int*, void**) {
+  ENTER;
+  return give(module, open_handle("module", new char));
+}
+int cuModuleUnload(void* module) {
+  ENTER_RELEASE;
+  REQUIRE_HANDLE(module, "module");
+  handles.erase(module);
+  return planned;
+}
+int cuModuleGetFunction(void** function, void* module, const char*) {
+  return give(function, module);
+}
+// Attribute 0 is the largest block.
+int cuFuncGetAttribute(int* value, int attribute, void*) {
+  return give(value, attribute ? 0 : 1024);
+}
+int cuFuncSetAttribute(void*, int, int) { return 0; }
+int cuOccupancyMaxPotentialClusterSize(int* blocks, void* function, const unsigned* config) {
+  ENTER;
+  REQUIRE_HANDLE(function, "module");
+  const unsigned shared_bytes = config[6];
+  return give(blocks, std::min(8, shared_bytes > (114 << 10) ? largest_group : 2 * largest_group));
+}
+
+// Drivers up to 13.1 may set bit 85 for a tensor of any size; it is right only from 128 KiB.
+int cuTensorMapEncodeTiled(unsigned char* map) {
+  memset(map, 0xff, sizeof(launched_map));
+  return 0;
+}
+int cuLaunchKernelEx(const void*, void*, void** parameters, void**) {
+  memcpy(launched_map, parameters[0], sizeof(launched_map));
+  return 0;
+}
+const unsigned char* stand_in_launched_map() { return launched_map; }
 
 int cuDevicePrimaryCtxRetain(size_t* primary, int card) { return give(primary, card + 1); }
 int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
@@ -98,26 +148,19 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, hipStream_t s
 UNSUPPORTED(cuEventElapsedTime)
 UNSUPPORTED(cuEventQuery)
 UNSUPPORTED(cuEventSynchronize)
-UNSUPPORTED(cuFuncGetAttribute)
-UNSUPPORTED(cuFuncSetAttribute)
 UNSUPPORTED(cuGraphDestroy)
 UNSUPPORTED(cuGraphExecDestroy)
 UNSUPPORTED(cuGraphInstantiateWithFlags)
 UNSUPPORTED(cuGraphLaunch)
-UNSUPPORTED(cuLaunchKernelEx)
 UNSUPPORTED(cuMemAlloc_v2)
 UNSUPPORTED(cuMemFreeHost)
 UNSUPPORTED(cuMemFree_v2)
 UNSUPPORTED(cuMemGetInfo_v2)
 UNSUPPORTED(cuMemHostAlloc)
 UNSUPPORTED(cuMemPoolTrimTo)
-UNSUPPORTED(cuModuleGetFunction)
-UNSUPPORTED(cuModuleLoadDataEx)
-UNSUPPORTED(cuModuleUnload)
 UNSUPPORTED(cuOccupancyMaxActiveBlocksPerMultiprocessor)
 UNSUPPORTED(cuStreamBeginCapture_v2)
 UNSUPPORTED(cuStreamEndCapture)
-UNSUPPORTED(cuTensorMapEncodeTiled)
 }
 
 }  // namespace cuda

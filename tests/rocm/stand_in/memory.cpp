@@ -1,4 +1,5 @@
-// Allocation and copies. Device memory is the host's, and no address is used twice.
+// Allocation and copies. Device memory is the host's, and an address that was given back is not
+// used again.
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -30,6 +31,7 @@ bool is_allocation(void* start, Memory::Kind kind) {
 void reclaim(void* start) {
   Memory& block = memory.at(static_cast<char*>(start));
   block.freed = true;
+  block.safe_for.clear();
   if (block.kind != Memory::pinned) used_bytes[block.card] -= block.bytes;
   mmap(start, block.bytes, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
@@ -43,12 +45,14 @@ bool is_on_device(const void* start, size_t bytes) {
 
 hipError_t hipMalloc(void** start, size_t bytes) {
   ENTER;
+  REQUIRE_NO_GLOBAL_CAPTURE;
   return allocate(__func__, start, bytes, Memory::plain);
 }
 
 hipError_t hipFree(void* start) {
   ENTER_RELEASE;
   REQUIRE(is_allocation(start, Memory::plain), "it is not from hipMalloc");
+  REQUIRE_NO_GLOBAL_CAPTURE;
   for (Queue* queue : queues) {
     if (queue->card == current_card && !sticky_error) finish(*queue);
   }
@@ -110,6 +114,13 @@ hipError_t hipMallocFromPoolAsync(void** start, size_t bytes, hipMemPool_t pool,
   REQUIRE_HANDLE(pool, "pool");
   REQUIRE_HANDLE(stream, "stream");
   REQUIRE(!stream->captured, "the stream is capturing");
+  for (auto& [address, block] : memory) {
+    if (block.bytes != bytes || !block.safe_for.count(stream)) continue;
+    *start = address;
+    block.freed = false;
+    block.safe_for.clear();
+    return hipSuccess;
+  }
   if (const hipError_t status = allocate(__func__, start, bytes, Memory::pooled)) return status;
   return submit(__func__, *stream, {{{*start, bytes, true}}, [] {}});
 }
@@ -121,10 +132,14 @@ hipError_t hipFreeAsync(void* start, hipStream_t stream) {
   REQUIRE(is_allocation(start, Memory::pooled), "it is not from a pool");
   Memory& block = *memory_at(start, 1);
   if (!sticky_error) {
-    const Work work{{{start, block.bytes, true}}, [start] { reclaim(start); }};
+    const auto release = [start, &block, number = ++block.frees] {
+      if (block.freed && block.frees == number) reclaim(start);
+    };
+    const Work work{{{start, block.bytes, true}}, release};
     if (const hipError_t status = submit(__func__, *stream, work)) return status;
   }
   block.freed = true;
+  block.safe_for = {stream};
   return planned;
 }
 

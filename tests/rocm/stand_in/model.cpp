@@ -151,6 +151,7 @@ const char* stand_in_report() {
   for (const auto& [start, block] : memory) {
     if (!block.freed) report += "leaked: " + std::to_string(block.bytes) + " bytes\n";
   }
+  if (capture_mode != hipStreamCaptureModeGlobal) report += "the thread's capture mode changed\n";
   if (last_error) report += "the thread's last error was left set\n";
   return report.c_str();
 }

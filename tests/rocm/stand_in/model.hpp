@@ -13,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ struct Queue {
   size_t done = 0;
   Clock clock;
   std::unique_ptr<std::vector<Work>> captured;
+  bool destroyed = false;
 };
 
 struct Memory {
@@ -51,6 +53,9 @@ struct Memory {
   size_t bytes;
   bool freed = false;
   std::vector<Use> uses;
+  /// The streams that the pool would give it to, while its free is still queued.
+  std::set<const Queue*> safe_for;
+  size_t frees = 0;
 };
 
 struct Handle {
@@ -63,6 +68,9 @@ constexpr size_t card_bytes = 256 << 20;
 inline std::recursive_mutex mutex;
 inline thread_local int current_card = 0;
 inline thread_local hipError_t last_error = hipSuccess;
+inline thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
+/// A stream whose capture, in the global mode, forbids other threads some calls.
+inline const Queue* global_capture = nullptr;
 inline std::map<const void*, Handle> handles;
 inline std::map<char*, Memory> memory;
 inline std::vector<Queue*> queues;
@@ -103,5 +111,8 @@ template <class T> T* open_handle(const char* kind, T* object) {
 #define REQUIRE_HANDLE(handle, expected)                                                   \
   REQUIRE(handles.count(handle) && handles[handle].kind == expected, "no such " expected); \
   REQUIRE(handles[handle].card == current_card, "the " expected "'s card is not the current one")
+#define REQUIRE_NO_GLOBAL_CAPTURE                                         \
+  REQUIRE(!global_capture || capture_mode == hipStreamCaptureModeRelaxed, \
+          "it ruins another library's capture")
 
 struct ihipStream_t : Queue {};

@@ -21,7 +21,16 @@ void wait_for(ihipEvent_t& event) {
   merge(host_clock, event.clock);
 }
 
+/// HIP follows an event's pointer to its stream. NVIDIA's driver has no such rule.
+bool dangles(const ihipEvent_t& event) {
+  return event.queue && event.queue->destroyed && cards()[0].rfind("gfx", 0) == 0;
+}
+
 }  // namespace
+
+#define REQUIRE_EVENT(event)      \
+  REQUIRE_HANDLE(event, "event"); \
+  REQUIRE(!dangles(*event), "the event's stream was destroyed")
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
   ENTER;
@@ -37,6 +46,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
   REQUIRE_HANDLE(stream, "stream");
   REQUIRE(!stream->captured, "the stream is capturing");
   handles.erase(stream);
+  stream->destroyed = true;
   return planned;
 }
 
@@ -74,12 +84,16 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   ENTER;
-  REQUIRE_HANDLE(event, "event");
+  REQUIRE_EVENT(event);
   REQUIRE_HANDLE(stream, "stream");
   REQUIRE(flags == 0, "the flags must be 0");
   REQUIRE(!stream->captured, "a capture cannot wait for work outside it");
   REQUIRE(event->queue, "the event was never recorded, so nothing is waited for");
   merge(stream->clock, event->clock);
+  // As HIP's `AddSafeStream`, which does not ask whether a block was freed before the event.
+  for (auto& [start, block] : memory) {
+    if (block.safe_for.count(event->queue)) block.safe_for.insert(stream);
+  }
   const auto wait = [queue = event->queue, steps = event->clock[event->queue]] {
     advance(*queue, steps);
   };
@@ -88,7 +102,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
   ENTER;
-  REQUIRE_HANDLE(event, "event");
+  REQUIRE_EVENT(event);
   wait_for(*event);
   return hipSuccess;
 }
@@ -96,7 +110,8 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 // The work gets done between one query and the next.
 hipError_t hipEventQuery(hipEvent_t event) {
   ENTER;
-  REQUIRE_HANDLE(event, "event");
+  REQUIRE_EVENT(event);
+  REQUIRE_NO_GLOBAL_CAPTURE;
   if (!event->is_done() && !event->polled) {
     event->polled = true;
     return last_error = hipErrorNotReady;
@@ -109,12 +124,24 @@ hipError_t hipEventQuery(hipEvent_t event) {
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   ENTER;
   for (const hipEvent_t event : {start, stop}) {
-    REQUIRE_HANDLE(event, "event");
+    REQUIRE_EVENT(event);
     REQUIRE(event->queue && !(event->flags & hipEventDisableTiming), "the event has no time");
     REQUIRE(event->is_done(), "the event is not reached");
   }
   *milliseconds = float(stop->clock[stop->queue]) - float(start->clock[start->queue]);
   return hipSuccess;
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return hipSuccess;
+}
+
+/// As if another library began a capture of its own stream in the global mode, or with null ended
+/// it.
+extern "C" void stand_in_capture_globally(hipStream_t stream) {
+  LOCK;
+  global_capture = stream;
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {

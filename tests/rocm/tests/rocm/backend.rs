@@ -7,7 +7,7 @@ use tilekit::prelude::*;
 
 use crate::stand_in::{Machine, ROCM_7, call, on, on_each_release};
 
-fn blend_on(device: &Device) -> Result<()> {
+pub fn blend_on(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let x = stream.upload(&[1u32, 2, 3, 4, 5])?;
     let mut y = stream.upload(&[10u32, 20, 30, 40, 50])?;
@@ -100,23 +100,6 @@ fn tool_a_card_with_no_image_is_named_with_the_setting_to_rebuild_with() {
                 assert!(message.contains(part), "{message}");
             }
         }
-    });
-}
-
-#[test]
-#[ignore = "needs HIP's headers"]
-fn tool_memory_is_pooled_where_the_card_allows_and_running_out_is_survived() {
-    on_each_release(|hip| {
-        let device = Device::open("rocm").unwrap();
-        let stream = device.stream().unwrap();
-        let held = stream.scratch::<u8>(130 << 20).unwrap();
-        assert_eq!(device.free_memory(), Ok(126 << 20));
-        assert!(matches!(stream.scratch::<u8>(130 << 20), Err(Error::OutOfMemory { .. })));
-        // The room comes from a free that has not run yet.
-        drop(held);
-        stream.scratch::<u8>(130 << 20).unwrap();
-        let pooled = device.info().arch == "gfx942";
-        assert_eq!([hip.calls("hipMalloc") == 0, hip.calls("hipFreeAsync") == 2], [pooled; 2]);
     });
 }
 

@@ -15,7 +15,8 @@ type Fields = BTreeMap<String, Vec<String>>;
 /// Each kernel's metadata: for every key, its values in order. The arguments' come first.
 fn metadata(file: &Path, arch: &str) -> Vec<Fields> {
     let notes = output_of(installed::llvm("llvm-readelf").arg("--notes").arg(file));
-    assert!(notes.contains(&format!("amdgcn-amd-amdhsa--{arch}\n")), "{notes}");
+    let is_target = |line: &str| line.contains("amdhsa.target") && line.ends_with(arch);
+    assert!(notes.lines().any(is_target), "{notes}");
     let fields = |kernel: &str| {
         let mut fields = Fields::new();
         for (key, value) in kernel.lines().filter_map(|line| line.split_once(':')) {
@@ -54,7 +55,7 @@ fn check_metadata(image: &Image) {
     }
 }
 
-fn instructions(file: &Path, symbol: &str) -> String {
+pub fn instructions(file: &Path, symbol: &str) -> String {
     let only = format!("--disassemble-symbols={symbol}");
     output_of(installed::llvm("llvm-objdump").arg(only).arg(file))
 }
@@ -112,14 +113,15 @@ fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.
-fn compile(compiler: &Path, max_threads: u32, body: &str) -> NamedTempFile {
+pub fn compile(compiler: &Path, arch: &str, max_threads: u32, body: &str) -> NamedTempFile {
     let setting = |name: &str| match name {
         "HIPCC" => Some(compiler.into()),
-        "TILEKIT_ROCM_ARCHS" => Some("gfx90a".into()),
+        "TILEKIT_ROCM_ARCHS" => Some(arch.into()),
         _ => None,
     };
     let unit = workspace::unit(&format!(
-        "using Data = void*;
+        "#include <tilekit/mma.hpp>
+         using Data = void*;
          struct Probe {{ __device__ void operator()(Data data) const {{ {body} }} }};
          TILEKIT_DETAIL_ENTRY(probe, {max_threads}, 1, Probe, Data)"
     ));
@@ -133,7 +135,7 @@ fn compile(compiler: &Path, max_threads: u32, body: &str) -> NamedTempFile {
 #[ignore = "needs clang"]
 fn tool_launch_bounds_decide_whether_a_kernel_spills() {
     let spills = |max_threads| {
-        let file = compile(&installed::clang(), max_threads, workspace::HOLDS_200_FLOATS);
+        let file = compile(&installed::clang(), "gfx90a", max_threads, workspace::HOLDS_200_FLOATS);
         spill(&metadata(file.path(), "gfx90a")[0]).is_some()
     };
     assert_eq!([spills(256), spills(1024)], [false, true]);
@@ -144,7 +146,7 @@ fn tool_launch_bounds_decide_whether_a_kernel_spills() {
 fn tool_f16_arithmetic_is_rounded_at_each_step() {
     for compiler in [installed::clang(), installed::hipcc()] {
         let body = "f16* x = static_cast<f16*>(data); x[0] = (x[0] * x[1] + x[2]) / x[3];";
-        let code = instructions(compile(&compiler, 64, body).path(), "probe");
+        let code = instructions(compile(&compiler, "gfx90a", 64, body).path(), "probe");
         assert_eq!(code.matches("v_cvt_f16_f32").count(), 3, "{code}");
         assert!(code.contains("v_div_fixup_f32"), "{code}");
     }

@@ -18,12 +18,13 @@ type Fake<'a> = (&'a str, u32, &'a str, &'a str);
 const OLD_HIPCC: Fake = ("hipcc", 15, "gfx90a gfx1030 gfx1100", "lld");
 const NEW_CLANG: Fake = ("clang++-22", 22, ALL_SIX, "/bin/lld");
 
-/// A folder of programs that answer as compilers do.
+/// A folder of programs that answer as compilers do, and fail to compile.
 fn folder_of(fakes: &[Fake]) -> TempDir {
     let folder = tempfile::Builder::new().prefix("é compilers").tempdir().unwrap();
     for (name, major, processors, lld) in fakes {
         let script = format!(
             "#!/bin/sh\ncase $1 in -print-prog-name=lld) echo {lld};; \
+             -x) printf 'In a header:\\nerror: out of order\\n' >&2; exit 1;; \
              *) printf '%s\\n' 'clang version {major}.0.1' {processors} >&2;; esac\n"
         );
         let draft = folder.path().join("draft");
@@ -68,6 +69,35 @@ fn an_old_or_partial_compiler_builds_what_it_can_and_says_what_it_left_out() {
     ] {
         let (archs, warning) = select(&[fake], &[]).unwrap();
         assert!(archs.is_empty() && warning.contains(reason), "{archs}: {warning}");
+    }
+}
+
+#[test]
+fn clang_18_is_refused_for_gfx12_by_name() {
+    const CLANG_18: Fake = ("clang++", 18, ALL_SIX, "/bin/lld");
+    let (archs, warning) = select(&[CLANG_18], &[]).unwrap();
+    assert_eq!(archs, "gfx90a gfx942 gfx950 gfx1030 gfx1100");
+    let error = select(&[CLANG_18], &[("TILEKIT_ROCM_ARCHS", "gfx1200")]).unwrap_err();
+    for message in [warning, error] {
+        assert!(message.contains("(clang 18) gives gfx12's atomics no scope"), "{message}");
+    }
+    assert_eq!(select(&[CLANG_18, NEW_CLANG], &[]), Ok((ALL_SIX.into(), String::new())));
+}
+
+#[test]
+fn a_compiler_that_fails_stops_only_a_build_that_asked_for_amd_code() {
+    let folder = folder_of(&[NEW_CLANG]);
+    let program = folder.path().join(NEW_CLANG.0);
+    let compile = |settings: &[(&str, &str)]| {
+        let (compilers, _) = hip::select(&lookup(folder.path(), settings)).unwrap();
+        workspace::unit("").compile(&*compilers[0]).unwrap_err()
+    };
+    let Error::LeftOut(warning) = compile(&[]) else { panic!("the build stops") };
+    for part in ["clang++-22", "gfx90a", "error: out of order", "TILEKIT_ROCM_ARCHS"] {
+        assert!(warning.contains(part), "{warning}");
+    }
+    for asking in [("TILEKIT_ROCM_ARCHS", "gfx90a"), ("HIPCC", program.to_str().unwrap())] {
+        assert!(matches!(compile(&[asking]), Error::Rejected { .. }), "{asking:?}");
     }
 }
 

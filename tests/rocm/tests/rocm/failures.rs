@@ -80,14 +80,11 @@ fn tool_any_failed_call_is_an_error_that_names_it_and_leaks_nothing() {
             hipStreamWaitEvent hipEventCreateWithFlags hipEventRecord hipEventSynchronize \
             hipEventQuery hipEventElapsedTime hipMemGetInfo hipHostMalloc hipMemcpyAsync \
             hipMemsetAsync hipModuleLoadData hipModuleGetFunction hipModuleLaunchKernel \
-            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor";
-        let on_rocm_7 = "hipMemPoolCreate hipMemPoolSetAttribute hipMemPoolTrimTo \
-            hipMallocFromPoolAsync hipStreamBeginCapture hipStreamEndCapture hipGraphInstantiate \
+            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor hipMalloc";
+        let on_rocm_7 = "hipStreamBeginCapture hipStreamEndCapture hipGraphInstantiate \
             hipGraphLaunch hipGetDevicePropertiesR0600";
         let is_rocm_7 = Device::open("rocm").unwrap().info().driver == "HIP 7.2";
-        for function in
-            always.split(' ').chain(if is_rocm_7 { on_rocm_7 } else { "hipMalloc" }.split(' '))
-        {
+        for function in always.split(' ').chain(on_rocm_7.split(' ').filter(|_| is_rocm_7)) {
             assert!(reported.contains(function), "{function} never failed");
         }
     });

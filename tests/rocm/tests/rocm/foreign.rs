@@ -13,18 +13,18 @@ use crate::stand_in::{ROCM_7, StandIn, call, on, on_each_release};
 const LEN: usize = 8;
 const BYTES: usize = 4 * LEN;
 
-fn create_stream(hip: &StandIn) -> *mut c_void {
+pub fn create_stream(hip: &StandIn) -> *mut c_void {
     let mut handle = ptr::null_mut();
     assert_eq!(call!(hip, hipStreamCreateWithFlags(&raw mut handle, 1u32) -> i32), 0);
     handle
 }
 
-fn adopt(device: &Device, handle: *mut c_void) -> Stream {
+pub fn adopt(device: &Device, handle: *mut c_void) -> Stream {
     // SAFETY: each test destroys its handles after it has dropped what it made of them.
     unsafe { Stream::from_raw(device, handle) }.unwrap()
 }
 
-fn destroy(hip: &StandIn, handle: *mut c_void) {
+pub fn destroy(hip: &StandIn, handle: *mut c_void) {
     assert_eq!(call!(hip, hipStreamDestroy(handle) -> i32), 0);
 }
 
@@ -93,6 +93,31 @@ fn tool_buffers_graphs_and_kernels_outlive_a_stream_that_the_caller_destroys() {
         let last = made_there.pop().unwrap();
         drop((made_there, graph, ones, sum));
         assert_eq!(own.download(&last).unwrap(), [20; LEN]);
+    });
+}
+
+#[test]
+#[ignore = "needs HIP's headers"]
+fn tool_events_futures_and_pinned_memory_outlive_a_stream_that_the_caller_destroys() {
+    on_each_release(|hip| {
+        let (device, handle) = (Device::open("rocm").unwrap(), create_stream(hip));
+        let (own, adopted) = (device.stream().unwrap(), adopt(&device, handle));
+        let start = adopted.record().unwrap();
+        // It is large enough to go through the staging area, which keeps its events.
+        let large = vec![7u8; 9 << 20];
+        let (x, staged) = (adopted.upload(&[3u32; LEN]).unwrap(), adopted.upload(&large).unwrap());
+        let mut pinned = device.pinned::<u32>(LEN).unwrap();
+        adopted.read_pinned(&mut pinned, .., &x).unwrap();
+        let (download, end) = (adopted.download_async(&x), adopted.record().unwrap());
+        drop(adopted);
+        destroy(hip, handle);
+
+        own.wait(&end).unwrap();
+        end.is_done().unwrap();
+        end.elapsed_since(&start).unwrap();
+        assert_eq!(pinned.as_slice().unwrap(), [3; LEN]);
+        assert_eq!(futures_lite::future::block_on(download).unwrap(), [3; LEN]);
+        assert!(own.download(&staged).unwrap() == large);
     });
 }
 

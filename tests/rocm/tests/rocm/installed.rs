@@ -13,6 +13,10 @@ pub fn clang() -> PathBuf {
     place("TILEKIT_TEST_CLANG", "clang++-22")
 }
 
+pub fn clang_18() -> PathBuf {
+    place("TILEKIT_TEST_CLANG_18", "clang++-18")
+}
+
 pub fn hipcc() -> PathBuf {
     place("TILEKIT_TEST_HIPCC", "hipcc")
 }

@@ -21,17 +21,25 @@ pub struct Machine {
     pub pools: bool,
     /// A function that the library does not export.
     pub lacks: Option<&'static str>,
+    /// The name of a copy that the process loads first, as it would that of PyTorch's wheel.
+    pub bundled: Option<&'static str>,
 }
 
-pub const ROCM_7: Machine =
-    Machine { cards: "gfx942:sramecc+:xnack-", major_version: 7, pools: true, lacks: None };
+pub const ROCM_7: Machine = Machine {
+    cards: "gfx942:sramecc+:xnack-",
+    major_version: 7,
+    pools: true,
+    lacks: None,
+    bundled: None,
+};
 pub const ROCM_6_WITHOUT_POOLS: Machine =
-    Machine { cards: "gfx1100", major_version: 6, pools: false, lacks: None };
+    Machine { cards: "gfx1100", major_version: 6, pools: false, ..ROCM_7 };
 pub const ROCM_5: Machine = Machine {
     cards: "gfx90a:sramecc+:xnack-",
     major_version: 5,
     pools: false,
     lacks: Some("hipGetDevicePropertiesR0600"),
+    bundled: None,
 };
 
 /// One translation unit, as HIP's headers are slow to parse.
@@ -83,7 +91,11 @@ fn run_over(machine: Machine, as_cuda: bool, body: impl FnOnce(&StandIn)) {
             symlink(&library, root.join("lib/libcuda.so")).unwrap();
             child.env("LD_LIBRARY_PATH", root.join("lib"));
         }
-        child.env("ROCM_PATH", root).env("STAND_IN_LIBRARY", library);
+        child.env("ROCM_PATH", root).env("STAND_IN_LIBRARY", &library);
+        if let Some(name) = machine.bundled {
+            fs::copy(library, root.join(name)).unwrap();
+            child.env("STAND_IN_LIBRARY", root.join(name));
+        }
         child.env("STAND_IN_CARDS", machine.cards);
         child.env("STAND_IN_VERSION", format!("{}0200000", machine.major_version));
         child.env("STAND_IN_POOLS", u8::from(machine.pools).to_string());
@@ -156,7 +168,7 @@ impl StandIn {
 
 #[test]
 #[ignore = "needs HIP's headers"]
-fn tool_the_stand_in_sees_a_missing_wait_an_early_free_and_a_leak() {
+fn tool_the_stand_in_sees_a_missing_wait_an_early_free_a_dangling_event_and_a_leak() {
     on(ROCM_7, |hip| {
         let (mut first, mut second, mut memory, mut pinned) = (0usize, 0usize, 0usize, 0usize);
         let succeeded = [
@@ -177,7 +189,14 @@ fn tool_the_stand_in_sees_a_missing_wait_an_early_free_and_a_leak() {
         }
         call!(hip, hipFree(memory) -> i32);
         call!(hip, hipHostFree(pinned) -> i32);
+
+        let mut event = 0usize;
+        call!(hip, hipEventCreateWithFlags(&raw mut event, 0u32) -> i32);
+        call!(hip, hipEventRecord(event, first) -> i32);
         call!(hip, hipStreamDestroy(first) -> i32);
+        call!(hip, hipEventQuery(event) -> i32);
+        assert!(hip.report().contains("the event's stream was destroyed"));
+        call!(hip, hipEventDestroy(event) -> i32);
         call!(hip, hipStreamDestroy(second) -> i32);
         call!(hip, hipGetLastError() -> i32);
     });
