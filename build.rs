@@ -11,16 +11,19 @@ fn main() {
 fn compile_checker() {
     const CORE: &str = "src/backend/cpu/checker/core";
     println!("cargo::rerun-if-changed={CORE}");
-    let files = std::fs::read_dir(CORE).expect("the package holds the checker").flatten();
+    let package = std::env::current_dir().expect("cargo runs the script in the package");
+    let files =
+        std::fs::read_dir(package.join(CORE)).expect("the package holds the checker").flatten();
     let sources =
         files.map(|file| file.path()).filter(|path| path.extension() == Some("cpp".as_ref()));
-    cc::Build::new()
+    let mut build = cc::Build::new();
+    build
         .cpp(true)
         .std("c++17")
         .opt_level(2)
         .debug(false)
         .extra_warnings(false)
-        .include("device/include")
-        .files(sources)
-        .compile("tilekit_checker");
+        .include(package.join("device/include"))
+        .files(sources);
+    tilekit_build::__private::in_users_folder(|| build.compile("tilekit_checker"));
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use tilekit_compile::includes::Includes;
 use tilekit_compile::{Cache, Compiler, Error as CompileError, Product, Unit};
 
 use crate::build::Build;
@@ -10,6 +11,7 @@ use crate::output::table::{self, Images};
 use crate::output::{embedded, unit};
 use crate::plan::{Entry, Program};
 use crate::toolchains::Toolchain;
+use crate::watch::Watch;
 use crate::{Error, parallel};
 
 /// One line for each entry of each image, for tools that inspect them.
@@ -25,31 +27,44 @@ struct Job<'a> {
     /// The place among the sources.
     number: usize,
     unit: &'a Unit,
+    includes: &'a Includes,
     platform: &'static str,
     compiler: &'a dyn Compiler,
 }
 
-/// Gives the headers that went into the images. An owner's sources are next to each other.
+/// Gives the paths for cargo to watch. An owner's sources are next to each other.
 pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf>, Error> {
-    let mut inputs = BTreeSet::new();
+    // Even with no cache to write to, editing Rust should not recompile the kernels.
+    let last_resort = build.package.out_dir.join("tilekit-cache");
+    let cache = Cache::open(build.cache_folder.clone().into_iter().chain([last_resort]))?;
+    let includes: Vec<_> = sources.iter().map(|source| embedded::includes(&source.unit)).collect();
+    let mut watch = Watch::default();
+    for compiler in build.toolchains.iter().flat_map(|toolchain| &toolchain.compilers) {
+        watch.places.extend(compiler.settings().files().map(PathBuf::from));
+    }
     let mut built = Vec::new();
-    for Source { program, unit } in sources {
+    for (Source { program, unit }, includes) in sources.iter().zip(&includes) {
         build.write(&format!("{}.cpp", program.stem()), &unit.text)?;
-        inputs.extend(build.package.header(&program.owner.source));
-        let (source, headers) = embedded::program(program, unit);
-        inputs.extend(headers);
+        watch.places.extend(build.package.header(&program.owner.source));
+        watch.places.extend(includes.headers().filter_map(|header| unit.locate(&header.name)));
+        watch.places.extend(includes.vacancies.iter().cloned());
+        watch.has_computed_names |= includes.has_computed_names;
+        let source = embedded::program(program, unit, includes);
         let missing = missing(build, program);
         built.push((*program, Images { files: Vec::new(), missing, source }));
     }
-    let jobs = jobs(build, sources);
+    let jobs = jobs(build, sources, &includes);
     let mut listing = String::from("image\tarch\tkernel\tsymbol\targs_bytes\tmax_threads\n");
-    for (job, outcome) in jobs.iter().zip(run(build, sources, &jobs)?) {
+    for (job, outcome) in jobs.iter().zip(run(build, &cache, sources, &jobs)?) {
         let ((program, images), arch) = (&mut built[job.number], job.compiler.arch());
         match outcome {
-            Ok(Product { image, headers }) => {
+            Ok(Product { image, headers, search_path }) => {
                 let file = format!("{}.{arch}.image", program.stem());
                 build.write(&file, image)?;
-                inputs.extend(headers.iter().filter_map(|header| job.unit.locate(header)));
+                let headers = headers.iter().filter_map(|header| job.unit.locate(header));
+                watch.places.extend(headers.clone());
+                watch.searched_headers.extend(headers.filter(|_| !search_path.is_empty()));
+                watch.search_path.extend(search_path.iter().filter_map(|at| job.unit.locate(at)));
                 for Entry { name, symbol, args, bounds: (threads, _), .. } in &program.entries {
                     let size = args.size;
                     listing += &format!("{file}\t{arch}\t{name}\t{symbol}\t{size}\t{threads}\n");
@@ -69,14 +84,16 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
         build.write(&format!("{}.rs", owner.stem()), table::of(owner, programs))?;
     }
     build.write(LISTING, listing)?;
-    Ok(inputs)
+    let links = build.output().join("vacancies");
+    watch.paths(&links).map_err(Error::at(links))
 }
 
-fn jobs<'a>(build: &'a Build, sources: &'a [Source<'_>]) -> Vec<Job<'a>> {
+fn jobs<'a>(build: &'a Build, sources: &'a [Source<'_>], includes: &'a [Includes]) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     for toolchain @ Toolchain { platform, .. } in &build.toolchains {
         for (number, Source { program, unit }) in sources.iter().enumerate() {
-            let job = |compiler| Job { number, unit, platform, compiler };
+            let job =
+                |compiler| Job { number, unit, includes: &includes[number], platform, compiler };
             jobs.extend(compilers_for(toolchain, program).map(job));
         }
     }
@@ -86,14 +103,12 @@ fn jobs<'a>(build: &'a Build, sources: &'a [Source<'_>]) -> Vec<Job<'a>> {
 /// Each job's product, or the reason why its compiler left it out.
 fn run(
     build: &Build,
+    cache: &Cache,
     sources: &[Source<'_>],
     jobs: &[Job<'_>],
 ) -> Result<Vec<Result<Product, String>>, Error> {
-    // Even with no cache to write to, editing Rust should not recompile the kernels.
-    let last_resort = build.package.out_dir.join("tilekit-cache");
-    let cache = Cache::open(build.cache_folder.clone().into_iter().chain([last_resort]));
     let outcomes = parallel::map(build.jobserver.as_ref(), jobs, |job| {
-        match cache.compile(job.compiler, job.unit) {
+        match cache.compile(job.compiler, job.unit, job.includes) {
             Ok(product) => Ok(Ok(product)),
             Err(CompileError::LeftOut(reason)) => Ok(Err(reason)),
             Err(error) => Err((job.number, job.compiler.arch().to_owned(), error)),

@@ -18,9 +18,11 @@ mod parallel;
 mod plan;
 mod source;
 mod toolchains;
+mod watch;
 
 use std::env;
-use std::path::PathBuf;
+
+use tilekit_compile::settings::users_folder;
 
 use self::build::{Build, OUTLINE};
 use self::error::Error;
@@ -29,6 +31,8 @@ use self::package::Package;
 /// The build without cargo around it, for tilekit's own tests. It is not stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use tilekit_compile::settings::in_users_folder;
+
     pub use crate::build::Build;
     pub use crate::error::Error;
     pub use crate::package::Package;
@@ -53,6 +57,7 @@ const EDITOR: &str = "TILEKIT_EDITOR";
 /// | `TILEKIT_NVCC_FLAGS`, `TILEKIT_HIPCC_FLAGS` | More flags. |
 /// | `CXX`, `CXXFLAGS` | The compiler for the CPU devices, and more flags for it. |
 /// | `TILEKIT_CACHE_DIR` | Where compiled kernels are kept between builds. |
+/// | `TILEKIT_CACHE_SIZE` | The most that they may take, such as `500M`; 1 GiB by default. |
 /// | `TILEKIT_EMBED_SOURCE` | `0` leaves out the source from which other cards' code is compiled at run time. |
 /// | `TILEKIT_EDITOR` | The name of a package whose folder gets a `compile_commands.json`. |
 pub fn compile() {
@@ -67,11 +72,9 @@ fn run() -> Result<(), Error> {
     // has reason to close them. The client works on duplicates.
     let jobserver = unsafe { jobserver::Client::from_env() };
     let package = Package::from_env()?;
-    // Cargo runs the script in the package's folder; a relative setting is meant from the user's.
-    let started_in = PathBuf::from(env::var_os("PWD").unwrap_or_default());
     let build = Build {
         toolchains: toolchains::find(package.testing)?,
-        cache_folder: tilekit_compile::cache_folder().map(|folder| started_in.join(folder)),
+        cache_folder: tilekit_compile::cache_folder().map(|folder| users_folder().join(folder)),
         for_editor: env::var(EDITOR).is_ok_and(|name| name == package.name),
         jobserver,
         package,
@@ -79,7 +82,10 @@ fn run() -> Result<(), Error> {
     for input in build.run()? {
         println!("cargo::rerun-if-changed={}", input.display());
     }
-    for setting in toolchains::settings().into_iter().chain([EDITOR, output::embedded::SETTING]) {
+    for setting in toolchains::settings(&build.toolchains)
+        .into_iter()
+        .chain([EDITOR, output::embedded::SETTING])
+    {
         println!("cargo::rerun-if-env-changed={setting}");
     }
     if build.package.is_tilekit() {

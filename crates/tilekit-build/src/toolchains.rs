@@ -2,13 +2,18 @@
 
 use std::env;
 
+use tilekit_compile::settings::{CLANG_OVERRIDES, SEARCH_PATHS};
 use tilekit_compile::{Compiler, hip, host, nvcc};
 
 use crate::Error;
 
 /// The variables that choose the compilers, besides those that `cc` watches itself.
-pub fn settings() -> Vec<&'static str> {
-    [nvcc::SETTINGS, &hip::SETTINGS, &["DOCS_RS"]].concat()
+pub fn settings(toolchains: &[Toolchain]) -> Vec<&'static str> {
+    let mut compilers = toolchains.iter().flat_map(|toolchain| &toolchain.compilers);
+    let is_relative = compilers.any(|compiler| compiler.settings().has_relative_paths);
+    let others = ["DOCS_RS", CLANG_OVERRIDES].into_iter().chain(is_relative.then_some("PWD"));
+    let lists = [nvcc::SETTINGS, &nvcc::PROFILE_SETTINGS, &hip::SETTINGS, &SEARCH_PATHS];
+    lists.concat().into_iter().chain(others).collect()
 }
 
 /// One platform's compilers.

@@ -2,27 +2,34 @@
 //!
 //! Which headers a unit reads is known only after compiling it, so there are two entries: the
 //! compiler and source lead to the list of headers, and those with their contents to the image.
+//!
+//! A list cannot show a header that has appeared since. For plain source the first key therefore
+//! covers its [`Includes`]. For any other it covers the preprocessor's output.
+
+mod store;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::SystemTime;
+use std::{env, fs};
 
 use etcetera::BaseStrategy;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::{Compiler, Product, Result, Unit};
+use self::store::Store;
+use crate::includes::Includes;
+use crate::{Compiler, Error, Product, Result, Unit};
 
-/// An entry that nothing has used for this long is removed.
-const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const SIZE: &str = "TILEKIT_CACHE_SIZE";
+const DEFAULT_BYTES: u64 = 1 << 30;
 
 /// `TILEKIT_CACHE_DIR`, or else `tilekit` in the user's cache folder.
 pub fn cache_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("TILEKIT_CACHE_DIR").filter(|folder| !folder.is_empty());
+    let chosen = env::var_os("TILEKIT_CACHE_DIR").filter(|folder| !folder.is_empty());
     let default = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("tilekit"));
     chosen.map(PathBuf::from).or_else(default)
 }
@@ -31,50 +38,75 @@ pub fn cache_folder() -> Option<PathBuf> {
 ///
 /// A missing, damaged or unwritable cache only costs time.
 pub struct Cache {
-    folders: Vec<PathBuf>,
+    stores: Vec<Store>,
+    max_bytes: u64,
+    has_grown: AtomicBool,
     opened: SystemTime,
     digests: Mutex<HashMap<PathBuf, u128>>,
 }
 
 impl Cache {
     /// Looks for images in all of `folders`, and keeps new ones in the first that can be written.
-    pub fn open(folders: impl IntoIterator<Item = PathBuf>) -> Self {
-        let folders = folders.into_iter().map(|folder| folder.join("images")).collect();
-        Self { folders, opened: SystemTime::now(), digests: Mutex::default() }
-    }
-
-    /// The stored product, if all that went into it is unchanged.
-    pub fn find(&self, compiler: &dyn Compiler, unit: &Unit) -> Option<Product> {
-        let source_key = source_key(compiler, unit);
-        self.folders.iter().find_map(|folder| {
-            let list = read_entry(folder, source_key)?;
-            let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-            let headers: Vec<_> = names.map(|name| OsStr::from_bytes(name).into()).collect();
-            let image = read_entry(folder, self.content_key(source_key, unit, &headers)?)?;
-            Some(Product { image, headers })
+    /// Fails if `TILEKIT_CACHE_SIZE` is not a size.
+    pub fn open(folders: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
+        Ok(Self {
+            stores: folders.into_iter().map(|folder| Store(folder.join("images"))).collect(),
+            max_bytes: parse_size(&env::var_os(SIZE).unwrap_or_default().to_string_lossy())?,
+            has_grown: false.into(),
+            opened: SystemTime::now(),
+            digests: Mutex::default(),
         })
     }
 
-    /// Finds the product, or else compiles and stores it.
-    pub fn compile(&self, compiler: &dyn Compiler, unit: &Unit) -> Result<Product> {
-        if let Some(product) = self.find(compiler, unit) {
-            return Ok(product);
-        }
-        let product = unit.compile(compiler)?;
-        self.store(source_key(compiler, unit), unit, &product);
-        Ok(product)
+    /// Finds the product, or else compiles and stores it. `includes` are those of the unit's text.
+    pub fn compile(
+        &self,
+        compiler: &dyn Compiler,
+        unit: &Unit,
+        includes: &Includes,
+    ) -> Result<Product> {
+        let settings = compiler.settings();
+        let is_plain = !settings.is_steered
+            && !includes.has_computed_names
+            && (includes.foreign_names().next().is_none() || !compiler.has_system_headers());
+        let (expansion, search_path) = match (!is_plain).then(|| unit.preprocess(compiler)) {
+            None => (0, Vec::new()),
+            Some(Some(answer)) => answer,
+            Some(None) => return unit.compile(compiler),
+        };
+        let (version, identity) = (env!("CARGO_PKG_VERSION"), compiler.identity());
+        let (arch, settings, Unit { text, flags, .. }) =
+            (compiler.arch(), settings.identity(), unit);
+        let found: Vec<_> = includes.headers().map(|header| &header.name).collect();
+        let key = format!(
+            "{version}\0{arch}\0{identity}\0{settings}\0{flags:?}\0{found:?}\0{expansion}\0{text}"
+        );
+        let source_key = xxh3_128(key.as_bytes());
+        let product = match self.find(source_key, unit) {
+            Some(product) => product,
+            None => unit.compile(compiler).inspect(|new| _ = self.store(source_key, unit, new))?,
+        };
+        Ok(Product { search_path, ..product })
     }
 
-    /// Removes the entries that have not been used for a month.
+    /// Whether anything has been stored since it was opened.
+    pub fn has_grown(&self) -> bool {
+        self.has_grown.load(Relaxed)
+    }
+
+    /// Removes entries that have not been used for a month, and more if the rest is too large.
     pub fn prune(&self) {
-        let entries = self.folders.iter().flat_map(fs::read_dir).flatten().flatten();
-        // The user may have pointed the cache at a folder with images of their own.
-        let is_entry = |name: &[u8]| name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit);
-        for path in entries.filter(|e| is_entry(e.file_name().as_bytes())).map(|e| e.path()) {
-            if modified(&path).is_some_and(|used| used + LIFETIME < self.opened) {
-                fs::remove_file(path).ok();
-            }
-        }
+        self.stores.iter().for_each(|store| store.prune(self.max_bytes));
+    }
+
+    fn find(&self, source_key: u128, unit: &Unit) -> Option<Product> {
+        self.stores.iter().find_map(|store| {
+            let list = store.read(source_key)?;
+            let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+            let headers: Vec<_> = names.map(|name| OsStr::from_bytes(name).into()).collect();
+            let image = store.read(self.content_key(source_key, unit, &headers)?)?;
+            Some(Product { image, headers, search_path: Vec::new() })
+        })
     }
 
     fn store(&self, source_key: u128, unit: &Unit, product: &Product) -> Option<()> {
@@ -83,15 +115,16 @@ impl Cache {
         let meanwhile = self.opened..=SystemTime::now();
         let mut list = Vec::new();
         for header in &product.headers {
-            if meanwhile.contains(&modified(&unit.locate(header)?)?) {
+            if meanwhile.contains(&fs::metadata(unit.locate(header)?).ok()?.modified().ok()?) {
                 return None;
             }
             list.extend(header.as_os_str().as_bytes());
             list.push(0);
         }
-        self.folders.iter().find_map(|folder| {
-            write_entry(folder, content_key, &product.image).ok()?;
-            write_entry(folder, source_key, &list).ok()
+        self.has_grown.store(true, Relaxed);
+        self.stores.iter().find_map(|store| {
+            store.write(content_key, &product.image).ok()?;
+            store.write(source_key, &list).ok()
         })
     }
 
@@ -115,39 +148,11 @@ impl Cache {
     }
 }
 
-fn source_key(compiler: &dyn Compiler, unit: &Unit) -> u128 {
-    let (version, identity) = (env!("CARGO_PKG_VERSION"), compiler.identity());
-    let (arch, Unit { text, flags, .. }) = (compiler.arch(), unit);
-    xxh3_128(format!("{version}\0{arch}\0{identity}\0{flags:?}\0{text}").as_bytes())
-}
-
-fn entry_path(folder: &Path, key: u128) -> PathBuf {
-    folder.join(format!("{key:032x}"))
-}
-
-fn seal_of(key: u128, contents: &[u8]) -> [u8; 16] {
-    (xxh3_128(contents) ^ key).to_le_bytes()
-}
-
-/// Also marks the entry as used.
-fn read_entry(folder: &Path, key: u128) -> Option<Vec<u8>> {
-    let path = entry_path(folder, key);
-    let entry = fs::read(&path).ok()?;
-    let (contents, seal) = entry.split_last_chunk()?;
-    File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok();
-    (*seal == seal_of(key, contents)).then(|| contents.into())
-}
-
-/// Another process sees the whole entry or none of it.
-fn write_entry(folder: &Path, key: u128, contents: &[u8]) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(contents)?;
-    file.write_all(&seal_of(key, contents))?;
-    file.persist(entry_path(folder, key))?;
-    Ok(())
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
+fn parse_size(text: &str) -> Result<u64> {
+    if text.is_empty() {
+        return Ok(DEFAULT_BYTES);
+    }
+    parse_size::Config::new().with_binary().parse_size(text).map_err(|_| {
+        Error::Setup(format!("{SIZE} is `{text}`, which is not a size; write such as 500M or 2G"))
+    })
 }

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Settings};
 
 /// Turns one translation unit into one loadable image, for one architecture.
 pub trait Compiler: Sync {
@@ -11,6 +11,22 @@ pub trait Compiler: Sync {
 
     /// All that decides the image besides the source: the program, its version and its flags.
     fn identity(&self) -> String;
+
+    /// What the user's flags and environment add.
+    fn settings(&self) -> Settings {
+        Settings::default()
+    }
+
+    /// Whether it seeks headers in folders that no flag names.
+    fn has_system_headers(&self) -> bool {
+        true
+    }
+
+    /// Its command with the effect of `-E -dD -v`, short of the unit's flags and files, if it can
+    /// stop there. The cache holds only plain source of a compiler that cannot.
+    fn preprocessor(&self, _work: &Workdir) -> Option<Command> {
+        None
+    }
 
     /// Compiles [`Workdir::SOURCE`] into [`Workdir::IMAGE`], and lists the headers that it read in
     /// [`Workdir::DEPFILE`].
@@ -25,6 +41,7 @@ pub struct Workdir {
     pub path: PathBuf,
     /// The `-I` and `-D` flags of this unit.
     pub flags: Vec<OsString>,
+    pub(crate) settings: Settings,
 }
 
 impl Workdir {
@@ -37,15 +54,25 @@ impl Workdir {
 
     /// Runs a command in the folder; a failure carries the command's messages.
     pub fn run(&self, command: &mut Command) -> Result<()> {
+        self.messages_of(command).map(drop)
+    }
+
+    /// As [`run`](Self::run), and gives the messages of a command that succeeds.
+    pub fn messages_of(&self, command: &mut Command) -> Result<String> {
         let compiler = Path::new(command.get_program()).display().to_string();
         let output = command
             .current_dir(&self.path)
+            .envs(&self.settings.variables)
             .output()
             .map_err(|error| Error::Setup(format!("cannot run `{compiler}`: {error}")))?;
+        let mut messages: String =
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into();
         if output.status.success() {
-            return Ok(());
+            return Ok(messages);
         }
-        let messages = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into();
+        for (link, folder) in &self.settings.links {
+            messages = messages.replace(link, &folder.to_string_lossy());
+        }
         Err(Error::Rejected { compiler, messages })
     }
 }

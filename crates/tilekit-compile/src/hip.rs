@@ -6,17 +6,20 @@ use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use self::toolchain::Toolchain;
-use crate::{Compiler, Error, Result, Workdir};
+use crate::settings::anchored;
+use crate::{Compiler, Error, Result, Settings, Workdir};
 
 /// The variables that decide what [`compilers`] returns, besides `PATH`.
-pub const SETTINGS: [&str; 5] = [HIPCC, ROCM_PATH, ARCHS, FLAGS, DEVICE_LIBRARY_PATH];
+pub const SETTINGS: [&str; 6] = [HIPCC, ROCM_PATH, ARCHS, FLAGS, DEVICE_LIBRARY_PATH, HIPCC_FLAGS];
 
 const HIPCC: &str = "HIPCC";
 const ROCM_PATH: &str = "ROCM_PATH";
 const ARCHS: &str = "TILEKIT_ROCM_ARCHS";
 const FLAGS: &str = "TILEKIT_HIPCC_FLAGS";
+const HIPCC_FLAGS: &str = "HIPCC_COMPILE_FLAGS_APPEND";
 const DEVICE_LIBRARY_PATH: &str = "HIP_DEVICE_LIB_PATH";
 
 const DEFAULT_ARCHS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1200"];
@@ -43,12 +46,21 @@ pub fn select(setting: &dyn Fn(&str) -> Option<OsString>) -> Result<(Compilers, 
     }
     let flags = shlex::split(&setting(FLAGS).unwrap_or_default().to_string_lossy())
         .ok_or_else(|| Error::Setup(format!("{FLAGS} has an unclosed quote")))?;
+    let mut settings = Settings::through_shell();
+    let mut flags = settings.flags(flags)?;
+    flags.extend(settings.flags_variable(HIPCC_FLAGS)?);
     if flags.iter().any(|flag| flag == "-mwavefrontsize64") {
         let problem = "holds -mwavefrontsize64, but HIP runs each card at its native wave size";
         return Err(Error::Setup(format!("{FLAGS} {problem}; remove it")));
     }
-    let (named, rocm) = (path(HIPCC), path(ROCM_PATH));
-    let libraries = path(DEVICE_LIBRARY_PATH).or_else(|| device_libraries(rocm.as_deref()?));
+    let named = path(HIPCC).map(|program| settings.program(&program));
+    let [rocm, libraries] = [ROCM_PATH, DEVICE_LIBRARY_PATH].map(|name| {
+        settings.folders_variable(name);
+        path(name).map(|folder| anchored(&folder))
+    });
+    let libraries = libraries.or_else(|| device_libraries(rocm.as_deref()?));
+    libraries.iter().for_each(|folder| settings.file(&folder.join("ocml.bc")));
+    settings.driver_variables();
     let programs = match &named {
         Some(program) => vec![program.clone()],
         None => toolchain::installed(rocm.as_deref(), &setting("PATH").unwrap_or_default()),
@@ -71,11 +83,14 @@ pub fn select(setting: &dyn Fn(&str) -> Option<OsString>) -> Result<(Compilers, 
                 continue;
             }
         };
+        let mut settings = settings.clone();
+        settings.program(&program);
         for arch in missing.extract_if(.., |arch| toolchain.supports(arch)) {
             compilers.push(Box::new(Hip {
                 toolchain: toolchain.clone(),
                 arch,
                 flags: flags.clone(),
+                settings: settings.clone(),
                 libraries: libraries.clone(),
                 asked_for: named.is_some() || requested.is_some(),
             }));
@@ -133,6 +148,7 @@ struct Hip {
     toolchain: Toolchain,
     arch: String,
     flags: Vec<String>,
+    settings: Settings,
     /// Where a plain clang finds ROCm's device libraries; hipcc has its own.
     libraries: Option<PathBuf>,
     /// Whether the user asked for AMD code, or just happens to have a compiler.
@@ -157,7 +173,8 @@ impl Hip {
 
     fn run(&self, work: &Workdir, library_flag: Option<OsString>) -> Result<()> {
         // The driver ignores -MD when it compiles for the device alone.
-        let depfile = ["-dependency-file", Workdir::DEPFILE, "-MT", Workdir::IMAGE];
+        let depfile =
+            ["-dependency-file", Workdir::DEPFILE, "-MT", Workdir::IMAGE, "-sys-header-deps"];
         let mut command = self.toolchain.command();
         command.args(self.arguments()).args(library_flag).args(&work.flags);
         command.args(depfile.into_iter().flat_map(|argument| ["-Xclang", argument]));
@@ -188,6 +205,16 @@ impl Compiler for Hip {
     fn identity(&self) -> String {
         let Toolchain { program, version, .. } = &self.toolchain;
         format!("{program:?} {version} {:?} {:?}", self.arguments(), self.libraries)
+    }
+
+    fn settings(&self) -> Settings {
+        self.settings.clone()
+    }
+
+    fn preprocessor(&self, _: &Workdir) -> Option<Command> {
+        let mut command = self.toolchain.command();
+        command.args(self.arguments()).args(["-nogpulib", "-E", "-dD", "-v", "-w"]);
+        Some(command)
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {

@@ -2,13 +2,16 @@
 
 mod glue;
 mod struct_copies;
+mod tool;
 mod unit;
 
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
+use self::tool::Tool;
+pub use self::tool::settings;
 use self::unit::Unit;
-use crate::{Compiler, Error, Result, Workdir};
+use crate::{Compiler, Result, Settings, Workdir};
 
 const OBJECT: &str = "unit.o";
 const GLUE: &str = "glue.cpp";
@@ -55,14 +58,12 @@ const CHECKED_FLAGS: &[&str] = &[
 
 /// The compilers for `cpu` and, if asked, for `cpu-checked` and `cpu-checked-wave64`.
 pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
-    let tool = find_tool()?;
-    let version = version_of(&tool)?;
+    let tool = Tool::find()?;
     let targets = [("cpu", false, 32), ("cpu-checked", true, 32), ("cpu-checked-wave64", true, 64)];
     let wanted = targets.into_iter().filter(|&(_, checked, _)| checked_too || !checked);
     Ok(wanted
         .map(|(arch, checked, wave_size)| {
-            let (tool, version) = (tool.clone(), version.clone());
-            Box::new(Host { arch, checked, wave_size, tool, version }) as _
+            Box::new(Host { arch, checked, wave_size, tool: tool.clone() }) as _
         })
         .collect())
 }
@@ -72,40 +73,11 @@ pub fn recipe() -> String {
     format!("{COMMON_FLAGS:?} {CHECKED_FLAGS:?} {}", glue::REVISION)
 }
 
-fn find_tool() -> Result<cc::Tool> {
-    let in_build_script = env::var_os("CARGO_CFG_TARGET_ARCH").is_some();
-    let mut build = cc::Build::new();
-    build.cpp(true).opt_level(2).debug(false).inherit_rustflags(false);
-    build.cargo_metadata(in_build_script).cargo_warnings(false);
-    if !in_build_script {
-        let triple = format!("{}-unknown-linux-gnu", env::consts::ARCH);
-        build.host(&triple).target(&triple);
-    }
-    build.try_get_compiler().map_err(missing_compiler)
-}
-
-fn version_of(tool: &cc::Tool) -> Result<String> {
-    let failure = |why: String| missing_compiler(format!("`{}`: {why}", tool.path().display()));
-    let output =
-        tool.to_command().arg("--version").output().map_err(|why| failure(why.to_string()))?;
-    if !output.status.success() {
-        return Err(failure(String::from_utf8_lossy(&output.stderr).trim().into()));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into())
-}
-
-fn missing_compiler(cause: impl std::fmt::Display) -> Error {
-    Error::Setup(format!(
-        "cannot run the C++ compiler ({cause}); install g++ or clang, or set CXX to one"
-    ))
-}
-
 struct Host {
     arch: &'static str,
     checked: bool,
     wave_size: u32,
-    tool: cc::Tool,
-    version: String,
+    tool: Tool,
 }
 
 impl Host {
@@ -197,7 +169,22 @@ impl Compiler for Host {
     fn identity(&self) -> String {
         let command = self.unit_command(true);
         let arguments: Vec<_> = command.get_args().collect();
-        format!("{:?} {arguments:?}\n{}{}", command.get_program(), self.version, glue::REVISION)
+        format!(
+            "{:?} {arguments:?}\n{}{}",
+            command.get_program(),
+            self.tool.version,
+            glue::REVISION
+        )
+    }
+
+    fn settings(&self) -> Settings {
+        self.tool.settings.clone()
+    }
+
+    fn preprocessor(&self, _: &Workdir) -> Option<Command> {
+        let mut command = self.unit_command(self.checked);
+        command.args(["-E", "-dD", "-v", "-w"]);
+        Some(command)
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {

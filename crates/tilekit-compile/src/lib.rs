@@ -10,9 +10,12 @@ pub mod hip;
 pub mod host;
 pub mod includes;
 pub mod nvcc;
+pub mod ptxas;
+pub mod settings;
 mod unit;
 
 pub use cache::{Cache, cache_folder};
 pub use compiler::{Compiler, Workdir};
 pub use error::{Error, Result};
+pub use settings::Settings;
 pub use unit::{Product, Unit};

@@ -4,7 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Compiler, Error, Result, Workdir};
+use crate::settings::anchored;
+use crate::{Compiler, Error, Result, Settings, Workdir, ptxas};
 
 /// The variables that [`compilers`] reads, but for `PATH`.
 pub const SETTINGS: &[&str] = &[
@@ -17,8 +18,13 @@ pub const SETTINGS: &[&str] = &[
     "NVCC_APPEND_FLAGS",
 ];
 
+/// The variables that the toolkit's `nvcc.profile` adds to.
+pub const PROFILE_SETTINGS: [&str; 4] =
+    ["INCLUDES", "SYSTEM_INCLUDES", "CUDAFE_FLAGS", "PTXAS_FLAGS"];
+
 /// Native code for Turing, Ampere, Ada and Hopper; later cards compile the PTX of sm_80.
 const DEFAULT_ARCHS: &str = "75,80,90a";
+const FATBIN: &[&str] = &["--fatbin", "-Xfatbin=-compress-all"];
 const OLDEST_RELEASE: u32 = 12;
 const WITHOUT_CUDA: &str = "or set TILEKIT_CUDA_ARCHS to nothing to build without CUDA";
 
@@ -29,7 +35,8 @@ pub fn compilers() -> Result<Vec<Box<dyn Compiler>>> {
     if archs.is_empty() {
         return Ok(Vec::new());
     }
-    let program = match (find_nvcc()?, asked) {
+    let mut settings = Settings::through_shell();
+    let program = match (find_nvcc(&mut settings)?, asked) {
         (Some(program), _) => program,
         (None, None) => return Ok(Vec::new()),
         (None, Some(asked)) => {
@@ -42,10 +49,12 @@ pub fn compilers() -> Result<Vec<Box<dyn Compiler>>> {
     let version = ask(&program, "--version")?;
     check_release(&program, &version)?;
     check_archs(&program, &archs)?;
-    let flags = flags()?;
+    let flags = flags(&mut settings)?;
+    note_toolkit(&program, &mut settings);
     let compiler = |number: &String| {
         let (program, version, flags) = (program.clone(), version.clone(), flags.clone());
-        Box::new(Nvcc { arch: format!("sm_{number}"), program, version, flags }) as _
+        let (arch, settings) = (format!("sm_{number}"), settings.clone());
+        Box::new(Nvcc { arch, program, version, flags, settings }) as _
     };
     Ok(archs.iter().map(compiler).collect())
 }
@@ -73,16 +82,16 @@ fn parse_archs(list: &str) -> Result<Vec<String>> {
     Ok(archs)
 }
 
-fn find_nvcc() -> Result<Option<PathBuf>> {
+fn find_nvcc(settings: &mut Settings) -> Result<Option<PathBuf>> {
     let found = match env::var_os("NVCC").filter(|name| !name.is_empty()) {
-        Some(name) => Some(which::which(&name).map_err(|_| {
+        Some(name) => Some(which::which(settings.program(Path::new(&name))).map_err(|_| {
             let name = name.display();
             Error::Setup(format!(
                 "NVCC is `{name}`, which is not a program; mend it, {WITHOUT_CUDA}"
             ))
         })?),
         None => env::var_os("CUDA_PATH")
-            .and_then(|root| which::which(Path::new(&root).join("bin/nvcc")).ok())
+            .and_then(|root| which::which(anchored(Path::new(&root)).join("bin/nvcc")).ok())
             .or_else(|| which::which("nvcc").ok()),
     };
     // nvcc looks for its toolkit beside the name it was run by. A wrapper's link must stay a link.
@@ -134,20 +143,32 @@ fn check_archs(program: &Path, archs: &[String]) -> Result<()> {
     }
 }
 
-fn flags() -> Result<Vec<String>> {
+fn note_toolkit(program: &Path, settings: &mut Settings) {
+    settings.program(program);
+    for part in ["ptxas", "nvcc.profile"] {
+        settings.file(&program.with_file_name(part));
+    }
+    settings.program_variable("NVCC_CCBIN");
+    settings.driver_variables();
+    PROFILE_SETTINGS.into_iter().for_each(|name| settings.steering_variable(name));
+}
+
+fn flags(settings: &mut Settings) -> Result<Vec<String>> {
     let written = setting("TILEKIT_NVCC_FLAGS").unwrap_or_default();
-    let mut flags = shlex::split(&written).ok_or_else(|| {
+    let own = shlex::split(&written).ok_or_else(|| {
         Error::Setup(format!("TILEKIT_NVCC_FLAGS has an unclosed quote: {written}"))
     })?;
+    let mut flags = settings.flags_variable("NVCC_PREPEND_FLAGS")?;
+    flags.extend(settings.flags(own)?);
+    flags.extend(settings.flags_variable("NVCC_APPEND_FLAGS")?);
     // Conda's nvcc would otherwise look for a compiler of its own.
     let is_chosen = |text: &str| text.contains("-ccbin") || text.contains("--compiler-bindir");
     let from_nvcc = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(setting);
-    if !is_chosen(&written)
-        && !from_nvcc.iter().flatten().any(|text| is_chosen(text))
+    if !flags.iter().chain(from_nvcc.iter().flatten()).any(|text| is_chosen(text))
         && setting("NVCC_CCBIN").is_none()
         && let Ok(host) = which::which("g++").or_else(|_| which::which("clang++"))
     {
-        flags.push(format!("-ccbin={}", host.display()));
+        flags.push(format!("-ccbin={}", settings.program(&host).display()));
     }
     Ok(flags)
 }
@@ -157,14 +178,15 @@ struct Nvcc {
     program: PathBuf,
     version: String,
     flags: Vec<String>,
+    settings: Settings,
 }
 
 impl Nvcc {
-    fn command(&self) -> Command {
+    fn command(&self, product: &[&str]) -> Command {
         let number = &self.arch["sm_".len()..];
         let mut command = Command::new(&self.program);
         command.args(["-x", "cu", "-std=c++17", "--expt-relaxed-constexpr"]);
-        command.args(["--fatbin", "-Xfatbin=-compress-all"]);
+        command.args(product).env("TMPDIR", ".");
         command.arg(format!("-gencode=arch=compute_{number},code=sm_{number}"));
         // PTX with an architecture's own features runs on no later card.
         if !number.ends_with(['a', 'f']) {
@@ -181,15 +203,29 @@ impl Compiler for Nvcc {
     }
 
     fn identity(&self) -> String {
-        let inherited = ["NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(setting);
-        format!("{:?} {inherited:?}\n{}", self.command(), self.version)
+        format!("{:?}\n{}", self.command(FATBIN), self.version)
+    }
+
+    fn settings(&self) -> Settings {
+        self.settings.clone()
+    }
+
+    fn preprocessor(&self, _: &Workdir) -> Option<Command> {
+        Some(self.command(&["-E", "-Xcompiler=-dD,-v"]))
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
-        let mut command = self.command();
+        let mut command = self.command(FATBIN);
         // nvcc's own -MD would run the preprocessor a second time.
         command.args(&work.flags).arg(format!("-Xcompiler=-MD,-MF,{}", Workdir::DEPFILE));
-        work.run(command.args([Workdir::SOURCE, "-o", Workdir::IMAGE]).env("TMPDIR", "."))
+        let messages = work.messages_of(command.args([Workdir::SOURCE, "-o", Workdir::IMAGE]))?;
+        let inherited = self.settings.variables.values().filter_map(|value| value.to_str());
+        let flags = self.flags.iter().map(String::as_str);
+        ptxas::check(
+            &self.program,
+            &messages,
+            flags.chain(inherited.flat_map(str::split_whitespace)),
+        )
     }
 }
 

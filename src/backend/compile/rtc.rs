@@ -7,7 +7,7 @@ use std::path::Path;
 use std::{fs, ptr, thread};
 
 use libloading::Library;
-use tilekit_compile::{Error, Result, Workdir};
+use tilekit_compile::{Error, Result, Workdir, ptxas};
 
 use super::library;
 
@@ -59,23 +59,28 @@ impl<'a> Rtc<'a> {
         let options = options.iter().map(|option| option.as_bytes().to_vec());
         // The compiler runs in this process, whose current folder is not the work folder.
         let flags = work.flags.iter().map(|flag| match flag.as_bytes().strip_prefix(b"-I") {
-            Some(folder) => {
+            Some(folder) if !matches!(folder, [] | [b'=' | b' ', ..]) => {
                 let folder: std::path::PathBuf =
                     work.path.join(OsStr::from_bytes(folder)).components().collect();
                 [b"-I", folder.as_os_str().as_bytes()].concat()
             }
-            None => flag.as_bytes().to_vec(),
+            _ => flag.as_bytes().to_vec(),
         });
         let options = options.chain(flags).map(c_string).collect::<Result<Vec<_>>>()?;
+        // NVRTC also searches the folder in the unit's name, which must not be the current one.
+        let folder = if self.prefix == "nvrtc" { &work.path } else { Path::new("") };
+        let name = c_string(folder.join(Workdir::SOURCE).into_os_string().into_encoded_bytes())?;
         let (image, log) = thread::scope(|scope| -> Result<_> {
             let roomy = thread::Builder::new().stack_size(STACK_BYTES);
-            let running = roomy.spawn_scoped(scope, || self.run(&source, &options, product))?;
+            let running =
+                roomy.spawn_scoped(scope, || self.run(&name, &source, &options, product))?;
             running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         let messages = log.replace(&format!("{}/", work.path.display()), "");
         let Some(image) = image else {
             return Err(Error::Rejected { compiler: self.path.display().to_string(), messages });
         };
+        ptxas::check(self.path, &messages, work.flags.iter().filter_map(|flag| flag.to_str()))?;
         if !messages.trim().is_empty() {
             log::warn!("{}", messages.trim_end());
         }
@@ -85,11 +90,11 @@ impl<'a> Rtc<'a> {
     /// The image, unless the source was refused, and the compiler's messages.
     fn run(
         &self,
+        name: &CStr,
         source: &CStr,
         options: &[CString],
         product: &str,
     ) -> Result<(Option<Vec<u8>>, String)> {
-        let name = c_string(Workdir::SOURCE.into())?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let (mut program, none) = (ptr::null_mut(), ptr::null());
         // SAFETY: the types are those of nvrtc.h and hiprtc.h, the strings outlive the calls, and

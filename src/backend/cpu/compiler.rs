@@ -1,18 +1,26 @@
 //! The host's C++ compiler, started only when the cache has no answer.
 
-use std::env;
+use std::process::Command;
 
-use tilekit_compile::{Compiler, Error, Result, Workdir, host};
-
-use crate::backend::compile::file_identity;
+use tilekit_compile::{Compiler, Error, Result, Settings, Workdir, host};
 
 /// `arch` is a CPU device's name.
 pub fn find(arch: &str) -> std::result::Result<Box<dyn Compiler>, String> {
-    Ok(Box::new(Deferred { arch: arch.into() }))
+    let (settings, variables) = host::settings().map_err(|error| error.to_string())?;
+    Ok(Box::new(Deferred { arch: arch.into(), settings, variables }))
 }
 
 struct Deferred {
     arch: String,
+    settings: Settings,
+    variables: Vec<(String, String)>,
+}
+
+impl Deferred {
+    fn start(&self) -> Result<Box<dyn Compiler>> {
+        let found = host::compilers(true)?.into_iter().find(|found| found.arch() == self.arch);
+        found.ok_or_else(|| Error::Setup(format!("`{}` is not a CPU device", self.arch)))
+    }
 }
 
 impl Compiler for Deferred {
@@ -21,23 +29,18 @@ impl Compiler for Deferred {
     }
 
     fn identity(&self) -> String {
-        let decides = |name: &str| name.contains("CXX") || name.ends_with("INCLUDE_PATH");
-        let mut settings: Vec<_> = env::vars_os()
-            .filter(|(name, _)| name.to_str().is_some_and(|name| decides(name) || name == "CPATH"))
-            .collect();
-        settings.sort();
-        // A setting may name a wrapper and then the compiler.
-        let words = settings.iter().filter_map(|(_, value)| value.to_str());
-        let words = words.flat_map(|value| value.split_whitespace().chain([value])).chain(["c++"]);
-        let programs = words.filter_map(|word| which::which(word).ok());
-        let programs: Vec<_> = programs.map(|program| file_identity(&program)).collect();
-        format!("{settings:?} {programs:?} {}", host::recipe())
+        format!("{:?} {}", self.variables, host::recipe())
+    }
+
+    fn settings(&self) -> Settings {
+        self.settings.clone()
+    }
+
+    fn preprocessor(&self, work: &Workdir) -> Option<Command> {
+        self.start().ok()?.preprocessor(work)
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
-        let compilers = host::compilers(true)?;
-        let compiler = compilers.iter().find(|compiler| compiler.arch() == self.arch);
-        let unknown = || Error::Setup(format!("`{}` is not a CPU device", self.arch));
-        compiler.ok_or_else(unknown)?.compile(work)
+        self.start()?.compile(work)
     }
 }

@@ -55,6 +55,10 @@ impl Compiler for Nvrtc {
         format!("{} {OPTIONS:?}", file_identity(&self.library))
     }
 
+    fn has_system_headers(&self) -> bool {
+        false
+    }
+
     fn compile(&self, work: &Workdir) -> Result<()> {
         let nvrtc = Rtc::open(&self.library, "nvrtc")?;
         let known = known_capabilities(&nvrtc)?;

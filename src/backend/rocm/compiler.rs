@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
-use tilekit_compile::{Compiler, Error, Result, Workdir};
+use tilekit_compile::{Compiler, Error, Result, Settings, Workdir};
 
 use super::code_object::target_id;
 use crate::backend::compile::file_identity;
@@ -78,6 +78,15 @@ impl Compiler for Hiprtc {
 
     fn identity(&self) -> String {
         format!("{} {OPTIONS:?}", file_identity(&self.library))
+    }
+
+    fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        COMGR_NAMES.iter().for_each(|name| settings.file(&self.library.with_file_name(name)));
+        settings.driver_variables();
+        settings.steering_variable("HIPRTC_COMPILE_OPTIONS_APPEND");
+        settings.steering_variable("AMD_COMGR_DRIVER_OPTIONS_APPEND");
+        settings
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {

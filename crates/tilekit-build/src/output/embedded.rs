@@ -13,16 +13,19 @@ use crate::plan::Program;
 /// `0` keeps a package's device source out of its binary.
 pub const SETTING: &str = "TILEKIT_EMBED_SOURCE";
 
-/// A program's `source` and `revision` fields, and the files that they were made from.
-pub fn program(program: &Program<'_>, unit: &Unit) -> (TokenStream, Vec<PathBuf>) {
+/// The user's headers that a unit may read.
+pub fn includes(unit: &Unit) -> Includes {
     // tilekit embeds its own headers once, for all programs.
     let locate = |name: &Path| unit.locate(name).filter(|_| !name.starts_with("tilekit"));
-    let includes = Includes::of(&unit.text, &[PathBuf::new()], locate);
+    Includes::of(&unit.text, &[PathBuf::new()], locate)
+}
+
+/// A program's `source` and `revision` fields.
+pub fn program(program: &Program<'_>, unit: &Unit, includes: &Includes) -> TokenStream {
     let files = || includes.headers().map(|header| (&*header.name, &*header.contents));
-    let inputs = files().filter_map(|(name, _)| locate(name)).collect();
     let revision = includes::digest(files().chain([(Path::new(""), unit.text.as_bytes())]));
     if env::var_os(SETTING).is_some_and(|value| value == "0") {
-        return (quote!(source: None, revision: #revision), inputs);
+        return quote!(source: None, revision: #revision);
     }
     let (name, text) = (&program.owner.source, &unit.text);
     let headers = file_list(files().filter(|(name, _)| name.is_relative()));
@@ -32,7 +35,7 @@ pub fn program(program: &Program<'_>, unit: &Unit) -> (TokenStream, Vec<PathBuf>
     let source = quote!(private::Source {
         name: #name, text: #text, headers: #headers, archs: &[#(#archs),*], defines: #defines
     });
-    (quote!(source: Some(&#source), revision: #revision), inputs)
+    quote!(source: Some(&#source), revision: #revision)
 }
 
 /// Of the extra flags, those that change what the source means.

@@ -76,6 +76,9 @@ pub fn explain(
         .replace(&format!("./{PACKAGE}/"), "")
         .replace(&format!("{PACKAGE}/"), "")
         .replace(Workdir::SOURCE, &saved_unit.display().to_string());
+    let messages = entries.iter().fold(messages, |messages, entry| {
+        messages.replace(&format!("`{}`", entry.symbol), &format!("`{}`", entry.name))
+    });
     let mut text = format!(
         "`{compiler}` cannot compile `{}` ({}) for {arch}:\n\n{}\n",
         owner.name,

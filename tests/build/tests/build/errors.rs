@@ -80,3 +80,16 @@ fn tool_architectures_that_cannot_be_built() {
     cargo.env("TILEKIT_CUDA_ARCHS", "90").env("NVCC", "/no/such/nvcc");
     fails_saying(&mut cargo, &["NVCC", "/no/such/nvcc"]);
 }
+
+#[test]
+#[ignore = "needs nvcc, and builds the library again"]
+fn tool_a_serialized_wgmma_names_the_kernel_and_the_fix() {
+    let project = Project::new();
+    let impatient = include_str!("../../../jit/tests/jit/serialized.cu");
+    project.edit(HEADER, "template", &format!("{impatient}\ntemplate"));
+    let call =
+        "const {\n    Impatient{}({reinterpret_cast<float*>(args.y.data()), args.y.size()});";
+    project.edit(HEADER, "& args) const {", &format!("& args) {call}"));
+    let parts = ["wgmma instructions of `Scale<f32>` are serialized", "help: touch no accumulator"];
+    fails_saying(project.cargo("check").env("TILEKIT_CUDA_ARCHS", "90a"), &parts);
+}

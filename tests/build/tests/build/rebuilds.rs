@@ -1,5 +1,7 @@
 //! What a change recompiles, and where a build can run.
 
+use std::fs;
+use std::process::Command;
 use std::time::SystemTime;
 
 use crate::project::{Project, fails_saying, passes};
@@ -66,4 +68,55 @@ fn tool_docs_rs_needs_no_compiler() {
     let project = Project::new();
     project.edit(HEADER, "template", "#error it was compiled\ntemplate");
     passes(project.cargo("check").env("DOCS_RS", "1").env("CXX", "/no/such/compiler"));
+}
+
+/// The kernel refuses to compile with any `NUDGE` but 0, and says which it saw.
+fn with_nudge(include: &str) -> Project {
+    let project = Project::new();
+    let check = "template <int N> struct Saw;\n#if NUDGE\nSaw<NUDGE> saw;\n#endif";
+    project.edit(HEADER, "template", &format!("{include}\n{check}\ntemplate"));
+    project
+}
+
+#[track_caller]
+fn assert_settles(mut cargo: Command) {
+    passes(&mut cargo);
+    let log = passes(cargo.arg("--verbose"));
+    assert!(!log.contains("Dirty") && !log.contains("Running"), "{log}");
+}
+
+#[test]
+#[ignore = "builds the library again, from another crate"]
+fn tool_a_header_that_appears_beside_a_kernel_is_seen() {
+    let project = with_nudge("#if __has_include(\"local/nudge\")\n#define NUDGE 1\n#endif");
+    assert_settles(project.cargo("check"));
+    project.write("device/local/nudge", "");
+    fails_saying(&mut project.cargo("check"), &["Saw<1>"]);
+}
+
+#[test]
+#[ignore = "builds the library again, from another crate"]
+fn tool_relative_settings_build_and_the_headers_behind_them_are_followed() {
+    let project = with_nudge("#include <nudge.h>");
+    let cargo = || {
+        let mut cargo = project.cargo("test --no-run");
+        cargo.env("CXX", "../spy").env("CXXFLAGS", "-I. @flags").env("CPLUS_INCLUDE_PATH", "far");
+        cargo
+    };
+    project.write("flags", "-Inear");
+    project.write("far/nudge.h", "#if __has_include(<more.h>)\n#define NUDGE 1\n#endif");
+    assert_settles(cargo());
+    project.edit("src/lib.rs", "pub mod scale;", "pub mod scale;\npub fn unrelated() {}");
+    assert_eq!(project.compilations(&mut cargo()), 0);
+
+    for (name, text, seen) in
+        [("more.h", "", "Saw<1>"), ("near/nudge.h", "#define NUDGE 2", "Saw<2>")]
+    {
+        project.write(name, text);
+        fails_saying(&mut cargo(), &[seen]);
+        fs::remove_file(project.folder.join(name)).unwrap();
+        passes(&mut cargo());
+    }
+    project.write("flags", "-DNUDGE=3");
+    fails_saying(&mut cargo(), &["Saw<3>"]);
 }
