@@ -50,6 +50,13 @@ mod sealed {
 /// | `&mut Buffer<T>`, `SliceMut<T>` | `T*` |
 /// | an `Option` of a slice | a pointer that may be null |
 /// | any other [`KernelArgs`]: a number, a struct, a view | its twin, by value |
+///
+/// A launch refuses any other pair, but for these:
+///
+/// - Any memory passes for `void*`, `char*` or `unsigned char*`, and mutable memory for `const T*`.
+/// - Memory of one type of number passes for a pointer to a vector or array of it, as `float4*` is.
+/// - An integer passes for one of its size and the other signedness, if that holds its value.
+/// - A struct, tuple or array passes for a struct that is no twin and has the same members.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     note = "pass a number, `&Buffer`, `&mut Buffer`, a `Slice`, or a type that derives `KernelArgs`"

@@ -9,6 +9,7 @@ use tilekit_model::cpp::type_name;
 use tilekit_model::wire::Wire;
 
 use super::arguments::{Argument, Arguments};
+use super::signature::Parameter;
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
 use crate::geometry::Plan;
@@ -74,24 +75,28 @@ impl fmt::Debug for Handle {
 }
 
 /// An `extern "C" __global__` function of a [`Module`](super::Module).
-#[derive(Debug, Clone)]
-pub struct Function(Handle);
+#[derive(Clone)]
+pub struct Function {
+    handle: Handle,
+    /// `None` for an image that another compiler made.
+    parameters: Option<Arc<[Parameter]>>,
+}
 
 impl Function {
-    pub(super) fn new(handle: Handle) -> Self {
-        Self(handle)
+    pub(super) fn new(handle: Handle, parameters: Option<Arc<[Parameter]>>) -> Self {
+        Self { handle, parameters }
     }
 
     /// The largest block that its launch bounds and registers allow.
     pub fn max_threads(&self) -> u32 {
-        self.0.kernel.function.max_threads
+        self.handle.kernel.function.max_threads
     }
 
-    /// Queues it. The plan is checked against the device's limits, and the arguments' count and
-    /// sizes against the kernel's parameters. No image records their types: an `i32` passes for a
-    /// `float`.
+    /// Queues it. The plan is checked against the device's limits, and the count, sizes and
+    /// [types](Argument) of the arguments against the kernel's parameters. An image that was not
+    /// compiled from a [`Source`](super::Source) records no types.
     pub fn launch(&self, stream: &Stream, plan: Plan, arguments: impl Arguments) -> Result<()> {
-        self.0.named(self.launch_list(stream, plan, &list(&arguments)))
+        self.handle.named(self.launch_list(stream, plan, &list(&arguments)))
     }
 
     /// Does its work on host data, passed as `Slice::from(&x)` and `SliceMut::from(&mut y)`: copies
@@ -99,12 +104,13 @@ impl Function {
     pub fn run(&self, plan: Plan, arguments: impl Arguments) -> Result<()> {
         let arguments = list(&arguments);
         let launch = |stream: &Stream| self.launch_list(stream, plan, &arguments);
-        self.0.named(self.0.run(|visitor| visit(&arguments, visitor), launch))
+        self.handle.named(self.handle.run(|visitor| visit(&arguments, visitor), launch))
     }
 
     fn launch_list(&self, stream: &Stream, plan: Plan, arguments: &[&dyn Argument]) -> Result<()> {
-        self.0.check(stream, &plan)?;
+        self.handle.check(stream, &plan)?;
         self.check_sizes(arguments)?;
+        self.check_types(stream, arguments)?;
         let mut submission = Submission::new(stream);
         visit(arguments, &mut |name, region| submission.add(name, region).map(drop))?;
         if plan.grid.count() == 0 {
@@ -127,11 +133,11 @@ impl Function {
             free = rest;
         }
         // SAFETY: whoever made the module vouched for this launch, and all its memory was added.
-        unsafe { submission.launch(&self.0.kernel, plan, &parameters) }
+        unsafe { submission.launch(&self.handle.kernel, plan, &parameters) }
     }
 
     fn check_sizes(&self, arguments: &[&dyn Argument]) -> Result<()> {
-        let Some(sizes) = &self.0.kernel.function.parameter_sizes else { return Ok(()) };
+        let Some(sizes) = &self.handle.kernel.function.parameter_sizes else { return Ok(()) };
         if arguments.len() != sizes.len() {
             let (given, taken) = (arguments.len(), sizes.len());
             let problem = format!("are {given}, but the kernel takes {taken}, of {sizes:?} bytes");
@@ -141,10 +147,43 @@ impl Function {
             if argument.size() != taken {
                 let (given, kind) = (argument.size(), plain_name(argument.wire()));
                 let problem = format!("has {given} bytes ({kind}), but the kernel takes {taken}");
+                let parameter = self.parameters.as_ref().and_then(|all| all.get(index));
+                let name = parameter.map(|known| format!(" ({})", known.name)).unwrap_or_default();
+                return Err(Error::invalid_argument(name_at(index).to_string(), problem + &name));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_types(&self, stream: &Stream, arguments: &[&dyn Argument]) -> Result<()> {
+        let Some(parameters) = &self.parameters else { return Ok(()) };
+        if arguments.len() != parameters.len() {
+            let (given, taken) = (arguments.len(), parameters.len());
+            let problem = format!("are {given}, but the kernel takes {taken}");
+            return Err(Error::invalid_argument("arguments", problem));
+        }
+        for (index, (argument, parameter)) in arguments.iter().zip(parameters.iter()).enumerate() {
+            let wire = argument.wire();
+            let cause = if parameter.differs_in_sign_alone(wire) {
+                let bytes = &mut [0; 8][..wire.size];
+                argument.write(&Lowering(stream), bytes)?;
+                (bytes[wire.size - 1] >= 0x80).then_some(", which cannot hold its value")
+            } else {
+                parameter.refusal(wire)
+            };
+            if let Some(cause) = cause {
+                let (given, taken) = (plain_name(wire), &parameter.name);
+                let problem = format!("is a `{given}`, but the kernel takes `{taken}`{cause}");
                 return Err(Error::invalid_argument(name_at(index).to_string(), problem));
             }
         }
         Ok(())
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Function").field(&self.handle).finish()
     }
 }
 

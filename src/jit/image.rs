@@ -2,8 +2,9 @@
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{LittleEndian, ReadRef};
+use object::{LittleEndian, ReadRef, SectionIndex};
 
+use super::signature::SYMBOL;
 use crate::device_info::Platform;
 
 const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -16,6 +17,8 @@ pub struct Contents {
     pub platform: Platform,
     /// The kernels' symbols; `None` for a container of several images.
     pub kernels: Option<Vec<String>>,
+    /// Each function's name and signature, if tilekit compiled it at run time.
+    pub signatures: Vec<(String, String)>,
 }
 
 impl Contents {
@@ -31,7 +34,7 @@ impl Contents {
         } else if image.starts_with(&FATBIN_MAGIC) {
             of_fatbin(image).ok_or_else(|| "is a fatbin that is damaged or cut short".into())
         } else if BUNDLE_MAGICS.iter().any(|magic| image.starts_with(magic)) {
-            Ok(Self { platform: Platform::Rocm, kernels: None })
+            Ok(Self { platform: Platform::Rocm, kernels: None, signatures: Vec::new() })
         } else {
             of_ptx(image).ok_or_else(|| {
                 "is not PTX, a cubin, a fatbin, an AMD code object or a library that tilekit built"
@@ -59,7 +62,7 @@ fn of_elf(image: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
     }
     let table = if platform == Platform::Cuda { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
     let symbols = sections.symbols(endian, image, table)?;
-    let mut kernels = Vec::new();
+    let (mut kernels, mut signatures) = (Vec::new(), Vec::new());
     for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(endian)) {
         let name = std::str::from_utf8(symbols.symbol_name(endian, symbol)?).unwrap_or_default();
         let kernel = match platform {
@@ -69,8 +72,15 @@ fn of_elf(image: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
             Platform::Cpu => name.strip_prefix("tilekit_entry_"),
         };
         kernels.extend(kernel.map(String::from));
+        if let Some(function) = name.strip_prefix(SYMBOL) {
+            let section = sections.section(SectionIndex(symbol.st_shndx(endian).0.into()))?;
+            let start = symbol.st_value(endian).wrapping_sub(section.sh_addr(endian));
+            // That of a function with no parameters is all zeros, which a file need not hold.
+            let text = section.data(endian, image)?.read_bytes_at(start, symbol.st_size(endian));
+            signatures.push((function.into(), text_of(text.unwrap_or_default())));
+        }
     }
-    Ok(Contents { platform, kernels: Some(kernels) })
+    Ok(Contents { platform, kernels: Some(kernels), signatures })
 }
 
 /// A fatbin starts with the size of its header and of all that follows, and so does each member.
@@ -84,7 +94,7 @@ fn of_fatbin(image: &[u8]) -> Option<Contents> {
         let size = number(members, 4, 4)?.checked_add(number(members, 8, 8)?)?;
         members = members.get(usize::try_from(size).ok().filter(|&size| size > 0)?..)?;
     }
-    Some(Contents { platform: Platform::Cuda, kernels: None })
+    Some(Contents { platform: Platform::Cuda, kernels: None, signatures: Vec::new() })
 }
 
 fn of_ptx(image: &[u8]) -> Option<Contents> {
@@ -94,5 +104,22 @@ fn of_ptx(image: &[u8]) -> Option<Contents> {
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let entries = words.windows(2).filter(|pair| pair[0] == ".entry").map(|pair| pair[1].into());
     let kernels = Some(entries.collect());
-    words.contains(&".version").then_some(Contents { platform: Platform::Cuda, kernels })
+    let signatures = text.lines().filter_map(ptx_signature).collect();
+    words.contains(&".version").then_some(Contents {
+        platform: Platform::Cuda,
+        kernels,
+        signatures,
+    })
+}
+
+/// Reads such as `.global .align 1 .b8 tilekit_signature_add[3] = {105, 52};`.
+fn ptx_signature(line: &str) -> Option<(String, String)> {
+    let (function, rest) = line.split_once(SYMBOL)?.1.split_once('[')?;
+    let numbers = rest.split_once('{').map_or("", |(_, numbers)| numbers).split([',', '}']);
+    let bytes: Vec<u8> = numbers.map_while(|number| number.trim().parse().ok()).collect();
+    Some((function.into(), text_of(&bytes)))
+}
+
+fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').into()
 }

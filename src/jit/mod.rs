@@ -29,6 +29,7 @@ mod arguments;
 mod function;
 mod image;
 mod module;
+mod signature;
 mod source;
 
 pub use arguments::{Argument, Arguments};

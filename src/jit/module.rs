@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::function::{Function, Functor, Handle};
 use super::image::Contents;
+use super::signature::Parameter;
 use super::source::{self, FunctorEntry, Source};
 use crate::backend::compile::Toolchain;
 use crate::error::{Error, Result};
@@ -27,6 +28,7 @@ pub struct Module {
     code: Arc<runtime::Module>,
     /// `None` where the image does not list them.
     symbols: Option<Vec<String>>,
+    signatures: Vec<(String, String)>,
     functors: Vec<FunctorEntry>,
 }
 
@@ -62,7 +64,7 @@ impl Module {
     pub unsafe fn from_image(device: &Device, name: &str, image: &[u8]) -> Result<Self> {
         // An editor may have put a byte order mark before PTX.
         let image = image.strip_prefix("\u{feff}".as_bytes()).unwrap_or(image);
-        let Contents { platform, kernels } = Contents::of(image)
+        let Contents { platform, kernels, signatures } = Contents::of(image)
             .map_err(|problem| Error::invalid_argument("image", problem).in_op(name))?;
         if platform != device.info().platform {
             let reason = format!("it is {platform} code, which {device} does not run");
@@ -71,7 +73,7 @@ impl Module {
         // SAFETY: the caller's promise.
         let code = unsafe { device.load_module(image) }.map_err(|error| error.in_op(name))?;
         let (name, device) = (name.into(), device.clone());
-        Ok(Self { name, device, code, symbols: kernels, functors: Vec::new() })
+        Ok(Self { name, device, code, symbols: kernels, signatures, functors: Vec::new() })
     }
 
     /// The `extern "C" __global__` function of this name.
@@ -79,13 +81,15 @@ impl Module {
         let mut kernel = self.code.kernel(name, name)?.ok_or_else(|| self.no_function(name))?;
         // Only a generated entry waits for the kernel before it.
         kernel.function.waits_for_predecessor = false;
-        if kernel.function.parameter_sizes.is_none() {
+        let signature = self.signatures.iter().find(|(function, _)| function == name);
+        let parameters = signature.map(|(_, text)| Parameter::list(text));
+        if kernel.function.parameter_sizes.is_none() && parameters.is_none() {
             let driver = &self.device.info().driver;
             log::warn!(
                 "the {driver} driver lists no parameters, so those of `{name}` go unchecked"
             );
         }
-        Ok(Function::new(self.handle(kernel)))
+        Ok(Function::new(self.handle(kernel), parameters))
     }
 
     /// A functor, by the name that [`Source::functor`] was given.

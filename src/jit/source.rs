@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tilekit_model::cpp::{self, Declarations};
 use tilekit_model::wire::Wire;
 
+use super::signature;
 use crate::backend::DeviceName;
 use crate::backend::compile::{Job, Toolchain};
 use crate::device_info::Platform;
@@ -138,13 +139,25 @@ impl Source {
         let flags = self.flags.iter().filter(|(only, _)| *only == platform);
         let toolchain =
             toolchain.map_err(|messages| Error::Compile { name: name.clone(), messages })?;
-        toolchain.compile(&Job {
+        let image = toolchain.compile(&Job {
             name,
             text: &text,
             files: &[(DEFINES, defines.as_bytes())],
             include_folders: &folders,
             flags: flags.map(|(_, flag)| flag.as_str()).collect(),
-        })
+            passes: Some(signature::passes),
+        });
+        image.map_err(|error| self.with_functor_names(error))
+    }
+
+    /// A message about an entry names its functor.
+    fn with_functor_names(&self, mut error: Error) -> Error {
+        if let Error::Compile { messages, .. } = &mut error {
+            for FunctorEntry { name, symbol, .. } in &self.functors {
+                *messages = messages.replace(&format!("`{symbol}`"), &format!("`{name}`"));
+            }
+        }
+        error
     }
 
     /// The defines come after tilekit's headers, in which a macro `T` or `N` would do harm.
@@ -157,8 +170,9 @@ impl Source {
         let clash = |problem| Error::invalid_argument("types", format!("clash: {problem}"));
         self.twins.iter().try_for_each(|wire| twins.add(wire)).map_err(clash)?;
         let mut unit = format!(
-            "#include <tilekit/tilekit.hpp>\n{}#include \"{DEFINES}\"\n{}{}\n\n",
+            "#include <tilekit/tilekit.hpp>\n{}{}#include \"{DEFINES}\"\n{}{}\n\n",
             twins.text(),
+            signature::prologue(&self.twins),
             first_line_of(&self.name),
             self.text.trim_start_matches('\u{feff}'),
         );

@@ -8,4 +8,6 @@ mod files;
 mod harness;
 mod launches;
 mod sources;
+mod steering;
+mod types;
 mod vendors;

@@ -7,8 +7,9 @@ use std::{env, fs};
 use tilekit::jit::{Module, Source};
 use tilekit::prelude::*;
 
-use crate::harness::{assert_says, in_child, with_compilations};
-use crate::{launches, sources};
+use crate::harness::{STORE, assert_says, in_child, with_compilations};
+use crate::steering::{in_new_folder, write};
+use crate::{launches, sources, types};
 
 /// NVRTC is found beside `NVCC`.
 fn with_hiprtc(child: &mut Command) {
@@ -26,6 +27,9 @@ fn compiles_like_the_host(arch: &str, platform: &str, place_of_mistake: &str) ->
     assert_eq!(compilations, 1);
     assert_eq!(with_compilations(|| launches::source().compile_for(arch))?, (image.clone(), 0));
     assert!(holds(&image, "mirror") && holds(&image, "tilekit_functor_1"));
+
+    let typed = types::source().compile_for(arch)?;
+    assert!(holds(&typed, "tilekit_signature_vectors") && holds(&typed, "&(:f4f4f4f4)\n"));
 
     let cpu = Device::open("cpu")?;
     let load = |image| unsafe { Module::from_image(&cpu, "image", image) };
@@ -79,6 +83,65 @@ fn tool_hiprtc_makes_code_objects_and_refuses_a_card_that_would_crash_it() {
         assert_says(launches::source().compile_for("gfx9999"), &["for gfx9999", "gfx90a"]);
         Ok(())
     });
+}
+
+/// The flags name the folders `near` and `far`, and force `forced.h`.
+fn follows_headers_behind_flags(arch: &str, platform: Platform, flags: [&str; 3]) -> Result<()> {
+    let source = Source::new("store.cu", format!("#include \"value.h\"\n{STORE}"));
+    let source = flags.into_iter().fold(source, |source, flag| source.flag(platform, flag));
+    write("forced.h", "#define BASE 0");
+    let mut images = Vec::new();
+    for (name, text) in [
+        ("far/value.h", "#define VALUE BASE + 1"),
+        ("far/value.h", "#define VALUE BASE + 2"),
+        ("near/value.h", "#define VALUE BASE + 3"),
+        ("forced.h", "#define BASE 10"),
+    ] {
+        write(name, text);
+        let image = source.compile_for(arch)?;
+        assert!(!images.contains(&image), "{name} became {text}");
+        images.push(image);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn tool_nvrtc_reads_no_header_that_the_cache_does_not_know() {
+    in_new_folder(
+        |_| {},
+        || {
+            let flags = ["-Inear", "--include-path=far", "--pre-include=forced.h"];
+            follows_headers_behind_flags("sm_80", Platform::Cuda, flags)?;
+            write("stray.h", "");
+            let stray = Source::new("stray.cu", "#include \"stray.h\"");
+            assert_says(stray.compile_for("sm_80"), &["stray.h"]);
+
+            let plain = Source::new("plain.cu", "").flag(Platform::Cuda, "--use_fast_math");
+            let compilations = || with_compilations(|| plain.compile_for("sm_80")).map(|it| it.1);
+            assert_eq!((compilations()?, compilations()?), (1, 0));
+            Ok(())
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs hipRTC"]
+fn tool_hiprtc_reads_no_header_that_the_cache_does_not_know() {
+    in_new_folder(with_hiprtc, || {
+        let flags = ["-Inear", "-isystemfar", "-includeforced.h"];
+        follows_headers_behind_flags("gfx942", Platform::Rocm, flags)
+    });
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn tool_nvrtc_refuses_a_serialized_wgmma_but_in_a_debug_build() -> Result<()> {
+    let source = Source::new("serialized.cu", include_str!("serialized.cu"));
+    let source = source.functor::<SliceMut<f32>>("Impatient");
+    let parts = ["wgmma instructions of `Impatient` are serialized", "help: touch no accumulator"];
+    assert_says(source.compile_for("sm_90a"), &parts);
+    source.flag(Platform::Cuda, "-G").compile_for("sm_90a").map(drop)
 }
 
 /// Every unit that tilekit's build compiled for `arch`, as the binary embeds it.
