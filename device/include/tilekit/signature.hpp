@@ -12,6 +12,11 @@
 
 #include "args.hpp"
 
+#ifdef __clang__
+// The probes leave out braces on purpose, and a user's flags may make that warning an error.
+#pragma clang system_header
+#endif
+
 namespace tilekit::detail::signature {
 
 /// With no room, it only counts.
