@@ -5,7 +5,8 @@ template <class T> struct Apply {
   static constexpr bool takes_packs = true;
 
   template <int N>
-  __device__ auto operator()(Function function, const tilekit::Pack<T, N>& pack) const {
+  __device__ __forceinline__ auto operator()(Function function,
+                                             const tilekit::Pack<T, N>& pack) const {
     using namespace tilekit;
     using Value = Wide<T>;
     const auto values = cast<Value>(pack);

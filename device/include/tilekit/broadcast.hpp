@@ -13,19 +13,23 @@ template <class Functor, class = void> inline constexpr bool takes_packs = false
 template <class Functor>
 inline constexpr bool takes_packs<Functor, enable_if_t<Functor::takes_packs>> = true;
 
+/// It is no lambda, which clang may leave as a call, with a stack, around a large functor.
+template <class Functor, class Options, class... Values>
+__device__ __forceinline__ auto call_with(const Options& options, const Values&... values) {
+  if constexpr (is_same<Options, Tuple<>>) {
+    return Functor{}(values...);
+  } else {
+    return Functor{}(options, values...);
+  }
+}
+
 template <class Functor, class Out, int N, class Options, class... In>
 __device__ __forceinline__ Pack<Out, N> apply_to_packs(const Options& options,
                                                        const Pack<In, N>&... inputs) {
-  const auto call = [&](const auto&... values) {
-    if constexpr (is_same<Options, Tuple<>>) {
-      return Functor{}(values...);
-    } else {
-      return Functor{}(options, values...);
-    }
-  };
   if constexpr (takes_packs<Functor>) {
-    return cast<Out>(call(inputs...));
+    return cast<Out>(call_with<Functor>(options, inputs...));
   } else {
+    const auto call = [&](const In&... values) { return call_with<Functor>(options, values...); };
     return cast<Out>(map(call, inputs...));
   }
 }

@@ -96,7 +96,16 @@ TILEKIT_OCML_UNARY(asinh)
 TILEKIT_OCML_UNARY(acosh)
 TILEKIT_OCML_UNARY(atanh)
 TILEKIT_OCML_UNARY(erf)
+#if __clang_major__ >= 18
 TILEKIT_OCML_UNARY(erfc)
+#else
+TILEKIT_DECLARE_OCML(erfc)
+namespace tilekit::detail::hip {
+/// Inline, its many constants would be hoisted out of a caller's loop, and spill.
+__device__ inline __attribute__((noinline)) double erfc_f64(double x) { return __ocml_erfc_f64(x); }
+}  // namespace tilekit::detail::hip
+TILEKIT_UNARY(erfc, __ocml_erfc_f32, tilekit::detail::hip::erfc_f64)
+#endif
 TILEKIT_OCML_UNARY(tgamma)
 TILEKIT_OCML_UNARY(lgamma)
 TILEKIT_OCML_BINARY(pow)
