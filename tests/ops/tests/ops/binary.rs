@@ -4,7 +4,7 @@ use tilekit::ops::*;
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
-use crate::exact::Exact;
+use crate::exact::{Exact, is_below};
 use crate::harness::*;
 
 fn reference<T: Exact>(operator: Operator, a: T, b: T) -> Expected<T> {
@@ -15,9 +15,7 @@ fn reference<T: Exact>(operator: Operator, a: T, b: T) -> Expected<T> {
         Operator::Mul => a.times(b).into(),
         Operator::Div => (Real::from(a) / b).into(),
         _ if is_nan(a) || is_nan(b) => a.plus(b).into(),
-        // Either zero will do.
-        _ if a == b && a.is_zero() => Real::from(a).into(),
-        _ => (if (a < b) == (operator == Operator::Min) { a } else { b }).into(),
+        _ => (if is_below(a, b) == (operator == Operator::Min) { a } else { b }).into(),
     }
 }
 
@@ -61,6 +59,25 @@ fn sanitized_one_input_is_transposed<T: Exact>() {
     Property::new()
         .cases(1)
         .check(operators::<T>(), |case, it| combine::<T>(case, it, placements.clone()));
+}
+
+for_types!(negative_zero_is_below_zero: f32 f64 f16 bf16);
+fn negative_zero_is_below_zero<T: Float + Exact>() {
+    let (plus, minus) = (T::zero(), T::neg_zero());
+    for operator in [Operator::Min, Operator::Max] {
+        with_any_variants().example(|case| {
+            let a =
+                case.input("a", packed([36]), Values::given([minus, plus, minus, plus].repeat(9)));
+            let b =
+                case.input("b", packed([36]), Values::given([plus, minus, minus, plus].repeat(9)));
+            let mixed = if operator == Operator::Min { minus } else { plus };
+            let c =
+                case.output::<T>("c", packed([36]), |at| [mixed, mixed, minus, plus][at[0] % 4]);
+            case.launch::<Binary<T>>(|on| {
+                BinaryArgs::new(operator, on.view(&a), on.view(&b), on.view_mut(&c))
+            })
+        });
+    }
 }
 
 #[test]

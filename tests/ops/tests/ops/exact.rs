@@ -11,6 +11,12 @@ pub trait Exact: Element {
     fn ramp(self, index: usize, step: Self) -> Self;
 }
 
+/// The order of `Min` and `Max`, in which -0 is below 0.
+pub fn is_below<T: Element>(a: T, b: T) -> bool {
+    let is_negative = |x: T| x.to_f64().unwrap().is_sign_negative();
+    a < b || (a == b && is_negative(a) && !is_negative(b))
+}
+
 /// The nearest multiple of the format's step, ties to even. `half` narrows an `f64` in two steps on
 /// some processors, which rounds twice.
 fn nearest(value: f64, digits: u32, min_exp: i32) -> f64 {

@@ -73,6 +73,15 @@ pub fn float<T: Float>(value: f64) -> T {
     T::from(value).unwrap()
 }
 
+pub fn wide<T: Float>(value: T) -> f64 {
+    value.to_f64().unwrap()
+}
+
+/// The epsilon, and the least normal number.
+pub fn limits<T: Float>() -> [f64; 2] {
+    [T::epsilon(), T::min_positive_value()].map(wide)
+}
+
 #[track_caller]
 pub fn assert_says<T: Debug>(result: Result<T>, parts: &[&str]) {
     let message = result.expect_err("it should have been refused").to_string();

@@ -18,6 +18,7 @@ fn reference(function: Function, x: Real) -> Real {
         Abs => x.abs(),
         Relu => x.max(0.0),
         Sigmoid => sigmoid(x),
+        Silu | Gelu | GeluTanh if x.value() == f64::NEG_INFINITY => Real::default(),
         Silu => x * sigmoid(x),
         Gelu => x * ((x * 0.5f64.sqrt()).apply(libm::erf, 4.0) + 1.0) * 0.5,
         GeluTanh => {
@@ -42,6 +43,38 @@ fn each_function_matches_its_reference<T: Float>() {
             let x = case.input::<T>("x", strided([values.len()]), Values::given(&values[..]));
             let y =
                 case.output::<T>("y", strided([values.len()]), |at| reference(function, x.at(at)));
+            case.launch::<Unary<T>>(|on| UnaryArgs::new(function, on.view(&x), on.view_mut(&y)))
+        });
+    }
+}
+
+/// The error is relative, down to the least normal number. It grows with the exponential's argument,
+/// which is rounded.
+fn tail<T: Float>(function: Function, x: f64) -> Real {
+    let in_halves = |top: f64, z: f64| top * (z / 2.0).exp() * (z / 2.0).exp() / (1.0 + z.exp());
+    let z = (x + 0.044715 * x.powi(3)) * (8.0 / std::f64::consts::PI).sqrt();
+    let (value, argument) = match function {
+        Sigmoid => (in_halves(1.0, x), x),
+        Silu => (in_halves(x, x), x),
+        Gelu => (x / 2.0 * libm::erfc(-x / 2f64.sqrt()), x * x),
+        _ => (in_halves(x, z), z),
+    };
+    let [epsilon, least] = limits::<T::Wide>();
+    let shortcut = if size_of::<T>() == 2 && function == Gelu { 5e-5 } else { 0.0 };
+    let relative = shortcut + (8.0 + 4.0 * argument.abs()) * epsilon;
+    Real::from(value).within((relative * value.abs()).max(least))
+}
+
+for_types!(the_activations_keep_their_tails: f32 f64 f16 bf16);
+fn the_activations_keep_their_tails<T: Float>() {
+    let steps = (16..400).chain(2820..2880).map(|i| f64::from(-i) / 4.0);
+    let values = Vec::from_iter(steps.chain([-6e4]).map(float::<T>));
+    for function in [Sigmoid, Silu, Gelu, GeluTanh] {
+        with_any_variants().example(|case| {
+            let x = case.input::<T>("x", packed([values.len()]), Values::given(&values[..]));
+            let y = case.output::<T>("y", packed([values.len()]), |at| {
+                tail::<T>(function, x.at(at).value())
+            });
             case.launch::<Unary<T>>(|on| UnaryArgs::new(function, on.view(&x), on.view_mut(&y)))
         });
     }
