@@ -1,6 +1,7 @@
-// Running sums along the first axis of a view.
-#include <tilekit/platform/async_copy.hpp>
+// Running sums along the first axis of a view. Packs are cut by index, so no address sets the
+// order of the additions.
 #include <tilekit/platform/mailbox.hpp>
+#include <tilekit/tile/staged.hpp>
 #include <tilekit/tilekit.hpp>
 
 namespace scan {
@@ -41,6 +42,27 @@ template <class Sum> struct Lanes {
     const Sum previous = shuffle_up(inclusive, 1, width);
     if ((lane_id() & (width - 1)) != 0) before = previous;
     total = shuffle(inclusive, width - 1, width);
+  }
+};
+
+/// Turns a team's packs into the aligned words of a line that starts `lead` elements into one: each
+/// begins with the end of the previous lane's pack. So the last elements leave one step late.
+template <class T> struct Shifter {
+  static constexpr int N = pack_len<T>;
+
+  int lead;
+  /// The last lane's pack of the previous step, in the first lane.
+  uint4 carried{};
+
+  __device__ __forceinline__ Pack<T, N> next(const Pack<T, N>& pack) {
+    using namespace tilekit::detail;
+    uint4 word = bit_cast<uint4>(pack);
+    const uint4 passed = shuffle(word, (threadIdx.x - 1) & (blockDim.x - 1), blockDim.x);
+    uint4 previous = passed;
+    if (threadIdx.x == 0) previous = carried;
+    carried = passed;
+    if (lead > 0) word = shift_down(previous, word, (N - lead) * sizeof(T));
+    return bit_cast<Pack<T, N>>(word);
   }
 };
 
@@ -87,7 +109,13 @@ template <class Sum> struct Tree {
 
 /// A team for each line, from its start to its end.
 template <class T> struct ScanLines {
+  /// One loop for both would need half as many registers again.
   __device__ void operator()(const ScanKernelArgs<T>& args) const {
+    args.shifts ? walk<true>(args) : walk<false>(args);
+  }
+
+  template <bool Shifts>
+  static __device__ __forceinline__ void walk(const ScanKernelArgs<T>& args) {
     using namespace scan;
     constexpr int N = pack_len<T>;
     // One sum would take a rounding at each step along the line, so runs of steps have their own.
@@ -98,11 +126,16 @@ template <class T> struct ScanLines {
     if (!has_line) x.len = y.len = 0;
     Carry earlier_runs = 0;
     Wide<T> before_run = 0, run = 0;
-    int64_t first = int64_t(threadIdx.x) * N - y.template lead<N>();
+    int64_t first = int64_t(threadIdx.x) * N;
+    Shifter<T> shifter{Shifts ? y.template lead<N>() : 0};
     for (size_t step = 0; step < args.steps; ++step, first += blockDim.x * N) {
       const auto pack = x.template load<N>(first);
       const Lanes<Wide<T>> lanes(sum_of(pack), blockDim.x);
-      y.store(first, running(pack, add(before_run, add(run, lanes.before)), args.exclusive));
+      auto sums = running(pack, add(before_run, add(run, lanes.before)), args.exclusive);
+      // In place, an unaligned load also reads what other lanes store, so barriers surround that.
+      if constexpr (Shifts) sums = shifter.next(sums), __syncwarp();
+      y.store(first - shifter.lead, sums);
+      if constexpr (Shifts) __syncwarp();
       run = add(run, lanes.total);
       if (step % 32 == 31) {
         earlier_runs = add(earlier_runs, Carry(run));
@@ -115,40 +148,55 @@ template <class T> struct ScanLines {
 /// A block for each tile of each line, in one pass. A tile waits only for earlier ones, and does so
 /// in shared memory, which holds more of them than registers would.
 template <class T> struct ScanTiles {
+  static constexpr int N = scan::pack_len<T>, threads = 256;
+  /// Packs for each thread. Five such tiles fill the shared memory of a Hopper multiprocessor.
+  static constexpr int K = 11;
+  static constexpr int tile_len = threads * K * N;
+
+  template <class Line> static __device__ __forceinline__ Line tile_of(Line line, size_t tile) {
+    const int64_t start = int64_t(tile) * tile_len;
+    return {line.data + start * line.stride, min(line.len - start, int64_t(tile_len)), line.stride};
+  }
+
   __device__ void operator()(const ScanKernelArgs<T>& args) const {
     using namespace scan;
     using Sum = Wide<T>;
-    constexpr int N = pack_len<T>, threads = 256;
-    // Packs for each thread. Five such tiles fill the shared memory of a Hopper multiprocessor.
-    constexpr int K = 11;
     constexpr int waves = threads / wave_size, step = wave_size * N, max_levels = 7;
     __shared__ Sum of_wave[waves], of_level[max_levels];
 
-    const auto [index, tile] = tilekit::detail::divide(blockIdx.x, args.steps);
-    const auto x = line(args.x, index);
-    const auto y = line(args.y, index);
-    const int wave = threadIdx.x / wave_size;
-    const int64_t start = int64_t(tile) * (threads * K * N) - y.template lead<N>();
-    const int64_t first = start + wave * K * step + lane_id() * N;
-    const bool is_plain = x.stride == 1 && y.stride == 1 && start >= 0 &&
-                          start + threads * K * N <= y.len &&
-                          misalignment(x.data + start, max_pack_bytes) == 0;
+    // Blocks may start in any order. By a ticket, the tiles that one waits for have all started.
+    __shared__ unsigned ticket;
+    if (threadIdx.x == 0) ticket = unsigned(atomicAdd(args.mailboxes.data(), 1));
+    __syncthreads();
+    const auto [index, tile] = tilekit::detail::divide(ticket, args.steps);
+    const auto x = tile_of(line(args.x, index), tile);
+    const auto y = tile_of(line(args.y, index), tile);
+    const int wave = threadIdx.x / wave_size, first = wave * K * step + lane_id() * N;
+
     extern __shared__ __align__(128) uint4 scan_slots[];
-    uint4* const slots = scan_slots + threadIdx.x;
+    const tilekit::detail::StagedLine<T> staged{scan_slots, int(x.len), int(threadIdx.x), threads};
+    uint4* const slots = scan_slots + wave * K * wave_size + lane_id();
     const auto pack = [&](int k) {
-      return load_pack<N>(reinterpret_cast<const T*>(slots + k * threads));
+      return load_pack<N>(reinterpret_cast<const T*>(slots + k * wave_size));
     };
-    if (is_plain) {
+    const bool is_whole = x.len == tile_len;
+    if (is_whole && x.stride == 1 && x.template lead<N>() == 0) {
 #pragma unroll 1
       for (int k = 0; k < K; ++k)
-        tilekit::detail::copy_async(slots + k * threads, x.data + first + k * step);
+        tilekit::detail::copy_async(slots + k * wave_size, x.data + first + k * step);
+      tilekit::detail::await_copies();
+    } else if (is_whole && x.stride == 1) {
+      staged.fetch(x.data);
+      tilekit::detail::await_copies();
+      __syncthreads();
+      staged.realign(threads * K, [&](int i) { return staged.fetched(x.data, i); });
     } else {
 #pragma unroll 1
       for (int k = 0; k < K; ++k) {
-        slots[k * threads] = tilekit::detail::bit_cast<uint4>(x.template load<N>(first + k * step));
+        slots[k * wave_size] =
+            tilekit::detail::bit_cast<uint4>(x.template load<N>(first + k * step));
       }
     }
-    tilekit::detail::await_copies();
 
     Sum total = 0;
 #pragma unroll 1
@@ -165,7 +213,7 @@ template <class T> struct ScanTiles {
     }
 
     // The waves take a level each, so that their waits overlap.
-    const Tree<Sum> tree{args.mailboxes.data() + index * args.mailboxes_per_line, args.steps};
+    const Tree<Sum> tree{args.mailboxes.data() + 1 + index * args.mailboxes_per_line, args.steps};
     if (threadIdx.x == 0) tree.publish(0, tile, total);
 #pragma unroll 1
     for (int level = wave; level < int(args.levels); level += waves) {
@@ -184,13 +232,18 @@ template <class T> struct ScanTiles {
 #pragma unroll 1
     for (int level = 0; level < int(args.levels); ++level) offset = add(of_level[level], offset);
 
+    const bool is_plain = is_whole && y.stride == 1, shifts = is_plain && y.template lead<N>() > 0;
 #pragma unroll 1
     for (int k = 0; k < K; ++k) {
       const Lanes<Sum> lanes(sum_of(pack(k)), wave_size);
       const auto sums = running(pack(k), add(offset, lanes.before), args.exclusive);
-      if (is_plain) store_pack(y.data + first + k * step, sums);
+      if (shifts) slots[k * wave_size] = tilekit::detail::bit_cast<uint4>(sums);
+      if (is_plain && !shifts) store_pack(y.data + first + k * step, sums);
       if (!is_plain) y.store(first + k * step, sums);
       offset = add(offset, lanes.total);
     }
+    if (!shifts) return;
+    __syncthreads();
+    staged.flush(y.data, 0, tile_len);
   }
 };

@@ -18,7 +18,7 @@ const TILE_PACKS: usize = 11 * THREADS;
 const RADIX_BITS: u32 = 5;
 
 /// Running sums along one axis, in one pass over memory. The order of the additions is fixed, so a
-/// result repeats bit for bit.
+/// result repeats bit for bit, at any address.
 ///
 /// ```
 /// use tilekit::ops::*;
@@ -49,7 +49,7 @@ impl<'a, T: Element> ScanArgs<'a, T> {
     /// The sums replace `x`.
     pub fn in_place(x: impl Into<ViewMut<'a, T>>) -> Self {
         let y = x.into();
-        // SAFETY: a thread reads just the elements that it then writes.
+        // SAFETY: an element is read, by the team or block that writes it, before it is written.
         Self::new(unsafe { y.alias() }, y)
     }
 
@@ -71,12 +71,14 @@ impl<'a, T: Element> ScanArgs<'a, T> {
         let (others, pack_len) = (others.sorted_by(1).merged(), PACK_BYTES / size_of::<T>());
         let is_aligned =
             self.y.region().starts_a_pack(pack_len) && others.step_in_packs(1, pack_len);
-        let packs = packs_covering(line.len, pack_len, is_aligned || line.strides[1] != 1);
+        let packs = line.len.div_ceil(pack_len);
         let team = match device.is_plain_cpu() || others.are_columns(line, 1) {
             true => 1,
             false => (packs / 2).next_power_of_two().min(device.wave_size as usize),
         };
-        Ok(Walk { lines: others.count(), axes: others.after(line), packs, team })
+        let shifts = team > 1 && !is_aligned && line.strides[1] == 1;
+        let steps = packs_covering(line.len, pack_len, !shifts).div_ceil(team);
+        Ok(Walk { lines: others.count(), axes: others.after(line), packs, team, steps, shifts })
     }
 }
 
@@ -86,6 +88,10 @@ struct Walk {
     /// In each line.
     packs: usize,
     team: usize,
+    /// A team's, along a line.
+    steps: usize,
+    /// Whether a team passes its sums between lanes, in order to store aligned words.
+    shifts: bool,
 }
 
 impl<T: Element> Launch for Scan<T> {
@@ -111,24 +117,27 @@ impl<T: Element> Launch for Scan<T> {
     }
 
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-        let Walk { axes, lines, packs, team } = args.walk(stream.device().info())?;
+        let Walk { axes, lines, packs, team, mut steps, shifts } =
+            args.walk(stream.device().info())?;
         if args.y.is_empty() {
             return Ok(());
         }
-        let (mut steps, mut levels, mut mailboxes_per_line) = (packs.div_ceil(team), 0, 0);
+        let (mut levels, mut mailboxes_per_line) = (0, 0);
         if variant == TILES {
             steps = packs.div_ceil(TILE_PACKS);
             levels = steps.next_power_of_two().ilog2().div_ceil(RADIX_BITS);
             let nodes: usize = (0..=levels).map(|level| (steps >> (RADIX_BITS * level)) + 1).sum();
             mailboxes_per_line = nodes * size_of::<T>().div_ceil(4);
         }
-        let mut mailboxes = Scratch::new(lines * mailboxes_per_line, |len| stream.zeros(len))?;
+        let words = usize::from(variant == TILES) + lines * mailboxes_per_line;
+        let mut mailboxes = Scratch::new(words, |len| stream.zeros(len))?;
         let args = ScanKernelArgs {
             lines,
             steps,
             levels,
             team: team as u32,
             exclusive: args.exclusive,
+            shifts,
             mailboxes_per_line,
             // SAFETY: `args` is dropped first.
             mailboxes: unsafe { mailboxes.lend(&args.y) },
@@ -151,7 +160,9 @@ struct ScanKernelArgs<'a, T: Element> {
     levels: u32,
     team: u32,
     exclusive: bool,
+    shifts: bool,
     mailboxes_per_line: usize,
+    /// The count of tickets that were taken, and then those of each line.
     mailboxes: SliceMut<'a, u64>,
     x: View<'a, T>,
     y: ViewMut<'a, T>,
@@ -182,8 +193,9 @@ unsafe impl<T: Element> TiledKernel for ScanLines<T> {
 #[kernel(source = "device/ops/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256, min_blocks = 1)]
 struct ScanTiles<T>;
 
-// SAFETY: only `enqueue` makes the arguments, with views of one shape and a cleared mailbox for each
-// node of each line's tree; lines clip at their ends, and a block waits only for earlier ones.
+// SAFETY: only `enqueue` makes the arguments, with views of one shape, a cleared count of tickets,
+// and a cleared mailbox for each node of each line's tree. There is a block for each ticket, lines
+// clip at their ends, and a block waits only for earlier tickets.
 unsafe impl<T: Element> TiledKernel for ScanTiles<T> {
     type Args<'a> = ScanKernelArgs<'a, T>;
 
@@ -196,6 +208,6 @@ unsafe impl<T: Element> TiledKernel for ScanTiles<T> {
     }
 
     fn dynamic_shared_bytes(_args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
-        TILE_PACKS * PACK_BYTES
+        (TILE_PACKS + 1) * PACK_BYTES
     }
 }

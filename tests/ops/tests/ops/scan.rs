@@ -75,7 +75,9 @@ fn sanitized_in_place_through_two_levels() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_four_levels_are_exact() -> Result<()> {
-    let (stream, len) = (Device::best()?.stream()?, (32 * 32 * 32 + 40) * 11_264 + 3);
+    let device = Device::best()?;
+    assert_ne!(device.info().platform, Platform::Cpu, "this test needs a GPU");
+    let (stream, len) = (device.stream()?, (32 * 32 * 32 + 40) * 11_264 + 3);
     let mut x = stream.scratch::<u32>(len)?;
     Fill::launch(&stream, FillArgs::new(3, &mut x))?;
     Scan::launch(&stream, ScanArgs::in_place(&mut x).exclusive())?;
@@ -101,6 +103,21 @@ fn a_hundred_runs_beside_a_busy_stream_give_the_same_bits() -> Result<()> {
         assert!(sums == first, "run {run} differs");
     }
     assert!((first[249_999] - 25_000.0).abs() < 0.05, "{}", first[249_999]);
+    Ok(())
+}
+
+#[test]
+fn each_replay_deals_its_tickets_anew() -> Result<()> {
+    for device in devices() {
+        let (stream, len) = (device.stream()?, 3 * 11_264);
+        let (x, mut y) = (stream.upload(&vec![1i32; len])?, stream.zeros(len)?);
+        let graph = stream.capture(|stream| Scan::launch(stream, ScanArgs::new(&x, &mut y)))?;
+        for _ in 0..2 {
+            Fill::launch(&stream, FillArgs::new(0, &mut y))?;
+            stream.replay(&graph)?;
+            assert!(stream.download(&y)?.into_iter().eq(1..=len as i32), "on {device}");
+        }
+    }
     Ok(())
 }
 
