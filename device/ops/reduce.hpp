@@ -2,12 +2,32 @@
 
 template <class T, class Out, class Room> struct Total {
   using Sum = tilekit::Wide<Out>;
-  bool is_mean;
 
   __device__ Sum identity() const { return 0; }
   __device__ Sum add(Sum sum, tilekit::Wide<T> x, size_t) const { return merge(sum, Sum(x)); }
   __device__ Sum merge(Sum a, Sum b) const { return tilekit::add(a, b); }
-  __device__ Sum finish(Sum sum, size_t count) const { return is_mean ? sum / Sum(count) : sum; }
+  __device__ Sum finish(Sum sum, size_t) const { return sum; }
+};
+
+/// The sum of huge numbers may overflow though their mean cannot, so a scaled one goes beside it.
+template <class T, class Out, class Room> struct Average {
+  using Value = tilekit::Wide<T>;
+  struct Sums {
+    Value plain, scaled;
+  };
+  static constexpr Value unit = 0x1p-64f;
+
+  __device__ Sums identity() const { return {0, 0}; }
+  __device__ Sums add(Sums sums, Value x, size_t) const { return merge(sums, {x, x * unit}); }
+  __device__ Sums merge(Sums a, Sums b) const { return {a.plain + b.plain, a.scaled + b.scaled}; }
+  __device__ Value finish(Sums sums, size_t count) const {
+    const bool is_scaled = !isfinite(sums.plain);
+    const Value mean = (is_scaled ? sums.scaled : sums.plain) / Value(count);
+    if (!is_scaled || !isfinite(mean)) return mean;
+    // Rounding may have taken it past the greatest number.
+    constexpr Value greatest = Value(sizeof(Value) == 8 ? 0x1.fffffffffffffp1023 : 0x1.fffffep127);
+    return copysign(fmin(fabs(mean) * (1 / unit), greatest), mean);
+  }
 };
 
 /// Reverses the order of numbers if asked to, so that one kernel finds either extreme.

@@ -112,6 +112,12 @@ impl<const N: usize> Axes<N> {
     }
 }
 
+/// The multiprocessors to deal a sum's parts to. The parts set the order of its additions, so the
+/// plain CPU device has one figure whatever the host's cores are.
+pub(super) fn planned_multiprocessors(device: &DeviceInfo) -> usize {
+    if device.is_plain_cpu() { 32 } else { device.multiprocessors as usize }
+}
+
 /// The bytes that a thread moves at a time.
 pub(super) const PACK_BYTES: usize = 16;
 

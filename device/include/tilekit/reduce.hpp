@@ -2,14 +2,14 @@
 #pragma once
 
 #include "team.hpp"
-#include "tile/line.hpp"
+#include "tile/run.hpp"
 
 namespace tilekit::detail {
 
 /// Folds this thread's share of a line's elements, in rising order. `origin` is the first's index.
 ///
 /// Each batch is folded apart and then merged. That keeps several loads in flight, and makes the
-/// chain of roundings that much shorter.
+/// chain of roundings that much shorter. Packs are cut by index, so no address sets the order.
 template <class Functor, class Accumulator, class T>
 __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumulator total,
                                                  const Line<const T>& line, size_t origin) {
@@ -23,28 +23,34 @@ __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumul
     for (int i = 0; i < N; ++i) sum = functor.add(sum, values[i], origin + first + i);
     return sum;
   };
-  const auto add_elements = [&](int i, int end) {
-#pragma unroll 1
-    for (; i < end; i += team) total = functor.add(total, Wide<T>(line[i]), origin + i);
-  };
 
   int i = lane;
   if (line.stride == 1) {
-    const int head = min(len, (N - line.template lead<N>()) % N), step = team * N;
-    const int end = head + (len - head) / N * N;
-    add_elements(lane, head);
+    const int step = team * N, end = len / N * N;
+    const bool is_aligned = loads_at_any_address || line.template lead<N>() == 0;
 #pragma unroll 1
-    for (i = head + lane * N; i + (packs_at_once - 1) * step < end; i += packs_at_once * step) {
-      Pack<T, N> packs[packs_at_once];
-#pragma unroll
-      for (int k = 0; k < packs_at_once; ++k) packs[k] = load_pack<N>(line.data + i + k * step);
+    for (i = lane * N; i + (packs_at_once - 1) * step < end; i += packs_at_once * step) {
       Accumulator batch = functor.identity();
+      if (is_aligned) {
+        Pack<T, N> packs[packs_at_once];
 #pragma unroll
-      for (int k = 0; k < packs_at_once; ++k) batch = add_pack(batch, packs[k], i + k * step);
+        for (int k = 0; k < packs_at_once; ++k) {
+          packs[k] = loads_at_any_address ? load_run<N>(line, i + k * step)
+                                          : load_pack<N>(line.data + i + k * step);
+        }
+#pragma unroll
+        for (int k = 0; k < packs_at_once; ++k) batch = add_pack(batch, packs[k], i + k * step);
+      } else {
+        // One at a time, or shifting would take registers from the aligned lines too.
+#pragma unroll 1
+        for (int first = i; first < i + packs_at_once * step; first += step) {
+          batch = add_pack(batch, load_run<N>(line, first), first);
+        }
+      }
       total = functor.merge(total, batch);
     }
 #pragma unroll 1
-    for (; i < end; i += step) total = add_pack(total, load_pack<N>(line.data + i), i);
+    for (; i < end; i += step) total = add_pack(total, load_run<N>(line, i), i);
     i = end + lane;
   } else {
     const int64_t step = team * line.stride;
@@ -62,7 +68,8 @@ __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumul
       total = functor.merge(total, batch);
     }
   }
-  add_elements(i, len);
+#pragma unroll 1
+  for (; i < len; i += team) total = functor.add(total, Wide<T>(line[i]), origin + i);
   return total;
 }
 
@@ -106,7 +113,7 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     if (has_work && threadIdx.x == 0) deliver(args, functor, total, part, output);
   }
 
-  /// A thread for one segment of the lines that make an aligned pack.
+  /// A thread for one segment of the lines that make a pack.
   template <class Args>
   static __device__ void by_columns(const Args& args, const Functor& functor) {
     using T = typename decltype(args.x)::Element;
@@ -117,21 +124,33 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     decltype(functor.identity()) totals[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) totals[i] = functor.identity();
+    const size_t origin = segment * args.segment_len;
+    const auto add_row = [&](const Pack<T, N>& elements, int row) {
+      const auto values = cast<Wide<T>>(elements);
+#pragma unroll
+      for (int i = 0; i < N; ++i) totals[i] = functor.add(totals[i], values[i], origin + row);
+    };
     const T* at = first.data;
+    if (misalignment(at, sizeof(T) * N) == 0) {
 #pragma unroll 1
-    for (int row = 0; row < first.len; row += at_once) {
-      Word<sizeof(T) * N> words[at_once];
+      for (int row = 0; row < first.len; row += at_once) {
+        Word<sizeof(T) * N> words[at_once];
 #pragma unroll
-      for (int k = 0; k < at_once; ++k, at += first.stride) {
-        if (row + k < first.len) words[k] = *reinterpret_cast<const Word<sizeof(T) * N>*>(at);
+        for (int k = 0; k < at_once; ++k, at += first.stride) {
+          if (row + k < first.len) words[k] = *reinterpret_cast<const Word<sizeof(T) * N>*>(at);
+        }
+#pragma unroll
+        for (int k = 0; k < at_once; ++k) {
+          if (row + k < first.len) add_row(bit_cast<Pack<T, N>>(words[k]), row + k);
+        }
       }
+    } else {
+#pragma unroll 1
+      for (int row = 0; row < first.len; ++row, at += first.stride) {
+        Pack<T, N> elements;
 #pragma unroll
-      for (int k = 0; k < at_once; ++k) {
-        if (row + k >= first.len) continue;
-        const auto values = cast<Wide<T>>(bit_cast<Pack<T, N>>(words[k]));
-        const size_t index = segment * args.segment_len + row + k;
-#pragma unroll
-        for (int i = 0; i < N; ++i) totals[i] = functor.add(totals[i], values[i], index);
+        for (int i = 0; i < N; ++i) elements[i] = at[i];
+        add_row(elements, row);
       }
     }
     // The merging kernel always follows, as it takes outputs at any strides.

@@ -1,6 +1,7 @@
-//! The views of a reduction, and how its work is dealt out.
+//! The views of a reduction, and how its work is dealt out. That sets the order of a sum, so it
+//! depends on no address.
 
-use crate::ops::axes::{Axes, Axis, PACK_BYTES};
+use crate::ops::axes::{Axes, Axis, PACK_BYTES, planned_multiprocessors};
 use crate::ops::checks::checked_axis;
 use crate::prelude::*;
 
@@ -117,7 +118,7 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         (line, kept.clone(), kept)
     }
 
-    /// For long columns that make whole, aligned packs.
+    /// For long columns that make whole packs.
     fn by_columns(&self, needs: Needs, device: &DeviceInfo) -> Option<Deal> {
         let (line, others, y) = self.axes(needs.uses_index);
         let (across, mut rest) = others.clone().split_off_last();
@@ -125,12 +126,11 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let (pack_len, least) = (column_pack_len::<T>(), needs.least_len::<T>());
         let in_packs = across.strides[0] == 1
             && across.len.is_multiple_of(pack_len)
-            && rest.step_in_packs(0, pack_len)
-            && self.x.region().starts_a_pack(pack_len);
+            && rest.step_in_packs(0, pack_len);
         if !(in_packs && self.axis.is_some() && line.len >= least && y.count() > 0) {
             return None;
         }
-        let enough_threads = 1024 * device.multiprocessors as usize;
+        let enough_threads = 1024 * planned_multiprocessors(device);
         let segments = (enough_threads * pack_len / y.count()).max(line.len / MAX_COLUMN_RUN);
         let segment_len = line.len.div_ceil(segments.clamp(1, line.len / least));
         Some(Deal {
@@ -163,7 +163,7 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
             false => (len / (batch * 2)).next_power_of_two().min(BLOCK_THREADS),
         };
         let (teams, enough_threads) = match device.is_plain_cpu() {
-            true => (1, 4 * device.multiprocessors as usize),
+            true => (1, 4 * planned_multiprocessors(device)),
             false => {
                 let resident = device.multiprocessors * device.max_threads_per_multiprocessor;
                 ((BLOCK_THREADS / team).max(1), 2 * resident as usize)

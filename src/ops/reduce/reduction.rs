@@ -15,9 +15,9 @@ pub enum Reduction {
     Sum,
     /// Of floats; NaN for no elements.
     Mean,
-    /// NaN if any element is.
+    /// NaN if any element is; -0 is below 0.
     Min,
-    /// NaN if any element is.
+    /// NaN if any element is; 0 is above -0.
     Max,
     /// The index of the first least element, or of the first NaN.
     ArgMin,
@@ -66,24 +66,38 @@ impl<'a, T: Element, O: Element> ReduceArgs<'a, T, O> {
     }
 }
 
-/// Evaluates an expression with `F` as the functor of a reduction.
+/// Evaluates an expression with `F` as the functor of a reduction, and `$options` as its arguments.
 macro_rules! with_functor {
-    ($reduction:expr, $body:expr) => {
-        match $reduction {
-            Reduction::Sum | Reduction::Mean if size_of::<O>() == 8 => {
+    ($reduction:expr, |$options:pat_param| $body:expr) => {
+        match ($reduction, size_of::<O>()) {
+            (Reduction::Sum, 8) => {
                 type F<T, O> = Total<T, O, i64>;
+                let $options = ();
                 $body
             }
-            Reduction::Sum | Reduction::Mean => {
+            (Reduction::Sum, _) => {
                 type F<T, O> = Total<T, O, i32>;
+                let $options = ();
                 $body
             }
-            Reduction::Min | Reduction::Max => {
+            (Reduction::Mean, 8) => {
+                type F<T, O> = Average<T, O, i64>;
+                let $options = ();
+                $body
+            }
+            (Reduction::Mean, _) => {
+                type F<T, O> = Average<T, O, i32>;
+                let $options = ();
+                $body
+            }
+            (reduction @ (Reduction::Min | Reduction::Max), _) => {
                 type F<T, O> = Extreme<T, O>;
+                let $options = reduction == Reduction::Min;
                 $body
             }
-            Reduction::ArgMin | Reduction::ArgMax => {
+            (reduction @ (Reduction::ArgMin | Reduction::ArgMax), _) => {
                 type F<T, O> = PlaceOfExtreme<T, O>;
+                let $options = reduction == Reduction::ArgMin;
                 $body
             }
         }
@@ -102,7 +116,7 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
             let problem = format!("is `Mean`, which takes floats and not {}", T::NAME);
             return Err(Error::invalid_argument("reduction", problem));
         }
-        if with_functor!(reduction, F::<T, O>::ENTRIES.is_empty()) {
+        if with_functor!(reduction, |_| F::<T, O>::ENTRIES.is_empty()) {
             let due = if matches!(reduction, ArgMin | ArgMax) { "i64" } else { T::NAME };
             let problem =
                 format!("holds {}, but `{reduction:?}` of {} gives {due}", O::NAME, T::NAME);
@@ -119,14 +133,14 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        let needs = with_functor!(args.reduction, needs::<F<T, O>>());
+        let needs = with_functor!(args.reduction, |_| needs::<F<T, O>>());
         args.operands.check().is_ok() && args.operands.applies(variant, needs, device.info())
     }
 
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-        // Each functor serves two reductions, and this picks the second.
-        let flag = matches!(args.reduction, Reduction::Mean | Reduction::Min | Reduction::ArgMin);
-        with_functor!(args.reduction, enqueue::<F<T, O>>(stream, flag, args.operands, variant))
+        with_functor!(args.reduction, |options| {
+            enqueue::<F<T, O>>(stream, options, args.operands, variant)
+        })
     }
 }
 
@@ -142,9 +156,24 @@ struct Total<T, O, S>;
 
 // SAFETY: the functor touches no memory.
 unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Total<T, O, S> {
-    type Args<'a> = bool;
+    type Args<'a> = ();
     type Input = T;
     type Accumulator = S;
+    type Output = O;
+}
+
+/// `S` is as large as one of its two sums.
+#[functor(
+    source = "device/ops/reduce.hpp",
+    (T, O, S) = [(f32, f32, i32), (f16, f16, i32), (bf16, bf16, i32), (f16, f32, i32), (bf16, f32, i32), (f64, f64, i64)]
+)]
+struct Average<T, O, S>;
+
+// SAFETY: the functor touches no memory.
+unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Average<T, O, S> {
+    type Args<'a> = ();
+    type Input = T;
+    type Accumulator = [S; 2];
     type Output = O;
 }
 

@@ -22,7 +22,8 @@ use crate::prelude::*;
 /// | `merge(a, b)` | Two as one. It is associative and commutative. |
 /// | `finish(accumulator, count)` | The output |
 ///
-/// `x` is a `float` if the input has 16 bits. The order of the calls is the same in every run.
+/// `x` is a `float` if the input has 16 bits. The order of the calls is the same in every run, at
+/// any address.
 ///
 /// # Safety
 /// For all arguments and elements, the functor stays within its arguments, has no data race, and

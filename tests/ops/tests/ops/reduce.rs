@@ -5,7 +5,7 @@ use tilekit::ops::*;
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
-use crate::exact::Exact;
+use crate::exact::{Exact, is_below};
 use crate::harness::*;
 
 /// A shape, and an axis of it or none.
@@ -105,10 +105,9 @@ fn extremes_and_their_places<T: Element>() {
         |case, ((shape, axis), is_min)| {
             let x = case.input::<T>("x", strided(&shape), Values::any());
             reduce::<T, T>(case, if is_min { Min } else { Max }, (x, axis), |lane| {
-                match lane[place_of_best(lane, is_min)] {
-                    zero if zero.is_zero() => Real::from(zero).into(),
-                    best => best.into(),
-                }
+                let beats = |a, b| if is_min { is_below(a, b) } else { is_below(b, a) };
+                let first = lane[place_of_best(lane, is_min)];
+                lane.iter().fold(first, |best, &x| if beats(x, best) { x } else { best }).into()
             })
         },
     );
@@ -175,6 +174,30 @@ fn edge_values() {
     for n in [31, 32, 33, 63, 64, 65] {
         gives(Sum, (vec![n as usize], None), &Vec::from_iter(1..=n), n * (n + 1) / 2);
     }
+}
+
+for_types!(negative_zero_is_below_zero: f32 f64 f16 bf16);
+fn negative_zero_is_below_zero<T: Float>() {
+    for (reduction, best, other) in
+        [(Max, T::zero(), T::neg_zero()), (Min, T::neg_zero(), T::zero())]
+    {
+        for (len, place) in [(2, 0), (2, 1), (3000, 1717)] {
+            let x = Vec::from_iter((0..len).map(|i| if i == place { best } else { other }));
+            gives(reduction, (vec![len], None), &x, best);
+        }
+        gives(reduction, (vec![2], None), &[other; 2], other);
+    }
+}
+
+for_types!(a_mean_of_huge_numbers_is_finite: f32 f64 bf16);
+fn a_mean_of_huge_numbers_is_finite<T: Float>() {
+    let (huge, least) = (T::max_value(), T::min_positive_value());
+    let top = huge / (float::<T>(2.0) - T::epsilon());
+    gives(Mean, (vec![2], None), &[huge; 2], huge);
+    gives(Mean, (vec![4], None), &[top, top, -top, -top], T::zero());
+    gives(Mean, (vec![4096, 8], Some(0)), &vec![-top; 4096 * 8], -top);
+    gives(Mean, (vec![4096], None), &[least; 4096], least);
+    gives(Mean, (vec![3], None), &[huge, huge, T::neg_infinity()], T::neg_infinity());
 }
 
 #[test]

@@ -1,0 +1,33 @@
+// A pack that is cut from a line by index, so that it may lie at any address. Sums over such packs
+// have one order wherever the line starts.
+#pragma once
+
+#include "../args.hpp"
+#include "line.hpp"
+
+namespace tilekit::detail {
+
+/// The `N` elements from `first`, which are all inside a line of stride 1. It may read their
+/// neighbours in the line too.
+template <int N, class T>
+__device__ __forceinline__ Pack<T, N> load_run(const Line<const T>& line, int64_t first) {
+  // The ways meet as one word, so that none of them has to wait for its load to take it apart.
+  using Word = detail::Word<sizeof(T) * N>;
+  const T* const from = line.data + first;
+  Word word;
+  if constexpr (loads_at_any_address) {
+    word = bit_cast<Word>(*reinterpret_cast<const Array<T, N>*>(from));
+  } else if (misalignment(from, sizeof(Word)) == 0) {
+    word = *reinterpret_cast<const Word*>(from);
+  } else if (first >= N && first + 2 * N <= line.len) {
+    word = bit_cast<Word>(load_pack_unaligned<N>(from));
+  } else {
+    Pack<T, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack[i] = from[i];
+    word = bit_cast<Word>(pack);
+  }
+  return bit_cast<Pack<T, N>>(word);
+}
+
+}  // namespace tilekit::detail
