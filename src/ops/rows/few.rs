@@ -13,6 +13,7 @@ pub fn enqueue<'a, F: RowFn>(
     operands: Operands<'a, F::Element>,
     axes: Axes<5>,
     plan: RowPlan,
+    is_aligned: bool,
 ) -> Result<()> {
     let (line, others) = axes.split_off(0);
     let (rows, _) = others.split_off_last();
@@ -29,7 +30,10 @@ pub fn enqueue<'a, F: RowFn>(
         rows: rows.len as u32,
         threads: plan.team,
     };
-    FewRows::<F>::launch(stream, args)
+    match is_aligned {
+        true => FewRows::<F, true>::launch(stream, args),
+        false => FewRows::<F, false>::launch(stream, args),
+    }
 }
 
 /// In the order of their use.
@@ -53,13 +57,15 @@ struct FewRowsArgs<'a, A, T: Element> {
     source = "tilekit/rows/few.hpp",
     functor = "tilekit::detail::rows::FewRows",
     skeleton = RowFn,
-    max_threads = 1024
+    ALIGNED = [true, false],
+    max_threads = 1024, min_blocks = 1
 )]
-struct FewRows<F>;
+struct FewRows<F, const ALIGNED: bool>;
 
-// SAFETY: only `enqueue` makes the arguments, from aligned rows that step forwards from the start of
-// each slice, with a thread for each pack. `RowFn` vouches for the functor, which was validated.
-unsafe impl<F: RowFn> TiledKernel for FewRows<F> {
+// SAFETY: only `enqueue` makes the arguments, from rows of whole packs that step forwards from the
+// start of each slice and are as aligned as the instance says, with a thread for each pack. `RowFn`
+// vouches for the functor, which was validated.
+unsafe impl<F: RowFn, const ALIGNED: bool> TiledKernel for FewRows<F, ALIGNED> {
     type Args<'a> = FewRowsArgs<'a, F::Args<'a>, F::Element>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {

@@ -95,7 +95,7 @@ struct LayerNormOptions<'a, T: Element, S: Float> {
 )]
 struct LayerNormRow<T, S>;
 
-// SAFETY: the functor reduces twice and then stores, and `validate` checks the length of each slice.
+// SAFETY: the functor reduces twice, refines and stores, and `validate` checks each slice's length.
 unsafe impl<T: Float, S: Float> RowFn for LayerNormRow<T, S> {
     type Args<'a> = LayerNormOptions<'a, T, S>;
     type Element = T;

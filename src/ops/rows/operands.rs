@@ -86,12 +86,8 @@ impl<'a, T: Element> Operands<'a, T> {
         let moved =
             || [X, RESIDUAL, SUM, Y].into_iter().filter(|&operand| views[operand].is_some());
         let misalignment = |operand: usize| views[operand].map(|view| view.region().misalignment());
-        let step_alike = |step: isize, other: isize| (step - other) % pack_len as isize == 0;
-        let sum_is_like_y = views[SUM].is_none()
-            || misalignment(SUM) == misalignment(Y)
-                && others.0.iter().all(|axis| step_alike(axis.strides[SUM], axis.strides[Y]));
         let given = || (X..=Y).filter(|&operand| views[operand].is_some());
-        let in_packs = sum_is_like_y && given().all(|operand| line.strides[operand] == 1);
+        let in_packs = given().all(|operand| line.strides[operand] == 1);
         let starts_aligned =
             |operand| misalignment(operand) == Some(0) && others.step_in_packs(operand, pack_len);
         let mut sides_are_aligned = second.is_none() || starts_aligned(SECOND);
@@ -99,8 +95,9 @@ impl<'a, T: Element> Operands<'a, T> {
             sides_are_aligned &= region.writable || region.misalignment() == 0;
             Ok(())
         })?;
-        let is_aligned =
-            sides_are_aligned && cols.is_multiple_of(pack_len) && moved().all(starts_aligned);
+        let is_round = cols.is_multiple_of(pack_len)
+            && given().all(|operand| others.step_in_packs(operand, pack_len));
+        let is_aligned = is_round && sides_are_aligned && moved().all(starts_aligned);
         let follow_on =
             |operand: usize| others.0.iter().all(|axis| axis.strides[operand] == cols as isize);
         let rows = Rows {
@@ -109,6 +106,7 @@ impl<'a, T: Element> Operands<'a, T> {
             pack_len,
             planes: 1 + usize::from(residual.is_some()),
             in_packs,
+            is_round,
             is_aligned,
             sides_are_aligned,
             is_flat: in_packs && others.0.len() <= 1 && moved().all(follow_on),

@@ -1,9 +1,10 @@
-//! How rows are dealt to threads.
+//! How rows are dealt to threads. That sets the order of a sum, so addresses choose only between
+//! kernels that deal alike.
 
-use crate::ops::axes::PACK_BYTES;
+use crate::ops::axes::{PACK_BYTES, planned_multiprocessors};
 use crate::prelude::*;
 
-/// So few aligned rows that each pack can have a thread.
+/// So few rows of whole packs that each pack can have a thread.
 pub const FEW: Variant = Variant::portable("few");
 /// Short rows with odd ends, which a block moves as one line.
 pub const FLAT: Variant = Variant::portable("flat");
@@ -25,6 +26,8 @@ const PART_BYTES: usize = 32 << 10;
 const RESERVED_BYTES: usize = 8 << 10;
 /// For each reduction a part has 8 bytes of scratch memory, which must stay under 1% of the input.
 const MIN_PART_PACKS: usize = 128;
+/// As in kernel.hpp: beside a line's whole packs, one for its odd end and one to shift it by.
+const SPARE_SLOTS: usize = 2;
 
 /// What a plan depends on.
 #[derive(Debug, Clone, Copy)]
@@ -36,7 +39,9 @@ pub struct Rows {
     pub planes: usize,
     /// Whether a row's elements are neighbours in all that is read or written once.
     pub in_packs: bool,
-    /// Whether each row of each operand is made of whole, aligned packs.
+    /// Whether the rows are whole packs, and whole packs apart.
+    pub is_round: bool,
+    /// Whether they are that, and every operand starts aligned.
     pub is_aligned: bool,
     /// Whether the second input's rows and the functor's slices start aligned.
     pub sides_are_aligned: bool,
@@ -62,7 +67,7 @@ pub struct RowPlan {
     /// In packs.
     pub part_len: usize,
     pub shared_bytes: usize,
-    /// Whether a flat or streamed kernel may read the other operands in packs.
+    /// Whether the other operands are read in packs: aligned ones, unless the rows are streamed.
     pub in_packs: bool,
 }
 
@@ -94,21 +99,22 @@ impl Rows {
         part_len: usize,
         slots: usize,
     ) -> RowPlan {
-        // Slots on either side take the odd ends of a flat block.
-        let shared_bytes = (self.planes * slots + 10) * PACK_BYTES;
+        // Each plane starts in the first bank.
+        let slots = slots.next_multiple_of(8);
+        let (shared_bytes, in_packs) = (self.planes * slots * PACK_BYTES, self.sides_are_aligned);
         let [team, teams, parts, plane] = [team, teams, parts, slots].map(|number| number as u32);
-        RowPlan { team, teams, parts, plane, row_step: 1, part_len, shared_bytes, in_packs: true }
+        RowPlan { team, teams, parts, plane, row_step: 1, part_len, shared_bytes, in_packs }
     }
 
     fn few(&self, device: &DeviceInfo) -> Option<RowPlan> {
         let team = self.packs().next_multiple_of(device.wave_size as usize);
         let fits = (1..=1024).contains(&team)
             && self.count * team <= device.multiprocessors as usize * 1024;
-        (self.is_aligned && self.step_evenly && fits).then(|| self.with_slots(team, 1, 1, 0, 0))
+        (self.is_round && self.step_evenly && fits).then(|| self.with_slots(team, 1, 1, 0, 0))
     }
 
     fn flat(&self, device: &DeviceInfo) -> Option<RowPlan> {
-        if !self.is_flat || self.is_aligned || self.packs() >= 128 {
+        if !self.is_flat || self.is_round || self.packs() >= 128 {
             return None;
         }
         let wave = device.wave_size as usize;
@@ -118,11 +124,7 @@ impl Rows {
         let packs = teams * self.cols / self.pack_len;
         let steps = (0..=(teams * team / wave).ilog2()).map(|bits| 1 << bits);
         let row_step = steps.min_by_key(|&step| self.bank_conflicts(team, step))? as u32;
-        Some(RowPlan {
-            row_step,
-            in_packs: self.sides_are_aligned,
-            ..self.with_slots(team, teams, 1, packs, packs)
-        })
+        Some(RowPlan { row_step, ..self.with_slots(team, teams, 1, packs, packs + SPARE_SLOTS) })
     }
 
     /// The most words that 32 lanes want from one bank, if their teams' rows are `row_step` apart.
@@ -149,7 +151,7 @@ impl Rows {
         let (wave, part_len) = (device.wave_size as usize, self.packs().div_ceil(parts));
         // A thread's fixed costs are spread over this many packs. Shifting takes registers, which
         // leave room for fewer threads.
-        let (packs_each, max_team) = match self.is_aligned {
+        let (packs_each, max_team) = match self.is_round {
             true => (if part_len < 256 { 4 } else { 8 }, MAX_THREADS),
             false => (10, MAX_THREADS / 2),
         };
@@ -157,22 +159,24 @@ impl Rows {
         let threads = device.multiprocessors as usize * 1024;
         let packs_each = (self.count * self.packs() / threads).clamp(2, packs_each);
         // A team's access should be a whole cache line, or half of one if its shuffles cost more.
-        // Each odd element at a row's ends needs a thread of its own.
-        let min_team = match self.is_aligned {
+        // The odd elements at a row's ends should have a thread each.
+        let min_team = match self.is_round {
             true => 1 << (part_len / 2).clamp(1, if self.reductions > 1 { 4 } else { 8 }).ilog2(),
             false => 4 * self.pack_len,
         };
         let team = part_len.div_ceil(packs_each).clamp(min_team, max_team);
         let team = if team < wave { team.next_power_of_two() } else { team.next_multiple_of(wave) };
         let teams = if parts == 1 { (BLOCK_THREADS / team).max(1) } else { 1 };
-        self.with_slots(team, teams, parts, part_len, part_len.div_ceil(team) * team * teams)
+        // Room for either kernel, so that no address decides whether the rows fit.
+        let slots = part_len.next_multiple_of(team).max(part_len + SPARE_SLOTS);
+        self.with_slots(team, teams, parts, part_len, slots * teams)
     }
 
     fn streamed(&self, splits: bool, device: &DeviceInfo) -> RowPlan {
         let packs = self.packs();
         let resident = (device.multiprocessors * device.max_threads_per_multiprocessor) as usize;
         let (team, teams, enough_threads) = match self.are_columns {
-            _ if device.is_plain_cpu() => (1, 1, device.multiprocessors as usize),
+            _ if device.is_plain_cpu() => (1, 1, planned_multiprocessors(device)),
             true => (1, BLOCK_THREADS, resident),
             false => {
                 let team = (packs / 2).next_power_of_two().min(if splits {
@@ -187,10 +191,6 @@ impl Rows {
         let parts =
             if splits { (enough_threads / (self.count.max(1) * team)).min(most) } else { 1 };
         let part_len = packs.div_ceil(parts.max(1));
-        RowPlan {
-            shared_bytes: 0,
-            in_packs: self.in_packs,
-            ..self.with_slots(team, teams, parts, part_len, 0)
-        }
+        RowPlan { in_packs: self.in_packs, ..self.with_slots(team, teams, parts, part_len, 0) }
     }
 }

@@ -75,7 +75,7 @@ struct RmsNormOptions<'a, T: Element, S: Float> {
 )]
 struct RmsNormRow<T, S>;
 
-// SAFETY: the functor reduces once and then stores, and `validate` checks the length of each slice.
+// SAFETY: the functor reduces once, refines and stores, and `validate` checks each slice's length.
 unsafe impl<T: Float, S: Float> RowFn for RmsNormRow<T, S> {
     type Args<'a> = RmsNormOptions<'a, T, S>;
     type Element = T;

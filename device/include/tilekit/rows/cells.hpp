@@ -1,6 +1,7 @@
-// Where a thread's share of a row is kept between the passes over it.
+// Where a thread's share of a row is kept between the passes over it. shifted.hpp has one more.
 //
-// Each kind can `fold` a function over its sites, `store` one at each, and read an `other_row`.
+// Each kind can `fold` a function over its sites, `store` one at each, and read an `other_row`. In
+// a fold, a team's threads take the packs in turn, and then the single elements after the last.
 #pragma once
 
 #include "../platform/async_copy.hpp"
@@ -18,25 +19,22 @@ template <class T> struct OtherRow {
   }
 };
 
-/// In shared memory: each thread reads its own packs once, so it needs no barrier. Unless all is
-/// aligned, it also keeps at most one single element, in a register.
-template <class T, bool Aligned> struct Resident {
+/// In shared memory, where all is aligned. Each thread reads its own packs, so it needs no barrier.
+template <class T> struct Resident {
   static constexpr int N = max_pack_bytes / sizeof(T);
 
   Stretch<int> stretch;
   T* y;
   /// This thread's first slot, and the step to its next.
   uint4* slots;
-  int threads, lane, team, loose_col;
-  Pack<T, 1> loose;
+  int threads;
 
   /// A residual passes through slots of its own, `plane` further on.
-  __device__ __forceinline__ void read(const Lines<T>& lines, int plane) {
-    y = lines.y.data;
-    loose_col = !Aligned && lane < stretch.loose() ? stretch.loose_col(lane) : -1;
-    fetch(lines.x.data, 0);
-    if (lines.residual.data) fetch(lines.residual.data, plane);
-    if (loose_col >= 0) loose = lines.template read<1>(loose_col, true);
+  __device__ __forceinline__ void read(const Lines<T>& lines, int plane) const {
+    each_pack([&](uint4* slot, int col) { copy_async(slot, lines.x.data + col); });
+    if (lines.residual.data) {
+      each_pack([&](uint4* slot, int col) { copy_async(slot + plane, lines.residual.data + col); });
+    }
     await_copies();
     if (!lines.residual.data && !lines.sum.data) return;
     each_pack([&](uint4* slot, int col) {
@@ -53,29 +51,31 @@ template <class T, bool Aligned> struct Resident {
   template <class Value, class Op, class Function>
   __device__ __forceinline__ Value fold(Value total, const Op& op, const Function& function) const {
     each_pack([&](uint4* slot, int col) { total = op(total, function(site(slot, col))); });
-    return loose_col >= 0 ? op(total, function(Site<T, 1>(loose, loose_col))) : total;
+    return total;
   }
 
   /// Two packs at a time, so that the loads of their weights overlap.
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
-    const int step = team * N;
+    const int step = blockDim.x * N;
     const uint4* slot = slots;
-    int col = stretch.body + lane * N;
+    int col = stretch.start + threadIdx.x * N;
 #pragma unroll 1
-    for (; col + step < stretch.tail; col += 2 * step, slot += 2 * threads) {
+    for (; col + step < stretch.end; col += 2 * step, slot += 2 * threads) {
       const auto first = function(site(slot, col)),
                  second = function(site(slot + threads, col + step));
       store_pack(y + col, first);
       store_pack(y + col + step, second);
     }
-    if (col < stretch.tail) store_pack(y + col, function(site(slot, col)));
-    if (loose_col >= 0) store_pack(y + loose_col, function(Site<T, 1>(loose, loose_col)));
+    if (col < stretch.end) store_pack(y + col, function(site(slot, col)));
   }
 
+ private:
   template <class Visit> __device__ __forceinline__ void each_pack(const Visit& visit) const {
+    const int step = blockDim.x * N;
     uint4* slot = slots;
 #pragma unroll 1
-    for (int col = stretch.body + lane * N; col < stretch.tail; col += team * N, slot += threads) {
+    for (int col = stretch.start + threadIdx.x * N; col < stretch.end;
+         col += step, slot += threads) {
       visit(slot, col);
     }
   }
@@ -84,19 +84,8 @@ template <class T, bool Aligned> struct Resident {
     return load_pack<N>(reinterpret_cast<const T*>(slot));
   }
 
- private:
-  __device__ __forceinline__ Site<T, N, Aligned> site(const uint4* slot, int col) const {
-    return {pack_in(slot), col, stretch.body};
-  }
-
-  __device__ __forceinline__ void fetch(const T* from, int further) const {
-    if (Aligned || misalignment(from + stretch.body, max_pack_bytes) == 0) {
-      each_pack([&](uint4* slot, int col) { copy_async(slot + further, from + col); });
-    } else {
-      each_pack([&](uint4* slot, int col) {
-        slot[further] = bit_cast<uint4>(load_pack_unaligned<N>(from + col));
-      });
-    }
+  __device__ __forceinline__ Site<T, N, Sides::aligned> site(const uint4* slot, int col) const {
+    return {pack_in(slot), col};
   }
 };
 
@@ -105,8 +94,8 @@ template <class T> struct Elements {
   static constexpr int N = max_pack_bytes / sizeof(T);
 
   T* row;
-  /// The columns, and how many of them go in packs, for which other operands are aligned.
-  int len, packed;
+  int len;
+  bool sides_are_aligned;
 
   __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
     return {line, absent};
@@ -114,30 +103,33 @@ template <class T> struct Elements {
 
   template <class Value, class Op, class Function>
   __device__ __forceinline__ Value fold(Value total, const Op& op, const Function& function) const {
-    each_site([&](const auto& site) { total = op(total, function(site)); });
+    const auto add = [&](const auto& site) { total = op(total, function(site)); };
+    each_site<N, Sides::anywhere>(0, len & -N, add);
+    each_site<1, Sides::anywhere>(len & -N, len, add);
     return total;
   }
 
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
-    each_site([&](const auto& site) {
+    const auto replace = [&](const auto& site) {
       const auto results = function(site);
 #pragma unroll
       for (int i = 0; i < site.len; ++i) row[site.col + i] = results[i];
-    });
+    };
+    const int packed = sides_are_aligned ? len & -N : 0;
+    each_site<N, Sides::aligned>(0, packed, replace);
+    each_site<1, Sides::anywhere>(packed, len, replace);
   }
 
  private:
-  template <class Visit> __device__ __forceinline__ void each_site(const Visit& visit) const {
+  template <int Len, Sides Others, class Visit>
+  __device__ __forceinline__ void each_site(int from, int to, const Visit& visit) const {
 #pragma unroll 1
-    for (int col = threadIdx.x * N; col < packed; col += blockDim.x * N) {
-      Pack<Wide<T>, N> values;
+    for (int col = from + threadIdx.x * Len; col < to; col += blockDim.x * Len) {
+      Pack<Wide<T>, Len> values;
 #pragma unroll
-      for (int i = 0; i < N; ++i) values[i] = Wide<T>(row[col + i]);
-      visit(Site<T, N, true>(values, col));
+      for (int i = 0; i < Len; ++i) values[i] = Wide<T>(row[col + i]);
+      visit(Site<T, Len, Others>(values, col));
     }
-#pragma unroll 1
-    for (int col = packed + threadIdx.x; col < len; col += blockDim.x)
-      visit(Site<T, 1>(Pack<T, 1>{row[col]}, col));
   }
 };
 
@@ -147,6 +139,8 @@ template <class T> struct Streamed {
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
+  /// Whether every operand's stride is 1.
+  bool in_packs;
 
   __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
     return {line, absent};
@@ -158,26 +152,36 @@ template <class T> struct Streamed {
     const Value identity = total;
     Value run = identity;
     unsigned count = 0;
-    each_site(false, [&](const auto& site) {
+    each_site(in_packs ? stretch.start : stretch.end, false, [&](const auto& site) {
       run = op(run, function(site));
       if (++count % 128 == 0) total = op(total, run), run = identity;
     });
     return op(total, run);
   }
 
+  /// No order matters here, so the packs are the aligned ones of `y`.
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
-    each_site(true, [&](const auto& site) { store_pack(&lines.y[site.col], function(site)); });
+    const int lead = lines.y.template lead<N>();
+    const bool is_packed = in_packs && (!lines.sum.data || lines.sum.template lead<N>() == lead);
+    const int64_t body =
+        is_packed ? min(stretch.end, stretch.start + (-lead & (N - 1))) : stretch.end;
+    each_site(body, true,
+              [&](const auto& site) { store_pack(&lines.y[site.col], function(site)); });
   }
 
+ private:
+  /// The packs from the column `body`, and the single elements around them.
   template <class Visit>
-  __device__ __forceinline__ void each_site(bool is_last_pass, const Visit& visit) const {
+  __device__ __forceinline__ void each_site(int64_t body, bool is_last_pass,
+                                            const Visit& visit) const {
+    const int64_t packed = (stretch.end - body) & -N;
 #pragma unroll 1
-    for (int64_t col = stretch.body + threadIdx.x * N; col < stretch.tail; col += blockDim.x * N) {
-      visit(Site<T, N>(lines.template read<N>(col, is_last_pass), col, stretch.body));
+    for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
+      visit(Site<T, N>(lines.template read<N>(col, is_last_pass), col));
     }
 #pragma unroll 1
-    for (int64_t i = threadIdx.x; i < stretch.loose(); i += blockDim.x) {
-      const int64_t col = stretch.loose_col(i);
+    for (int64_t i = stretch.start + threadIdx.x; i < stretch.end - packed; i += blockDim.x) {
+      const int64_t col = i < body ? i : i + packed;
       visit(Site<T, 1>(lines.template read<1>(col, is_last_pass), col));
     }
   }

@@ -1,10 +1,19 @@
 // How the threads that share a row come to one value.
+//
+// Each kind can `reduce`, says whether this launch `stores`, and whether it `refines`.
 #pragma once
 
 #include "../platform/cluster.hpp"
 #include "../team.hpp"
 
 namespace tilekit::detail::rows {
+
+/// Whether it holds in any of the teams that share this one's shuffles or barriers. A team's
+/// threads agree on it.
+__device__ __forceinline__ bool in_any_team(bool holds) {
+  if (blockDim.x == 1 || blockDim.y == 1 || blockDim.x == wave_size) return holds;
+  return blockDim.x < wave_size ? __any_sync(whole_wave, holds) : __syncthreads_or(holds);
+}
 
 /// One team, or one in each block of a cluster.
 struct Together {
@@ -21,7 +30,16 @@ struct Together {
     return inboxes[turn];
   }
 
+  template <class Value> static __device__ __forceinline__ Value* slots_of(unsigned turn) {
+    __shared__ Value storage[2][8 * max_waves];
+    return storage[turn];
+  }
+
   __device__ __forceinline__ bool stores() const { return true; }
+
+  template <class Cells> __device__ __forceinline__ bool refines(bool is_needed, Cells&) const {
+    return in_any_team(is_needed);
+  }
 
   /// `fold` gives this thread's share.
   template <class Value, class Op, class Fold>
@@ -31,9 +49,8 @@ struct Together {
 
     // Each wave writes to every block, so no block is read after it may have ended. Reductions take
     // turns with two sets of slots: no wave can send the next but one before all have read this.
-    __shared__ Value storage[2][8 * max_waves];
     const unsigned turn = reductions % 2, waves = blockDim.x / wave_size, lane = lane_id();
-    Value* const slots = storage[turn];
+    Value* const slots = slots_of<Value>(turn);
     value = wave_reduce(value, op);
     if (reductions == 0) cluster_await();
     if (threadIdx.x == 0) inbox(turn).expect(blocks * waves * sizeof(Value));
@@ -59,6 +76,14 @@ struct InPhases {
 
   __device__ __forceinline__ bool stores() const { return parts == 1 || reductions == phase; }
 
+  /// No launch is left for more reductions, so the first part's team takes the whole row.
+  template <class Cells> __device__ __forceinline__ bool refines(bool is_needed, Cells& cells) {
+    if (!stores() || !in_any_team(is_needed)) return false;
+    if (is_needed) cells.stretch = {0, part == 0 ? cells.lines.y.len : 0};
+    parts = 1;
+    return true;
+  }
+
   template <class Value, class Op, class Fold>
   __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
     const unsigned number = reductions++;
@@ -73,6 +98,8 @@ struct InPhases {
       for (unsigned i = threadIdx.x; i < parts; i += blockDim.x) value = op(value, slot(i));
     }
     value = team_reduce(value, op, identity);
+    // In place, a lane stores what another has read, and a shuffle orders no memory.
+    if (blockDim.x > 1) __syncwarp();
     if (parts > 1 && number == phase && has_row && threadIdx.x == 0) slot(part) = value;
     return value;
   }

@@ -18,10 +18,11 @@ template <class T> struct HeldPack {
   }
 };
 
-/// In registers: one aligned pack, or none past the row's end.
-template <class T> struct OnePack {
+/// In registers: one pack, or none past the row's end. Unless `Aligned`, it moves in elements.
+template <class T, bool Aligned> struct OnePack {
   static constexpr int N = max_pack_bytes / sizeof(T);
-  using Here = Site<T, N, true>;
+  using Here = Site<T, N, Sides::aligned>;
+  using Moved = conditional_t<Aligned, uint4, Array<T, N>>;
 
   unsigned col;
   bool is_inside;
@@ -30,7 +31,7 @@ template <class T> struct OnePack {
 
   __device__ __forceinline__ uint4 load(const T* row, T absent) const {
     uint4 word = bit_cast<uint4>(Here::filled(absent));
-    if (row && is_inside) word = *reinterpret_cast<const uint4*>(row + col);
+    if (row && is_inside) word = bit_cast<uint4>(*reinterpret_cast<const Moved*>(row + col));
     return word;
   }
 
@@ -47,11 +48,15 @@ template <class T> struct OnePack {
 
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
     const auto results = function(Here(values(), col));
-    if (is_inside && sum) store_pack(sum + col, values());
-    if (is_inside) store_pack(y + col, results);
+    if (is_inside && sum) put(sum, values());
+    if (is_inside) put(y, results);
   }
 
  private:
+  __device__ __forceinline__ void put(T* row, const Pack<T, N>& pack) const {
+    store_word(reinterpret_cast<Moved*>(row + col), bit_cast<Moved>(pack));
+  }
+
   __device__ __forceinline__ Pack<T, N> values() const {
     return Lines<T>::add(bit_cast<Pack<T, N>>(x), bit_cast<Pack<T, N>>(residual));
   }
@@ -60,28 +65,32 @@ template <class T> struct OnePack {
 struct WholeBlock {
   __device__ __forceinline__ bool stores() const { return true; }
 
+  template <class Cells> __device__ __forceinline__ bool refines(bool is_needed, Cells&) const {
+    return is_needed;
+  }
+
   template <class Value, class Op, class Fold>
   __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
     return block_reduce(fold(), op, identity);
   }
 };
 
-template <class Functor> struct FewRows {
+template <class Functor, bool Aligned> struct FewRows {
   template <class Args> __device__ void operator()(const Args& args) const {
     using T = typename decltype(args.y)::Element;
     const auto& [x, residual, second, sum, y] = args.steps.elements;
     const auto row_of = [](const auto& slice, unsigned step) {
       return slice.data() + size_t(blockIdx.x) * step;
     };
-    OnePack<T> cells;
+    OnePack<T, Aligned> cells;
     cells.col = threadIdx.x * cells.N, cells.is_inside = cells.col < args.cols;
     cells.x = cells.load(row_of(args.x, x), T(0.0f));
     // Adding a negative zero changes no number.
     cells.residual = cells.load(row_of(*args.residual, residual), T(-0.0f));
     cells.sum = row_of(*args.sum, sum), cells.y = row_of(args.y, y);
-    Row<T, OnePack<T>, WholeBlock> row(cells, {}, {row_of(*args.second, second), args.cols, 1},
-                                       blockIdx.x, args.cols,
-                                       get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
+    Row<T, OnePack<T, Aligned>, WholeBlock> row(
+        cells, {}, {row_of(*args.second, second), args.cols, 1}, blockIdx.x, args.cols,
+        get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
     call_functor<Functor>(args.functor, row);
   }
 };

@@ -6,6 +6,7 @@
 #include "cells.hpp"
 #include "crews.hpp"
 #include "row.hpp"
+#include "shifted.hpp"
 
 namespace tilekit::detail::rows {
 
@@ -46,7 +47,7 @@ template <class Functor, unsigned Form> struct RowKernel {
 
   /// A team with no row still takes part in the reductions, over no columns.
   template <class T, class Args, class Cells, class Crew>
-  static __device__ __forceinline__ void call(const Args& args, const Cells& cells, Crew crew,
+  static __device__ __forceinline__ void call(const Args& args, Cells cells, Crew crew,
                                               Line<const T> second, size_t index, unsigned part) {
     const bool has_row = index < args.rows;
     Row<T, Cells, Crew> row(cells, crew, second, index, args.y.shape(0),
@@ -55,30 +56,56 @@ template <class Functor, unsigned Form> struct RowKernel {
     call_functor<Functor>(args.functor, row);
   }
 
-  template <class T, bool Aligned>
-  static __device__ __forceinline__ Resident<T, Aligned> with_slots(int lane, int team) {
+  static __device__ __forceinline__ uint4* slots() {
     extern __shared__ __align__(128) uint4 row_slots[];
-    Resident<T, Aligned> cells;
-    // `flat` keeps the elements before its first pack in the slots before that.
-    cells.slots = row_slots + 8 + threadIdx.y * blockDim.x + threadIdx.x;
-    cells.threads = blockDim.x * blockDim.y, cells.lane = lane, cells.team = team;
-    return cells;
+    return row_slots;
   }
 
-  /// Rows that fit the shared memory of a block or a cluster.
+  /// Rows that fit the shared memory of a block or a cluster. Aligned or not, each thread has the
+  /// same packs, so the results have the same bits.
   template <class T, bool Aligned, class Args>
   static __device__ __forceinline__ void resident(const Args& args) {
+    constexpr int N = max_pack_bytes / sizeof(T);
     const auto& plan = args.plan;
     // A cluster is a power of two of blocks, with one team each.
     const unsigned parts = has_clusters ? plan.parts : 1, part = blockIdx.x & (parts - 1);
     const size_t index = team_index() >> (__ffs(parts) - 1);
     const Together crew(parts, part);
-    auto lines = lines_at<T>(args, index < args.rows ? index : 0);
-    if (index >= args.rows) lines.y.len = 0;
-    auto cells = with_slots<T, Aligned>(threadIdx.x, blockDim.x);
-    cells.stretch = Stretch<int>::of<cells.N, Aligned>(lines.y, part, parts, plan.part_len);
-    cells.read(lines, plan.plane);
-    call<T>(args, cells, crew, lines.second, index, part);
+    const auto lines = lines_at<T>(args, index < args.rows ? index : 0);
+    const int cols = index < args.rows ? int(lines.y.len) : 0, packs = int(plan.part_len);
+    const auto stretch = Stretch<int>::of(cols, part, parts, packs * N);
+    if constexpr (Aligned) {
+      const Resident<T> cells{stretch, lines.y.data,
+                              slots() + threadIdx.y * blockDim.x + threadIdx.x,
+                              int(blockDim.x * blockDim.y)};
+      cells.read(lines, plan.plane);
+      call<T>(args, cells, crew, lines.second, index, part);
+    } else {
+      const int len = min(cols, stretch.end + N) - stretch.start;
+      const StagedLine<T> staged{slots() + threadIdx.y * (packs + 2), len, int(threadIdx.x),
+                                 int(blockDim.x)};
+      const int lead = stage(staged, lines, stretch.start, plan);
+      const Shifted<T> cells{staged.slots, lead, stretch, cols, lines.sum.data, lines.y.data};
+      call<T>(args, cells, crew, lines.second, index, part);
+    }
+  }
+
+  /// Brings in `x + residual` from the column `start`, and gives its place in the slots. The
+  /// residual passes through slots of its own.
+  template <class T, class Plan>
+  static __device__ __forceinline__ int stage(const StagedLine<T>& staged, const Lines<T>& lines,
+                                              int start, const Plan& plan) {
+    const StagedLine<T> other{staged.slots + plan.plane, staged.len, staged.lane, staged.team};
+    const T* const x = lines.x.data + start;
+    staged.fetch(x);
+    if (lines.residual.data) other.fetch(lines.residual.data + start);
+    await_copies();
+    __syncthreads();
+    if (!lines.residual.data) return misalignment(x, max_pack_bytes) / sizeof(T);
+    staged.realign(int(plan.part_len) + 1, [&](int i) {
+      return lines.add(staged.fetched(x, i), other.fetched(lines.residual.data + start, i));
+    });
+    return 0;
   }
 
   /// Short rows that lie back to back. The block moves all of its rows as one line, so that their
@@ -91,28 +118,24 @@ template <class Functor, unsigned Form> struct RowKernel {
       return Line<Element>{view.data() ? view.data() + first * cols : nullptr, rows * cols, 1};
     };
     const Lines<T> lines{whole(args.x), whole(*args.residual), whole(*args.sum), whole(args.y)};
-    const int thread = threadIdx.y * blockDim.x + threadIdx.x;
-    auto block = with_slots<T, false>(thread, blockDim.x * blockDim.y);
-    block.stretch = Stretch<int>::of<block.N, false>(lines.y, 0, 1, args.plan.part_len);
-    block.read(lines, args.plan.plane);
-    T* const elements = reinterpret_cast<T*>(block.slots - thread) - block.stretch.body;
-    // With a residual, the last elements land in slots that other threads may still be reading.
-    if (lines.residual.data) __syncthreads();
-    if (block.loose_col >= 0) elements[block.loose_col] = block.loose[0];
-    __syncthreads();
+    const StagedLine<T> staged{slots(), rows * cols, int(threadIdx.y * blockDim.x + threadIdx.x),
+                               int(blockDim.x * blockDim.y)};
+    const int lead = stage(staged, lines, 0, args.plan);
+    if (lines.sum.data) {
+      staged.flush(lines.sum.data, lead, staged.len);
+      __syncthreads();
+    }
 
     // Rows that are neighbours may start in the same bank, so a wave may take rows that are not.
     const unsigned spread = threadIdx.y * args.plan.row_step;
     const int row = (spread & (blockDim.y - 1)) + (spread >> (__ffs(blockDim.y) - 1));
-    const int len = row < rows ? cols : 0;
-    const Elements<T> cells{elements + row * cols, len, args.plan.in_packs ? len & -block.N : 0};
+    const Elements<T> cells{staged.elements() + lead + row * cols, row < rows ? cols : 0,
+                            args.plan.in_packs};
     auto second = Line<const T>{args.second->data(), cols, 1};
     if (row < rows) second.data += int64_t(first + row) * args.second->stride(1);
     call<T>(args, cells, Together(1, 0), second, first + row, 0);
     __syncthreads();
-
-    block.each_pack([&](uint4* slot, int col) { store_pack(block.y + col, block.pack_in(slot)); });
-    if (block.loose_col >= 0) block.y[block.loose_col] = elements[block.loose_col];
+    staged.flush(lines.y.data, lead, staged.len);
   }
 
   /// Any rows. Neighbouring teams have neighbouring rows, which are columns if the axis is strided.
@@ -120,16 +143,10 @@ template <class Functor, unsigned Form> struct RowKernel {
     const auto& plan = args.plan;
     const auto [part, row] = divide(team_index(), args.rows);
     const bool has_row = part < plan.parts;
-    Streamed<T> cells{{}, lines_at<T>(args, row)};
-    if (has_row && plan.in_packs) {
+    Streamed<T> cells{{}, lines_at<T>(args, row), plan.in_packs};
+    if (has_row) {
       cells.stretch =
-          Stretch<int64_t>::of<cells.N, false>(cells.lines.y, part, plan.parts, plan.part_len);
-    } else if (has_row) {
-      const int64_t len = cells.lines.y.len,
-                    start = min(len, int64_t(part * plan.part_len * cells.N));
-      const int64_t end =
-          part == plan.parts - 1 ? len : min(len, start + int64_t(plan.part_len) * cells.N);
-      cells.stretch = {start, end, end, end};
+          Stretch<int64_t>::of(cells.lines.y.len, part, plan.parts, plan.part_len * cells.N);
     }
     const InPhases crew{
         args.partials.data() + row, args.rows, plan.parts, unsigned(part), args.phase, 0, has_row};

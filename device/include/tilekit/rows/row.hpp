@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../operators.hpp"
+#include "../platform/fusion.hpp"
 #include "../tile/line.hpp"
 #include "expression.hpp"
 
@@ -15,6 +16,35 @@ struct Values {
   }
 };
 
+struct UnfusedSum {
+  static constexpr bool commutative = true;
+  template <class T> __device__ __forceinline__ T operator()(T a, T b) const {
+    return add_unfused(a, b);
+  }
+};
+
+template <class At, class Site, class Op>
+__device__ __forceinline__ auto fold_site(const Expression<At>& formula, const Site& site,
+                                          const Op& op) {
+  return fold(formula.at(site), op);
+}
+
+/// A sum of squares says which of them are fused, as it cannot spare the time for none to be.
+template <class Inner, class Site>
+__device__ __forceinline__ auto fold_site(const Expression<Each<Square, Inner>>& formula,
+                                          const Site& site, const UnfusedSum& op) {
+  const auto x = get<0>(formula.at.operands).at(site);
+  if constexpr (Site::len == 1) {
+    return x[0] * x[0];
+  } else {
+    constexpr int half = Site::len / 2;
+    Pack<Wide<typename Site::Element>, half> pairs;
+#pragma unroll
+    for (int i = 0; i < half; ++i) pairs[i] = multiply_add(x[i], x[i], x[i + half] * x[i + half]);
+    return fold(pairs, op);
+  }
+}
+
 template <class Functor, class Options, class Row>
 __device__ __forceinline__ void call_functor(const Options& options, Row& row) {
   if constexpr (is_same<Options, Tuple<>>) {
@@ -25,13 +55,13 @@ __device__ __forceinline__ void call_functor(const Options& options, Row& row) {
 }
 
 /// One row, shared by any number of threads. A functor reduces as often as its Rust side declares,
-/// whatever the values are, and then stores once.
+/// whatever the values are, may then `refine`, and stores once.
 template <class T, class Cells, class Crew> class Row {
  public:
   /// What formulas are computed in.
   using Value = Wide<T>;
 
-  __device__ __forceinline__ Row(const Cells& cells, Crew crew, Line<const T> second, size_t index,
+  __device__ __forceinline__ Row(Cells& cells, Crew crew, Line<const T> second, size_t index,
                                  size_t cols, Value inverse_cols, bool is_leader)
       : cells_(cells),
         crew_(crew),
@@ -65,12 +95,12 @@ template <class T, class Cells, class Crew> class Row {
   /// Combines a formula's columns in a fixed order, with an operator that is commutative.
   template <class Formula, class Op>
   __device__ __forceinline__ Value reduce(const Formula& formula, const Op& op, Value identity) {
-    const auto fold_site = [&](const auto& site) { return fold(formula.at(site), op); };
-    return crew_.reduce(op, identity, [&] { return cells_.fold(identity, op, fold_site); });
+    const auto share = [&](const auto& site) { return fold_site(formula, site, op); };
+    return crew_.reduce(op, identity, [&] { return cells_.fold(identity, op, share); });
   }
 
   template <class Formula> __device__ __forceinline__ Value sum(const Formula& formula) {
-    return reduce(formula, Sum{}, 0);
+    return reduce(formula, UnfusedSum{}, 0);
   }
 
   template <class Formula> __device__ __forceinline__ Value mean(const Formula& formula) {
@@ -80,9 +110,21 @@ template <class T, class Cells, class Crew> class Row {
     return rest == rest ? fma(rest, inverse_cols_, rough) : rough;
   }
 
-  /// A NaN wins.
+  /// A NaN wins, and 0 is above -0.
   template <class Formula> __device__ __forceinline__ Value max(const Formula& formula) {
     return reduce(formula, Max{}, lowest<Value>());
+  }
+
+  /// `usual`, or where `is_needed`, what `again()` gives: a slow path for rare rows. `again` may
+  /// reduce any fixed number of times, and may be run for a row that does not need it. Call this
+  /// after the declared reductions, with a condition that follows from their results.
+  template <class Result, class Again>
+  __device__ __forceinline__ Result refine(bool is_needed, Result usual, const Again& again) {
+    if (__builtin_expect(crew_.refines(is_needed, cells_), false)) {
+      const Result refined = again();
+      if (is_needed) usual = refined;
+    }
+    return usual;
   }
 
   /// Writes the row of `y`.
@@ -103,7 +145,7 @@ template <class T, class Cells, class Crew> class Row {
     return Expression<remove_const_t<decltype(other)>>{other};
   }
 
-  const Cells& cells_;
+  Cells& cells_;
   Crew crew_;
   Line<const T> second_;
   size_t index_, cols_;

@@ -1,18 +1,22 @@
-// The pieces that a row is cut into.
+// The pieces that a row is cut into. It is reduced in packs that start at column 0, wherever that
+// lies in memory, so no address sets the order of a sum.
 #pragma once
 
 #include "../operators.hpp"
-#include "../tile/line.hpp"
+#include "../tile/run.hpp"
 
 namespace tilekit::detail::rows {
 
-/// `N` neighbouring columns of the row. Unless `Aligned`, a pack has another on either side.
-template <class T, int N, bool Aligned = false> struct Site {
+/// What is known of a site's columns in the other rows that a formula reads.
+enum class Sides { aligned, with_margins, anywhere };
+
+/// `N` neighbouring columns of the row. One `with_margins` has another pack on either side.
+template <class T, int N, Sides Others = Sides::anywhere> struct Site {
   using Element = T;
   static constexpr int len = N;
 
   Pack<Wide<T>, N> values;
-  /// Its first, and that of any pack of the row, from which a loop's shifts are worked out once.
+  /// Its first, and that of any pack of its loop, from which the shifts are worked out once.
   int64_t col, phase;
 
   template <class U>
@@ -33,11 +37,11 @@ template <class T, int N, bool Aligned = false> struct Site {
   __device__ __forceinline__ Pack<Wide<T>, N> of(const Line<const T>& other, T absent) const {
     if constexpr (N == 1) {
       return {Wide<T>(other.data ? other[col] : absent)};
-    } else if constexpr (Aligned) {
+    } else if constexpr (Others == Sides::aligned) {
       uint4 word = bit_cast<uint4>(filled(absent));
       if (other.data) word = *reinterpret_cast<const uint4*>(other.data + col);
       return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
-    } else {
+    } else if constexpr (Others == Sides::with_margins) {
       // Three halves of a pack need fewer selections than two whole ones.
       const unsigned offset = misalignment(other.data + phase, 8);
       const auto* halves = reinterpret_cast<const uint2*>(other.data - offset / sizeof(T) + col);
@@ -46,6 +50,10 @@ template <class T, int N, bool Aligned = false> struct Site {
       if (other.data) a = halves[0], b = halves[1], c = halves[2];
       const uint4 word =
           shift_down(make_uint4(a.x, a.y, b.x, b.y), make_uint4(c.x, c.y, 0, 0), offset);
+      return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
+    } else {
+      uint4 word = bit_cast<uint4>(filled(absent));
+      if (other.data) word = bit_cast<uint4>(load_run<N>(other, col));
       return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
     }
   }
@@ -76,33 +84,23 @@ template <class T> struct Lines {
 
   template <int N>
   static __device__ __forceinline__ Pack<T, N> at(const Line<const T>& from, int64_t col) {
-    const T* const first = N == 1 ? &from[col] : from.data + col;
-    if (N == 1 || misalignment(first, max_pack_bytes) == 0) return load_pack<N>(first);
-    return load_pack_unaligned<N>(first);
+    if constexpr (N == 1) {
+      return {from[col]};
+    } else {
+      return load_run<N>(from, col);
+    }
   }
 };
 
-/// A stretch of a row: aligned packs of `y` from `body` to `tail`, and single elements around.
+/// The columns from `start` to `end`.
 template <class Index> struct Stretch {
-  Index start, body, tail, end;
+  Index start, end;
 
-  /// The `part`th of the stretches of `packs` packs. Unless `Aligned`, the first and the last get
-  /// the row's odd ends, with a pack's margin for other operands to be read in shifted words.
-  template <int N, bool Aligned, class T>
-  static __device__ __forceinline__ Stretch of(const Line<T>& y, Index part, Index parts,
-                                               Index packs) {
-    const Index len = Index(y.len);
-    const Index head = Aligned ? 0 : min(len, Index(N + (-y.template lead<N>() & (N - 1))));
-    const Index last = Aligned ? len : head + max(Index(0), Index((len - head - N) & -N));
-    const Index body = min(last, head + part * packs * N), tail = min(last, body + packs * N);
-    return {part == 0 ? 0 : body, body, tail, part == parts - 1 ? len : tail};
-  }
-
-  __device__ __forceinline__ Index loose() const { return body - start + end - tail; }
-
-  /// The column of the `i`th single element.
-  __device__ __forceinline__ Index loose_col(Index i) const {
-    return start + i < body ? start + i : start + i - body + tail;
+  /// The `part`th of the stretches of `part_len` columns. The last also gets the row's odd end.
+  static __device__ __forceinline__ Stretch of(Index cols, Index part, Index parts,
+                                               Index part_len) {
+    const Index start = min(cols, part * part_len);
+    return {start, part == parts - 1 ? cols : min(cols, start + part_len)};
   }
 };
 

@@ -71,7 +71,6 @@ pub fn on_every_variant<T>(test: impl Fn(&mut Case<'_>, RowCase) -> Outcome) {
                 && std::env::var("CUDA_FORCE_PTX_JIT").ok().as_deref() != Some("1")
         }
         "few" | "flat" | "resident" => device.id != "cpu",
-        "split" => device.multiprocessors > 1,
         _ => true,
     };
     in_turn(Property::new().variants_due(is_due), &cases, |case, drawn| test(case, drawn.clone()));

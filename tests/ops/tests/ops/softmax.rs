@@ -110,6 +110,28 @@ fn a_subnormal_share_is_kept_in_f32() {
     });
 }
 
+for_types!(the_logarithm_of_a_share_near_one_keeps_its_digits: f32 f64 bf16);
+fn the_logarithm_of_a_share_near_one_keeps_its_digits<T: Float>() {
+    // The last has two peaks.
+    for (cols, gap, peaks) in [(2, 17.0, 1), (1001, 60.0, 1), (9000, 30.0, 1), (300, 17.0, 2)] {
+        let others = Real::from(-gap) * 1.0;
+        let rest = (peaks..cols).map(|_| others.exp()).sum::<Real>() + (peaks - 1) as f64;
+        let log = rest.apply(f64::ln_1p, 4.0);
+        let is_peak = |col: usize| col == cols - 1 || (peaks == 2 && col == 0);
+        let row = Vec::from_iter((0..cols).map(|col| float(if is_peak(col) { 0.0 } else { -gap })));
+        with_any_variants().example(|case| {
+            let x = case.input::<T>("x", packed([cols]), Values::given(&row[..]));
+            let y = case.output::<T>("y", packed([cols]), |at| x.at(at) - log);
+            let logs = case.output::<T::Wide>("log_sum_exp", packed([1]), |_| log);
+            case.launch::<Softmax<T>>(|on| {
+                SoftmaxArgs::new(on.view(&x), on.view_mut(&y))
+                    .log()
+                    .log_sum_exp(on.slice_mut(&logs))
+            })
+        });
+    }
+}
+
 #[test]
 fn any_number_of_empty_rows_is_no_work() -> Result<()> {
     let (x, mut y, shape) = ([0f32; 0], [0f32; 0], [1 << 40, 0]);
