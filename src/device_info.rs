@@ -36,7 +36,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// Whose driver runs it.
     pub platform: Platform,
-    /// The instruction set: `sm_90` or `gfx942`; for a CPU device, its `id`.
+    /// The instruction set: `sm_90` or `gfx942`; for a CPU device, its `id`, or the one that it poses as.
     pub arch: String,
     /// The driver's version, for people to read.
     pub driver: String,
@@ -71,6 +71,11 @@ impl DeviceInfo {
     #[allow(dead_code, reason = "only the op families use it")]
     pub(crate) fn is_plain_cpu(&self) -> bool {
         self.platform == Platform::Cpu && !self.checked
+    }
+
+    /// Whether this is a checked device that emulates a card's own instructions.
+    pub(crate) fn poses_as_card(&self) -> bool {
+        self.checked && self.arch != self.id
     }
 
     /// A line of `blocks` blocks, or the longest that the device takes: for grid-stride loops.

@@ -7,7 +7,7 @@ use crate::device_info::Platform;
 pub struct Image<'a> {
     /// Whose driver loads it.
     pub platform: Platform,
-    /// `sm_90a`, `gfx942`, `cpu`, `cpu-checked` or `cpu-checked-wave64`.
+    /// `sm_90a`, `gfx942`, or a CPU device's name.
     pub arch: &'a str,
     /// A fatbin, an AMD code object or a shared library, aligned to 8 bytes or more.
     pub bytes: &'a [u8],

@@ -7,6 +7,7 @@ pub mod allocations;
 pub mod case;
 pub mod data;
 pub mod families;
+pub mod forced;
 pub mod peers;
 pub mod plan;
 pub mod race;

@@ -183,11 +183,11 @@ template <class T> struct ScanTiles {
     if (is_whole && x.stride == 1 && x.template lead<N>() == 0) {
 #pragma unroll 1
       for (int k = 0; k < K; ++k)
-        tilekit::detail::copy_async(slots + k * wave_size, x.data + first + k * step);
-      tilekit::detail::await_copies();
+        tilekit::copy_async(slots + k * wave_size, x.data + first + k * step);
+      tilekit::await_copies();
     } else if (is_whole && x.stride == 1) {
       staged.fetch(x.data);
-      tilekit::detail::await_copies();
+      tilekit::await_copies();
       __syncthreads();
       staged.realign(threads * K, [&](int i) { return staged.fetched(x.data, i); });
     } else {

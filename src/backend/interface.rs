@@ -105,8 +105,20 @@ pub struct TensorMapFields {
     pub tile: [u32; TENSOR_MAP_AXES],
 }
 
+impl TensorMapFields {
+    /// The width of the swizzle, which is that of a tile's row; or 0 for none.
+    pub fn swizzle_bytes(&self) -> u32 {
+        match self.tile[0] * self.element_size as u32 {
+            bytes @ (32 | 64 | 128) => bytes,
+            _ => 0,
+        }
+    }
+}
+
 pub fn no_tensor_maps(device: &DeviceInfo) -> Error {
-    Error::unsupported(format!("a tensor map needs an NVIDIA card of sm_90 or later, not {device}"))
+    Error::unsupported(format!(
+        "a tensor map needs an NVIDIA card of sm_90 or later, or cpu-checked-sm90, not {device}"
+    ))
 }
 
 /// Which sides of a copy are device memory.

@@ -7,7 +7,7 @@ use crate::device_info::Platform;
 use crate::error::{Error, Result};
 
 /// The CPU devices, in the order of their ordinals.
-const CPU_NAMES: [&str; 3] = ["cpu", "cpu-checked", "cpu-checked-wave64"];
+const CPU_NAMES: [&str; 4] = ["cpu", "cpu-checked", "cpu-checked-wave64", "cpu-checked-sm90"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct DeviceName {

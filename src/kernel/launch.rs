@@ -1,51 +1,11 @@
 //! What every op can do: be launched on a stream, or run on host data.
 
-use std::fmt;
-
-use super::OpArgs;
 use super::run::{self, Running};
+use super::{OpArgs, Variant};
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::runtime::{Device, Stream};
-
-/// One of an op's ways of doing its work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Variant {
-    name: &'static str,
-    portable: bool,
-}
-
-impl Variant {
-    /// The only variant of an op that has one.
-    pub const DEFAULT: Self = Self::portable("default");
-
-    /// A variant that runs on every device, the checked ones included.
-    pub const fn portable(name: &'static str) -> Self {
-        Self { name, portable: true }
-    }
-
-    /// A variant that needs one architecture's own features. Checked devices never get it.
-    pub const fn specialized(name: &'static str) -> Self {
-        Self { name, portable: false }
-    }
-
-    /// Its name, which is unique within the op.
-    pub const fn name(self) -> &'static str {
-        self.name
-    }
-
-    /// Whether it runs on every device.
-    pub const fn is_portable(self) -> bool {
-        self.portable
-    }
-}
-
-impl fmt::Display for Variant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
-    }
-}
 
 /// An op: work that is queued by [`launch`](Self::launch), or done on host data by
 /// [`run`](Self::run).
@@ -74,6 +34,12 @@ pub trait Launch {
     /// asks whether its kernel [`is_available`](super::LaunchPolicy::is_available).
     fn applies(_variant: Variant, _args: &Self::Arguments<'_>, _device: &Device) -> bool {
         true
+    }
+
+    /// For these checked arguments, each way to fix the choices that the variants leave to the op's
+    /// rule. [`enqueue`](Self::enqueue) may then get any of them. By default there is none.
+    fn configure(_args: &Self::Arguments<'_>, _device: &Device) -> Vec<Variant> {
+        Vec::new()
     }
 
     /// The name that errors give: by default the type's.
@@ -111,7 +77,13 @@ pub trait Launch {
         Ok(usable::<Self>(args, device).collect())
     }
 
-    /// Launches one of the [`variants`](Self::variants).
+    /// The [`configured`](Variant::configured) variants that can take these arguments on this device.
+    fn configurations(device: &Device, args: &Self::Arguments<'_>) -> Result<Vec<Variant>> {
+        Self::check_arguments(args).map_err(|error| error.in_op(Self::op_name()))?;
+        Ok(configurations::<Self>(args, device).collect())
+    }
+
+    /// Launches one of the [`variants`](Self::variants) or [`configurations`](Self::configurations).
     fn launch_variant(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
         launch::<Self>(stream, args, Some(variant)).map_err(|error| error.in_op(Self::op_name()))
     }
@@ -151,8 +123,15 @@ fn usable<L: Launch + ?Sized>(
     args: &L::Arguments<'_>,
     device: &Device,
 ) -> impl Iterator<Item = Variant> {
-    let allowed = |variant: &Variant| variant.portable || !device.info().checked;
+    let allowed = |variant: &Variant| variant.can_run_on(device.info());
     L::VARIANTS.iter().copied().filter(allowed).filter(|&variant| L::applies(variant, args, device))
+}
+
+fn configurations<L: Launch + ?Sized>(
+    args: &L::Arguments<'_>,
+    device: &Device,
+) -> impl Iterator<Item = Variant> {
+    L::configure(args, device).into_iter().filter(|variant| variant.can_run_on(device.info()))
 }
 
 #[inline]
@@ -165,11 +144,20 @@ fn launch<L: Launch + ?Sized>(
     // Here, so that errors use the op's own names and none of its kernels has run.
     args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
     let device = stream.device();
-    let chosen = usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant));
+    let chosen = match forced {
+        Some(it) if it.is_configured() => configurations::<L>(&args, device).find(|&own| own == it),
+        _ => usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant)),
+    };
     match (chosen, forced) {
         (Some(variant), _) => L::enqueue(stream, args, variant),
         (None, None) => {
             Err(Error::unsupported(format!("no variant takes these arguments on {device}")))
+        }
+        (None, Some(forced)) if forced.is_configured() => {
+            let problem = format!(
+                "is `{forced}`, which is not among the `configurations` of these arguments on {device}"
+            );
+            Err(Error::invalid_argument("variant", problem))
         }
         (None, Some(forced)) => {
             let usable: Vec<_> = usable::<L>(&args, device).map(Variant::name).collect();

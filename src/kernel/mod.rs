@@ -7,10 +7,11 @@ pub(crate) mod limits;
 mod policy;
 mod run;
 mod tiled;
+mod variant;
 
 pub use args::{KernelArgs, OpArgs};
 pub use compiled::{Compiled, Functor};
-pub use launch::{Launch, Variant};
+pub use launch::Launch;
 pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
 pub use run::Running;
 pub use tiled::TiledKernel;
@@ -19,3 +20,4 @@ pub(crate) use tiled::launch as launch_borrowed;
 pub(crate) use tiled::launch_loaded;
 #[cfg(feature = "norm")]
 pub(crate) use tiled::load;
+pub use variant::Variant;

@@ -33,7 +33,7 @@ static OPEN_DEVICES: Mutex<Vec<(DeviceName, Weak<DeviceState>)>> = Mutex::new(Ve
 
 impl Device {
     /// Opens a device by name: `cuda`, `cuda:N`, `rocm`, `rocm:N`, `cpu`, and with the feature
-    /// `testing`, `cpu-checked` or `cpu-checked-wave64`.
+    /// `testing`, `cpu-checked`, `cpu-checked-wave64` or `cpu-checked-sm90`.
     pub fn open(name: &str) -> Result<Self> {
         Self::open_named(name.parse()?)
     }

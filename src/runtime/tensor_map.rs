@@ -6,11 +6,11 @@ use super::{Lowering, Region, View, ViewMut};
 use crate::backend::{TENSOR_MAP_AXES, TensorMapFields};
 use crate::error::{Error, Result};
 
-/// A view and the shape of its tiles, for the tensor copies of sm_90 and later cards to read. In C++
+/// A view and the shape of its tiles, for TMA on sm_90 and later cards to read. In C++
 /// it is `tilekit::TensorMap<T>`.
 ///
 /// A tile whose rows are 32, 64 or 128 bytes lands in shared memory with the swizzle of that width.
-/// A launch on any other device is an error.
+/// A launch on any other device but `cpu-checked-sm90` is an error.
 #[derive(Debug, Clone, Copy)]
 pub struct TensorMap<'a, T> {
     view: View<'a, T>,

@@ -12,7 +12,7 @@ use super::{Array, Input, Memory, Output, Placement, Reference, Values};
 use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
-use crate::kernel::{Geometry, Launch, LaunchPolicy, TiledKernel};
+use crate::kernel::{Geometry, Launch, LaunchPolicy, TiledKernel, Variant};
 use crate::runtime::{Device, Stream};
 
 /// How a case went. `?` turns any error into a failure, and proptest's `prop_assert!` and
@@ -146,6 +146,28 @@ impl<'a> Case<'a> {
             for variant in L::VARIANTS {
                 let exercised = does_work && usable.contains(variant);
                 self.rig.coverage.borrow_mut().note(&op, *variant, device, exercised);
+            }
+        }
+        Ok(())
+    }
+
+    /// On each device, launches those of the op's [`configurations`](Launch::configurations) that
+    /// are `wanted`.
+    pub fn launch_configurations<L: Launch>(
+        &self,
+        mut wanted: impl FnMut(Variant) -> bool,
+        arguments: impl for<'m> Fn(&Memory<'m>) -> L::Arguments<'m>,
+    ) -> Outcome {
+        for stream in &self.rig.streams {
+            let uploads = self.operands.iter().map(|operand| operand.upload(stream));
+            let mut buffers = uploads.collect::<Result<Vec<_>>>()?;
+            let all = L::configurations(stream.device(), &arguments(&Memory::new(&mut buffers)))?;
+            for variant in all.into_iter().filter(|&variant| wanted(variant)) {
+                self.attempt(
+                    stream,
+                    &format!("{} as `{variant}`", L::op_name()),
+                    &mut |memory, _| L::launch_variant(stream, arguments(memory), variant),
+                )?;
             }
         }
         Ok(())

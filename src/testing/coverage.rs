@@ -39,7 +39,7 @@ impl Coverage {
         if !self.compared {
             return Some("no case launched anything with an output element to compare".into());
         }
-        let can_run = |it: &&Entry| it.variant.is_portable() || !it.device.info().checked;
+        let can_run = |it: &&Entry| it.variant.can_run_on(it.device.info());
         let missed = (self.entries.iter().filter(can_run))
             .filter(|it| !it.exercised && is_due(it.variant, it.device.info()))
             .map(|it| format!("\n  `{}` of {} on {}", it.variant, it.op, it.device.info().id))

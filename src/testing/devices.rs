@@ -7,7 +7,7 @@ use crate::device_info::Platform;
 use crate::error::Result;
 use crate::runtime::Device;
 
-/// The device that `TILEKIT_DEVICE` names; else both checked devices, the CPU and every GPU that the
+/// The device that `TILEKIT_DEVICE` names; else the checked devices, the CPU and every GPU that the
 /// build has code for. The checked ones come first, as they stop a wrong kernel before it does harm.
 ///
 /// # Panics
@@ -26,7 +26,9 @@ fn find() -> Result<Vec<Device>> {
     if selection.requested {
         return Ok(vec![selection.device]);
     }
-    let cpus = ["cpu-checked", "cpu-checked-wave64", "cpu"].into_iter().map(Device::open);
+    let cpus = ["cpu-checked", "cpu-checked-wave64", "cpu-checked-sm90", "cpu"]
+        .into_iter()
+        .map(Device::open);
     let mut devices = cpus.collect::<Result<Vec<_>>>()?;
     for platform in [Platform::Cuda, Platform::Rocm] {
         for ordinal in 0..backend::count(platform).unwrap_or(0) {

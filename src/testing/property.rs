@@ -29,7 +29,9 @@ pub struct Property {
 
 impl Default for Property {
     fn default() -> Self {
-        Self { cases: 32, seed: 0, devices: None, is_due: Box::new(|_, _| true) }
+        let is_due =
+            |variant: Variant, device: &DeviceInfo| variant.is_portable() || !device.checked;
+        Self { cases: 32, seed: 0, devices: None, is_due: Box::new(is_due) }
     }
 }
 
@@ -55,8 +57,8 @@ impl Property {
     }
 
     /// Says which variants must be exercised on which device, such as one for Hopper only where
-    /// `device.arch == "sm_90"`. By default every variant is due everywhere, except that checked
-    /// devices take only portable ones. A variant that is not due is still tested where it applies.
+    /// `device.arch == "sm_90"`, as on `cpu-checked-sm90`. By default every variant is due everywhere,
+    /// but on checked devices only the portable ones. A variant that is not due is still tested where it applies.
     pub fn variants_due(self, is_due: impl Fn(Variant, &DeviceInfo) -> bool + 'static) -> Self {
         Self { is_due: Box::new(is_due), ..self }
     }

@@ -14,7 +14,7 @@ use crate::runtime::{Device, Guard, Region, Stream};
 pub enum Choice {
     /// As a plain launch does it.
     Default,
-    /// Another variant of a composite op.
+    /// Another variant of a composite op, or a configuration of one.
     Variant(Variant),
     /// Another block of a kernel.
     Block(Dim3),
@@ -22,8 +22,14 @@ pub enum Choice {
 
 impl Choice {
     /// The default first.
-    pub(super) fn all<L: Launch>(device: &Device, args: &L::Arguments<'_>) -> Result<Vec<Self>> {
-        let variants = L::variants(device, args)?.into_iter().skip(1).map(Self::Variant);
+    pub(super) fn all<L: Launch>(
+        device: &Device,
+        args: &L::Arguments<'_>,
+        configurations: bool,
+    ) -> Result<Vec<Self>> {
+        let configured = if configurations { L::configurations(device, args)? } else { Vec::new() };
+        let variants =
+            L::variants(device, args)?.into_iter().skip(1).chain(configured).map(Self::Variant);
         let blocks = L::other_blocks(device, args).into_iter().map(Self::Block);
         Ok([Self::Default].into_iter().chain(variants).chain(blocks).collect())
     }
@@ -32,6 +38,9 @@ impl Choice {
     pub(super) fn applies<L: Launch>(self, device: &Device, args: &L::Arguments<'_>) -> bool {
         match self {
             Self::Default => true,
+            Self::Variant(variant) if variant.is_configured() => {
+                L::configurations(device, args).is_ok_and(|it| it.contains(&variant))
+            }
             Self::Variant(variant) => {
                 L::variants(device, args).is_ok_and(|it| it.contains(&variant))
             }
@@ -86,7 +95,7 @@ impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => f.pad("default"),
-            Self::Variant(variant) => f.pad(variant.name()),
+            Self::Variant(variant) => f.pad(&variant.to_string()),
             Self::Block(block) => f.pad(&format!("block({block})")),
         }
     }

@@ -21,6 +21,7 @@ pub struct Rules {
     pub timer: Timer,
     pub tolerance: Option<f64>,
     pub progress: bool,
+    pub configurations: bool,
 }
 
 /// What the outputs hold before a launch. An output may hold the right answer already, which
@@ -44,7 +45,7 @@ pub fn hold<L: Launch>(
     args: &L::Arguments<'_>,
     rules: Rules,
 ) -> Result<Vec<Candidate>> {
-    let choices = Choice::all::<L>(stream.device(), args)?;
+    let choices = Choice::all::<L>(stream.device(), args, rules.configurations)?;
     args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
     let regions = regions(args);
     let _guard = Guard::of_arguments(&regions);

@@ -21,7 +21,7 @@ impl Entry {
     pub fn new(key: Key, code: u64, choice: Choice) -> Self {
         let (variant, block) = match choice {
             Choice::Default => (None, None),
-            Choice::Variant(variant) => (Some(variant.name().into()), None),
+            Choice::Variant(variant) => (Some(variant.to_string()), None),
             Choice::Block(block) => (None, Some(block.axes())),
         };
         Self { key, code: format!("{code:016x}"), variant, block }
@@ -31,7 +31,7 @@ impl Entry {
     pub fn choice(&self, variants: &[Variant]) -> Option<Choice> {
         match (&self.variant, self.block) {
             (Some(name), _) => {
-                variants.iter().find(|it| it.name() == name).copied().map(Choice::Variant)
+                variants.iter().find(|it| it.to_string() == *name).copied().map(Choice::Variant)
             }
             (None, Some([x, y, z])) => Some(Choice::Block(Dim3::xyz(x, y, z))),
             (None, None) => Some(Choice::Default),

@@ -52,7 +52,12 @@ impl Tuner {
 
     /// With no file.
     pub fn in_memory() -> Self {
-        let rules = Rules { timer: Timer::new().samples(7), tolerance: None, progress: true };
+        let rules = Rules {
+            timer: Timer::new().samples(7),
+            tolerance: None,
+            progress: true,
+            configurations: false,
+        };
         Self { path: None, rules, winners: RwLock::default() }
     }
 
@@ -66,6 +71,13 @@ impl Tuner {
     /// element's size plus the median size. Other types must match exactly.
     pub fn tolerance(mut self, share: f64) -> Self {
         self.rules.tolerance = Some(share);
+        self
+    }
+
+    /// Whether to try each of an op's [`configurations`](Launch::configurations) too, of which a
+    /// product may have hundreds. By default it does not.
+    pub fn configurations(mut self, tried: bool) -> Self {
+        self.rules.configurations = tried;
         self
     }
 
@@ -109,7 +121,8 @@ impl Tuner {
             Some(Winner::Current(choice)) => return Ok(Some(*choice).filter(applies)),
             Some(Winner::Stored(entry)) => entry.clone(),
         };
-        let Some(choice) = entry.choice(L::VARIANTS).filter(applies) else { return Ok(None) };
+        let known = [L::VARIANTS, &L::configurations(stream.device(), args)?].concat();
+        let Some(choice) = entry.choice(&known).filter(applies) else { return Ok(None) };
         if Entry::new(key.clone(), choice.code::<L>(stream, args), choice).code != entry.code {
             log::info!("{} has changed since it was tuned for {}", key.op, key.class);
             self.winners.write().remove(&key);

@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use tilekit::ops::{Attention, AttentionArgs, Causal};
-use tilekit::{Buffer, Float, Launch, Variant, bf16, f16};
+use tilekit::{Buffer, Float, Launch, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;
 use crate::data::{self, Number};
+use crate::forced::Forced;
 use crate::peers::torch::{Mode, Program};
 use crate::plan::Plan;
 use crate::race::Bench;
@@ -16,7 +17,17 @@ use crate::results::Measured;
 pub const FAMILY: Family = Family {
     ops: &[Op {
         name: "attention",
-        options: &["causal", "decode", "kv-heads=", "portable"],
+        options: &[
+            "causal",
+            "decode",
+            "kv-heads=",
+            "portable",
+            "hopper",
+            "m=",
+            "n=",
+            "stages=",
+            "split=",
+        ],
         plan: typed!(plan, f32 | f16 | bf16),
     }],
     cases: &[
@@ -56,7 +67,7 @@ struct Problem {
     q: [usize; 4],
     k: [usize; 4],
     is_causal: bool,
-    is_portable: bool,
+    forced: Forced,
 }
 
 fn count(shape: [usize; 4]) -> usize {
@@ -70,7 +81,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let q = [batch, heads, if case.has("decode") { 1 } else { keys }, width];
     // The one query of a decoding step is the last, and sees every key.
     let (k, is_causal) = ([batch, key_heads, keys, width], case.has("causal") && q[2] > 1);
-    let problem = Problem { q, k, is_causal, is_portable: case.has("portable") };
+    let problem = Problem { q, k, is_causal, forced: Forced::of(case)? };
     let modes: &[_] =
         if size_of::<T>() == 2 { &[Mode::Cudnn, Mode::Flash] } else { &[Mode::Eager] };
     let program = Program::new(format!("attention(q, k, v, bool({}))", u8::from(is_causal)), modes);
@@ -89,17 +100,17 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
         data::random(count(k_shape))?,
     ];
     let (q, k, v) = (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
+    let (q, k, v) = (q.view(q_shape)?, k.view(k_shape)?, v.view(k_shape)?);
+    let forced = problem.forced.choose::<Attention<T>>(
+        stream.device(),
+        &AttentionArgs::new(q, k, v, stream.scratch(q.len())?.view_mut(q_shape)?),
+    )?;
     let launch = |out: &mut Buffer<T>| {
-        let args = AttentionArgs::new(
-            q.view(q_shape)?,
-            k.view(k_shape)?,
-            v.view(k_shape)?,
-            out.view_mut(q_shape)?,
-        );
+        let args = AttentionArgs::new(q, k, v, out.view_mut(q_shape)?);
         let args = if problem.is_causal { args.causal(Causal::TopLeft) } else { args };
-        match problem.is_portable {
-            true => Attention::launch_variant(stream, args, Variant::portable("portable")),
-            false => Attention::launch(stream, args),
+        match forced {
+            Some(variant) => Attention::launch_variant(stream, args, variant),
+            None => Attention::launch(stream, args),
         }
     };
     let check = |out: &[T]| check(problem, &host, out);

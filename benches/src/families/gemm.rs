@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use tilekit::ops::{Activation, Gemm, GemmArgs};
-use tilekit::{Buffer, Float, Launch, Variant, bf16, f16};
+use tilekit::{Buffer, Float, Launch, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;
 use crate::data::{self, Number};
+use crate::forced::Forced;
 use crate::peers::cublas::Product;
 use crate::peers::torch::{Mode, Program};
 use crate::plan::Plan;
@@ -21,7 +22,19 @@ macro_rules! in_bf16 {
 pub const FAMILY: Family = Family {
     ops: &[Op {
         name: "gemm",
-        options: &["nn", "bias-gelu", "portable", "hopper"],
+        options: &[
+            "nn",
+            "bias-gelu",
+            "portable",
+            "hopper",
+            "few", "checked",
+            "m=",
+            "n=",
+            "stages=",
+            "cluster-m=",
+            "cluster-n=",
+            "split=",
+        ],
         plan: typed!(plan, f32 | f64 | f16 | bf16),
     }],
     cases: &[
@@ -43,6 +56,7 @@ pub const FAMILY: Family = Family {
                 "gemm/f64/4096x4096x4096",
             ],
         ),
+        ("latency", &["gemm/bf16/256x256x256/hopper,checked"]),
         (
             "shapes",
             in_bf16!(
@@ -66,7 +80,7 @@ pub const FAMILY: Family = Family {
 struct Options {
     b_is_k_by_n: bool,
     bias_gelu: bool,
-    forced: Option<Variant>,
+    forced: Forced,
 }
 
 fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
@@ -74,12 +88,13 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let options = Options {
         b_is_k_by_n: case.has("nn"),
         bias_gelu: case.has("bias-gelu"),
-        forced: [Variant::portable("portable"), Variant::specialized("hopper")]
-            .into_iter()
-            .find(|variant| case.has(variant.name())),
+        forced: Forced::of(case)?,
     };
     let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
     let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
+    if case.has("checked") {
+        return Ok(plan.on("cpu-checked-sm90"));
+    }
     // Compiled PyTorch calls cuBLAS as it is, unless it can gain by padding.
     if sizes[1..].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
         return Ok(plan);
@@ -98,13 +113,18 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
     let host = [data::random::<T>(m * k)?, data::random(n * k)?, data::random(n)?];
     let (a, b, bias) =
         (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
+    let (a, b) =
+        (a.view([m, k])?, if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() });
+    let forced = options.forced.choose::<Gemm<T>>(
+        stream.device(),
+        &GemmArgs::new(a, b, stream.scratch(m * n)?.view_mut([m, n])?),
+    )?;
     let launch = |c: &mut Buffer<T>| {
-        let b = if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() };
-        let mut args = GemmArgs::new(a.view([m, k])?, b, c.view_mut([m, n])?);
+        let mut args = GemmArgs::new(a, b, c.view_mut([m, n])?);
         if options.bias_gelu {
             args = args.bias(&bias).activation(Activation::GeluTanh);
         }
-        match options.forced {
+        match forced {
             Some(variant) => Gemm::launch_variant(stream, args, variant),
             None => Gemm::launch(stream, args),
         }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tilekit_compile::includes::Includes;
 use tilekit_compile::{Cache, Compiler, Error as CompileError, Product, Unit};
+use tilekit_model::archs::POSING;
 
 use crate::build::Build;
 use crate::output::table::{self, Images};
@@ -71,6 +72,13 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
                 }
                 images.files.push((job.platform, arch.into(), Some(file)));
             }
+            Err(reason) if arch == POSING => {
+                let reason =
+                    format!("{POSING} cannot run it, as its C++ is for a card alone: {reason}");
+                println!("cargo::warning=`{}`: {reason}", program.owner.name);
+                images.missing.retain(|(platform, _)| *platform != job.platform);
+                images.missing.push((job.platform, reason));
+            }
             Err(_) if images.missing.iter().any(|(platform, _)| *platform == job.platform) => {}
             Err(reason) => {
                 let warning = reason.replace('\n', " ");
@@ -111,6 +119,11 @@ fn run(
         match cache.compile(job.compiler, job.unit, job.includes) {
             Ok(product) => Ok(Ok(product)),
             Err(CompileError::LeftOut(reason)) => Ok(Err(reason)),
+            // A kernel for NVIDIA's cards may have assembly, or their toolkit's headers.
+            Err(CompileError::Rejected { messages, .. }) if job.compiler.arch() == POSING => {
+                let is_error = |line: &&str| line.to_lowercase().contains("error");
+                Ok(Err(messages.lines().find(is_error).unwrap_or_default().into()))
+            }
             Err(error) => Err((job.number, job.compiler.arch().to_owned(), error)),
         }
     });
@@ -129,9 +142,12 @@ fn compilers_for<'a>(
     toolchain: &'a Toolchain,
     program: &Program<'_>,
 ) -> impl Iterator<Item = &'a dyn Compiler> {
-    let is_allowed = |compiler: &&dyn Compiler| {
+    let allows = |arch: &str| {
         let limits = [program.owner, program.kernel()];
-        limits.iter().all(|limited| toolchain.allows(&limited.archs, compiler.arch()))
+        limits.iter().all(|limited| toolchain.allows(&limited.archs, arch))
+    };
+    let is_allowed = move |compiler: &&dyn Compiler| {
+        allows(compiler.arch()) && !(compiler.arch() == POSING && allows("cpu-checked"))
     };
     toolchain.compilers.iter().map(Box::as_ref).filter(is_allowed)
 }
@@ -146,6 +162,7 @@ fn missing(build: &Build, program: &Program<'_>) -> Vec<(&'static str, String)> 
         let archs: BTreeSet<_> = archs.into_iter().flatten().map(String::as_str).collect();
         format!("its `archs` limit it to {}", Vec::from_iter(archs).join(", "))
     };
-    let lacking = build.toolchains.iter().filter(|t| compilers_for(t, program).next().is_none());
+    let lacks = |it: &&Toolchain| compilers_for(it, program).all(|only| only.arch() == POSING);
+    let lacking = build.toolchains.iter().filter(lacks);
     lacking.map(|toolchain| (toolchain.platform, reason(toolchain))).collect()
 }

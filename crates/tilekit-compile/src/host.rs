@@ -13,6 +13,8 @@ pub use self::tool::settings;
 use self::unit::Unit;
 use crate::{Compiler, Result, Settings, Workdir};
 
+const POSING: &str = "cpu-checked-sm90";
+
 const OBJECT: &str = "unit.o";
 const GLUE: &str = "glue.cpp";
 const WITH_ENTRIES: &str = "entries.cpp";
@@ -28,6 +30,8 @@ const COMMON_FLAGS: &[&str] = &[
     "-fno-threadsafe-statics",
     "-fno-lto",
     "-fno-sanitize=all",
+    // A large frame must not step over its stack's guard.
+    "-fstack-clash-protection",
     // Kernels read one type through pointers to another, and have no errno.
     "-fno-strict-aliasing",
     "-fno-math-errno",
@@ -56,10 +60,15 @@ const CHECKED_FLAGS: &[&str] = &[
     "-fno-builtin-memset",
 ];
 
-/// The compilers for `cpu` and, if asked, for `cpu-checked` and `cpu-checked-wave64`.
+/// The compilers for `cpu` and, if asked, for the checked devices.
 pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
     let tool = Tool::find()?;
-    let targets = [("cpu", false, 32), ("cpu-checked", true, 32), ("cpu-checked-wave64", true, 64)];
+    let targets = [
+        ("cpu", false, 32),
+        ("cpu-checked", true, 32),
+        ("cpu-checked-wave64", true, 64),
+        (POSING, true, 32),
+    ];
     let wanted = targets.into_iter().filter(|&(_, checked, _)| checked_too || !checked);
     Ok(wanted
         .map(|(arch, checked, wave_size)| {
@@ -110,6 +119,14 @@ impl Host {
                 &["-mllvm", "-tsan-distinguish-volatile"][..]
             } else {
                 &["--param=tsan-distinguish-volatile=1", "-Wno-tsan"]
+            });
+        }
+        if self.arch == POSING {
+            // The registers of a wgmma in flight are known by their place on the stack.
+            command.arg("-DTILEKIT_DETAIL_CPU_POSING").args(if clang {
+                &["-Xclang", "-disable-lifetime-markers"][..]
+            } else {
+                &["-fstack-reuse=none"]
             });
         }
         if self.checked {
@@ -198,8 +215,9 @@ impl Compiler for Host {
             let object = work.path.join(OBJECT);
             fs::write(&object, unit.with_red_zones(fs::read(&object)?))?;
         }
-        let wrapped: &[_] =
-            if self.checked { &["printf", "memcpy", "memmove", "memset"] } else { &["printf"] };
+        let copies = if self.checked { &["memcpy", "memmove", "memset"][..] } else { &[] };
+        let wrapped =
+            &[&["printf", "abort", "exit", "_exit", "_Exit", "quick_exit"], copies].concat();
         fs::write(work.path.join(GLUE), glue::source(&unit, self.arch, wrapped))?;
         let mut link = self.command();
         link.args(wrapped.iter().map(|name| format!("-Wl,--wrap={name}")));

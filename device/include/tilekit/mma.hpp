@@ -1,6 +1,7 @@
 // A small matrix product by one wave, on the target's matrix unit if it has one for the type.
 #pragma once
 
+#include "platform/matrix_moves.hpp"
 #include "platform/matrix_units.hpp"
 #include "tilekit.hpp"
 
@@ -41,15 +42,15 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
   }
 
   /// Whether `load_b_across` is there.
-  static constexpr bool loads_across = detail::has_matrix_loads && !is_plain;
+  static constexpr bool loads_across =
+      detail::has_matrix_loads && detail::is_same<Layout, layouts::MmaSync>;
 
   /// As `load_b`, of an operand whose packs lie along its columns.
   template <class At> static __device__ __forceinline__ Operand load_b_across(const At& at) {
     static_assert(loads_across);
     const int lane = lane_id();
     const Place corner = Layout::b(0, lane / 8 * 2);
-    return detail::bit_cast<Operand>(
-        detail::load_matrices<true>(at(corner.row, corner.col + lane % 8)));
+    return detail::bit_cast<Operand>(load_matrices<true>(at(corner.row, corner.col + lane % 8)));
   }
 
   /// `sum += a · bᵀ`.
@@ -69,10 +70,9 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
  private:
   template <bool IsA, class At> static __device__ __forceinline__ Operand load(const At& at) {
     const int lane = lane_id();
-    if constexpr (detail::has_matrix_loads && !is_plain) {
+    if constexpr (loads_across) {
       const Place corner = IsA ? Layout::a(0, lane / 8 * 2) : Layout::b(0, lane / 8 * 2);
-      return detail::bit_cast<Operand>(
-          detail::load_matrices(at(corner.row + lane % 8, corner.col)));
+      return detail::bit_cast<Operand>(load_matrices(at(corner.row + lane % 8, corner.col)));
     } else {
       Operand words;
 #pragma unroll

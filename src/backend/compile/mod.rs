@@ -102,6 +102,7 @@ impl Toolchain {
 fn own_arch(device: &DeviceInfo) -> String {
     match device.platform {
         Platform::Cuda => cuda::compiler::with_own_features(&device.arch),
-        Platform::Rocm | Platform::Cpu => device.arch.clone(),
+        Platform::Rocm => device.arch.clone(),
+        Platform::Cpu => device.id.clone(),
     }
 }

@@ -21,6 +21,9 @@ pub enum Reason {
     OutOfBounds,
     Misaligned,
     Refused,
+    Blocked,
+    Overflow,
+    Crash,
 }
 
 /// Why a thread hands control back. It lies on that thread's stack.
@@ -38,6 +41,32 @@ pub struct Wait {
     pub data: *mut c_void,
     pub text: *const c_char,
     pub file: *const c_char,
+}
+
+impl Wait {
+    /// Of a thread that cannot say where it is.
+    pub const fn nameless(reason: Reason, value: u64, address: usize) -> Self {
+        let (text, file, resolve) = (std::ptr::null(), std::ptr::null(), std::ptr::null());
+        let data = std::ptr::null_mut();
+        Self {
+            reason,
+            thread: 0,
+            block: 0,
+            pc: 0,
+            value,
+            address,
+            mask: 0,
+            resolve,
+            data,
+            text,
+            file,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_nameless(&self) -> bool {
+        self.pc == 0
+    }
 }
 
 pub type Resolve = unsafe extern "C" fn(lanes: *const *const Wait, present: u64);

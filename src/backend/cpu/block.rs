@@ -8,15 +8,13 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
-use parking_lot::Mutex;
-
 use super::abi::{Launch, Reason, Resolve, Run, Span, Tally, Wait};
+use super::crash::Watch;
 use super::failure::Failure;
-use super::fiber::{Fiber, Stacks};
+use super::fiber::Fiber;
 use super::observer::Observer;
 use super::stall::Stall;
-
-pub const MAX_THREADS: usize = 1024;
+use super::tools::{Loan, Wave};
 
 /// What the workers of one launch share.
 pub struct Job<'a> {
@@ -30,50 +28,25 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     /// # Safety
-    /// `run` is safe to call for every thread of `launch`, whose block is within [`MAX_THREADS`].
+    /// `run` is safe to call for every thread of `launch`, whose block is within the limits.
     pub unsafe fn new(run: Run, launch: &'a Launch, wave_size: u32) -> Self {
         Self { launch, run, wave_size, advancing: AtomicUsize::new(0), failure: OnceLock::new() }
     }
 }
 
-/// The lanes of one wave, as masks.
-#[derive(Clone, Copy, Default)]
-struct Wave {
-    returned: u64,
-    /// Lanes that exist and have not returned.
-    live: u64,
-    /// Lanes at a shuffle, vote or `__syncwarp`.
-    meeting: u64,
-    at_barrier: u64,
-    polling: u64,
-    ready: u64,
-}
-
-/// What is too dear to make for each launch. Between launches it holds no fiber.
-struct Tools {
-    stacks: Stacks,
-    fibers: [Option<Fiber>; MAX_THREADS],
-    /// Valid for each thread that has a fiber and is not running.
-    waits: [*const Wait; MAX_THREADS],
-    waves: [Wave; MAX_THREADS / 32],
-}
-
-// SAFETY: it changes threads only between launches, when it holds no fiber and its waits are stale.
-unsafe impl Send for Tools {}
-
-#[allow(clippy::vec_box, reason = "they are large, and move in and out")]
-static IDLE_TOOLS: Mutex<Vec<Box<Tools>>> = Mutex::new(Vec::new());
-
-/// One system thread's part in a launch.
+/// Runs one block at a time.
 pub struct Worker<'a> {
     job: &'a Job<'a>,
-    tools: std::mem::ManuallyDrop<Box<Tools>>,
-    stall: Stall<'a>,
+    watch: Watch,
+    tools: Loan,
+    pub stall: Stall<'a>,
     threads: u32,
     wave_count: usize,
-    block: u64,
+    pub block: u64,
     started: u32,
     live: u32,
+    /// Whether any thread has needed a stack of its own.
+    pub has_waited: bool,
     /// One bit for each wave that has a lane ready to run.
     ready_waves: u32,
     /// Of the barrier that is filling, with the thread that came first, and of the one before.
@@ -82,68 +55,52 @@ pub struct Worker<'a> {
     tally: Tally,
 }
 
-type Outcome = Result<(), String>;
+/// A failure is a sentence without its subject, the kernel.
+pub type Outcome<T = ()> = Result<T, String>;
 
 impl<'a> Worker<'a> {
-    pub fn hire(job: &'a Job<'a>) -> Self {
-        let tools = IDLE_TOOLS.lock().pop().unwrap_or_else(|| {
-            Box::new(Tools {
-                stacks: Stacks::default(),
-                fibers: [const { None }; MAX_THREADS],
-                waits: [std::ptr::null(); MAX_THREADS],
-                waves: [Wave::default(); MAX_THREADS / 32],
-            })
-        });
+    pub fn hire(job: &'a Job<'a>) -> Outcome<Self> {
         let threads = job.launch.block.count() as u32;
-        Self {
+        Ok(Self {
             job,
-            tools: std::mem::ManuallyDrop::new(tools),
+            watch: Watch::on_this_thread().map_err(no_stack)?,
+            tools: Loan::new(),
             stall: Stall::new(&job.advancing),
             threads,
             wave_count: threads.div_ceil(job.wave_size) as usize,
             block: 0,
             started: 0,
             live: 0,
+            has_waited: false,
             ready_waves: 0,
             filling: Tally::default(),
             first_at_barrier: 0,
             tally: Tally::default(),
-        }
+        })
     }
 
-    /// Runs blocks in order, and says whether all ended well. If not, the job has the failure.
-    pub fn run<O: Observer>(&mut self, blocks: Range<u64>, observer: &mut O) -> bool {
-        self.block = blocks.start;
-        while self.block < blocks.end && self.job.failure.get().is_none() {
-            if let Err(failure) = self.run_block(blocks.end, observer) {
-                self.job.failure.get_or_init(|| observer.finding().unwrap_or(failure));
-                let Tools { stacks, fibers, .. } = &mut **self.tools;
-                fibers.iter_mut().filter_map(Option::take).for_each(|fiber| stacks.give(fiber));
-            }
-            self.block += 1;
-        }
-        self.job.failure.get().is_none()
-    }
-
-    /// Finishes one block, after any number before `end_block` in which no thread waits.
-    fn run_block<O: Observer>(&mut self, end_block: u64, observer: &mut O) -> Outcome {
+    pub fn begin(&mut self, block: u64) {
         for wave in 0..self.wave_count {
             let live = self.lanes_of(wave, 0..self.threads);
             self.tools.waves[wave] = Wave { live, ..Wave::default() };
         }
-        (self.started, self.live) = (0, self.threads);
+        (self.block, self.started, self.live) = (block, 0, self.threads);
         self.stall.begin_block();
-        observer.begin_block();
+    }
+
+    /// Runs threads until none is ready, and says whether all have returned. Blocks in which no
+    /// thread waits lead on to the next, up to `end_block`.
+    pub fn advance<O: Observer>(&mut self, end_block: u64, observer: &mut O) -> Outcome<bool> {
         while self.live != 0 {
             if self.ready_waves != 0 {
                 self.resume_wave(observer)?;
             } else if self.started < self.threads {
                 self.start(end_block, observer)?;
             } else {
-                self.wake_pollers(observer)?;
+                return Ok(false);
             }
         }
-        observer.block_met()
+        Ok(true)
     }
 
     fn start<O: Observer>(&mut self, end_block: u64, observer: &mut O) -> Outcome {
@@ -154,19 +111,23 @@ impl<'a> Worker<'a> {
             first_thread: first,
             end_thread: if O::STRICT { first + 1 } else { self.threads },
         };
-        let stack = self.tools.stacks.take();
-        let stack =
-            stack.map_err(|error| format!("could not get a stack for a thread: {error}"))?;
-        // SAFETY: the job vouches for the launch, and `run` leaves no fiber behind.
+        let stack = self.tools.stacks.take().map_err(no_stack)?;
+        // SAFETY: the job vouches for the launch, and the drop leaves no fiber behind.
         let mut fiber = unsafe { Fiber::new(stack, self.job.run, self.job.launch, span) };
         observer.enter(first);
         // SAFETY: a wait lives until its fiber is resumed.
-        let Some(wait) = (unsafe { fiber.resume(self.tally).as_ref() }) else {
-            self.tools.stacks.give(fiber);
+        let Some(wait) = (unsafe { fiber.resume(self.tally, self.watch).as_ref() }) else {
+            self.tools.stacks.give(fiber.into_stack());
             (self.block, self.started) = (span.end_block - 1, span.end_thread);
             return self.retire(first..span.end_thread, observer);
         };
+        if wait.is_nameless() {
+            let failure = self.crashed(wait, O::STRICT.then_some(first), observer);
+            self.tools.stacks.give(fiber.into_stack());
+            return failure;
+        }
         self.tools.fibers[wait.thread as usize] = Some(fiber);
+        self.has_waited = true;
         (self.block, self.started) = (wait.block, wait.thread + 1);
         if first != wait.thread {
             self.retire(first..wait.thread, observer)?;
@@ -182,15 +143,18 @@ impl<'a> Worker<'a> {
         while lanes != 0 {
             let thread = wave * self.job.wave_size + lanes.trailing_zeros();
             lanes &= lanes - 1;
-            let tools = &mut **self.tools;
+            let tools = &mut *self.tools;
             let slot = &mut tools.fibers[thread as usize];
             let Some(fiber) = slot else { continue };
             observer.enter(thread);
             // SAFETY: a wait lives until its fiber is resumed.
-            if let Some(wait) = unsafe { fiber.resume(self.tally).as_ref() } {
+            if let Some(wait) = unsafe { fiber.resume(self.tally, self.watch).as_ref() } {
+                if wait.is_nameless() {
+                    return self.crashed(wait, Some(thread), observer);
+                }
                 self.park(wait, observer)?;
             } else if let Some(fiber) = slot.take() {
-                tools.stacks.give(fiber);
+                tools.stacks.give(fiber.into_stack());
                 self.retire(thread..thread + 1, observer)?;
             }
         }
@@ -200,7 +164,7 @@ impl<'a> Worker<'a> {
     fn park<O: Observer>(&mut self, wait: &Wait, observer: &mut O) -> Outcome {
         let wave = (wait.thread / self.job.wave_size) as usize;
         let lane = 1 << (wait.thread % self.job.wave_size);
-        let tools = &mut **self.tools;
+        let tools = &mut *self.tools;
         tools.waits[wait.thread as usize] = wait;
         match wait.reason {
             Reason::Barrier => {
@@ -229,12 +193,14 @@ impl<'a> Worker<'a> {
                 self.stall.poll(wait);
                 Ok(())
             }
+            Reason::Blocked => Ok(()),
             _ => self.fail(Failure::Stopped(wait), observer),
         }
     }
 
     /// These threads have returned, and nothing waits for them any more.
     fn retire<O: Observer>(&mut self, threads: Range<u32>, observer: &mut O) -> Outcome {
+        observer.end_thread()?;
         self.live -= threads.end - threads.start;
         self.stall.advance();
         let mut wave = (threads.start / self.job.wave_size) as usize;
@@ -315,24 +281,40 @@ impl<'a> Worker<'a> {
         absent
     }
 
-    /// Every thread has started and none is ready, so those that poll are the only hope.
-    fn wake_pollers<O: Observer>(&mut self, observer: &mut O) -> Outcome {
-        if let Some(failure) = self.job.failure.get() {
-            return Err(failure.clone());
+    /// Makes these lanes of each wave ready, which were blocked, and says whether there were any.
+    #[cfg(feature = "testing")]
+    pub fn unblock(&mut self, lanes: &[u64]) -> bool {
+        for (wave, &lanes) in lanes[..self.wave_count].iter().enumerate() {
+            self.tools.waves[wave].ready |= lanes;
+            self.ready_waves |= u32::from(lanes != 0) << wave;
         }
-        if let Some((_, poller)) = self.find(|wave| wave.polling) {
-            if self.stall.is_hopeless() {
-                return self.fail(Failure::EndlessSpin(poller), observer);
-            }
-            self.make_ready(|wave| &mut wave.polling);
-            return Ok(());
-        }
+        self.ready_waves != 0
+    }
+
+    /// Where each thread that has not returned waits. None is ready.
+    #[cfg(feature = "testing")]
+    pub fn waits(&self) -> impl Iterator<Item = &'a Wait> {
+        let is_parked = |&thread: &u32| self.tools.fibers[thread as usize].is_some();
+        (0..self.threads).filter(is_parked).map(|thread| self.wait_of(thread))
+    }
+
+    /// The first thread that polls.
+    pub fn poller(&self) -> Option<&'a Wait> {
+        self.find(|wave| wave.polling).map(|(_, poller)| poller)
+    }
+
+    pub fn wake_pollers(&mut self) {
+        self.make_ready(|wave| &mut wave.polling);
+    }
+
+    /// Says why no thread can go on, where each is at a barrier or a meeting of lanes.
+    pub fn deadlock(&self, observer: &impl Observer) -> String {
         // A barrier alone would have opened.
         let Some((wave, waiter)) = self.find(|wave| wave.meeting) else {
-            return Err("deadlocked".into());
+            return "deadlocked".into();
         };
         let absent = self.first_wait_of(wave, self.absentees(wave, waiter));
-        self.fail(Failure::Deadlock(waiter, absent), observer)
+        Failure::Deadlock(waiter, absent).describe(self.job.launch, observer)
     }
 
     fn make_ready(&mut self, lanes: fn(&mut Wave) -> &mut u64) {
@@ -366,6 +348,11 @@ impl<'a> Worker<'a> {
         unsafe { &*self.tools.waits[thread as usize] }
     }
 
+    /// A fiber that runs many threads cannot tell which of them it was.
+    fn crashed(&self, wait: &Wait, thread: Option<u32>, observer: &impl Observer) -> Outcome {
+        self.fail(Failure::Crashed(wait, thread.map(|thread| (self.block, thread))), observer)
+    }
+
     fn fail(&self, failure: Failure<'_>, observer: &impl Observer) -> Outcome {
         Err(failure.describe(self.job.launch, observer))
     }
@@ -373,7 +360,12 @@ impl<'a> Worker<'a> {
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        IDLE_TOOLS.lock().push(unsafe { std::mem::ManuallyDrop::take(&mut self.tools) });
+        if self.live != 0 {
+            self.tools.abandon_fibers();
+        }
     }
+}
+
+fn no_stack(error: std::io::Error) -> String {
+    format!("could not get a stack for a thread: {error}")
 }

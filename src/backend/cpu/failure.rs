@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::abi::{Launch, Reason, Wait};
+use super::abi::{Launch, Reason, STACK_SLOT_BYTES, Wait};
 use super::observer::Observer;
 use super::stall::PATIENCE;
 use crate::geometry::Dim3;
@@ -11,6 +11,8 @@ use crate::geometry::Dim3;
 pub enum Failure<'a> {
     /// The thread gave up, for its wait's reason.
     Stopped(&'a Wait),
+    /// A signal ended the thread, whose block and number may be known.
+    Crashed(&'a Wait, Option<(u64, u32)>),
     DifferentBarriers(&'a Wait, &'a Wait),
     /// The first waits for the second, which waits somewhere else.
     Deadlock(&'a Wait, &'a Wait),
@@ -48,6 +50,10 @@ impl Failure<'_> {
         };
         match *self {
             Self::Stopped(wait) => format!("{} {}", deed(wait, observer), at(wait)),
+            Self::Crashed(wait, None) => deed(wait, observer),
+            Self::Crashed(wait, Some((block, thread))) => {
+                format!("{} {}", deed(wait, observer), whereabouts(launch, block, thread, None))
+            }
             Self::DifferentBarriers(first, second) => format!(
                 "waits at different barriers: at one {}, and at another {}",
                 at(first),
@@ -71,7 +77,8 @@ impl Failure<'_> {
             }
             Self::EndlessSpin(wait) => format!(
                 "deadlocked: it polled {} for {} s with nothing left to change it, {}; \
-                 a block may wait only for earlier blocks",
+                 a block may wait only for one that has started, so take the blocks' order from an \
+                 atomic ticket",
                 observer.element(wait.address).unwrap_or("memory".into()),
                 PATIENCE.as_secs(),
                 at(wait)
@@ -80,7 +87,7 @@ impl Failure<'_> {
     }
 }
 
-fn meeting(wait: &Wait) -> String {
+pub fn meeting(wait: &Wait) -> String {
     match wait.reason {
         Reason::Shuffle => format!("a shuffle with the mask {:#x}", wait.mask),
         Reason::Vote if wait.resolve.is_null() => {
@@ -108,6 +115,16 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
             wait.value,
             wait.address as u64 % wait.value
         ),
+        Reason::Overflow => {
+            format!("overflowed a thread's stack of {} KiB", STACK_SLOT_BYTES >> 10)
+        }
+        Reason::Crash if wait.value == libc::SIGFPE as u64 => {
+            "overflowed a division, as the least integer over -1 does".into()
+        }
+        Reason::Crash if [libc::SIGSEGV, libc::SIGBUS].contains(&(wait.value as i32)) => {
+            format!("crashed on an access to the address {:#x}", wait.address)
+        }
+        Reason::Trap if !text.is_empty() => format!("called `{text}`"),
         _ => "trapped".into(),
     }
 }

@@ -4,15 +4,17 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::block::{Job, Worker};
-use super::crew;
+use super::block::{Job, Outcome, Worker};
+use super::failure::Failure;
 use super::module::Kernel;
 use super::observer::Unobserved;
+use super::stacks::Lease;
+use super::{crew, float_mode};
 
 /// Less work than this is done before a sleeping thread would have woken.
 const WORTH_SHARING: Duration = Duration::from_micros(60);
 
-/// Hands out blocks in order, so that the block that another waits for is always running or done.
+/// Hands out blocks in order.
 struct Queue {
     next: AtomicU64,
     end: u64,
@@ -36,30 +38,59 @@ pub fn run(job: &Job<'_>, kernel: &Kernel) {
     let queue = Queue { next: AtomicU64::new(0), end: job.launch.grid.count() };
     let block_threads = job.launch.block.count();
     // Works until there are no blocks or `budget` is spent.
-    let work = |budget: Duration| {
-        let (start, mut worker, mut blocks) = (Instant::now(), Worker::hire(job), 0);
+    let work = |budget: Duration| -> Outcome {
+        let (start, mut worker, mut blocks) = (Instant::now(), Worker::hire(job)?, 0);
         let mut spent = Duration::ZERO;
         while spent < budget
             && let Some(range) = queue.take()
         {
             blocks += range.end - range.start;
-            if !worker.run(range, &mut Unobserved) {
-                queue.next.store(queue.end, Relaxed);
-            }
+            run_blocks(job, &mut worker, range)?;
             spent = start.elapsed();
         }
         let threads = u128::from(blocks) * u128::from(block_threads);
         if let Some(cost) = (spent.as_nanos() * 1000).checked_div(threads) {
             kernel.picoseconds_per_thread.store(cost as u64, Relaxed);
+            kernel.threads_wait.store(worker.has_waited, Relaxed);
+        }
+        Ok(())
+    };
+    let work = |budget| match float_mode::isolated(|| work(budget)) {
+        (Ok(()), false) => {}
+        (outcome, _) => {
+            job.failure.get_or_init(|| outcome.err().unwrap_or(float_mode::CHANGED.into()));
+            queue.next.store(queue.end, Relaxed);
         }
     };
 
+    let stacks = if kernel.threads_wait.load(Relaxed) { block_threads as usize } else { 1 };
+    let _own = Lease::wait_for(stacks);
     let cost = kernel.picoseconds_per_thread.load(Relaxed);
     let expected = queue.end.saturating_mul(block_threads).saturating_mul(cost);
     if Duration::from_nanos(expected / 1000) < WORTH_SHARING {
         work(WORTH_SHARING);
     }
-    if let Some(helpers) = queue.left().checked_sub(1) {
-        crew::share(helpers as usize, &|| work(Duration::MAX));
+    if let Some(wanted) = queue.left().checked_sub(1) {
+        let mut counts = (1..=(wanted as usize).min(crew::size() - 1)).rev();
+        let lease = counts.find_map(|count| Some((count, Lease::if_free(count * stacks)?)));
+        crew::share(lease.as_ref().map_or(0, |(count, _)| *count), &|| work(Duration::MAX));
     }
+}
+
+fn run_blocks(job: &Job<'_>, worker: &mut Worker<'_>, mut blocks: Range<u64>) -> Outcome {
+    let check_others = || job.failure.get().cloned().map_or(Ok(()), Err);
+    while !blocks.is_empty() {
+        check_others()?;
+        worker.begin(blocks.start);
+        while !worker.advance(blocks.end, &mut Unobserved)? {
+            check_others()?;
+            let poller = worker.poller().ok_or_else(|| worker.deadlock(&Unobserved))?;
+            if worker.stall.is_hopeless() {
+                return Err(Failure::EndlessSpin(poller).describe(job.launch, &Unobserved));
+            }
+            worker.wake_pollers();
+        }
+        blocks.start = worker.block + 1;
+    }
+    Ok(())
 }

@@ -5,24 +5,30 @@ mod block;
 #[cfg(feature = "testing")]
 mod checker;
 pub mod compiler;
+mod crash;
 mod crew;
 mod failure;
 mod fiber;
+mod float_mode;
 mod grid;
 mod memory;
 mod module;
 mod observer;
 mod pages;
+mod stacks;
 mod stall;
+mod tools;
 
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
+use tilekit_model::archs::POSING;
 
-use self::block::{Job, MAX_THREADS};
+use self::block::Job;
 use self::memory::Memory;
 use self::module::{Kernel, Module};
+use self::tools::MAX_THREADS;
 use crate::backend::{
     Backend, Direction, EventKind, Function, KernelCall, RawEvent, RawGraph, RawModule, RawStream,
 };
@@ -31,17 +37,17 @@ use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::image::Image;
 
-/// Opens `cpu`, `cpu-checked` or `cpu-checked-wave64`.
+/// Opens a CPU device by its name.
 pub fn open(name: &str) -> Result<Box<dyn Backend>> {
-    let (title, checked, wave_size) = match name {
-        "cpu" => ("CPU", false, 32),
-        "cpu-checked" => ("checked CPU", true, 32),
-        "cpu-checked-wave64" => ("checked CPU with waves of 64", true, 64),
-        _ => {
-            let names = "the CPU devices are `cpu`, `cpu-checked` and `cpu-checked-wave64`";
-            return Err(Error::unavailable(name, names));
-        }
+    // A kernel that is built for every device has one image for both checked devices of 32 lanes.
+    let (title, wave_size, archs): (_, _, &[_]) = match name {
+        "cpu" => ("CPU", 32, &["cpu"]),
+        "cpu-checked" => ("checked CPU", 32, &["cpu-checked"]),
+        "cpu-checked-wave64" => ("checked CPU with waves of 64", 64, &["cpu-checked-wave64"]),
+        POSING => ("checked CPU posing as sm_90", 32, &[POSING, "cpu-checked"]),
+        _ => return Err(Error::unavailable(name, "there is no such CPU device")),
     };
+    let checked = name != "cpu";
     if checked && !cfg!(feature = "testing") {
         return Err(Error::unavailable(name, "it needs tilekit's cargo feature `testing`"));
     }
@@ -51,7 +57,7 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
         id: name.into(),
         name: title.into(),
         platform: Platform::Cpu,
-        arch: name.into(),
+        arch: if name == POSING { "sm_90" } else { name }.into(),
         driver: concat!("tilekit ", env!("CARGO_PKG_VERSION")).into(),
         checked,
         wave_size,
@@ -62,7 +68,7 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
         max_block: Dim3::xyz(1024, 1024, if like_amd { 1024 } else { 64 }),
         max_grid: Dim3::xyz(i32::MAX as u32, 65_535, 65_535),
         max_threads_per_axis: if like_amd { u32::MAX.into() } else { u64::MAX },
-        max_cluster_blocks: 1,
+        max_cluster_blocks: if name == POSING { 8 } else { 1 },
         max_shared_bytes: if like_amd { 64 << 10 } else { 227 << 10 },
         cache_bytes: 0,
         memory_bytes: super::host_memory_bytes(),
@@ -71,13 +77,24 @@ pub fn open(name: &str) -> Result<Box<dyn Backend>> {
         memory: Memory::new(info.memory_bytes),
         #[cfg(feature = "testing")]
         unwritten: checker::Unwritten::new(checked),
+        #[cfg(feature = "testing")]
+        seed: if checked {
+            checker::seed().map_err(|why| Error::unavailable(name, why))?
+        } else {
+            0
+        },
         info,
+        archs,
     }))
 }
 
 struct Cpu {
     info: DeviceInfo,
+    /// Of the images that it runs, the best first.
+    archs: &'static [&'static str],
     memory: Memory,
+    #[cfg(feature = "testing")]
+    seed: u64,
     #[cfg(feature = "testing")]
     unwritten: checker::Unwritten,
 }
@@ -179,6 +196,7 @@ impl Backend for Cpu {
 
     fn trim(&self) -> Result<()> {
         self.memory.trim();
+        tools::trim();
         Ok(())
     }
 
@@ -228,30 +246,40 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    #[cfg(feature = "testing")]
+    fn encode_tensor_map(&self, fields: &super::TensorMapFields) -> Result<[u8; 128]> {
+        match self.info.poses_as_card() {
+            true => Ok(checker::encode_tensor_map(fields)),
+            false => Err(super::no_tensor_maps(&self.info)),
+        }
+    }
+
     fn run_tasks(&self, task: &(dyn Fn(usize) + Sync), count: usize) -> Result<()> {
         let next = std::sync::atomic::AtomicUsize::new(0);
         let claim = || next.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         crew::share(count.saturating_sub(1), &|| {
-            std::iter::repeat_with(claim).take_while(|&number| number < count).for_each(task);
+            let numbers = std::iter::repeat_with(claim).take_while(|&number| number < count);
+            float_mode::isolated(|| numbers.for_each(task));
         });
         Ok(())
     }
 
     fn candidates<'a>(&self, images: &[Image<'a>]) -> Vec<Image<'a>> {
-        let fits =
-            |image: &Image<'_>| image.platform == Platform::Cpu && image.arch == self.info.arch;
-        images.iter().copied().filter(fits).collect()
+        let own = images.iter().filter(|image| image.platform == Platform::Cpu);
+        let built_for = |&arch| own.clone().filter(move |image| image.arch == arch);
+        self.archs.iter().flat_map(built_for).copied().collect()
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<RawModule> {
+        // A library that was linked with `-ffast-math` changes the mode as it is loaded.
         // SAFETY: the caller vouches for the code.
-        let module = unsafe { Module::load(image, &self.info.arch)? };
-        Ok(RawModule(Box::into_raw(Box::new(module)) as usize))
+        let (module, _) = float_mode::isolated(|| unsafe { Module::load(image, self.archs) });
+        Ok(RawModule(Box::into_raw(Box::new(module?)) as usize))
     }
 
     unsafe fn unload(&self, module: RawModule) -> Result<()> {
         // SAFETY: the handle is a live box from `load`.
-        drop(unsafe { Box::from_raw(module.0 as *mut Module) });
+        float_mode::isolated(|| drop(unsafe { Box::from_raw(module.0 as *mut Module) }));
         Ok(())
     }
 
@@ -283,9 +311,10 @@ impl Backend for Cpu {
         };
         #[cfg(feature = "testing")]
         if let Some(symbols) = &kernel.symbols {
-            let check = checker::Check { call, symbols, unwritten: &self.unwritten };
+            let (unwritten, device, seed) = (&self.unwritten, &self.info, self.seed);
+            let check = checker::Check { call, symbols, unwritten, device, seed };
             // SAFETY: the caller has held the launch to the limits, and vouches for the kernel.
-            return verdict(unsafe { check.run(kernel.run, launch, self.info.wave_size) });
+            return verdict(unsafe { check.run(kernel.run, launch) }.err());
         }
         // SAFETY: the caller has held the launch to the limits, and vouches for the kernel.
         let job = unsafe { Job::new(kernel.run, &launch, self.info.wave_size) };

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use libloading::Library;
 use parking_lot::Mutex;
@@ -18,6 +18,8 @@ pub struct Kernel {
     pub run: Run,
     /// How long a thread took in the latest launch.
     pub picoseconds_per_thread: AtomicU64,
+    /// Whether its threads then needed a stack each.
+    pub threads_wait: AtomicBool,
     #[cfg(feature = "testing")]
     pub symbols: Option<std::sync::Arc<super::checker::Symbols>>,
 }
@@ -30,9 +32,12 @@ pub struct Module {
 }
 
 impl Module {
+    /// `archs` are those that the device runs, its own first.
+    ///
     /// # Safety
     /// The caller vouches for the image's code.
-    pub unsafe fn load(image: &[u8], arch: &str) -> Result<Self> {
+    pub unsafe fn load(image: &[u8], archs: &[&str]) -> Result<Self> {
+        let arch = archs[0];
         let refusal =
             |cause: String| Error::no_image(format!("cannot load code on {arch}: {cause}"));
         let file = memory_file(image).map_err(|error| refusal(error.to_string()))?;
@@ -43,7 +48,7 @@ impl Module {
         let built_for = unsafe { library.get::<*const _>("tilekit_arch") }
             .map(|name| unsafe { std::ffi::CStr::from_ptr(*name) }.to_string_lossy())
             .map_err(|_| refusal("tilekit did not build this library".into()))?;
-        if built_for != arch {
+        if !archs.contains(&&*built_for) {
             return Err(refusal(format!("the image is for {built_for}")));
         }
         Ok(Self {
@@ -70,6 +75,7 @@ impl Module {
             Box::new(Kernel {
                 run: entry.run,
                 picoseconds_per_thread: AtomicU64::new(2000),
+                threads_wait: AtomicBool::new(true),
                 #[cfg(feature = "testing")]
                 symbols: self.symbols.clone(),
             })

@@ -8,15 +8,18 @@ pub trait Observer {
     /// Whether rules that the hardware does not enforce are enforced.
     const STRICT: bool;
 
-    fn begin_block(&mut self) {}
-
     /// This thread is about to run.
     fn enter(&mut self, _thread: u32) {}
+
+    /// The thread that ran last has returned.
+    fn end_thread(&mut self) -> Result<(), String> {
+        Ok(())
+    }
 
     /// These lanes of a wave have reached one shuffle, vote or `__syncwarp`, or are gone.
     fn lanes_met(&mut self, _wave: u32, _lanes: u64) {}
 
-    /// Every thread has reached a barrier, or returned.
+    /// Every thread has reached a barrier, or has returned.
     fn block_met(&mut self) -> Result<(), String> {
         Ok(())
     }
@@ -33,11 +36,6 @@ pub trait Observer {
 
     /// The name of the element at an address.
     fn element(&self, _address: usize) -> Option<String> {
-        None
-    }
-
-    /// What the observer has found. It comes before any other failure, of which it may be the cause.
-    fn finding(&self) -> Option<String> {
         None
     }
 }

@@ -45,7 +45,7 @@ pub unsafe fn forbid(address: usize, bytes: usize) -> io::Result<()> {
 /// Zeroes pages by handing their memory back, and says whether the system agreed.
 ///
 /// # Safety
-/// These are whole pages from [`map`], which the caller may write.
+/// These are whole pages from this module, which the caller may write.
 pub unsafe fn discard(address: usize, bytes: usize) -> bool {
     // SAFETY: the caller's promise.
     unsafe { libc::madvise(address as _, bytes, libc::MADV_DONTNEED) == 0 }

@@ -11,7 +11,7 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 /// Turns of all threads between two looks at the clock.
 const ROUNDS_PER_LOOK: u64 = 16;
 /// A process that was stopped for a while has not been spinning.
-const LEAST_LOOKS: u64 = 64;
+pub const LEAST_LOOKS: u64 = 64;
 
 /// The record of one worker.
 pub struct Stall<'a> {
@@ -52,18 +52,30 @@ impl<'a> Stall<'a> {
         }
     }
 
-    /// Counts a round in which every thread that could run has polled.
-    pub fn is_hopeless(&mut self) -> bool {
+    /// Counts a round in which every thread that could run has polled, and says whether it is time
+    /// to look at what others are doing.
+    pub fn is_idle(&mut self) -> bool {
         // Threads that only sleep are waiting for nothing.
         if self.polled.1 == 0 {
             return false;
         }
         self.idle_rounds += 1;
-        if !self.idle_rounds.is_multiple_of(ROUNDS_PER_LOOK) {
-            return false;
-        }
         if self.idle_rounds == ROUNDS_PER_LOOK {
             self.advancing.fetch_sub(1, Relaxed);
+        }
+        self.idle_rounds.is_multiple_of(ROUNDS_PER_LOOK)
+    }
+
+    /// Whether it has got anywhere since it was last found idle.
+    #[cfg(feature = "testing")]
+    pub fn has_advanced(&self) -> bool {
+        self.idle_rounds <= ROUNDS_PER_LOOK
+    }
+
+    /// Counts such a round, where the launch's other workers run beside this one.
+    pub fn is_hopeless(&mut self) -> bool {
+        if !self.is_idle() {
+            return false;
         }
         std::thread::yield_now();
         if self.advancing.load(Relaxed) != 0 {

@@ -22,7 +22,7 @@ pub fn encode(driver: &Driver, fields: &TensorMapFields) -> Result<[u8; 128]> {
         4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
         _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
     };
-    let swizzle = match fields.tile[0] as usize * fields.element_size {
+    let swizzle = match fields.swizzle_bytes() {
         32 => CU_TENSOR_MAP_SWIZZLE_32B,
         64 => CU_TENSOR_MAP_SWIZZLE_64B,
         128 => CU_TENSOR_MAP_SWIZZLE_128B,

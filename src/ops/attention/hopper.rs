@@ -21,11 +21,11 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    fn rows(self) -> usize {
+    pub fn rows(self) -> usize {
         64 * self.groups
     }
 
-    fn keys(self) -> usize {
+    pub fn keys(self) -> usize {
         192 - 32 * self.groups
     }
 
@@ -36,6 +36,11 @@ impl Tiling {
     /// Two boxes of results for each warp, and the ring's barriers.
     fn fixed_bytes(self) -> usize {
         4 * self.groups * 4096 + 512
+    }
+
+    /// As many as fit.
+    pub fn stages(self, device: &DeviceInfo) -> usize {
+        ((device.max_shared_bytes - self.fixed_bytes()) / self.stage_bytes()).min(MAX_STAGES)
     }
 
     /// An estimate, in the time that two groups take for 128 keys.
@@ -58,8 +63,19 @@ impl Tiling {
     }
 }
 
-/// `None` if the kernel cannot take the problem.
+/// The one that is quickest by the estimate; `None` if the kernel cannot take the problem.
 pub fn tiling<T: Float>(outline: &Outline, device: &Device, may_split: bool) -> Option<Tiling> {
+    let multiprocessors = device.info().multiprocessors as usize;
+    let costs =
+        tilings::<T>(outline, device, may_split).map(|it| (it, it.cost(outline, multiprocessors)));
+    costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
+}
+
+pub fn tilings<T: Float>(
+    outline: &Outline,
+    device: &Device,
+    may_split: bool,
+) -> impl Iterator<Item = Tiling> {
     let (info, width) = (device.info(), outline.width());
     let sizes =
         [outline.all_heads, outline.rows, outline.keys, outline.widths[0], outline.widths[1]];
@@ -68,22 +84,18 @@ pub fn tiling<T: Float>(outline: &Outline, device: &Device, may_split: bool) -> 
         && !sizes.contains(&0)
         && outline.has_dense_bias
         && AttentionHopper::<T, 128, 384>::is_available(device);
-    if !applies {
-        return None;
-    }
-    let multiprocessors = info.multiprocessors as usize;
     // With many tasks a split gains little, and its scratch memory would be large.
-    let is_few = outline.all_heads * outline.rows.div_ceil(128) <= 4 * multiprocessors;
+    let is_few =
+        outline.all_heads * outline.rows.div_ceil(128) <= 4 * info.multiprocessors as usize;
     let most_parts = if may_split && is_few { (outline.keys / 256).min(64) } else { 1 };
-    let splits = (2..=most_parts).map(|parts| Tiling { width, groups: 2, parts });
-    let most_groups = match width {
-        32 => 4,
-        64 => 3,
-        _ => 2,
+    let splits = (2..=most_parts).map(move |parts| Tiling { width, groups: 2, parts });
+    let groups: &[_] = match width {
+        32 => &[2, 4],
+        64 => &[2, 3],
+        _ => &[2],
     };
-    let whole = [2, most_groups].into_iter().map(|groups| Tiling { width, groups, parts: 1 });
-    let costs = whole.chain(splits).map(|it| (it, it.cost(outline, multiprocessors)));
-    costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
+    let whole = groups.iter().map(move |&groups| Tiling { width, groups, parts: 1 });
+    whole.chain(splits).take_while(move |_| applies)
 }
 
 pub fn enqueue<T: Float>(
@@ -94,8 +106,7 @@ pub fn enqueue<T: Float>(
 ) -> Result<()> {
     let info = stream.device().info();
     let [tiles, count] = outline.tasks(tiling.rows(), tiling.parts)?;
-    let stages =
-        ((info.max_shared_bytes - tiling.fixed_bytes()) / tiling.stage_bytes()).min(MAX_STAGES);
+    let stages = tiling.stages(info);
     solve(stream, args, outline, tiling.parts, |problem| {
         let [mut room_q, mut room_k, mut room_v] = [None, None, None];
         // SAFETY: `args` and its maps are dropped before the buffers.

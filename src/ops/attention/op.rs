@@ -49,7 +49,33 @@ fn route<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Opti
             (parts > 1).then_some(Route::Portable { parts })
         }
         PORTABLE => Some(Route::Portable { parts: 1 }),
+        _ if variant.is_configured() => {
+            routes::<T>(outline, device).find(|route| route.name(device.info()) == variant)
+        }
         _ => None,
+    }
+}
+
+/// All that the kernels' rules choose among.
+fn routes<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = Route> {
+    let most = portable::parts(outline, device.info());
+    let parts = [1].into_iter().chain([most, most / 2].into_iter().filter(|&parts| parts > 1));
+    let hopper = hopper::tilings::<T>(outline, device, true).map(Route::Hopper);
+    hopper.chain(parts.map(|parts| Route::Portable { parts }))
+}
+
+impl Route {
+    fn name(&self, device: &DeviceInfo) -> Variant {
+        match *self {
+            Self::Hopper(it) => HOPPER.configured(
+                &["m", "n", "stages", "split"],
+                [it.rows(), it.keys(), it.stages(device), it.parts].map(|it| it as u32),
+            ),
+            Self::Portable { parts } => PORTABLE.configured(
+                &["m", "n", "split"],
+                [portable::SIDE, portable::SIDE, parts].map(|it| it as u32),
+            ),
+        }
     }
 }
 
@@ -67,6 +93,12 @@ impl<T: Float> Launch for Attention<T> {
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
         args.check().is_ok() && route::<T>(variant, &Outline::of(args), device).is_some()
+    }
+
+    fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
+        let outline = args.check().map(|()| Outline::of(args));
+        let routes = outline.iter().flat_map(|outline| routes::<T>(outline, device));
+        routes.map(|route| route.name(device.info())).collect()
     }
 
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {

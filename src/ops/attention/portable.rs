@@ -7,7 +7,7 @@ use crate::kernel::launch_borrowed;
 use crate::prelude::*;
 
 /// The rows of a tile, and the keys of a step.
-const SIDE: usize = 64;
+pub const SIDE: usize = 64;
 
 /// Into how many parts the keys are best cut: enough for four blocks on each multiprocessor.
 pub fn parts(outline: &Outline, device: &DeviceInfo) -> usize {

@@ -7,7 +7,7 @@ use crate::ops::padding::{lies_in_packs, padded_copy};
 use crate::prelude::*;
 
 /// As in few.hpp.
-const COLS: usize = 32;
+pub(super) const COLS: usize = 32;
 const DEPTH: usize = 64;
 const PITCH: usize = COLS + 8;
 
@@ -24,7 +24,7 @@ pub(super) fn rows<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<
         _ => false,
     };
     let is_small = batches == 1 && m.max(n) <= 1 << 16 && (8..=MAX_K).contains(&k);
-    if size_of::<F::Input>() != 2 || info.platform != Platform::Cuda || !is_small || k % 8 != 0 {
+    if size_of::<F::Input>() != 2 || !info.arch.starts_with("sm_") || !is_small || k % 8 != 0 {
         return None;
     }
     let tiles = |rows: usize| m.div_ceil(rows) * n.div_ceil(COLS);

@@ -2,7 +2,7 @@
 
 use super::epilogue::EpilogueFn;
 use super::finish::Partials;
-use super::problem::{Outline, Problem};
+use super::problem::{Outline, Problem, Sizes};
 use super::tiling::{Demand, STEP, Tiling};
 use super::work::GemmWork;
 use crate::kernel::launch_borrowed;
@@ -15,11 +15,11 @@ const FIXED_SHARED_BYTES: usize = 8 * 4096 + 512;
 const MAX_STAGES: usize = 32;
 
 /// `None` if the kernel cannot take the problem.
-pub(super) fn tiling<F: EpilogueFn>(
+pub(super) fn demand<F: EpilogueFn>(
     outline: &Outline,
     device: &Device,
     may_split: bool,
-) -> Option<Tiling> {
+) -> Option<Demand> {
     let (sizes, info) = (outline.sizes, device.info());
     // The kernel's coordinates have 32 bits and a sign, and go a little past the edges.
     let fits =
@@ -29,15 +29,25 @@ pub(super) fn tiling<F: EpilogueFn>(
         && fits
         && outline.c.shape().len() == 4
         && GemmHopper::<F>::is_available(device);
-    applies.then(|| {
-        Tiling::best(Demand {
-            sizes,
-            may_split,
-            width_unit: if has_k_inner(&outline.a) && has_k_inner(&outline.b) { 16 } else { 64 },
-            output_bytes: size_of::<F::Output>(),
-            multiprocessors: info.multiprocessors as usize,
-        })
+    applies.then(|| Demand {
+        sizes,
+        may_split,
+        has_clusters: info.max_cluster_blocks > 1,
+        width_unit: if has_k_inner(&outline.a) && has_k_inner(&outline.b) { 16 } else { 64 },
+        output_bytes: size_of::<F::Output>(),
+        multiprocessors: info.multiprocessors as usize,
     })
+}
+
+/// Rows past the end of `a` are left out of the copies; their results are dropped.
+fn rows_of_a(a: &Layout, sizes: Sizes, tiling: Tiling) -> usize {
+    if has_k_inner(a) { tiling.rows.min(sizes.m.next_multiple_of(16)) } else { tiling.rows }
+}
+
+/// As many as fit.
+pub(super) fn stages(a: &Layout, sizes: Sizes, tiling: Tiling, device: &DeviceInfo) -> usize {
+    let stage_bytes = (rows_of_a(a, sizes, tiling) + tiling.cols) * STEP * size_of::<f16>();
+    ((device.max_shared_bytes - FIXED_SHARED_BYTES) / stage_bytes).min(MAX_STAGES)
 }
 
 /// The way in which the kernel takes an operand, copied or not.
@@ -56,8 +66,8 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let work = GemmWork::new(sizes, [rows * sharers[1], cols * sharers[0]], parts)?;
     let (mut room_a, mut room_b) = (None, None);
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.parts)?;
-    // Rows past the end of `a` are left out of the copies; their results are dropped.
-    let a_rows = if has_k_inner(&a.layout) { rows.min(sizes.m.next_multiple_of(16)) } else { rows };
+    let a_rows = rows_of_a(&a.layout, sizes, tiling);
+    let stages = stages(&a.layout, sizes, tiling, stream.device().info()) as u32;
     // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
     let ((a, feed_a), (b, feed_b), lent) = unsafe {
         let a = feed(stream, a, [a_rows, sharers[0]], &mut room_a)?;
@@ -67,12 +77,11 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let c_map = TensorMap::takes(&c.as_view()).then(|| unsafe { c.twin() });
     let box_shape = [16, 128 / size_of::<F::Output>()];
     let c_map = c_map.map(|c| TensorMapMut::for_whole_tiles(c, box_shape)).transpose()?;
-    let room = stream.device().info().max_shared_bytes - FIXED_SHARED_BYTES;
     let plan = HopperPlan {
         rows: rows as u32,
         cols: cols as u32,
         depth: sizes.k as u32,
-        stages: (room / (feed_a.bytes + feed_b.bytes) as usize).min(MAX_STAGES) as u32,
+        stages,
         inner_batches: c.shape()[1] as u32,
         a: feed_a,
         b: feed_b,

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use super::epilogue::EpilogueFn;
 use super::problem::Operands;
-use super::skeleton::{self, VARIANTS};
+use super::route::VARIANTS;
+use super::skeleton;
 use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
@@ -65,7 +66,7 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
         Self { options, operands: Operands { a: a.into(), b: b.into(), c: c.into() } }
     }
 
-    /// Scales the product. The default is 1.
+    /// Scales the product. The default is 1. At 0, `a` and `b` are not read, and may hold NaNs.
     pub fn alpha(mut self, alpha: f64) -> Self {
         self.options.alpha = nearest(alpha);
         self
@@ -119,13 +120,18 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
         skeleton::applies::<Linear<T, O, T::Wide>>(variant, &args.operands, device)
     }
 
+    fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
+        skeleton::configure::<Linear<T, O, T::Wide>>(&args.operands, device)
+    }
+
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
         let GemmArgs { mut options, operands } = args;
         options.is_plain = (options.alpha, options.beta) == (num_traits::one(), num_traits::zero())
             && options.bias.is_none()
             && options.activation.is_none()
             && options.residual.is_none();
-        skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant)
+        let multiplies = options.alpha != num_traits::zero();
+        skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant, multiplies)
     }
 }
 

@@ -8,6 +8,7 @@ mod host;
 mod linear;
 mod portable;
 mod problem;
+mod route;
 mod skeleton;
 mod tiling;
 mod work;

@@ -11,7 +11,7 @@ use crate::prelude::*;
 /// Rows that are shorter are read an element at a time, wherever they lie.
 const SHORTEST_STEP_BYTES: usize = 32;
 
-fn tile<T>() -> [usize; 2] {
+pub fn tile<T>() -> [usize; 2] {
     [if size_of::<T>() == 8 { 64 } else { 128 }; 2]
 }
 

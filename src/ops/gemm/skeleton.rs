@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use super::epilogue::EpilogueFn;
 use super::finish::Partials;
-use super::problem::{Operands, Outline};
-use super::tiling::Tiling;
+use super::problem::Operands;
+use super::route::{self, Route, VARIANTS};
 use super::{few, hopper, host, portable};
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -68,44 +68,12 @@ impl<F: EpilogueFn> Launch for FusedGemm<F> {
         applies::<F>(variant, &args.operands, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-        enqueue::<F>(stream, args.functor, args.operands, variant)
+    fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
+        configure::<F>(&args.operands, device)
     }
-}
 
-/// A small product, on sm_80 and later.
-const FEW: Variant = Variant::specialized("few");
-/// Few tiles and a long k, on sm_90.
-const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
-const HOPPER: Variant = Variant::specialized("hopper");
-/// The plain CPU device's own.
-const HOST: Variant = Variant::specialized("host");
-const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
-const PORTABLE: Variant = Variant::portable("portable");
-pub(super) const VARIANTS: &[Variant] =
-    &[FEW, HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
-
-enum Route {
-    Few { rows: usize },
-    Hopper(Tiling),
-    Host,
-    Portable { parts: usize },
-}
-
-fn route<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
-    match variant {
-        FEW => few::rows::<F>(outline, device).map(|rows| Route::Few { rows }),
-        HOPPER_SPLIT => {
-            hopper::tiling::<F>(outline, device, true).filter(|it| it.parts > 1).map(Route::Hopper)
-        }
-        HOPPER => hopper::tiling::<F>(outline, device, false).map(Route::Hopper),
-        HOST => device.info().is_plain_cpu().then_some(Route::Host),
-        PORTABLE_SPLIT => {
-            let parts = portable::parts::<F::Input>(outline.sizes, device.info());
-            (parts > 1).then_some(Route::Portable { parts })
-        }
-        PORTABLE => Some(Route::Portable { parts: 1 }),
-        _ => None,
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        enqueue::<F>(stream, args.functor, args.operands, variant, true)
     }
 }
 
@@ -115,19 +83,29 @@ pub(super) fn applies<F: EpilogueFn>(
     device: &Device,
 ) -> bool {
     let outline = operands.check().and_then(|()| operands.outline());
-    outline.is_ok_and(|outline| route::<F>(variant, &outline, device).is_some())
+    outline.is_ok_and(|outline| Route::of::<F>(variant, &outline, device).is_some())
 }
 
+pub(super) fn configure<F: EpilogueFn>(
+    operands: &Operands<'_, F::Input, F::Output>,
+    device: &Device,
+) -> Vec<Variant> {
+    let outline = operands.check().and_then(|()| operands.outline());
+    outline.map_or(Vec::new(), |outline| route::configurations::<F>(&outline, device))
+}
+
+/// Unless it `multiplies`, the product is 0 whatever the inputs hold.
 pub(super) fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
     functor: F::Args<'a>,
     operands: Operands<'a, F::Input, F::Output>,
     variant: Variant,
+    multiplies: bool,
 ) -> Result<()> {
     operands.check()?;
     F::validate(&functor, operands.c.shape())?;
     let outline = operands.outline()?;
-    let Some(route) = route::<F>(variant, &outline, stream.device()) else {
+    let Some(route) = Route::of::<F>(variant, &outline, stream.device()) else {
         return Err(inapplicable(variant));
     };
     if operands.c.is_empty() {
@@ -135,8 +113,10 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
     }
     let problem = operands.into_problem(&outline)?;
     match route {
-        _ if problem.sizes.k == 0 => Partials::new::<F::Input>(stream, problem.sizes, 0)?
-            .finish::<F>(stream, functor, problem.c),
+        _ if problem.sizes.k == 0 || !multiplies => {
+            Partials::new::<F::Input>(stream, problem.sizes, 0)?
+                .finish::<F>(stream, functor, problem.c)
+        }
         Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Host => host::enqueue::<F>(stream, functor, problem),

@@ -12,6 +12,7 @@ pub const STEP: usize = 64;
 pub struct Demand {
     pub sizes: Sizes,
     pub may_split: bool,
+    pub has_clusters: bool,
     /// A tile's columns are a multiple of this.
     pub width_unit: usize,
     pub output_bytes: usize,
@@ -42,29 +43,42 @@ impl Tiling {
 
 impl Demand {
     fn search(&self) -> Tiling {
-        let Sizes { m, n, k, .. } = self.sizes;
+        let m = self.sizes.m;
+        // Where blocks can share `b`, that has always been the better one to share.
+        let is_promising = |it: &Tiling| it.sharers != if m > it.rows { [2, 1] } else { [1, 2] };
         let mut best = (f32::INFINITY, Tiling { rows: 64, cols: 64, sharers: [1, 1], parts: 1 });
+        self.each_tiling(is_promising, |tiling, tiles| {
+            let time = self.microseconds(tiling, tiles);
+            if time < best.0 {
+                best = (time, tiling);
+            }
+        });
+        best.1
+    }
+
+    /// Visits each tiling whose tile and cluster are `wanted`, with its tiles for each part of k.
+    pub fn each_tiling(
+        &self,
+        wanted: impl Fn(&Tiling) -> bool,
+        mut visit: impl FnMut(Tiling, usize),
+    ) {
+        let Sizes { m, n, k, .. } = self.sizes;
+        let clusters = if self.has_clusters { &[[1, 1], [1, 2], [2, 1]][..] } else { &[[1, 1]] };
         for rows in [64, 128].into_iter().filter(|rows| m > rows - 64) {
             for cols in (1..=n.min(256).div_ceil(self.width_unit)).map(|it| it * self.width_unit) {
-                // Where blocks can share `b`, that has always been the better one to share.
-                for sharers in [[1, 1], if m > rows { [1, 2] } else { [2, 1] }] {
-                    let whole = Tiling { rows, cols, sharers, parts: 1 };
+                let wholes =
+                    clusters.iter().map(|&sharers| Tiling { rows, cols, sharers, parts: 1 });
+                for whole in wholes.filter(&wanted) {
                     let tiles = self.tiles(whole);
-                    let parts = (self.multiprocessors / tiles).min(k / (4 * STEP));
-                    let splits =
-                        [parts, parts / 2].into_iter().filter(|&parts| self.may_split && parts > 1);
-                    for tiling in
-                        [whole].into_iter().chain(splits.map(|parts| Tiling { parts, ..whole }))
+                    visit(whole, tiles);
+                    let most = (self.multiprocessors / tiles).min(k / (4 * STEP));
+                    for parts in [most, most / 2].into_iter().filter(|&it| self.may_split && it > 1)
                     {
-                        let time = self.microseconds(tiling, tiles);
-                        if time < best.0 {
-                            best = (time, tiling);
-                        }
+                        visit(Tiling { parts, ..whole }, tiles);
                     }
                 }
             }
         }
-        best.1
     }
 
     /// For each part of k, with those that only fill a cluster.

@@ -2,8 +2,12 @@
 
 struct ChainedScan {
   __device__ void operator()(const ChainedScanArgs& args) const {
-    __shared__ uint32_t earlier;
-    const size_t i = tilekit::thread_index();
+    __shared__ uint32_t block, earlier;
+    if (threadIdx.x == 0) {
+      block = args.order == Order::Ticket ? atomicAdd(&args.flags[gridDim.x], 1) : blockIdx.x;
+    }
+    __syncthreads();
+    const size_t i = size_t(block) * blockDim.x + threadIdx.x;
     // These have returned, and hold up no barrier.
     if (i >= (args.x.size() + 63) / 64 * 64) return;
     __shared__ uint32_t values[256];
@@ -13,15 +17,15 @@ struct ChainedScan {
     for (unsigned k = 0; k <= threadIdx.x; ++k) sum += values[k];
 
     if (threadIdx.x == 0) {
-      if (blockIdx.x > 0) wait_for(args, &args.flags[blockIdx.x - 1]);
+      if (block > 0) wait_for(args, &args.flags[block - 1]);
       __threadfence();
-      earlier = blockIdx.x > 0 ? args.y[i - 1] : 0;
+      earlier = block > 0 ? args.y[i - 1] : 0;
     }
     __syncthreads();
     if (i < args.y.size()) args.y[i] = earlier + sum;
     if (threadIdx.x == blockDim.x - 1) {
       __threadfence();
-      atomicExch(&args.flags[blockIdx.x], 1);
+      atomicExch(&args.flags[block], 1);
     }
   }
 

@@ -1,6 +1,6 @@
 // Each function has one bug, unless `mended`. A comment marks each line that a report must name.
 // The grid is 2 blocks of 64 threads; `x` and `y` have 100 elements, and `scratch` 128.
-#include <tilekit/tilekit.hpp>
+#include <tilekit/async_copy.hpp>
 
 namespace planted {
 
@@ -204,6 +204,67 @@ __device__ void assumes_32_lanes(const Args& args) {
   put(args, sum);
 }
 
+__device__ void volatile_lockstep(const Args& args) {
+  __shared__ float tile[2 * threads];
+  volatile float* const own = tile + threadIdx.x;
+  own[0] = own[threads] = 1;
+  __syncthreads();
+  float sum = 1;
+  for (int step = 16; step > 0 && threadIdx.x < warpSize; step /= 2) {
+    sum += own[step];  // VolatileLockstep VolatileLockstepWithFences
+    if (args.mended) __syncwarp();
+    own[0] = sum;  // VolatileLockstep VolatileLockstepWithFences
+    if (args.bug == Bug::VolatileLockstepWithFences) __threadfence_block();
+    if (args.mended) __syncwarp();
+  }
+  put(args, sum);
+}
+
+__device__ void volatile_across_waves(const Args& args) {
+  __shared__ volatile float tile[threads];
+  tile[threadIdx.x] = 0;
+  __syncthreads();
+  tile[threadIdx.x] = threadIdx.x;  // VolatileAcrossWaves
+  if (args.mended) __syncthreads();
+  put(args, tile[threadIdx.x ^ 32]);  // VolatileAcrossWaves
+}
+
+__device__ void shuffle_from_an_absent_lane(const Args& args) {
+  if (threadIdx.x >= 16) return;
+  const int dropped = __shfl_down_sync(0xffff, 1, 8);
+  const int kept = __shfl_sync(0xffff, 5, args.mended ? 2 : 20);  // ShuffleFromAnAbsentLane
+  put(args, kept + (threadIdx.x < 8 ? dropped : 0));
+}
+
+__device__ void maximum_with_an_absent_lane(const Args& args) {
+  if (threadIdx.x >= 12) return;
+  const float other = __shfl_down_sync(0xfff, 1.0f, 8);  // MaximumWithAnAbsentLane
+  put(args, args.mended && threadIdx.x >= 4 ? 2 : fmaxf(2, other));
+}
+
+__device__ void copies(const Args& args) {
+  __shared__ uint4 tiles[2][16];
+  const auto has = [&](Bug bug) { return !args.mended && args.bug == bug; };
+  const bool copies = threadIdx.x < 16;
+  const auto start = [&](int step) {
+    if (copies)
+      tilekit::copy_async(&tiles[step % 2][threadIdx.x], &args.x[4 * threadIdx.x]);  // Copies
+    if (!has(Bug::CopyNotCommitted)) tilekit::end_copy_group();
+  };
+  unsigned sum = 0;
+  start(0);
+  for (int step = 0; step < 3; ++step) {
+    start(step + 1);
+    has(Bug::CopyWaitsForTooFew) ? tilekit::await_copy_groups<2>()
+                                 : tilekit::await_copy_groups<1>();
+    if (!has(Bug::CopyWithoutABarrier)) __syncthreads();
+    sum += tiles[step % 2][15 - threadIdx.x % 16].y;  // Copies
+    if (!has(Bug::CopyOverAStageInUse)) __syncthreads();
+  }
+  tilekit::await_copies();
+  put(args, sum);
+}
+
 }  // namespace planted
 
 struct Planted {
@@ -264,6 +325,20 @@ struct Planted {
         return lane_outside_its_mask(args);
       case Bug::Assumes32Lanes:
         return assumes_32_lanes(args);
+      case Bug::VolatileLockstep:
+      case Bug::VolatileLockstepWithFences:
+        return volatile_lockstep(args);
+      case Bug::VolatileAcrossWaves:
+        return volatile_across_waves(args);
+      case Bug::ShuffleFromAnAbsentLane:
+        return shuffle_from_an_absent_lane(args);
+      case Bug::MaximumWithAnAbsentLane:
+        return maximum_with_an_absent_lane(args);
+      case Bug::CopyNotCommitted:
+      case Bug::CopyWaitsForTooFew:
+      case Bug::CopyWithoutABarrier:
+      case Bug::CopyOverAStageInUse:
+        return copies(args);
     }
   }
 };

@@ -2,7 +2,7 @@
 
 use tilekit::prelude::*;
 
-/// Each is the function of that name in the header.
+/// The header has a function for each.
 #[derive(Debug, Clone, Copy, PartialEq, KernelArgs)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Bug {
@@ -33,6 +33,15 @@ pub enum Bug {
     ShuffleAfterAReturn,
     LaneOutsideItsMask,
     Assumes32Lanes,
+    VolatileLockstep,
+    VolatileLockstepWithFences,
+    VolatileAcrossWaves,
+    ShuffleFromAnAbsentLane,
+    MaximumWithAnAbsentLane,
+    CopyNotCommitted,
+    CopyWaitsForTooFew,
+    CopyWithoutABarrier,
+    CopyOverAStageInUse,
 }
 
 #[derive(KernelArgs)]

@@ -2,6 +2,8 @@
 
 #![allow(missing_docs, reason = "a fixture")]
 
+pub mod hopper;
+
 use tilekit::prelude::*;
 
 /// Which words a launch tries.

@@ -255,7 +255,7 @@ fn architectures(input: ParseStream) -> Result<Vec<String>> {
                 .strip_suffix('+')
                 .map_or(is_numbered(rest), |first| first.parse::<u32>().is_ok()),
             None => {
-                matches!(name.as_str(), "cuda" | "rocm" | "cpu")
+                matches!(name.as_str(), "cuda" | "rocm" | "cpu" | crate::archs::POSING)
                     || name.strip_prefix("gfx").is_some_and(is_numbered)
             }
         };

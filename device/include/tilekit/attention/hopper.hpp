@@ -7,7 +7,6 @@
 
 #include "../hopper.hpp"
 #include "../hopper/outbox.hpp"
-#include "../platform/matrix_units.hpp"
 #include "softmax.hpp"
 
 namespace tilekit::detail::attention {
@@ -22,7 +21,7 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
 
   using Problem = decltype(Args::problem);
   using Work = Task<Problem, rows, keys>;
-  using Softmax = RunningSoftmax<layouts::MmaSync, true>;
+  using Softmax = RunningSoftmax<T, layouts::MmaSync, true>;
   using Outbox = detail::Outbox<T>;
 
  public:

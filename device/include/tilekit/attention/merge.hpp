@@ -19,21 +19,26 @@ template <class T> struct Merge {
       const float* const statistics = parts + part * (width + 2) + width;
       top = fmaxf(top, statistics[0]), is_doubtful |= statistics[1] < 0;
     }
-    if (__any_sync(whole_wave, is_doubtful)) return attend_carefully(head, row);
     top = wave_reduce(top, Max{});
+    // Every score may have overflowed downwards.
+    is_doubtful |= top == lowest_score && !problem.bias;
+    if (__any_sync(whole_wave, is_doubtful)) return attend_carefully(head, row);
 
-    RowSums results;
+    RowResults results;
+    float total = 0;
 #pragma unroll 4
     for (unsigned part = 0; part < problem.parts; ++part) {
       const float* const sums = parts + part * (width + 2);
       const float weight = fast_exp2(sums[width] - top);
-      results.total += weight * sums[width + 1];
+      total += weight * sums[width + 1];
 #pragma unroll
-      for (int i = 0; i < RowSums::len; ++i) {
-        results.sums[i] += weight * sums[min(results.col(i), width - 1)];
+      for (int i = 0; i < RowResults::len; ++i) {
+        results.values[i] += weight * sums[min(results.col(i), width - 1)];
       }
     }
-    results.store(head, row, top * ln_2);
+#pragma unroll
+    for (float& value : results.values) value = total == 0 ? 0 : value / total;
+    results.store(head, row, log_sum_exp<T>(top, total, bool(problem.bias)));
   }
 };
 

@@ -13,7 +13,7 @@ template <class T, unsigned Width, class Native = NativeLayout<T>> struct Portab
   using Products =
       conditional_t<is_plain, PlainProducts<T, Width, Layout>, UnitProducts<T, Width, Layout>>;
 
-  using Softmax = RunningSoftmax<Layout, false>;
+  using Softmax = RunningSoftmax<T, Layout, false>;
   using Results = typename Products::Results;
 
   template <class Args> __device__ void operator()(const Args& args) const {

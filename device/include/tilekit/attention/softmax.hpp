@@ -1,4 +1,4 @@
-// The running softmax of a wave's 16 rows, in the registers that hold a product's sums.
+// The online softmax of a wave's 16 rows, in the registers that hold a product's sums.
 #pragma once
 
 #include "../platform/exponential.hpp"
@@ -10,14 +10,29 @@ namespace tilekit::detail::attention {
 inline constexpr float log2_e = 0x1.715476p0f, ln_2 = 0x1.62e43p-1f,
                        lowest_score = -0x1.fffffep127f;
 
+/// With a bias, what lies below this is not scaled to powers of two, as it would overflow. Scores
+/// so large are equal or far apart, so only their order matters.
+inline constexpr float lowest_scaled = -0x1p100f;
+
+/// A row's top score has the weight `2^headroom`, so that faint keys keep their digits in `f16`.
+template <class T> inline constexpr int headroom = is_same<T, f16> ? 14 : 0;
+
+/// Of a row whose weights, counted from `top`, come to `total`.
+template <class T>
+__device__ __forceinline__ float log_sum_exp(float top, float total, bool has_bias) {
+  const float log = top + headroom<T> + log2f(total * (1.0f / (1 << headroom<T>)));
+  const bool is_scaled = !has_bias || !(log < lowest_scaled * log2_e);
+  return is_scaled ? log * ln_2 : log - lowest_scaled * (log2_e - 1);
+}
+
 /// Scores and results are arrays of `Layout`'s sums, side by side. Scores count in powers of two.
 /// Every lane of the wave makes each call. A dense bias has the stride 1 along the keys.
-template <class Layout, bool HasDenseBias> class RunningSoftmax {
+template <class T, class Layout, bool HasDenseBias> class RunningSoftmax {
   static_assert(Layout::rows == 16);
   static constexpr int rows = Layout::sum_rows;
   /// A row's top moves only when a score passes it by this much, which is rare after one step.
-  /// Weights then reach 2⁸, which `f16` holds.
-  static constexpr float slack = 8;
+  /// `T` still holds the weights.
+  static constexpr float slack = is_same<T, f16> ? 1.9f : 8;
 
  public:
   /// `first_row` is the wave's. Without `folds_scale`, every step has to be `adjust`ed.
@@ -33,8 +48,9 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
     const auto& problem = task.head.problem;
     const int left = key + Layout::sum(afresh(lane_id()), 0).col;
     if (!folds_scale_) {
+      const float scale = problem.bias ? problem.scale : problem.scale * log2_e;
 #pragma unroll
-      for (int i = 0; i < Len; ++i) scores[i] *= problem.scale * log2_e;
+      for (int i = 0; i < Len; ++i) scores[i] *= scale;
       if (problem.bias) add_bias(task.head, left, scores);
     }
     if (!task.is_cut(key)) return;
@@ -55,13 +71,14 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
 #pragma unroll
     for (int i = 0; i < Len; ++i) peaks[row_of(i)] = fmaxf(peaks[row_of(i)], scores[i]);
 #pragma unroll
-    for (int r = 0; r < rows; ++r) passes |= fmaf(peaks[r], unit_, -tops_[r]) > slack;
+    for (int r = 0; r < rows; ++r) passes |= fmaf(peaks[r], unit_, -tops_[r]) > headroom<T> + slack;
     const bool moves = __any_sync(whole_wave, passes);
     if (moves) {
 #pragma unroll
       for (int r = 0; r < rows; ++r) {
         const float peak = across(peaks[r], [](float a, float b) { return fmaxf(a, b); });
-        const float top = fmaxf(tops_[r], peak * unit_);
+        const float top =
+            fmaxf(tops_[r], headroom<T> ? fmaf(peak, unit_, -headroom<T>) : peak * unit_);
         kept_[r] = fast_exp2(tops_[r] - top);
         tops_[r] = top, totals_[r] *= kept_[r];
       }
@@ -87,17 +104,25 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
     if (first_row_ >= problem.rows) return false;
     float probes[rows] = {};
 #pragma unroll
-    for (int i = 0; i < Len; ++i) probes[row_of(i)] += results[i];
+    for (int i = 0; i < Len; ++i) probes[row_of(i)] += fabsf(results[i]);
     bool is_doubtful = false;
 #pragma unroll
     for (int r = 0; r < rows; ++r) {
       totals_[r] = across(totals_[r], Sum{});
-      // A NaN in the total is a score's, and so is the right answer.
-      is_doubtful |= probes[r] != probes[r] && totals_[r] == totals_[r];
-      // A finite score may overflow when it is counted in powers of two.
-      is_doubtful |= tops_[r] == INFINITY;
+      // Sums may overflow, here or when parts are joined. A NaN in the total is a score's, and so
+      // is the right answer.
+      is_doubtful |= !(probes[r] < 0x1p100f) && totals_[r] == totals_[r];
       // With the scale folded in, the rounding of so large a top takes the weights out of range.
       is_doubtful |= folds_scale_ && fabsf(tops_[r]) > 0x1p22f && tops_[r] != lowest_score;
+      // A finite score may overflow when it is counted in powers of two.
+      is_doubtful |= tops_[r] == INFINITY;
+    }
+    if (problem.parts == 1 && !problem.bias) {
+      // Or all of them may, downwards.
+      each_row([&](int r, unsigned row) {
+        if (tops_[r] != lowest_score || row >= problem.rows) return;
+        is_doubtful |= head.keys_seen_in(row) > 0;
+      });
     }
     is_doubtful = __any_sync(whole_wave, is_doubtful);
     if (problem.parts > 1) {
@@ -111,7 +136,8 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
       each_row([&](int r, unsigned row) {
         kept_[r] = totals_[r] == 0 ? 0 : 1 / totals_[r];
         if (!problem.log_sum_exp || row >= problem.rows || !leads_rows()) return;
-        head.of (*problem.log_sum_exp)(row, 0) = (tops_[r] + log2f(totals_[r])) * ln_2;
+        head.of (*problem.log_sum_exp)(row, 0) =
+            log_sum_exp<T>(tops_[r], totals_[r], bool(problem.bias));
       });
       rescale(results);
       return true;
@@ -174,9 +200,8 @@ template <class Layout, bool HasDenseBias> class RunningSoftmax {
     for (int i = 0; i < Len; ++i) {
       float term = 0;
       if (left >= -col_of(i)) term = lines[row_of(i)][col_of(i) * stride];
-      // The least finite bias is not a mask, and must not overflow into one.
-      const float sum = fmaf(term, log2_e, scores[i]);
-      scores[i] = term == -INFINITY ? term : maximum(sum, lowest_score);
+      const float sum = scores[i] + term;
+      scores[i] = term == -INFINITY ? term : fmaf(fmaxf(sum, lowest_scaled), log2_e - 1, sum);
     }
   }
 

@@ -138,13 +138,15 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
     const unsigned base = hopper::shared_address(shared_);
     const auto a = hopper::Descriptor::at(base + group * slab_bytes, AHasKInner);
     const auto b = hopper::Descriptor::at(base + args_.plan.a.bytes, BHasKInner);
+    // The rows of `a` past its end may have no room in a stage.
+    const int rows = int(args_.plan.a.bytes / 128) - 64 * group;
     unsigned previous = 0;
     int step = 0;
 #pragma unroll 1
     do {
       const unsigned stage = ring_.stage() * stage_bytes_;
       ring_.await();
-      hopper::multiply<T, Cols, AHasKInner, BHasKInner>(sums, a + stage, b + stage, step > 0);
+      hopper::multiply<T, Cols, AHasKInner, BHasKInner>(sums, a + stage, b + stage, step > 0, rows);
       // One step stays in flight, so the matrix units never wait for this thread.
       hopper::await_earlier_products();
       ring_.release(previous, step > 0);

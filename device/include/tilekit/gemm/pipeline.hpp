@@ -78,17 +78,17 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
       start(stages[0]), finish(stages[0]);
     }
     if constexpr (is_async) {
-      detail::end_copy_group();
+      end_copy_group();
       if (steps > 1) start(stages[1]);
-      detail::end_copy_group();
+      end_copy_group();
     }
     int now = 0, next = stage_count - 1;
 #pragma unroll 1
     for (size_t left = steps; left > 0; --left) {
-      if constexpr (is_async) detail::await_copy_groups<1>();
+      if constexpr (is_async) await_copy_groups<1>();
       __syncthreads();
       if (left >= stage_count) start(stages[next]);
-      if constexpr (is_async) detail::end_copy_group();
+      if constexpr (is_async) end_copy_group();
       if (wave_row() < rows_ && wave_col() < cols_) multiply(stages[now]);
       if (left >= stage_count) finish(stages[next]);
       next = now, now = now == stage_count - 1 ? 0 : now + 1;
@@ -144,7 +144,7 @@ template <class T, class Shape, class Layout = NativeLayout<T>> class BlockProdu
 #pragma unroll
       for (int i = 0; i < count; from[i++] += depth) {
         if constexpr (is_async) {
-          detail::copy_async(reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())), from[i]);
+          copy_async(reinterpret_cast<uint4*>(slab(i * row_step, row(0), k())), from[i]);
         } else {
           held[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(from[i]));
         }

@@ -1,39 +1,42 @@
-// Copies from global to shared memory that pass no register, where the target has them.
+// cp.async: copies from global to shared memory that pass no register, where the target has them.
 #pragma once
 
-#include "platform.hpp"
+#include "ptx.hpp"
 
-namespace tilekit::detail {
+// Every checked device emulates them, so that a missing wait shows at either wave width.
+#if TILEKIT_DETAIL_PTX_ARCH >= 800 || defined(TILEKIT_DETAIL_CPU_CHECKED)
+#define TILEKIT_CP_ASYNC(emulation, otherwise, ...) TILEKIT_DETAIL_PTX(emulation, __VA_ARGS__)
+#else
+#define TILEKIT_CP_ASYNC(emulation, otherwise, ...) otherwise
+#endif
+
+namespace tilekit {
 
 /// Starts a copy of 16 aligned bytes.
 __device__ __forceinline__ void copy_async(uint4* shared, const void* global) {
-#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
-  const auto to = unsigned(__cvta_generic_to_shared(shared));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
-#else
-  *shared = *static_cast<const uint4*>(global);
-#endif
+  TILEKIT_CP_ASYNC(
+      cp_async(shared, global), *shared = *static_cast<const uint4*>(global),
+      "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
+      "l"(global) : "memory");
 }
 
 /// Waits for this thread's copies.
 __device__ __forceinline__ void await_copies() {
-#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
+  TILEKIT_CP_ASYNC((execute(Opcode::cp_async_commit), execute(Opcode::cp_async_wait, 0)), ,
+                   "cp.async.wait_all;" :: : "memory");
 }
 
-/// Makes a group of this thread's copies since the last one.
+/// Makes a commit group of this thread's copies since the last one.
 __device__ __forceinline__ void end_copy_group() {
-#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
+  TILEKIT_CP_ASYNC(execute(Opcode::cp_async_commit), , "cp.async.commit_group;" :: : "memory");
 }
 
 /// Waits for all but this thread's last `Pending` groups.
 template <int Pending> __device__ __forceinline__ void await_copy_groups() {
-#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-#endif
+  TILEKIT_CP_ASYNC(execute(Opcode::cp_async_wait, Pending), ,
+                   "cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
-}  // namespace tilekit::detail
+}  // namespace tilekit
+
+#undef TILEKIT_CP_ASYNC

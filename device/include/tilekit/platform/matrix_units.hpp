@@ -36,29 +36,6 @@ using Float16Layout = conditional_t<wave_size == 64, layouts::Mfma, layouts::Mma
 using Float16Layout = layouts::Plain;
 #endif
 
-#ifdef TILEKIT_HAS_MMA_SYNC
-inline constexpr bool has_matrix_loads = true;
-#else
-inline constexpr bool has_matrix_loads = false;
-#endif
-
-/// Four 8 × 8 matrices from shared memory. Each 8 lanes name the rows of one.
-template <bool IsTransposed = false>
-__device__ __forceinline__ uint4 load_matrices([[maybe_unused]] const void* row) {
-  uint4 words{};
-#ifdef TILEKIT_HAS_MMA_SYNC
-#define TILEKIT_LDMATRIX(order)                                                            \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)                \
-               : "r"(unsigned(__cvta_generic_to_shared(row)))                              \
-               : "memory")
-  if constexpr (IsTransposed) TILEKIT_LDMATRIX(".trans");
-  if constexpr (!IsTransposed) TILEKIT_LDMATRIX("");
-#undef TILEKIT_LDMATRIX
-#endif
-  return words;
-}
-
 /// `sum += a · b`, by all lanes of the wave.
 template <class T, class Layout, class Sum, class Operand>
 __device__ __forceinline__ void multiply_fragments(Sum& sum, const Operand& a, const Operand& b) {

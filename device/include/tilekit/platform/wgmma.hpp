@@ -1,7 +1,8 @@
-// Hopper's matrix instruction, which four warps issue together. It needs the target sm_90a.
+// wgmma, Hopper's matrix instruction, which a warpgroup issues together. It needs the target
+// sm_90a.
 #pragma once
 
-#include "platform.hpp"
+#include "ptx.hpp"
 
 namespace tilekit::hopper {
 
@@ -24,7 +25,21 @@ struct Descriptor {
   __device__ __forceinline__ Descriptor operator+(unsigned bytes) const {
     return {low + bytes / 16};
   }
+
+  /// Both halves, as the assembly below puts them together.
+  __device__ __forceinline__ uint64_t bits() const { return uint64_t(0x40000040) << 32 | low; }
 };
+
+/// Goes before a run of `multiply_held`.
+__device__ __forceinline__ void begin_products() {
+  TILEKIT_DETAIL_PTX(execute(Opcode::wgmma_fence), "wgmma.fence.sync.aligned;" :: : "memory");
+}
+
+/// Goes after the run, which then counts as one product.
+__device__ __forceinline__ void end_products() {
+  TILEKIT_DETAIL_PTX(execute(Opcode::wgmma_commit),
+                     "wgmma.commit_group.sync.aligned;" :: : "memory");
+}
 
 // clang-format off
 #define TILEKIT_SUMS_16 "%0, %1, %2, %3, %4, %5, %6, %7"
@@ -68,13 +83,27 @@ struct Descriptor {
 #define TILEKIT_WGMMA(n) TILEKIT_WGMMA_OF(n, f16, "f16") TILEKIT_WGMMA_OF(n, bf16, "bf16")
 
 /// Starts a product of 64 × 64 by 64 × `Cols`, which replaces `sums` unless it `adds`.
+///
+/// If the kernel drops the results from row `rows` on, a multiple of 16, those rows of `a` may hold
+/// anything, even a copy in flight. A card reads them all the same; a checked device gives NaN.
 template <class T, int Cols, bool AHasKInner, bool BHasKInner>
-__device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descriptor b, bool adds) {
+__device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descriptor b, bool adds,
+                                         [[maybe_unused]] int rows = 64) {
   static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && detail::is_float16<T>);
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  begin_products();
+  for (int step = 0; step < 4; ++step) {
+    detail::cpu::wgmma({sums, nullptr, (a + step * (AHasKInner ? 32 : 2048)).bits(),
+                        (b + step * (BHasKInner ? 32 : 2048)).bits(), unsigned(max(rows, 0)), Cols,
+                        detail::is_same<T, bf16>, adds || step > 0, !AHasKInner, !BHasKInner});
+  }
+  end_products();
+#else
   TILEKIT_WGMMA(16) TILEKIT_WGMMA(32) TILEKIT_WGMMA(48) TILEKIT_WGMMA(64)
   TILEKIT_WGMMA(80) TILEKIT_WGMMA(96) TILEKIT_WGMMA(112) TILEKIT_WGMMA(128)
   TILEKIT_WGMMA(144) TILEKIT_WGMMA(160) TILEKIT_WGMMA(176) TILEKIT_WGMMA(192)
   TILEKIT_WGMMA(208) TILEKIT_WGMMA(224) TILEKIT_WGMMA(240) TILEKIT_WGMMA(256)
+#endif
 }
 
 #define TILEKIT_HELD_WGMMA_OF(n, type, name, a_words, y, adding, across, ...)                    \
@@ -93,49 +122,43 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
 template <class T, bool BHasKInner, bool Adds, int Len>
 __device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
   static_assert((Len == 16 || Len == 32 || Len == 48 || Len == 64) && detail::is_float16<T>);
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  detail::cpu::wgmma({sums, a, 0, b.bits(), 64, 2 * Len, detail::is_same<T, bf16>, Adds, false, !BHasKInner});
+#else
   TILEKIT_HELD_WGMMA(32, "%16, %17, %18, %19", "%20", "%21", "%22", TILEKIT_16_SUMS(0))
   TILEKIT_HELD_WGMMA(64, "%32, %33, %34, %35", "%36", "%37", "%38", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16))
   TILEKIT_HELD_WGMMA(96, "%48, %49, %50, %51", "%52", "%53", "%54", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32))
   TILEKIT_HELD_WGMMA(128, "%64, %65, %66, %67", "%68", "%69", "%70", TILEKIT_64_SUMS(0))
+#endif
 }
 // clang-format on
-
-/// Goes before a run of `multiply_held`.
-__device__ __forceinline__ void begin_products() {
-  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-}
-
-/// Goes after the run, which then counts as one product.
-__device__ __forceinline__ void end_products() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
 
 /// Keeps the compiler from moving any use of a product's registers across this point.
 template <class Word, int Len> __device__ __forceinline__ void pin(Word (&words)[Len]) {
 #pragma unroll
   for (int i = 0; i < Len; ++i) {
     if constexpr (detail::is_same<Word, float>) {
-      asm volatile("" : "+f"(words[i])::"memory");
+      TILEKIT_DETAIL_PTX(, "" : "+f"(words[i])::"memory");
     } else {
-      asm volatile("" : "+r"(words[i])::"memory");
+      TILEKIT_DETAIL_PTX(, "" : "+r"(words[i])::"memory");
     }
   }
 }
 
 /// Waits for all products but the last.
 __device__ __forceinline__ void await_earlier_products() {
-  asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+  TILEKIT_DETAIL_PTX(wgmma_wait(1), "wgmma.wait_group.sync.aligned 1;" :: : "memory");
 }
 
 /// Waits for all products. Naming the sums keeps their uses below it.
 __device__ __forceinline__ void await_products(Accumulators& sums) {
-  asm volatile("wgmma.wait_group.sync.aligned 0;"
-               : TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64)::"memory");
+  TILEKIT_DETAIL_PTX(wgmma_wait(0), "wgmma.wait_group.sync.aligned 0;" : TILEKIT_64_SUMS(0),
+                     TILEKIT_64_SUMS(64)::"memory");
 }
 
 /// The same, for the sums of `multiply_held`.
 template <int Len> __device__ __forceinline__ void await_products(float (&sums)[Len]) {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  TILEKIT_DETAIL_PTX(wgmma_wait(0), "wgmma.wait_group.sync.aligned 0;" :: : "memory");
   pin(sums);
 }
 

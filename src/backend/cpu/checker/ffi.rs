@@ -38,6 +38,7 @@ pub struct Range {
     pub end: usize,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Setup {
     pub global: *const Region,
@@ -46,9 +47,30 @@ pub struct Setup {
     pub block_count: usize,
     pub unwritten: *const Range,
     pub unwritten_count: usize,
+    pub memory_limit: usize,
     pub threads: u32,
     pub wave_size: u32,
+    pub cluster_blocks: u32,
+    pub has_mbarriers: bool,
+    pub filler: u8,
+    pub filled_pc: usize,
 }
+
+pub const MAX_SLOTS: usize = 8;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct TensorMap {
+    pub seal: u64,
+    pub address: usize,
+    pub shape: [u64; 4],
+    pub stride_bytes: [u64; 4],
+    pub tile: [u32; 2],
+    pub element_bytes: u32,
+    pub swizzle_bytes: u32,
+}
+
+pub const TENSOR_MAP_SEAL: u64 = 0x7061_6d2d_656c_6974;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
@@ -60,6 +82,7 @@ pub enum Fault {
     Race,
     Unwritten,
     Exhausted,
+    Described,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,6 +96,15 @@ pub enum Access {
     AtomicUpdate,
     Exchange,
     Compare,
+    VolatileRead,
+    VolatileWrite,
+    MbarrierInit,
+    CpAsyncRead,
+    CpAsyncWrite,
+    StAsync,
+    TmaRead,
+    TmaWrite,
+    WgmmaRead,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -91,6 +123,7 @@ pub struct Finding {
     pub address: usize,
     pub party: Party,
     pub other: Party,
+    pub text: [u8; 320],
 }
 
 #[repr(C)]
@@ -108,13 +141,23 @@ pub type Visit = unsafe extern "C" fn(context: *mut c_void, range: Range);
 unsafe extern "C" {
     pub fn tilekit_checker_new(setup: &Setup) -> Core;
     pub fn tilekit_checker_delete(core: Core);
-    pub fn tilekit_checker_begin_block(core: Core);
+    pub fn tilekit_checker_begin_block(core: Core, slot: u32, number: u64);
+    pub fn tilekit_checker_enter_block(core: Core, slot: u32) -> bool;
     pub fn tilekit_checker_enter(core: Core, thread: u32);
+    pub fn tilekit_checker_end_thread(core: Core) -> bool;
     pub fn tilekit_checker_lanes_met(core: Core, wave: u32, lanes: u64);
     pub fn tilekit_checker_block_met(core: Core) -> bool;
+    pub fn tilekit_checker_end_block(core: Core) -> bool;
+    pub fn tilekit_checker_take_woken(core: Core, lanes: &mut [u64; 32]) -> bool;
+    pub fn tilekit_checker_describe_wait(core: Core, slot: u32, thread: u32, found: &mut Finding);
     pub fn tilekit_checker_finish(core: Core);
-    pub fn tilekit_checker_finding(core: Core) -> Finding;
-    pub fn tilekit_checker_site_of(core: Core, thread: u32, pc: usize) -> u32;
+    pub fn tilekit_checker_finding(core: Core) -> *const Finding;
+    pub fn tilekit_checker_hint(core: Core) -> *const Finding;
+    pub fn tilekit_checker_site_of(core: Core, slot: u32, thread: u32, pc: usize) -> u32;
     pub fn tilekit_checker_site(core: Core, site: u32) -> Site;
+    /// The first after that place in the code, which becomes its own; or null.
+    pub fn tilekit_checker_undefined_read(core: Core, after_pc: &mut usize) -> *const Finding;
+    /// Gives a digest of what it undoes.
+    pub fn tilekit_checker_roll_back(core: Core) -> u64;
     pub fn tilekit_checker_written(core: Core, visit: Visit, context: *mut c_void);
 }

@@ -1,41 +1,42 @@
 //! The checked devices catch each planted bug at its line, and pass right code.
 
 mod bugs;
+mod crashes;
+mod pipelines;
+mod reports;
 mod sanitizer;
+mod waiting;
 
-use checker_tests::chained;
 use checker_tests::planted::{self, Bug};
 use tilekit::prelude::*;
 use tilekit::testing::devices;
 
 use self::bugs::BUGS;
+use self::reports::{absent_parts, labelled_lines};
 
-fn marked_lines(bug: Bug) -> Vec<String> {
-    let lines = include_str!("../../device/planted.hpp").lines().zip(1..);
-    let marked = lines.filter(|(line, _)| line.ends_with(&format!("// {bug:?}")));
-    marked.map(|(_, number)| format!("at device/planted.hpp:{number},")).collect()
-}
+const CHECKED: [&str; 3] = ["cpu-checked", "cpu-checked-wave64", "cpu-checked-sm90"];
 
 #[test]
 fn each_bug_is_reported_at_its_lines_and_the_stream_survives() -> Result<()> {
     let mut wrong = Vec::new();
-    for name in ["cpu-checked", "cpu-checked-wave64"] {
+    for name in CHECKED {
         let stream = Device::open(name)?.stream()?;
         for &(bug, words, _) in BUGS {
             // SAFETY: the device is checked.
             let outcome = unsafe { planted::launch(&stream, bug, false) };
-            if bug == Bug::Assumes32Lanes && name == "cpu-checked" {
+            if bug == Bug::Assumes32Lanes && stream.device().info().wave_size == 32 {
                 outcome?;
                 continue;
             }
-            let report = outcome.map_or_else(|error| format!("{error},"), |()| "nothing".into());
-            let lines = marked_lines(bug);
-            assert!(!lines.is_empty(), "{bug:?} has no marked line");
-            let common = ["Planted ", "in block ", ", thread "];
-            let mut due = lines.iter().map(|it| &**it).chain(words.iter().copied()).chain(common);
-            if let Some(absent) = due.find(|part| !report.contains(part)) {
-                wrong.push(format!("{bug:?} on {name}: {absent:?} is not in: {report}"));
-            }
+            let label = format!("{bug:?}");
+            let label = if label.starts_with("Copy") { "Copies" } else { &label };
+            let source = ("device/planted.hpp", include_str!("../../device/planted.hpp"));
+            let absent = absent_parts(
+                outcome,
+                &labelled_lines(source, label),
+                &[words, &["Planted "]].concat(),
+            );
+            wrong.extend(absent.map(|what| format!("{bug:?} on {name}: {what}")));
             // SAFETY: it is mended.
             unsafe { planted::launch(&stream, bug, true) }?;
         }
@@ -56,18 +57,6 @@ fn sanitized_each_mended_twin_is_clean() -> Result<()> {
         let stream = device.stream()?;
         // SAFETY: they are mended.
         BUGS.iter().try_for_each(|&(bug, ..)| unsafe { planted::launch(&stream, bug, true) })?;
-    }
-    Ok(())
-}
-
-#[test]
-fn a_block_may_spin_on_an_earlier_blocks_flag() -> Result<()> {
-    let numbers = Vec::from_iter(1..=5000);
-    let sums = Vec::from_iter(numbers.iter().map(|n| n * (n + 1) / 2));
-    for device in devices() {
-        for by_atomic in [false, true] {
-            assert_eq!(chained::scan(&device.stream()?, &numbers, by_atomic)?, sums, "{device}");
-        }
     }
     Ok(())
 }

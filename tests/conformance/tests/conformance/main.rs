@@ -1,10 +1,11 @@
 //! Every device word, on the device that `TILEKIT_DEVICE` names. Where it names none, that is the
-//! best device and both checked ones.
+//! best device and the checked ones.
 
 mod atomics;
 mod blocks;
 mod diagnostics;
 mod float16;
+mod hopper;
 mod lanes;
 mod maths;
 mod numbers;

@@ -9,8 +9,8 @@ use tilekit::prelude::*;
 pub fn devices() -> Vec<Device> {
     let mut devices = vec![Device::best().unwrap()];
     if std::env::var_os("TILEKIT_DEVICE").is_none() {
-        devices
-            .extend(["cpu-checked", "cpu-checked-wave64"].map(|name| Device::open(name).unwrap()));
+        let checked = ["cpu-checked", "cpu-checked-wave64", "cpu-checked-sm90"];
+        devices.extend(checked.map(|name| Device::open(name).unwrap()));
     }
     devices
 }

@@ -50,6 +50,8 @@ pub struct Drawn {
     /// A key whose value holds this, and whether the key itself does.
     pub spoiled: Option<(usize, f64, bool)>,
     pub query_range: RangeInclusive<f64>,
+    /// In place of the variants, the configurations that are not portable.
+    pub forces_configurations: bool,
 }
 
 impl Drawn {
@@ -67,6 +69,7 @@ impl Drawn {
             bias: None,
             spoiled: None,
             query_range: -4.0..=4.0,
+            forces_configurations: false,
         }
     }
 
@@ -202,7 +205,7 @@ pub fn attention<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
     let placement = if let Lie::Any = lies[2] { strided(&shape[..3]) } else { packed(&shape[..3]) };
     let wants_log = drawn.lies.iter().any(|lie| !matches!(lie, Lie::ByToken));
     let log = wants_log.then(|| case.output::<f32>("log", placement, |at| rows[at].1));
-    case.launch::<Attention<T>>(|on| {
+    launch::<T>(case, drawn.forces_configurations, |on| {
         let mut args = AttentionArgs::new(on.view(&q), on.view(&k), on.view(&v), on.view_mut(&out));
         args = drawn.scale.into_iter().fold(args, AttentionArgs::scale);
         args = drawn.causal.into_iter().fold(args, AttentionArgs::causal);
@@ -210,6 +213,17 @@ pub fn attention<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
         args = bias.iter().fold(args, |args, (_, bias)| args.bias(on.view(bias)));
         log.iter().fold(args, |args, log| args.log_sum_exp(on.view_mut(log)))
     })
+}
+
+fn launch<T: Float>(
+    case: &Case<'_>,
+    forces_configurations: bool,
+    arguments: impl for<'m> Fn(&Memory<'m>) -> AttentionArgs<'m, T>,
+) -> Outcome {
+    match forces_configurations {
+        true => case.launch_configurations::<Attention<T>>(|it| !it.is_portable(), arguments),
+        false => case.launch::<Attention<T>>(arguments),
+    }
 }
 
 pub fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {

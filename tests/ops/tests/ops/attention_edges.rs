@@ -36,7 +36,7 @@ fn nor_does_it_when_the_keys_are_split() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_nor_does_it_in_a_split_of_many_keys() {
-    let property = Property::new().variants_due(is_due::<bf16>).on([Device::best().unwrap()]);
+    let property = Property::new().variants_due(is_due::<bf16>).on([gpu()]);
     in_turn(property, &spoiled_keys(5, 1300), attention::<bf16>);
 }
 
@@ -93,6 +93,68 @@ fn values_that_are_worked_out_by_hand<T: Float>() {
 }
 for_types!(values_that_are_worked_out_by_hand: f32 f16 bf16);
 
+/// One query of 1 against `scores`, each key repeated so many times, with a bias of 0 or none.
+fn weighed<T: Float>(keys: &[(f64, f64, usize)], expected: f64, log: Option<f64>) {
+    let column = |part: fn(&(f64, f64, usize)) -> f64| {
+        Vec::from_iter(keys.iter().flat_map(|key| vec![float::<T>(part(key)); key.2]))
+    };
+    let (scores, values) = (column(|key| key.0), column(|key| key.1));
+    for has_bias in [false, true] {
+        with_any_variants().example(|case| {
+            let mut input = |name, values: &[T]| {
+                case.input(name, packed([1, 1, values.len(), 1]), Values::given(values))
+            };
+            let (q, k, v) = (input("q", &[T::one()]), input("k", &scores), input("v", &values));
+            let bias = input("bias", &vec![T::zero(); scores.len()]);
+            // Each weight is rounded to `T`.
+            let slack = expected.abs() * (T::epsilon().to_f64().unwrap() + 1e-5);
+            let out =
+                case.output::<T>("out", packed([1; 4]), |_| Real::from(expected).within(slack));
+            let log = log.map(|log| {
+                case.output::<f32>("log", packed([1; 3]), |_| {
+                    Real::from(log).within(log.abs().min(f64::MAX) * 1e-6)
+                })
+            });
+            case.launch::<Attention<T>>(|on| {
+                let args =
+                    AttentionArgs::new(on.view(&q), on.view(&k), on.view(&v), on.view_mut(&out));
+                let args = log.iter().fold(args, |args, log| args.log_sum_exp(on.view_mut(log)));
+                if has_bias { args.bias(on.view(&bias).t()) } else { args }
+            })
+        });
+    }
+}
+
+fn the_lowest_scores_and_the_largest_values_count<T: Float>() {
+    let [low, lower, large] = [-2.6e38, -3e38, 3e38].map(|it| float::<T>(it).to_f64().unwrap());
+    // So many copies are split.
+    for copies in [1, 300] {
+        weighed::<T>(&[(lower, 1.0, copies), (lower, 3.0, copies)], 2.0, Some(lower));
+        weighed::<T>(&[(low, 1.0, copies), (lower, 3.0, copies)], 1.0, Some(low));
+        weighed::<T>(&[(0.0, large, copies), (1.0, large, copies)], large, None);
+    }
+}
+for_types!(the_lowest_scores_and_the_largest_values_count: f32 bf16);
+
+fn a_score_of_minus_infinity_masks<T: Float>() {
+    for copies in [1, 300] {
+        let none = f64::NEG_INFINITY;
+        weighed::<T>(&[(none, 1.0, copies), (none, 3.0, copies)], 0.0, None);
+        weighed::<T>(&[(none, 1.0, copies), (-9.0, 3.0, copies)], 3.0, None);
+    }
+}
+for_types!(a_score_of_minus_infinity_masks: f32 f16 bf16);
+
+#[test]
+fn faint_keys_count_behind_a_loud_one() {
+    for copies in [1, 2000] {
+        let faint = copies as f64 * (-18f64).exp();
+        let (loud, rest) = ((0.0, 0.0, 1), (-18.0, 60000.0, copies));
+        weighed::<f16>(&[loud, rest], 60000.0 * faint / (1.0 + faint), None);
+        weighed::<f16>(&[rest, loud], 60000.0 * faint / (1.0 + faint), None);
+    }
+}
+
 #[test]
 fn mismatches_are_refused_with_both_shapes() {
     let zeros = vec![0.0f32; 4096];
@@ -139,7 +201,7 @@ fn mismatches_are_refused_with_both_shapes() {
 /// At sizes where a block takes several tasks, a reference by elements would be slow. Here a query
 /// weighs alike the keys of its own class, one of 7, and gives next to nothing to the rest.
 fn large([batch, heads, len, width]: [usize; 4], causal: bool) -> Result<()> {
-    let (stream, shape) = (Device::best()?.stream()?, [batch, heads, len, width]);
+    let (stream, shape) = (gpu().stream()?, [batch, heads, len, width]);
     let upload = |element: &dyn Fn(usize, usize, usize) -> f32| {
         let all = (0..batch * heads * len * width)
             .map(|i| element(i / width / len, i / width % len, i % width));
@@ -200,12 +262,12 @@ fn gpu_sanitized_blocks_that_take_several_tasks() -> Result<()> {
     large([1, 70, 380, 128], true)
 }
 
-/// So many heads take more than two groups of warps, and give a block empty tasks between others. The
+/// So many heads take more than two warpgroups, and give a block empty tasks between others. The
 /// variant `portable` stands for the formula, to which other tests hold it.
 #[test]
-#[ignore = "needs a GPU"]
-fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<()> {
-    let stream = Device::best()?.stream()?;
+#[ignore = "needs an sm_90 card"]
+fn gpu_cuda_sm90_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<()> {
+    let stream = gpu().stream()?;
     let noise = |len: usize, seed: usize| {
         let at = |i: usize| ((i + seed).pow(2) % 1009) as f32 / 252.0 - 2.0;
         stream.upload(&Vec::from_iter((0..len).map(at).map(bf16::from_f32)))
@@ -217,7 +279,7 @@ fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<(
         let (q, bias) = (noise(q_shape.iter().product(), 1)?, noise(queries * 450, 2)?);
         let (k, v) = (noise(k_shape.iter().product(), 3)?, noise(k_shape.iter().product(), 400)?);
         let (mut out, mut log) = (stream.zeros::<bf16>(q.len())?, stream.zeros(q.len() / width)?);
-        let mut results = |variant: Option<Variant>| -> Result<Vec<f32>> {
+        let mut results = |variant: Variant| -> Result<Vec<f32>> {
             let mut args = AttentionArgs::new(
                 q.view(q_shape)?,
                 k.view(k_shape)?,
@@ -229,10 +291,7 @@ fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<(
                 .key_lens(&lens)
                 .log_sum_exp(log.view_mut(&q_shape[..3])?);
             args = if has_bias { args.bias(bias.view([queries, 450])?) } else { args };
-            match variant {
-                Some(variant) => Attention::launch_variant(&stream, args, variant),
-                None => Attention::launch(&stream, args),
-            }?;
+            Attention::launch_variant(&stream, args, variant)?;
             Ok(stream
                 .download(&out)?
                 .into_iter()
@@ -240,7 +299,8 @@ fn gpu_many_heads_with_every_option_agree_with_the_portable_kernel() -> Result<(
                 .chain(stream.download(&log)?)
                 .collect())
         };
-        let (found, due) = (results(None)?, results(Some(Variant::portable("portable")))?);
+        let (found, due) =
+            (results(Variant::specialized("hopper"))?, results(Variant::portable("portable"))?);
         // On each side the weights and the result are rounded, and the values are up to 2.
         let differs =
             |(a, b): (&f32, &f32)| !(a == b || (a - b).abs() <= 4.0 * bf16::EPSILON.to_f32());

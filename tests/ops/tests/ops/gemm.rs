@@ -143,7 +143,7 @@ fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool)
 fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
     match variant.name() {
         "hopper" | "hopper-split" => runs_hopper::<T>(device),
-        "few" => size_of::<T>() == 2 && device.platform == Platform::Cuda && device.arch != "sm_75",
+        "few" => size_of::<T>() == 2 && device.arch.starts_with("sm_") && device.arch != "sm_75",
         "host" => device.id == "cpu",
         _ => true,
     }
@@ -218,6 +218,39 @@ fn with_no_depth_the_epilogue_still_applies() {
     on_each::<bf16, bf16>(with_any_variants(), &[drawn], true);
 }
 
+fn with_an_alpha_of_0_the_inputs_are_not_read<T: Float>() {
+    with_any_variants().cases(4).check(lengths(1..=600), |case, k| {
+        let wild = || {
+            Values::given(Vec::from_iter([T::nan(), T::infinity()].into_iter().cycle().take(2 * k)))
+        };
+        let (a, b) =
+            (case.input("a", packed([2, k]), wild()), case.input("b", packed([k, 2]), wild()));
+        let old = case.array([2, 2], Values::integers(5..=5));
+        let c = case.in_place::<T>("c", packed([2, 2]), &old, |_| float::<T>(5.0));
+        case.launch::<Gemm<T>>(|on| {
+            GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c)).alpha(0.0).beta(1.0)
+        })
+    });
+}
+for_types!(with_an_alpha_of_0_the_inputs_are_not_read: f32 f64 f16 bf16);
+
+#[test]
+fn subnormal_inputs_count_but_on_gfx90a_and_the_device_that_emulates_it() {
+    for device in devices() {
+        let flushes = ["gfx90a", "cpu-checked-wave64"].contains(&&*device.info().arch);
+        with_any_variants().on([device.clone()]).example(|case| {
+            let a = case.input("a", packed([1, 1]), Values::given([f16::from_bits(1)]));
+            let b = case.input("b", packed([1, 1]), Values::given([f16::from_f32(4096.0)]));
+            let c = case.output::<f32>("c", packed([1, 1]), |_| {
+                if flushes { 0.0 } else { 1.0f32 / 4096.0 }
+            });
+            case.launch::<Gemm<f16, f32>>(|on| {
+                GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c))
+            })
+        });
+    }
+}
+
 #[test]
 fn an_f32_product_keeps_every_bit() {
     with_any_variants().example(|case| {
@@ -284,8 +317,14 @@ fn a_depth_that_no_memory_holds_is_an_error() -> Result<()> {
 
 /// At sizes where a card takes wide tiles, clusters and several tiles in a block, a reference by
 /// elements would be slow. These inputs repeat, so that the product has only 7 × 11 values.
-fn large_product<O: Float>([batch, m, n, k]: [usize; 4], turned: [bool; 2]) -> Result<()> {
-    let stream = Device::best()?.stream()?;
+///
+/// It runs each variant, and gives how many configurations were `wanted` and ran too.
+fn large_product<O: Float>(
+    [batch, m, n, k]: [usize; 4],
+    turned: [bool; 2],
+    wanted: fn(&Variant) -> bool,
+) -> Result<usize> {
+    let stream = gpu().stream()?;
     let a = |matrix: usize, row: usize, i: usize| ((matrix + row + i * i) % 7) as f32 - 3.0;
     let b = |_: usize, col: usize, i: usize| ((col * 3 + i + i / 64) % 11) as f32 - 5.0;
     // Twice the ones in `c` and a residual are added.
@@ -308,7 +347,9 @@ fn large_product<O: Float>([batch, m, n, k]: [usize; 4], turned: [bool; 2]) -> R
         stream.upload(&Vec::from_iter((0..n).map(|col| float::<O>((col % 11) as f64))))?;
     let mut c = stream.zeros::<O>(batch * m * n)?;
     let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
-    for variant in Gemm::variants(stream.device(), &args)? {
+    let forced =
+        Vec::from_iter(Gemm::configurations(stream.device(), &args)?.into_iter().filter(wanted));
+    for variant in [Gemm::variants(stream.device(), &args)?, forced.clone()].concat() {
         Fill::launch(&stream, FillArgs::new(O::one(), &mut c))?;
         let args = GemmArgs::new(left, right, c.view_mut([batch, m, n])?);
         Gemm::launch_variant(&stream, args.beta(2.0).residual(&residual), variant)?;
@@ -318,23 +359,30 @@ fn large_product<O: Float>([batch, m, n, k]: [usize; 4], turned: [bool; 2]) -> R
             assert!(is_right, "row {line} of {m} × {n} × {k}, turned {turned:?}, by {variant}");
         }
     }
-    Ok(())
+    Ok(forced.len())
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_large_products_are_exact_in_every_layout() -> Result<()> {
     for turned in [[false, false], [false, true], [true, false], [true, true]] {
-        large_product::<bf16>([1, 2050, 2312, 328], turned)?;
-        large_product::<f32>([1, 130, 3001, 1032], turned)?;
+        large_product::<bf16>([1, 2050, 2312, 328], turned, |_| false)?;
+        large_product::<f32>([1, 130, 3001, 1032], turned, |_| false)?;
     }
-    large_product::<bf16>([1, 130, 1001, 392], [false, false])?;
-    large_product::<bf16>([70_000, 2, 8, 16], [false, true])
+    large_product::<bf16>([1, 130, 1001, 392], [false, false], |_| true)?;
+    large_product::<bf16>([70_000, 2, 8, 16], [false, true], |_| false).map(drop)
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_sanitized_clusters_that_take_several_tiles() -> Result<()> {
-    large_product::<bf16>([1, 130, 1001, 72], [false, false])?;
-    large_product::<bf16>([1, 2176, 2304, 1024], [false, false])
+    large_product::<bf16>([1, 130, 1001, 72], [false, false], |_| false)?;
+    // Each has over 150 pairs of tiles, and a card holds at most 72 clusters.
+    let clustered = large_product::<bf16>([1, 2176, 2304, 1024], [false, false], |it| {
+        let [m, n, down, across] =
+            ["m", "n", "cluster-m", "cluster-n"].map(|label| it.setting(label));
+        (m, n) == (Some(128), Some(128)) && (down == Some(2) || across == Some(2))
+    })?;
+    assert_eq!(clustered, if runs_hopper::<bf16>(gpu().info()) { 2 } else { 0 });
+    Ok(())
 }

@@ -42,7 +42,20 @@ pub fn with_any_variants() -> Property {
 /// Whether the kernels for sm_90a, which have no PTX, take this type here.
 pub fn runs_hopper<T>(device: &DeviceInfo) -> bool {
     let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
-    size_of::<T>() == 2 && device.arch == "sm_90" && !from_ptx
+    size_of::<T>() == 2 && device.arch == "sm_90" && (device.checked || !from_ptx)
+}
+
+/// Of the devices under test, those that run the kernels for sm_90a; or else the posing one.
+pub fn hopper_devices() -> Vec<Device> {
+    let own = Vec::from_iter(devices().iter().filter(|it| runs_hopper::<f16>(it.info())).cloned());
+    if own.is_empty() { vec![Device::open("cpu-checked-sm90").unwrap()] } else { own }
+}
+
+/// For a `gpu_` test.
+pub fn gpu() -> Device {
+    let device = Device::best().unwrap();
+    assert_ne!(device.info().platform, Platform::Cpu, "this test needs a GPU");
+    device
 }
 
 /// Runs `test` on each of `cases`, so that one property sees them all.

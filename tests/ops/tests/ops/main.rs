@@ -7,6 +7,7 @@ mod attention;
 mod attention_edges;
 mod binary;
 mod cast;
+mod configurations;
 mod copy;
 mod exact;
 mod fill;

@@ -1,4 +1,5 @@
 // What an image, the scheduler and the checker pass each other. src/backend/cpu/abi.rs is its twin.
+// Users may keep images, so what is new goes at the end of a type.
 #pragma once
 
 #include <stddef.h>
@@ -9,6 +10,10 @@ namespace tilekit::detail::cpu {
 /// Each thread's stack lies in an aligned slot of this size.
 inline constexpr uintptr_t stack_slot_bytes = 1 << 20;
 
+/// The bottom of a slot: its guard, and room for the checker and the C library, which cannot be
+/// abandoned half way.
+inline constexpr uintptr_t stack_reserve_bytes = 128 << 10;
+
 /// Atomics that change nothing, before the next thread gets a turn.
 inline constexpr uint32_t polls_per_turn = 32;
 
@@ -17,12 +22,15 @@ enum class Reason : uint32_t {
   shuffle,        // mask, resolve, data; value: the width
   vote,           // mask, resolve, data
   poll,           // address: what was polled, if anything; value: whether memory has changed
-  trap,           // file; value: the line
+  trap,           // file; value: the line; text: the function that would end the process, if any
   assertion,      // text, file; value: the line
   division,       // file; value: the line
   out_of_bounds,  // text: the array's type; value: the index
   misaligned,     // address; value: the alignment
   refused,        // the checker holds the finding
+  blocked,        // the checker says when it may go on
+  overflow,       // its stack is full
+  crash,          // address; value: the signal
 };
 
 /// Why a thread hands control back to the scheduler.
@@ -46,7 +54,6 @@ struct Tally {
   uint32_t arrived, agreed;
 };
 
-/// A `volatile` access counts as an atomic one.
 enum class Access : uint32_t {
   read,
   write,
@@ -54,16 +61,37 @@ enum class Access : uint32_t {
   atomic_write,
   atomic_update,
   exchange,
-  compare
+  compare,
+  volatile_read,
+  volatile_write,
+  mbarrier_init,
+  // The rest are asynchronous, and the last three go through the async proxy.
+  cp_async_read,
+  cp_async_write,
+  st_async,
+  tma_read,
+  tma_write,
+  wgmma_read,
 };
+
+/// See instructions.hpp.
+struct Instruction;
+
+enum class Status : uint32_t { done, blocked, refused };
 
 /// The checker, as an image sees it.
 struct Checker {
   /// Whether the access may happen.
   bool (*access)(Checker*, uintptr_t address, size_t bytes, Access, uintptr_t pc);
   void (*fence)(Checker*, bool device_wide);
-  void (*call)(Checker*, uintptr_t return_address);
+  void (*call)(Checker*, uintptr_t return_address, uintptr_t stack_pointer);
   void (*leave)(Checker*);
+  /// What each byte is of a value that a shuffle takes from an absent lane.
+  uint8_t (*undefined_byte)(Checker*, uint32_t lane, uintptr_t pc);
+  Status (*execute)(Checker*, Instruction*, uintptr_t pc);
+  /// As `access`, for the thread's own stack, which matters only while `watches_registers`.
+  bool (*access_register)(Checker*, uintptr_t address, size_t bytes, Access, uintptr_t pc);
+  bool watches_registers;
 };
 
 struct Extent {

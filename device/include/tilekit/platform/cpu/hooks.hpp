@@ -17,9 +17,9 @@
   TILEKIT_DETAIL_CPU_EXPORT const size_t tilekit_shared_##entry = bytes;
 
 // The most that any CPU device allows, and room for an overrun to be named as one.
-#define TILEKIT_DETAIL_CPU_DYNAMIC_SHARED                           \
-  extern "C" {                                                      \
-  alignas(128) __thread char tilekit_cpu_dynamic_shared[256 << 10]; \
+#define TILEKIT_DETAIL_CPU_DYNAMIC_SHARED                            \
+  extern "C" {                                                       \
+  alignas(1024) __thread char tilekit_cpu_dynamic_shared[256 << 10]; \
   }
 #define TILEKIT_DETAIL_CPU_DYNAMIC_SHARED_ALIAS(index, symbol)  \
   extern __thread char alias_##index[256 << 10] __asm__(symbol) \
@@ -46,16 +46,33 @@ inline bool is_local(const volatile void* address) {
   return (uintptr_t(address) ^ uintptr_t(&here)) < stack_slot_bytes;
 }
 
+/// Gives the stack pointer.
+inline uintptr_t need_stack(uintptr_t pc) {
+  const auto here = uintptr_t(__builtin_frame_address(0));
+  if (here % stack_slot_bytes < stack_reserve_bytes) stop({Reason::overflow, 0, 0, pc});
+  return here;
+}
+
+[[noreturn]] inline void end_process(const char* function, uintptr_t pc) {
+  Wait wait{Reason::trap, 0, 0, pc};
+  wait.text = function;
+  stop(wait);
+}
+
 #ifdef TILEKIT_DETAIL_CPU_CHECKED
 inline Checker* checker() { return tilekit_cpu_current.launch->checker; }
 
 inline void check(const volatile void* address, size_t bytes, Access access, uintptr_t pc) {
-  if (is_local(address) && is_local(static_cast<const volatile char*>(address) + bytes)) return;
   Checker* const to = checker();
-  if (!to->access(to, uintptr_t(address), bytes, access, pc)) stop({Reason::refused, 0, 0, pc});
+  auto rule = to->access;
+  if (is_local(address) && is_local(static_cast<const volatile char*>(address) + bytes)) {
+    if (!to->watches_registers) return;
+    rule = to->access_register;
+  }
+  if (!rule(to, uintptr_t(address), bytes, access, pc)) stop({Reason::refused, 0, 0, pc});
 }
 inline void fence(bool device_wide) { checker()->fence(checker(), device_wide); }
-inline void call(uintptr_t from) { checker()->call(checker(), from); }
+inline void call(uintptr_t from) { checker()->call(checker(), from, need_stack(from)); }
 inline void leave() { checker()->leave(checker()); }
 #else
 inline void check(const volatile void*, size_t, Access, uintptr_t) {}
@@ -64,17 +81,28 @@ inline void call(uintptr_t) {}
 inline void leave() {}
 #endif
 
-inline void take_turns(const volatile void* polled, uintptr_t pc) {
+/// Gives the thread's number.
+inline uint32_t take_turns(const volatile void* polled, uintptr_t pc) {
   Wait wait{Reason::poll, 0, 0, pc, tilekit_cpu_current.changed_memory, uintptr_t(polled)};
   tilekit_cpu_current.changed_memory = false;
   tilekit_cpu_suspend(&wait);
+  return wait.thread;
 }
 
 /// Every other thread gets a turn first: this one may be waiting for them, or count on lockstep.
 inline void check_volatile(const void* address, size_t bytes, Access access, uintptr_t pc) {
-  if (is_local(address)) return;
-  tilekit_cpu_current.changed_memory |= access == Access::atomic_write;
-  take_turns(address, pc);
+  if (is_local(address)) return check(address, bytes, access, pc);
+  const bool writes = access == Access::volatile_write;
+  tilekit_cpu_current.changed_memory |= writes;
+  [[maybe_unused]] const uint32_t thread = take_turns(address, pc);
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  // A write comes late, and later in some threads than in their partners, so that a thread that
+  // waits for it is seen to poll. That is how the checker tells a flag from data.
+  for (int turns = writes ? 4 << __builtin_parity(thread) : 0; turns > 0; --turns) {
+    tilekit_cpu_current.changed_memory = true;
+    take_turns(address, pc);
+  }
+#endif
   check(address, bytes, access, pc);
 }
 
@@ -125,18 +153,18 @@ struct OutOfBounds {
   const TypeDescriptor *array, *index;
 };
 
-#define TILEKIT_DETAIL_ACCESS_HOOKS(prefix, bytes)                               \
-  inline void __tsan_##prefix##read##bytes(void* address) {                      \
-    check(address, bytes, Access::read, TILEKIT_DETAIL_CALLER);                  \
-  }                                                                              \
-  inline void __tsan_##prefix##write##bytes(void* address) {                     \
-    check(address, bytes, Access::write, TILEKIT_DETAIL_CALLER);                 \
-  }                                                                              \
-  inline void __tsan_##prefix##volatile_read##bytes(void* address) {             \
-    check_volatile(address, bytes, Access::atomic_read, TILEKIT_DETAIL_CALLER);  \
-  }                                                                              \
-  inline void __tsan_##prefix##volatile_write##bytes(void* address) {            \
-    check_volatile(address, bytes, Access::atomic_write, TILEKIT_DETAIL_CALLER); \
+#define TILEKIT_DETAIL_ACCESS_HOOKS(prefix, bytes)                                 \
+  inline void __tsan_##prefix##read##bytes(void* address) {                        \
+    check(address, bytes, Access::read, TILEKIT_DETAIL_CALLER);                    \
+  }                                                                                \
+  inline void __tsan_##prefix##write##bytes(void* address) {                       \
+    check(address, bytes, Access::write, TILEKIT_DETAIL_CALLER);                   \
+  }                                                                                \
+  inline void __tsan_##prefix##volatile_read##bytes(void* address) {               \
+    check_volatile(address, bytes, Access::volatile_read, TILEKIT_DETAIL_CALLER);  \
+  }                                                                                \
+  inline void __tsan_##prefix##volatile_write##bytes(void* address) {              \
+    check_volatile(address, bytes, Access::volatile_write, TILEKIT_DETAIL_CALLER); \
   }
 #define TILEKIT_DETAIL_SIZED_HOOKS(bytes) \
   TILEKIT_DETAIL_ACCESS_HOOKS(, bytes) TILEKIT_DETAIL_ACCESS_HOOKS(unaligned_, bytes)
@@ -261,8 +289,15 @@ inline void __assert_fail(const char* condition, const char* file, unsigned line
   stop(wait);
 }
 
+inline void __wrap_abort() { end_process("abort", TILEKIT_DETAIL_CALLER); }
+inline void __wrap_exit(int) { end_process("exit", TILEKIT_DETAIL_CALLER); }
+inline void __wrap__exit(int) { end_process("_exit", TILEKIT_DETAIL_CALLER); }
+inline void __wrap__Exit(int) { end_process("_Exit", TILEKIT_DETAIL_CALLER); }
+inline void __wrap_quick_exit(int) { end_process("quick_exit", TILEKIT_DETAIL_CALLER); }
+
 /// Flushes, as Rust's output does not pass through the C library's buffer.
 inline int __wrap_printf(const char* format, ...) {
+  need_stack(TILEKIT_DETAIL_CALLER);
   va_list values;
   va_start(values, format);
   const int written = vprintf(format, values);

@@ -23,18 +23,25 @@ TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void meet(
 
 template <size_t Size> struct Exchange {
   int source;
+  bool is_absent;
   char given[Size], taken[Size];
 
   TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     for (uint64_t left = present; left != 0; left &= left - 1) {
       auto& self = *static_cast<Exchange*>(lanes[__builtin_ctzll(left)]->data);
-      if (present >> self.source & 1) {
-        __builtin_memcpy(self.taken, static_cast<Exchange*>(lanes[self.source]->data)->given, Size);
-      } else {
-        // An absent lane's value is undefined: as NaN or -1, its use shows in the result.
-        __builtin_memset(self.taken, 0xff, Size);
-      }
+      self.is_absent = !(present >> self.source & 1);
+      if (self.is_absent) continue;
+      __builtin_memcpy(self.taken, static_cast<Exchange*>(lanes[self.source]->data)->given, Size);
     }
+  }
+
+  /// An absent lane's value is undefined: as NaN or -1, its use shows in the result.
+  TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE void take_undefined() {
+    uint8_t byte = 0xff;
+    if (Checker* const checker = tilekit_cpu_current.launch->checker) {
+      byte = checker->undefined_byte(checker, source, uintptr_t(__builtin_return_address(0)));
+    }
+    __builtin_memset(taken, byte, Size);
   }
 };
 
@@ -44,6 +51,7 @@ template <class T> __forceinline__ T read_lane(Mask mask, T value, int source, i
   exchange.source = source & (wave_size - 1);
   __builtin_memcpy(exchange.given, &value, sizeof(T));
   meet(Reason::shuffle, mask, width, exchange.resolve, &exchange);
+  if (exchange.is_absent) exchange.take_undefined();
   __builtin_memcpy(static_cast<void*>(&value), exchange.taken, sizeof(T));
   return value;
 }

@@ -72,7 +72,13 @@ template <class Layout, class T>
 __forceinline__ void emulate_multiply(float* sum, const T* a, const T* b) {
   static_assert(Layout::lanes == wave_size, "this layout is for waves of another width");
   MatrixRequest<Layout> request;
-  for (int i = 0; i < Layout::operand_len; ++i) request.a[i] = a[i], request.b[i] = b[i];
+  // gfx90a's MFMA takes a subnormal input for zero. Later ones keep it, so this is the worse case.
+  const auto input = [](T value) {
+    const bool is_subnormal = (value.bits & (is_same<T, f16> ? 0x7c00 : 0x7f80)) == 0;
+    return is_same<Layout, layouts::Mfma> && is_subnormal ? 0.0f : float(value);
+  };
+  for (int i = 0; i < Layout::operand_len; ++i)
+    request.a[i] = input(a[i]), request.b[i] = input(b[i]);
   for (int i = 0; i < Layout::sum_len; ++i) request.sum[i] = sum[i];
   meet(Reason::shuffle, 0xffffffffu, wave_size, request.resolve, &request);
   for (int i = 0; i < Layout::sum_len; ++i) sum[i] = request.sum[i];

@@ -1,250 +1,284 @@
-// The rules for one access. This is C++ so that it is optimised whatever cargo's profile.
+// The core's entries, for an image and for the scheduler. This is C++ so that it is optimised
+// whatever cargo's profile.
 
-#include <map>
-#include <new>
-#include <set>
+#include <string_view>
 
-#include "regions.hpp"
-#include "shadow.hpp"
-#include "sites.hpp"
+#include "barriers.hpp"
+#include "copies.hpp"
+#include "registers.hpp"
+#include "wgmma.hpp"
 
 namespace tilekit::checker {
-
-/// Leaves the clock room for the ticks between two accesses.
-constexpr uint32_t end_of_time = 0xff000000;
-/// Accesses for which a kernel may run on with a value that nothing wrote.
-constexpr uint32_t accesses_on_credit = 1 << 24;
 
 class Core : public detail::cpu::Checker {
  public:
   explicit Core(const Setup& setup)
-      : Checker{on_access, on_fence, on_call, on_leave},
-        order(setup.threads, setup.wave_size),
-        setup_(setup),
-        callers_(setup.threads) {}
+      : Checker{on_access,    on_fence,   on_call,     on_leave,
+                on_undefined, on_execute, on_register, false},
+        run(setup) {}
 
-  Order order;
-  Sites sites;
-  Shadow global;
-  /// Whether the finding is final. A read of unwritten memory is not yet: if another thread goes on
-  /// to write there, the race is the better report.
-  bool stopped = false;
-  Finding finding{};
+  Run run;
+  Memory memory{run};
+  /// The first shuffle from an absent lane at each place in the code.
+  std::map<uintptr_t, Finding> undefined_reads;
 
-  uint32_t site(uint32_t thread, uintptr_t pc) { return sites.number(callers_[thread], pc); }
-
-  void block_met() {
-    order.block_met();
-    stopped |= finding.fault == Fault::unwritten && unwritten_is_shared_;
+  /// Gives whether the launch may go on. Nothing is thrown past here.
+  template <class Work> bool attempt(Work work) {
+    try {
+      if (!run.stopped) work();
+    } catch (const Stopped&) {
+    } catch (const std::bad_alloc&) {
+      // The caller needs some memory to say so.
+      memory.global.clear();
+      run.finding = {Fault::exhausted}, run.stopped = true;
+    }
+    return !run.stopped;
   }
 
-  void finish() {
-    for (const auto& [site, race] : read_races_) {
-      if (seeds_.count(site) == 0 && !stopped) stop(race);
-    }
-    stopped = finding.fault != Fault::none;
+  void begin_block(uint32_t slot, uint64_t number) {
+    run.order.begin_block(slot, number);
+    const auto begin = [=](auto&... parts) { (parts.begin_block(slot), ...); };
+    begin(memory, shared_, mbarriers_, named_, cluster_, copies_, wgmma_, registers_);
+  }
+
+  void enter_block(uint32_t slot) { run.order.enter_block(slot), shared_.enter_block(slot); }
+
+  void enter(uint32_t thread) {
+    run.order.enter(thread);
+    watches_registers = wgmma_.is_in_flight();
+  }
+
+  void end_thread() { copies_.end_thread(), wgmma_.end_thread(), cluster_.end_thread(); }
+
+  void block_met() { run.order.block_met(), memory.block_met(); }
+
+  void end_block() {
+    block_met();
+    if (!run.stopped) mbarriers_.end_block();
+    shared_.end_block(run.order.slot());
+  }
+
+  void take_woken(uint64_t* lanes) {
+    auto& woken = run.woken[run.order.slot()];
+    if (std::count(woken, woken + 32, 0) == 32) mbarriers_.land_one();
+    for (uint64_t& wave : woken) *lanes++ = std::exchange(wave, 0);
+  }
+
+  void describe_wait(uint32_t thread, Finding& found) {
+    const auto ask = [&](auto&... parts) { (parts.describe_wait(thread, found) || ...); };
+    ask(mbarriers_, named_, cluster_, registers_, wgmma_);
   }
 
  private:
-  static bool on_access(Checker* self, uintptr_t address, size_t bytes, Access access,
-                        uintptr_t pc) {
-    Core& core = *static_cast<Core*>(self);
-    try {
-      return core.check(address, bytes, access, pc);
-    } catch (const std::bad_alloc&) {
-      return core.stop({Fault::exhausted});
-    }
+  static Core& of(Checker* self) { return *static_cast<Core*>(self); }
+
+  static bool on_access(Checker* self, uintptr_t at, size_t bytes, Access access, uintptr_t pc) {
+    return of(self).attempt([&] { of(self).memory.check(at, bytes, access, pc); });
+  }
+
+  static bool on_register(Checker* self, uintptr_t at, size_t bytes, Access access, uintptr_t pc) {
+    return of(self).attempt([&] { of(self).wgmma_.check_register(at, bytes, access, pc); });
   }
 
   static void on_fence(Checker* self, bool device_wide) {
-    static_cast<Core*>(self)->order.fence(device_wide);
+    of(self).attempt([&] { of(self).run.order.fence(device_wide); });
   }
 
-  static void on_call(Checker* self, uintptr_t return_address) {
-    Core& core = *static_cast<Core*>(self);
-    core.callers_[core.order.thread()] = core.site(core.order.thread(), return_address);
+  static void on_call(Checker* self, uintptr_t return_address, uintptr_t stack_pointer) {
+    of(self).attempt([&] { of(self).run.call(return_address, stack_pointer); });
   }
 
   static void on_leave(Checker* self) {
-    Core& core = *static_cast<Core*>(self);
-    uint32_t& caller = core.callers_[core.order.thread()];
-    caller = core.sites[caller].caller;
+    of(self).attempt([&] {
+      const uintptr_t dead_below = of(self).run.leave();
+      if (self->watches_registers) of(self).wgmma_.forget_below(dead_below);
+    });
   }
 
-  static bool writes(Access access) {
-    return access != Access::read && access != Access::atomic_read && access != Access::compare;
+  static uint8_t on_undefined(Checker* self, uint32_t lane, uintptr_t pc) {
+    Run& run = of(self).run;
+    of(self).attempt([&] {
+      if (of(self).undefined_reads.count(pc) != 0) return;
+      of(self).undefined_reads[pc] = run.described(
+          0, run.stamp(Access::read, pc), {},
+          "used the undefined value of a shuffle from lane %u, which took no part in it, {here}",
+          lane);
+    });
+    return run.setup.filled_pc == 0 || run.setup.filled_pc == pc ? run.setup.filler : 0xff;
   }
 
-  static bool uses_old_value(Access access) {
-    return !writes(access) || access == Access::atomic_update;
+  static Status on_execute(Checker* self, Instruction* instruction, uintptr_t pc) {
+    Status status = Status::done;
+    const bool may_go_on = of(self).attempt([&] { status = of(self).emulate(*instruction, pc); });
+    self->watches_registers = of(self).wgmma_.is_in_flight();
+    return may_go_on ? status : Status::refused;
   }
 
-  bool check(uintptr_t address, size_t bytes, Access access, uintptr_t pc) {
-    while (bytes != 0) {
-      const auto [region, left] = locate(setup_, address);
-      if (region && region->space == Space::built_in && left >= bytes) return true;
-      const Stamp stamp{order.now(), site(order.thread(), pc), uint16_t(order.thread()),
-                        uint8_t(access)};
-      if (!region) return stop({Fault::outside, address, party(stamp)});
-      if (region->space == Space::input && writes(access)) {
-        return stop({Fault::read_only, address, party(stamp)});
+  Status emulate(Instruction& it, uintptr_t pc) {
+    switch (it.opcode) {
+      case Opcode::cvta_to_shared:
+        it.address = shared_.address_of(uintptr_t(it.pointer), run.stamp(Access::read, pc));
+        break;
+      case Opcode::mapa:
+        it.address = shared_.in_block(it.address, it.count, run.stamp(Access::read, pc));
+        break;
+      case Opcode::cp_async: {
+        const auto* const pointers = static_cast<const uintptr_t*>(it.pointer);
+        copies_.cp_async(pointers[0], pointers[1], pc);
+        break;
       }
-      const size_t part = std::min(bytes, left);
-      if (!check_part(region->space, address, part, stamp)) return false;
-      address += part, bytes -= part;
+      case Opcode::cp_async_commit:
+        copies_.cp_async_commit();
+        break;
+      case Opcode::cp_async_wait:
+        copies_.cp_async_wait(it.count);
+        break;
+      case Opcode::mbarrier_init:
+        mbarriers_.init(it.barrier, it.count, pc);
+        break;
+      case Opcode::fence_mbarrier_init:
+        mbarriers_.fence_inits();
+        break;
+      case Opcode::mbarrier_arrive:
+        mbarriers_.arrive(it.barrier, it.count, pc);
+        break;
+      case Opcode::mbarrier_wait:
+        return mbarriers_.wait(it.barrier, it.count, pc);
+      case Opcode::st_async:
+        copies_.st_async(it, pc);
+        break;
+      case Opcode::fence_proxy_async:
+        run.order.fence_proxy();
+        break;
+      case Opcode::tma_load:
+      case Opcode::tma_multicast:
+        copies_.tma_load(it, pc);
+        break;
+      case Opcode::tma_store:
+        copies_.tma_store(it, pc);
+        break;
+      case Opcode::tma_commit:
+        copies_.tma_commit();
+        break;
+      case Opcode::tma_wait:
+        copies_.tma_wait(it.count);
+        break;
+      case Opcode::bar_arrive:
+      case Opcode::bar_sync:
+        return named_.arrive(it.barrier, it.count, it.address, it.opcode == Opcode::bar_sync, pc);
+      case Opcode::cluster_arrive:
+        cluster_.arrive(it.count != 0, pc);
+        break;
+      case Opcode::cluster_wait:
+        return cluster_.wait();
+      case Opcode::setmaxnreg_dec:
+      case Opcode::setmaxnreg_inc:
+        return registers_.set(it.count, it.opcode == Opcode::setmaxnreg_inc, pc);
+      case Opcode::wgmma_fence:
+        wgmma_.fence();
+        break;
+      case Opcode::wgmma:
+        return wgmma_.issue(*static_cast<const WgmmaOperands*>(it.pointer), pc);
+      case Opcode::wgmma_commit:
+        wgmma_.commit();
+        break;
+      case Opcode::wgmma_wait:
+        wgmma_.wait(it.count);
+        break;
     }
-    if (order.now() > end_of_time) return stop({Fault::exhausted});
-    stopped |= finding.fault == Fault::unwritten && --credit_ == 0;
-    return !stopped;
+    return Status::done;
   }
 
-  bool check_part(Space space, uintptr_t address, size_t bytes, const Stamp& stamp) {
-    const bool is_shared = space == Space::shared;
-    Shadow& shadow = is_shared ? shared_ : global;
-    const uint32_t fresh_since = is_shared ? order.block_start() : 0;
-    if (uses_old_value(Access(stamp.access)) && finding.fault == Fault::none &&
-        (is_shared || began_unwritten(setup_, address, bytes))) {
-      const auto is_written = [](uintptr_t, const Cell& cell) { return cell.is_written(); };
-      if (space == Space::input || !shadow.for_each(address, bytes, fresh_since, is_written)) {
-        find_unwritten(is_shared, address, bytes, stamp);
-      }
-    }
-    // Nothing writes an input, so nothing can race on it.
-    return space == Space::input ||
-           shadow.for_each(address, bytes, fresh_since, [&](uintptr_t at, Cell& cell) {
-             return record(cell, at, stamp, is_shared);
-           });
-  }
-
-  /// A copy of a struct reads its padding, which is never at the start and seldom 8 bytes long.
-  void find_unwritten(bool is_shared, uintptr_t address, size_t bytes, const Stamp& stamp) {
-    for (size_t offset = 0, run = 0; offset != bytes; ++offset) {
-      const uintptr_t at = address + offset;
-      const bool unwritten = is_shared ? !shared_.is_written(at)
-                                       : began_unwritten(setup_, at, 1) && !global.is_written(at);
-      run = unwritten ? run + 1 : 0;
-      if (run == 8 || (run == 1 && offset == 0)) {
-        finding = {Fault::unwritten, at + 1 - run, party(stamp)};
-        unwritten_is_shared_ = is_shared;
-        return;
-      }
-    }
-  }
-
-  bool record(Cell& cell, uintptr_t address, const Stamp& stamp, bool is_shared) {
-    const auto race = [&](const Stamp& past) {
-      return Finding{Fault::race, address, party(stamp), party(past)};
-    };
-    if (!order.follows(cell.write)) return stop(race(cell.write));
-    const Access access = Access(stamp.access);
-    switch (access) {
-      case Access::read:
-        if (!follows_update(cell)) read_races_.try_emplace(stamp.site, race(cell.update));
-        remember_read(cell, stamp);
-        return true;
-
-      case Access::write:
-        for (const Stamp& past : {cell.reads[0], cell.reads[1], cell.poll}) {
-          if (!order.follows(past)) return stop(race(past));
-        }
-        if (!follows_update(cell)) return stop(race(cell.update));
-        cell = {stamp};
-        return true;
-
-      case Access::compare:
-        for (Stamp& read : cell.reads) {
-          if (read && order.distance(read, stamp) == Distance::same_thread) {
-            seeds_.insert(read.site);
-            read = {};
-          }
-        }
-        [[fallthrough]];
-      case Access::atomic_read:
-        order.acquire(cell.released);
-        cell.poll = stamp;
-        return true;
-
-      case Access::atomic_write:
-      case Access::exchange:
-      case Access::atomic_update:
-        for (const Stamp& read : cell.reads) {
-          if (!order.follows(read)) read_races_.try_emplace(read.site, race(read));
-        }
-        if (access == Access::atomic_write) cell.released = 0;
-        order.acquire(cell.released);
-        if (const Order::Grant grant = order.release(!is_shared)) cell.released = grant;
-        cell.update = stamp;
-        cell.poll = {};
-        return true;
-    }
-    return true;
-  }
-
-  /// An atomic write is also behind anyone who follows a thread that saw it.
-  bool follows_update(const Cell& cell) {
-    return order.follows(cell.update) || (cell.poll && order.follows(cell.poll));
-  }
-
-  void remember_read(Cell& cell, const Stamp& stamp) {
-    auto& [first, second] = cell.reads;
-    if (!first || order.plainly_follows(first)) {
-      first = stamp;
-    } else if (!second || order.plainly_follows(second) ||
-               order.distance(first, stamp) >= order.distance(first, second)) {
-      second = stamp;
-    }
-  }
-
-  Party party(const Stamp& stamp) const {
-    return {order.block_at(stamp.time), stamp.thread, stamp.site, Access(stamp.access)};
-  }
-
-  /// A value that nothing wrote is the likely cause of any later fault but a race.
-  bool stop(const Finding& found) {
-    if (finding.fault == Fault::none || found.fault == Fault::race) finding = found;
-    stopped = true;
-    return false;
-  }
-
-  const Setup setup_;
-  Shadow shared_;
-  /// For each thread, the site that called the function that it is in.
-  std::vector<uint32_t> callers_;
-  bool unwritten_is_shared_ = false;
-  uint32_t credit_ = accesses_on_credit;
-  /// Races of a plain read with an atomic write, by the read's site. They stand unless that site
-  /// turns out to seed a compare-and-swap loop, where a stale value does no harm.
-  std::map<uint32_t, Finding> read_races_;
-  std::set<uint32_t> seeds_;
+  SharedMemory shared_{run};
+  Mbarriers mbarriers_{run, memory, shared_};
+  NamedBarriers named_{run};
+  ClusterBarrier cluster_{run, mbarriers_};
+  Copies copies_{run, memory, shared_, mbarriers_};
+  Wgmma wgmma_{run, memory, shared_};
+  RegisterFile registers_{run};
 };
 
 extern "C" {
 
-Core* tilekit_checker_new(const Setup* setup) { return new Core(*setup); }
+Core* tilekit_checker_new(const Setup* setup) try {
+  return new Core(*setup);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
 void tilekit_checker_delete(Core* core) { delete core; }
-void tilekit_checker_begin_block(Core* core) { core->order.begin_block(); }
-void tilekit_checker_enter(Core* core, uint32_t thread) { core->order.enter(thread); }
+
+void tilekit_checker_begin_block(Core* core, uint32_t slot, uint64_t number) {
+  core->attempt([=] { core->begin_block(slot, number); });
+}
+
+bool tilekit_checker_enter_block(Core* core, uint32_t slot) {
+  return core->attempt([=] { core->enter_block(slot); });
+}
+
+void tilekit_checker_enter(Core* core, uint32_t thread) { core->enter(thread); }
+
+bool tilekit_checker_end_thread(Core* core) {
+  return core->attempt([=] { core->end_thread(); });
+}
 
 void tilekit_checker_lanes_met(Core* core, uint32_t wave, uint64_t lanes) {
-  core->order.lanes_met(wave, lanes);
+  core->attempt([=] { core->run.order.lanes_met(wave, lanes); });
 }
 
 bool tilekit_checker_block_met(Core* core) {
-  core->block_met();
-  return !core->stopped;
+  return core->attempt([=] { core->block_met(); });
 }
 
-void tilekit_checker_finish(Core* core) { core->finish(); }
-Finding tilekit_checker_finding(const Core* core) { return core->finding; }
-
-uint32_t tilekit_checker_site_of(Core* core, uint32_t thread, uintptr_t pc) {
-  return core->site(thread, pc);
+bool tilekit_checker_end_block(Core* core) {
+  return core->attempt([=] { core->end_block(); });
 }
 
-Site tilekit_checker_site(const Core* core, uint32_t site) { return core->sites[site]; }
+bool tilekit_checker_take_woken(Core* core, uint64_t* lanes) {
+  return core->attempt([=] { core->take_woken(lanes); });
+}
 
-void tilekit_checker_written(const Core* core, void (*visit)(void*, Range), void* context) {
-  core->global.for_each_written([=](Range range) { visit(context, range); });
+void tilekit_checker_describe_wait(Core* core, uint32_t slot, uint32_t thread, Finding* found) {
+  core->run.order.enter_block(slot);
+  core->attempt([=] { core->describe_wait(thread, *found); });
+}
+
+void tilekit_checker_finish(Core* core) {
+  core->attempt([=] { core->memory.finish(); });
+}
+
+const Finding* tilekit_checker_finding(const Core* core) { return &core->run.finding; }
+const Finding* tilekit_checker_hint(const Core* core) { return &core->run.hint; }
+
+uint32_t tilekit_checker_site_of(Core* core, uint32_t slot, uint32_t thread, uintptr_t pc) try {
+  return core->run.site(slot, thread, pc);
+} catch (const std::bad_alloc&) {
+  return 0;
+}
+
+Site tilekit_checker_site(const Core* core, uint32_t site) { return core->run.sites[site]; }
+
+const Finding* tilekit_checker_undefined_read(const Core* core, uintptr_t* after_pc) {
+  const auto next = core->undefined_reads.upper_bound(*after_pc);
+  if (next == core->undefined_reads.end()) return nullptr;
+  *after_pc = next->first;
+  return &next->second;
+}
+
+uint64_t tilekit_checker_roll_back(Core* core) {
+  uint64_t digest = 0;
+  core->memory.global.for_each_written([&](Range range, const char* original) {
+    char* const bytes = reinterpret_cast<char*>(range.begin);
+    const std::string_view written(bytes, range.end - range.begin);
+    digest += (std::hash<std::string_view>{}(written) ^ range.begin) * (2 * range.end + 1);
+    memcpy(bytes, original, written.size());
+  });
+  core->memory.global.clear();
+  return digest;
+}
+
+void tilekit_checker_written(Core* core, void (*visit)(void*, Range), void* context) {
+  core->memory.global.for_each_written([=](Range range, const char*) { visit(context, range); });
 }
 
 }  // extern "C"

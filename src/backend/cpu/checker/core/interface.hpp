@@ -1,11 +1,12 @@
 // What the checker's core and the back end pass each other. ../ffi.rs is its twin.
 #pragma once
 
-#include <tilekit/platform/cpu/abi.hpp>
+#include <tilekit/platform/cpu/instructions.hpp>
 
 namespace tilekit::checker {
 
 using detail::cpu::Access;
+using detail::cpu::Status;
 
 enum class Space : uint32_t {
   output,  // global memory that may be written
@@ -32,6 +33,10 @@ struct Range {
   uintptr_t begin, end;
 };
 
+/// Each resident block has a slot, and those of a cluster are neighbours in the order of their
+/// ranks.
+inline constexpr uint32_t max_slots = 8;
+
 struct Setup {
   /// Those that may be written come first.
   const Region* global;
@@ -42,10 +47,27 @@ struct Setup {
   /// Global memory that nothing has written, by address.
   const Range* unwritten;
   size_t unwritten_count;
-  uint32_t threads, wave_size;
+  /// The most that the record of global memory may take.
+  size_t memory_limit;
+  uint32_t threads, wave_size, cluster_blocks;
+  /// Whether threads can order their work by more than barriers and flags, as on sm_90.
+  bool has_mbarriers;
+  /// What shuffles take from absent lanes: `filler` at `filled_pc`, or everywhere if that is 0.
+  uint8_t filler;
+  uintptr_t filled_pc;
 };
 
-enum class Fault : uint32_t { none, outside, read_only, race, unwritten, exhausted };
+/// What the posing device writes in place of a `CUtensorMap`. The fastest axis comes first.
+struct TensorMap {
+  uint64_t seal;
+  uintptr_t address;
+  uint64_t shape[4], stride_bytes[4];
+  uint32_t box[2], element_bytes, swizzle_bytes;
+};
+
+inline constexpr uint64_t tensor_map_seal = 0x70616d2d656c6974;
+
+enum class Fault : uint32_t { none, outside, read_only, race, unwritten, exhausted, described };
 
 /// Who made an access, and where in the code.
 struct Party {
@@ -60,6 +82,9 @@ struct Finding {
   Party party;
   /// The earlier access of a race.
   Party other;
+  /// For `described`, a sentence. `{element}` stands for the address, `{here}` for the party's
+  /// whereabouts and `{there}` for the other's.
+  char text[320];
 };
 
 /// A place in the code, and the site that called its function; site 0 is the entry.

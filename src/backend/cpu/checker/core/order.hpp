@@ -1,24 +1,29 @@
 // Which earlier accesses are ordered before the running thread's next one.
 //
-// Blocks run one after another under one clock, which ticks at each synchronization. Barriers and
-// meetings of a whole wave then need one time each. The rest (fences with flags, meetings of some
-// lanes) is a graph of grants, each ordering some accesses before whoever holds it or a descendant.
+// All blocks run under one clock, which ticks at each synchronization. Barriers and meetings of a
+// whole wave then need one time each. Finer order within a cluster is kept in vector clocks, and
+// that of fences and flags in grants. A kernel that uses neither pays for neither.
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
-#include "interface.hpp"
+#include "grants.hpp"
+#include "stamp.hpp"
 
 namespace tilekit::checker {
 
-/// One access. Time 0 means none.
-struct Stamp {
-  uint32_t time, site;
-  uint16_t thread;
-  uint8_t access;
+/// What a thread has learnt beyond its barriers and its wave's meetings.
+struct Knowledge {
+  /// `proxied` has the accesses that a `fence.proxy.async` has followed.
+  Clock seen, proxied;
+  Grant held = 0;
+  Fences fences{};
+};
 
-  explicit operator bool() const { return time != 0; }
+/// What the threads that arrive at a barrier leave there for those that wait.
+struct Ledger {
+  Times seen, proxied;
+  /// Of the latest arrival. The next, if it knows the same, need not add it again.
+  Knowledge latest;
+  uint32_t barrier_time = 0;
 };
 
 /// How far apart two accesses are in the hierarchy of threads.
@@ -26,198 +31,321 @@ enum class Distance { same_thread, same_wave, same_block, other_block };
 
 class Order {
  public:
-  /// A place in the graph; 0 orders nothing.
-  using Grant = uint32_t;
+  /// Stands for a unit where the completion of a flight counts as an access of its own thread.
+  static constexpr uint32_t no_unit = 0;
 
-  Order(uint32_t threads, uint32_t wave_size)
-      : wave_shift_(__builtin_ctz(wave_size)), threads_(threads) {}
+  explicit Order(const Setup& setup)
+      : wave_shift_(__builtin_ctz(setup.wave_size)),
+        threads_(setup.threads),
+        cluster_(setup.cluster_blocks) {}
 
   uint32_t now() const { return now_; }
+  uint32_t tick() { return ++now_; }
+  uint32_t slot() const { return slot_; }
   uint32_t thread() const { return thread_; }
-  uint32_t block_start() const { return block_start_; }
+  uint32_t rank() const { return slot_ % cluster_; }
+  uint32_t block_start(uint32_t slot) const { return blocks_[slot].start; }
+  uint32_t barrier_time() const { return block_->barrier_time; }
+  uint32_t wave_of(uint32_t thread) const { return thread >> wave_shift_; }
+
   void enter(uint32_t thread) { thread_ = thread; }
+  void enter_block(uint32_t slot) { block_ = &blocks_[slot_ = slot]; }
 
-  uint64_t block_at(uint32_t time) const {
-    const auto after = std::upper_bound(block_starts_.begin(), block_starts_.end(), time);
-    return after - block_starts_.begin() - 1;
+  /// The blocks of a cluster all begin before any of them runs.
+  void begin_block(uint32_t slot, uint64_t number) {
+    Block& block = blocks_[slot];
+    block.history.push_back({block.start = block.barrier_time = ++now_, number});
+    block.threads.clear();
+    if (slot % cluster_ == 0) block.units = 0;
   }
 
-  void begin_block() {
-    if (!block_published_) nodes_.resize(nodes_before_block_);
-    nodes_before_block_ = nodes_.size();
-    swept_from_ = 0;
-    block_starts_.push_back(block_start_ = barrier_time_ = ++now_);
-    if (has_grants_or_fences_) std::fill(threads_.begin(), threads_.end(), Thread{});
-    has_grants_or_fences_ = block_published_ = false;
-  }
+  uint64_t block_of(const Stamp& stamp) const { return (after(stamp) - 1)->number; }
 
   void block_met() {
-    barrier_time_ = ++now_;
-    if (has_grants_or_fences_) pool(0, threads_.size(), ~0ull, nullptr);
+    block_->barrier_time = ++now_;
+    if (!block_->threads.empty()) pool(0, threads_, ~0ull, nullptr);
   }
 
   void lanes_met(uint32_t wave, uint64_t lanes) {
-    const uint32_t first = wave << wave_shift_;
-    const size_t end = std::min<size_t>(first + (1 << wave_shift_), threads_.size());
+    const uint32_t first = wave << wave_shift_, end = wave_end(wave);
     ++now_;
     if (lanes == ~0ull) {
-      wave_times_[wave] = now_;
-      if (has_grants_or_fences_) pool(first, end, lanes, nullptr);
-    } else {
-      const Node meeting = node(wave, lanes, {now_, 0});
-      pool(first, end, lanes, &meeting);
+      block_->wave_times[wave] = now_;
+      if (!block_->threads.empty()) pool(first, end, lanes, nullptr);
+      return;
     }
+    Times meeting;
+    for (uint32_t thread = end; thread-- != first;) {
+      if (lanes >> (thread - first) & 1) raise(meeting, agent_of(slot_, thread), 1, now_);
+    }
+    pool(first, end, lanes, frozen(std::move(meeting)));
   }
 
   void fence(bool device_wide) {
-    has_grants_or_fences_ = true;
-    Fences& fences = threads_[thread_].fences;
+    Fences& fences = knowledge(thread_).fences;
     fences.block = ++now_;
     if (device_wide) fences.device = now_;
   }
 
   /// What an atomic write hands to its readers: all that came before the thread's latest fence.
-  Grant release(bool in_global_memory) {
-    const Thread& self = threads_[thread_];
-    if (self.fences.block == 0) return 0;
-    block_published_ |= in_global_memory;
-    Node release = node(wave_of(thread_), 1ull << lane_of(thread_), self.fences);
-    release.parents[0] = self.held;
-    return add(release);
+  Grant release() {
+    const Knowledge& self = known();
+    return self.fences.block == 0 ? 0 : grants_.release(now_, horizon(), self.fences, self.held);
   }
 
   /// Needs no fence of the reader's, as CUDA's own samples use none.
   void acquire(Grant grant) {
-    Thread& self = threads_[thread_];
-    if (grant == 0 || grant == self.last_acquired) return;
-    has_grants_or_fences_ = true;
-    self.held = join(self.held, self.last_acquired = grant);
+    if (grant == 0) return;
+    Knowledge& self = knowledge(thread_);
+    Grant& last = block_->threads[thread_].last_acquired;
+    if (grant != last) self.held = grants_.join(now_, self.held, last = grant);
   }
+
+  /// Leaves in the ledger all that the running thread has done and learnt.
+  void release(Ledger& ledger) {
+    const Knowledge& self = known();
+    if (self.seen != ledger.latest.seen) raise(ledger.seen, self.seen);
+    if (self.proxied != ledger.latest.proxied) raise(ledger.proxied, self.proxied);
+    add_own_block(ledger.seen, ledger.barrier_time != block_->barrier_time);
+    ledger.barrier_time = block_->barrier_time;
+    ledger.latest.seen = self.seen, ledger.latest.proxied = self.proxied;
+    join_grants(ledger.latest, self);
+  }
+
+  /// Whether the ledger holds what a thread of the cluster did, or may through a grant.
+  bool may_hold(const Ledger& ledger, const Stamp& past) const {
+    const uint32_t agent = agent_of(past.slot, past.thread);
+    return ledger.latest.held != 0 ||
+           (agent < ledger.seen.size() && past.time < ledger.seen[agent]);
+  }
+
+  /// What the ledger holds, and that the flights of `unit` that have landed are over.
+  Knowledge close(Ledger& ledger, uint32_t unit) {
+    raise(ledger.seen, unit, 1, ++now_);
+    return {frozen(ledger.seen), frozen(ledger.proxied), ledger.latest.held, ledger.latest.fences};
+  }
+
+  void acquire(uint32_t slot, uint32_t thread, const Knowledge& more) {
+    join(knowledge(blocks_[slot], thread), more);
+  }
+
+  void fence_proxy() {
+    Knowledge& self = knowledge(thread_);
+    Times times;
+    raise(times, self.proxied), raise(times, self.seen), add_own_block(times, true);
+    self.proxied = frozen(std::move(times));
+  }
+
+  /// An agent of the running cluster that is no thread.
+  uint32_t new_unit() { return cluster_ * threads_ + blocks_[slot_ - rank()].units++; }
+
+  /// Whether the running thread knows what a unit did at that time.
+  bool has_seen(uint32_t unit, uint32_t time) const { return time < time_of(known().seen, unit); }
+
+  /// Begins asynchronous work. Its accesses follow the running thread's, and nothing follows them
+  /// until it has landed and that is known of `unit`.
+  uint32_t take_off(uint32_t unit) {
+    flights_.push_back({now_, never, unit});
+    return flights_.size() - 1;
+  }
+
+  void land(uint32_t flight) { flights_[flight].landed = now_; }
 
   /// Whether program order, a barrier or a meeting of the whole wave puts `past` before now.
   bool plainly_follows(const Stamp& past) const {
-    return past.time >= block_start_ && (past.thread == thread_ || past.time < barrier_time_ ||
-                                         (wave_of(past.thread) == wave_of(thread_) &&
-                                          past.time < wave_times_[wave_of(thread_)]));
+    if (!past.is_async()) return plainly_follows(past, past.time);
+    const Flight& flight = flights_[past.time];
+    return flight.unit == no_unit && flight.landed != never && plainly_follows(past, flight.landed);
   }
 
-  bool follows(const Stamp& past) {
-    return !past || plainly_follows(past) || grants(threads_[thread_].held, past);
+  bool follows(const Stamp& past) { return !past || plainly_follows(past) || has_learnt(past); }
+
+  /// Whether a proxy fence lies between `past`, which is of this cluster, and now.
+  bool is_proxied(const Stamp& past) const {
+    const auto [time, agent] = event_of(past);
+    return time < time_of(known().proxied, agent);
+  }
+
+  bool is_of_this_block(const Stamp& stamp) const {
+    return stamp.slot == slot_ && issue_time(stamp) >= block_->start;
   }
 
   Distance distance(const Stamp& earlier, const Stamp& later) const {
-    if (earlier.time < block_start_ || later.time < block_start_) return Distance::other_block;
+    if (!is_of_this_block(earlier) || !is_of_this_block(later)) return Distance::other_block;
     if (earlier.thread == later.thread) return Distance::same_thread;
     const bool same_wave = wave_of(earlier.thread) == wave_of(later.thread);
     return same_wave ? Distance::same_wave : Distance::same_block;
   }
 
  private:
-  /// The times of the latest fences of each scope; a device's is a block's too.
-  struct Fences {
-    uint32_t block, device;
-  };
+  static constexpr uint32_t never = ~0u;
 
   struct Thread {
-    Grant held, last_acquired;
-    Fences fences;
+    Knowledge knowledge;
+    Grant last_acquired = 0;
   };
 
-  /// What some lanes knew of their own block at one time, as far as `limit`.
-  struct Node {
-    Grant parents[2];
-    uint32_t time, block_start, barrier_time, wave_time, wave;
-    Fences limit;
-    uint32_t sweep;
-    uint64_t lanes;
+  struct Tenant {
+    uint32_t start;
+    uint64_t number;
   };
 
-  uint32_t wave_of(uint32_t thread) const { return thread >> wave_shift_; }
-  uint32_t lane_of(uint32_t thread) const { return thread & ((1 << wave_shift_) - 1); }
+  struct Block {
+    uint32_t start = 0, barrier_time = 0, wave_times[32] = {};
+    /// Of the cluster, in its first block.
+    uint32_t units = 0;
+    /// Empty while no thread has any knowledge.
+    std::vector<Thread> threads;
+    std::vector<Tenant> history;
+  };
 
-  Node node(uint32_t wave, uint64_t lanes, Fences limit) const {
-    return {{}, now_, block_start_, barrier_time_, wave_times_[wave], wave, limit, 0, lanes};
+  struct Flight {
+    uint32_t issued, landed, unit;
+  };
+
+  /// When an access was over, and by whose clock.
+  struct Event {
+    uint32_t time, agent;
+  };
+
+  uint32_t agent_of(uint32_t slot, uint32_t thread) const {
+    return slot % cluster_ * threads_ + thread;
   }
 
-  Grant add(const Node& node) {
-    has_grants_or_fences_ = true;
-    nodes_.push_back(node);
-    return nodes_.size() - 1;
+  uint32_t wave_end(uint32_t wave) const { return std::min((wave + 1) << wave_shift_, threads_); }
+
+  uint32_t issue_time(const Stamp& stamp) const {
+    return stamp.is_async() ? flights_[stamp.time].issued : stamp.time;
   }
 
-  Grant join(Grant first, Grant second) {
-    if (first == 0 || second == 0 || first == second) return std::max(first, second);
-    Node both = node(0, 0, {});
-    both.parents[0] = first, both.parents[1] = second;
-    return add(both);
+  Event event_of(const Stamp& stamp) const {
+    const uint32_t own = agent_of(stamp.slot, stamp.thread);
+    if (!stamp.is_async()) return {stamp.time, own};
+    const Flight& flight = flights_[stamp.time];
+    return {flight.landed, flight.unit == no_unit ? own : flight.unit};
   }
 
-  /// Threads that have met share their grants and fences, and `meeting` if there is one.
-  void pool(size_t first, size_t end, uint64_t lanes, const Node* meeting) {
-    const auto takes_part = [&](size_t thread) { return lanes >> (thread - first) % 64 & 1; };
-    Thread all{};
-    Grant previous = 0;
-    for (size_t thread = first; thread != end; ++thread) {
+  /// The next block in the slot of this access, or the end.
+  const Tenant* after(const Stamp& stamp) const {
+    const std::vector<Tenant>& history = blocks_[stamp.slot].history;
+    const uint32_t time = issue_time(stamp);
+    return std::partition_point(history.data(), history.data() + history.size(),
+                                [=](const Tenant& tenant) { return tenant.start <= time; });
+  }
+
+  const Knowledge& known() const {
+    static const Knowledge nothing;
+    return block_->threads.empty() ? nothing : block_->threads[thread_].knowledge;
+  }
+
+  Knowledge& knowledge(uint32_t thread) { return knowledge(*block_, thread); }
+
+  Knowledge& knowledge(Block& block, uint32_t thread) {
+    block.threads.resize(threads_);
+    return block.threads[thread].knowledge;
+  }
+
+  Horizon horizon() const {
+    return {slot_, thread_, block_->barrier_time, block_->wave_times[wave_of(thread_)],
+            known().seen};
+  }
+
+  bool plainly_follows(const Stamp& past, uint32_t time) const {
+    const Block& block = *block_;
+    return past.slot == slot_ && time >= block.start &&
+           (past.thread == thread_ || time < block.barrier_time ||
+            (wave_of(past.thread) == wave_of(thread_) &&
+             time < block.wave_times[wave_of(thread_)]));
+  }
+
+  bool has_learnt(const Stamp& past) {
+    const Knowledge& self = known();
+    const Event event = event_of(past);
+    const auto is_kin = [&](uint32_t slot) { return slot / cluster_ == past.slot / cluster_; };
+    const bool is_resident = issue_time(past) >= blocks_[past.slot].start;
+    if (is_resident && is_kin(slot_) && event.time < time_of(self.seen, event.agent)) return true;
+    if (self.held == 0 || event.time == never) return false;
+    const auto holds = [&](const Horizon& at) {
+      const bool by_block =
+          event.time < at.barrier_time || past.thread == at.thread ||
+          (wave_of(past.thread) == wave_of(at.thread) && event.time < at.wave_time);
+      const bool is_thread = event.agent < cluster_ * threads_;
+      return (is_thread && past.slot == at.slot && by_block) ||
+             event.time < time_of(at.seen, event.agent);
+    };
+    return grants_.orders(
+        self.held, event.time, is_resident ? never : after(past)->start, is_of_this_block(past),
+        [&](const Horizon& at) { return is_kin(at.slot); }, holds);
+  }
+
+  void add_own_block(Times& times, bool with_barrier) {
+    const uint32_t wave = wave_of(thread_), first = wave << wave_shift_;
+    if (with_barrier) raise(times, agent_of(slot_, 0), threads_, block_->barrier_time);
+    raise(times, agent_of(slot_, first), wave_end(wave) - first, block_->wave_times[wave]);
+    raise(times, agent_of(slot_, thread_), 1, ++now_);
+  }
+
+  void join_grants(Knowledge& to, const Knowledge& more) {
+    to.held = grants_.join(now_, to.held, more.held);
+    to.fences.block = std::max(to.fences.block, more.fences.block);
+    to.fences.device = std::max(to.fences.device, more.fences.device);
+  }
+
+  void join(Knowledge& to, const Knowledge& more) {
+    seen_.join(to.seen, more.seen), proxied_.join(to.proxied, more.proxied);
+    join_grants(to, more);
+  }
+
+  /// Threads that have met share their knowledge, and that of `meeting`.
+  void pool(uint32_t first, uint32_t end, uint64_t lanes, Clock meeting) {
+    const auto takes_part = [&](uint32_t thread) { return lanes >> (thread - first) % 64 & 1; };
+    Knowledge all{std::move(meeting)};
+    const Knowledge* previous = nullptr;
+    for (uint32_t thread = first; thread != end; ++thread) {
       if (!takes_part(thread)) continue;
-      const Thread& one = threads_[thread];
-      if (one.held != previous) all.held = join(all.held, previous = one.held);
-      all.fences.block = std::max(all.fences.block, one.fences.block);
-      all.fences.device = std::max(all.fences.device, one.fences.device);
+      const Knowledge& one = knowledge(thread);
+      if (!previous || one.seen != previous->seen) seen_.join(all.seen, one.seen);
+      if (!previous || one.proxied != previous->proxied) proxied_.join(all.proxied, one.proxied);
+      const bool is_new = !previous || one.held != previous->held;
+      join_grants(all, {nullptr, nullptr, is_new ? one.held : 0, one.fences});
+      previous = &one;
     }
-    if (meeting) {
-      const Grant before = all.held;
-      nodes_[all.held = add(*meeting)].parents[0] = before;
-    }
-    for (size_t thread = first; thread != end; ++thread) {
-      if (takes_part(thread))
-        threads_[thread].held = all.held, threads_[thread].fences = all.fences;
+    for (uint32_t thread = first; thread != end; ++thread) {
+      if (takes_part(thread)) knowledge(thread) = all;
     }
   }
 
-  /// `past` is from the node's block.
-  bool knows(const Node& node, const Stamp& past) const {
-    const bool by_wave = past.time < node.wave_time || node.lanes >> lane_of(past.thread) & 1;
-    return past.time < node.limit.block &&
-           (past.time < node.barrier_time || (wave_of(past.thread) == node.wave && by_wave));
+  const uint32_t wave_shift_, threads_, cluster_;
+  uint32_t now_ = 0, slot_ = 0, thread_ = 0;
+  Block blocks_[max_slots];
+  Block* block_ = blocks_;
+  std::vector<Flight> flights_{Flight{}};
+  Grants grants_;
+  Joiner seen_, proxied_;
+};
+
+/// A `State` for each thread of each resident block, which is made when it is first needed.
+template <class State> class PerThread {
+ public:
+  explicit PerThread(const Setup& setup) : threads_(setup.threads) {}
+
+  void begin_block(uint32_t slot) { blocks_[slot].clear(); }
+
+  State& at(uint32_t slot, uint32_t thread) {
+    if (blocks_[slot].empty()) blocks_[slot].resize(threads_);
+    return blocks_[slot][thread];
   }
 
-  bool grants(Grant held, const Stamp& past) {
-    if (held == 0) return false;
-    const bool same_block = past.time >= block_start_;
-    if (same_block && knows(nodes_[held], past)) return true;
+  State& operator[](const Order& order) { return at(order.slot(), order.thread()); }
 
-    // Parents are older than their children, so one pass backwards marks every ancestor. It goes on
-    // from where it stopped while threads ask about one grant, as they do after a barrier.
-    if (swept_from_ != held) nodes_[swept_from_ = swept_to_ = held].sweep = ++sweep_;
-    for (; nodes_[swept_to_].time > past.time; --swept_to_) {
-      if (nodes_[swept_to_].sweep != sweep_) continue;
-      for (const Grant parent : nodes_[swept_to_].parents) nodes_[parent].sweep = sweep_;
-    }
-
-    auto node =
-        std::partition_point(nodes_.begin(), nodes_.begin() + held + 1,
-                             [&](const Node& node) { return node.block_start <= past.time; });
-    for (uint32_t device_fence = 0; (--node)->time > past.time;) {
-      if (node->sweep != sweep_) continue;
-      device_fence = std::max(device_fence, node->limit.device);
-      if (knows(*node, past) && (same_block || past.time < device_fence)) return true;
-    }
-    return false;
+  State* find(const Order& order) {
+    std::vector<State>& block = blocks_[order.slot()];
+    return block.empty() ? nullptr : &block[order.thread()];
   }
 
-  const uint32_t wave_shift_;
-  uint32_t now_ = 0, thread_ = 0, block_start_ = 0, barrier_time_ = 0;
-  uint32_t wave_times_[32] = {};
-  std::vector<uint32_t> block_starts_;
-  std::vector<Thread> threads_;
-  bool has_grants_or_fences_ = false;
-
-  std::vector<Node> nodes_{Node{}};
-  /// A block's nodes are dropped with it, unless it left one in global memory.
-  size_t nodes_before_block_ = 1;
-  bool block_published_ = false;
-  uint32_t sweep_ = 0;
-  Grant swept_from_ = 0, swept_to_ = 0;
+ private:
+  uint32_t threads_;
+  std::vector<State> blocks_[max_slots];
 };
 
 }  // namespace tilekit::checker

@@ -1,0 +1,159 @@
+//! Every mainloop of the Hopper kernels, forced by name, with several tiles a block.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use tilekit::ops::*;
+use tilekit::prelude::*;
+use tilekit::testing::*;
+use tilekit::timing::Timer;
+use tilekit::tune::{Choice, Tuner};
+
+use crate::attention::{Drawn, attention};
+use crate::harness::*;
+
+fn settings<const N: usize>(variant: Variant, labels: [&str; N]) -> [usize; N] {
+    labels.map(|label| variant.setting(label).unwrap_or(0) as usize)
+}
+
+/// A batch of products of small integers, which is exact. Each operand is K-major or not.
+fn product<T: Float>(
+    case: &mut Case<'_>,
+    [batch, m, n, k]: [usize; 4],
+    k_major: [bool; 2],
+    wanted: impl FnMut(Variant) -> bool,
+) -> Outcome {
+    let mut operand = |name, rows: usize, is_k_major| {
+        let strides =
+            if is_k_major { [k.next_multiple_of(8), 1] } else { [1, rows.next_multiple_of(8)] };
+        let strides = [rows.next_multiple_of(8) * k.next_multiple_of(8), strides[0], strides[1]];
+        let placement = packed([batch, rows, k]).strides(strides.map(|it| it as isize)).offset(0);
+        case.input::<T>(name, placement, Values::integers(-3..=3))
+    };
+    let (a, b) = (operand("a", m, k_major[0]), operand("b", n, k_major[1]));
+    let [left, right] =
+        [&a, &b].map(|it| Vec::from_iter(it.as_slice().iter().map(|x| x.to_f32().unwrap())));
+    let pitch = n.next_multiple_of(8) as isize;
+    let placement = packed([batch, m, n]).strides([m as isize * pitch, pitch, 1]).offset(0);
+    let c = case.output::<T>("c", placement, |at| {
+        let (row, col) = (&left[(at[0] * m + at[1]) * k..][..k], &right[(at[0] * n + at[2]) * k..]);
+        float::<T>(row.iter().zip(col).map(|(x, y)| x * y).sum::<f32>().into())
+    });
+    case.launch_configurations::<Gemm<T>>(wanted, |on| {
+        GemmArgs::new(on.view(&a), on.view(&b).t(), on.view_mut(&c))
+    })
+}
+
+/// A mainloop is a width and two layouts. The tile's height and the cluster are run-time values, so
+/// each mainloop takes one choice of those, in turn.
+fn every_gemm_mainloop_is_exact_in_a_cluster<T: Float>() {
+    let turn = usize::from(T::NAME == "f16");
+    for device in hopper_devices() {
+        let reached = RefCell::new(BTreeSet::new());
+        for (layout, k_major) in
+            [[true, true], [true, false], [false, true], [false, false]].into_iter().enumerate()
+        {
+            let sizes = (129..=136usize, 241..=256usize, 65..=136usize);
+            Property::new().cases(1).seed(layout as u64).on([device.clone()]).check(
+                sizes,
+                |case, (m, n, k)| {
+                    product::<T>(case, [3, m, n, k], k_major, |variant| {
+                        let [rows, cols, down, across] =
+                            settings(variant, ["m", "n", "cluster-m", "cluster-n"]);
+                        let unit = if layout == 0 { 16 } else { 64 };
+                        let choices = [[128, 2, 1], [64, 1, 2], [128, 1, 2], [64, 2, 1]];
+                        let is_wanted =
+                            [rows, down, across] == choices[(cols / unit + layout + turn) % 4];
+                        reached.borrow_mut().extend(is_wanted.then_some((layout, cols)));
+                        is_wanted
+                    })
+                },
+            );
+        }
+        assert_eq!(reached.borrow().len(), 16 + 3 * 4, "on {device}");
+    }
+}
+for_types!(every_gemm_mainloop_is_exact_in_a_cluster: f16 bf16);
+
+#[test]
+fn thin_products_take_every_kernel_cluster_and_split() {
+    for device in hopper_devices() {
+        let reached = RefCell::new(BTreeSet::new());
+        let sizes = (1..=40usize, 17..=32usize, 130..=140usize);
+        Property::new().cases(3).on([device.clone()]).check(sizes, |case, (m, n, packs)| {
+            product::<bf16>(case, [1, m, n, 8 * packs], [true; 2], |variant| {
+                let [down, across, split] = settings(variant, ["cluster-m", "cluster-n", "split"]);
+                reached.borrow_mut().insert((variant.name(), down, across, split > 1));
+                true
+            })
+        });
+        assert_eq!(reached.borrow().len(), 1 + 3 * 2 + 2, "on {device}: {reached:?}");
+    }
+}
+
+/// Values are narrow, as the reference is slow. The widest of a head's two sizes picks the kernel.
+fn every_attention_configuration_takes_several_tasks<T: Float>() {
+    let long = |widths, causal| Drawn {
+        heads: [1, 3],
+        widths,
+        causal,
+        forces_configurations: true,
+        ..Drawn::plain(260, 140, 0)
+    };
+    let cases = [
+        Drawn { key_lens: Some(vec![133]), ..long([8, 8], Some(Causal::BottomRight)) },
+        long([2, 33], Some(Causal::TopLeft)),
+        Drawn { heads: [1, 2], ..long([65, 2], Some(Causal::BottomRight)) },
+        Drawn { bias: Some(([1, 1, 260, 140], f64::NEG_INFINITY)), ..long([3, 3], None) },
+        Drawn { batch: 3, queries: 1, keys: 800, ..long([40, 8], None) },
+    ];
+    in_turn(Property::new().on(hopper_devices()), &cases, attention::<T>);
+}
+for_types!(every_attention_configuration_takes_several_tasks: f16 bf16);
+
+#[test]
+fn configurations_have_names_and_others_are_refused() -> Result<()> {
+    let stream = Device::open("cpu-checked-sm90")?.stream()?;
+    let (x, mut y) = (stream.zeros::<f16>(512 * 64)?, stream.zeros(512 * 64)?);
+    let (x, y) = (x.view([1, 1, 512, 64])?, y.view_mut([1, 1, 512, 64])?);
+    let args = AttentionArgs::new(x, x, x, y);
+    let names = Vec::from_iter(
+        Attention::configurations(stream.device(), &args)?.iter().map(Variant::to_string),
+    );
+    let due = [
+        "hopper,m=128,n=128,stages=8,split=1",
+        "hopper,m=192,n=96,stages=7,split=1",
+        "hopper,m=128,n=128,stages=8,split=2",
+        "portable,m=64,n=64,split=1",
+        "portable,m=64,n=64,split=2",
+    ];
+    assert_eq!(names, due);
+    let forged = Variant::specialized("hopper")
+        .configured(&["m", "n", "stages", "split"], [128, 128, 99, 1]);
+    assert_says(
+        Attention::launch_variant(&stream, args, forged),
+        &["Attention", "stages=99", "not among"],
+    );
+    Ok(())
+}
+
+#[test]
+fn the_tuner_tries_configurations_on_request() -> Result<()> {
+    let stream = Device::open("cpu-checked-sm90")?.stream()?;
+    let (x, mut y) = (stream.upload(&[bf16::ONE; 64])?, stream.zeros::<bf16>(64)?);
+    let args = GemmArgs::new(x.view([8, 8])?, x.view([8, 8])?.t(), y.view_mut([8, 8])?);
+    let all = Gemm::configurations(stream.device(), &args)?;
+    for tried in [false, true] {
+        let tuner =
+            Tuner::in_memory().timer(Timer::new().warm_up(0).samples(1)).configurations(tried);
+        let report = tuner.tune::<Gemm<bf16>>(&stream, &args)?;
+        let timed = |it: &Variant| {
+            report
+                .candidates
+                .iter()
+                .any(|own| own.choice == Choice::Variant(*it) && own.outcome.is_ok())
+        };
+        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 6 } else { 0 });
+    }
+    Ok(())
+}
