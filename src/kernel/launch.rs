@@ -21,9 +21,17 @@ pub trait Launch {
     /// [`applies`](Self::applies).
     const VARIANTS: &'static [Variant] = &[Variant::DEFAULT];
 
-    /// Queues the op's kernels. It is called with checked arguments and a variant that applies;
-    /// callers use [`launch`](Self::launch).
+    /// Queues the op's kernels. A launch calls it with checked arguments and a variant that
+    /// applies; callers use [`launch`](Self::launch). That of a kernel, a built-in op or a skeleton
+    /// is [`launch_variant`](Self::launch_variant), so it skips no check.
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()>;
+
+    /// Where a launch goes once its checks have passed.
+    #[doc(hidden)]
+    #[inline]
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+        Self::enqueue(stream, args, variant)
+    }
 
     /// Refuses bad arguments before anything is copied or queued.
     fn check_arguments(_args: &Self::Arguments<'_>) -> Result<()> {
@@ -119,6 +127,23 @@ pub trait Launch {
     }
 }
 
+/// Arguments that the op has accepted, and a variant that applies to them. No other crate can name
+/// it or make one.
+pub struct Checked<'a, L: Launch + ?Sized> {
+    pub(crate) args: L::Arguments<'a>,
+    pub(crate) variant: Variant,
+}
+
+/// [`Launch::enqueue`], which any code can call, for an op that does its work in `dispatch`.
+macro_rules! enqueue_through_launch {
+    () => {
+        fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+            Self::launch_variant(stream, args, variant)
+        }
+    };
+}
+pub(crate) use enqueue_through_launch;
+
 fn usable<L: Launch + ?Sized>(
     args: &L::Arguments<'_>,
     device: &Device,
@@ -149,7 +174,7 @@ fn launch<L: Launch + ?Sized>(
         _ => usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant)),
     };
     match (chosen, forced) {
-        (Some(variant), _) => L::enqueue(stream, args, variant),
+        (Some(variant), _) => L::dispatch(stream, Checked { args, variant }),
         (None, None) => {
             Err(Error::unsupported(format!("no variant takes these arguments on {device}")))
         }

@@ -12,6 +12,7 @@ mod variant;
 pub use args::{KernelArgs, OpArgs};
 pub use compiled::{Compiled, Functor};
 pub use launch::Launch;
+pub(crate) use launch::{Checked, enqueue_through_launch};
 pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
 pub use run::Running;
 pub use tiled::TiledKernel;

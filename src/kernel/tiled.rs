@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilekit_model::wire::MAX_ARGS_BYTES;
 
 use super::policy::{self, Blocks, Geometry, Grids, LaunchPolicy};
-use super::{Compiled, KernelArgs, Launch, Variant};
+use super::{Checked, Compiled, KernelArgs, Launch, Variant, enqueue_through_launch};
 use crate::backend::ArgName;
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
@@ -67,7 +67,9 @@ impl<K: TiledKernel> Launch for K {
         K::validate(args)
     }
 
-    fn enqueue(stream: &Stream, args: K::Args<'_>, _variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         Self::launch(stream, args)
     }
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::inputs::{Inputs, IntoSlices, Slices};
 use crate::backend::ArgName;
-use crate::kernel::Functor;
+use crate::kernel::{Checked, Functor, enqueue_through_launch};
 use crate::prelude::*;
 
 /// A C++ function of the elements at one index, which [`Elementwise`] applies to whole slices.
@@ -100,8 +100,10 @@ impl<F: ElementwiseFn> Launch for Elementwise<F> {
         MapKernel::<F>::validate(&args.kernel)
     }
 
+    enqueue_through_launch!();
+
     #[inline]
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         MapKernel::<F>::launch(stream, args.kernel)
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// `y[i] = value`.
@@ -35,7 +36,9 @@ impl<'a, T: Element> FillArgs<'a, T> {
 impl<T: Element> Launch for Fill<T> {
     type Arguments<'a> = FillArgs<'a, T>;
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         Elementwise::<Constant<T>>::launch(stream, ElementwiseArgs::new(args.value, (), args.y))
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// `y[i] = start + i * step`. Floats are computed in `f64`, so errors do not add up.
@@ -47,7 +48,9 @@ impl<'a, T: Element> IotaArgs<'a, T> {
 impl<T: Element> Launch for Iota<T> {
     type Arguments<'a> = IotaArgs<'a, T>;
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         Elementwise::<Ramp<T>>::launch(stream, ElementwiseArgs::new(args.ramp, (), args.y))
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// `y[i] = x[i] + scalar`.
@@ -40,7 +41,9 @@ impl<T: Element> Launch for ScalarAdd<T> {
         Error::check_same_len(("x", args.x.len()), ("y", args.y.len()))
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         Elementwise::<Offset<T>>::launch(
             stream,
             ElementwiseArgs::new(args.scalar, (args.x,), args.y),

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// `c[i] = a[i] * b[i]`.
@@ -46,7 +47,9 @@ impl<T: Element> Launch for VectorMul<T> {
         Error::check_same_len(("b", args.b.len()), ("c", args.c.len()))
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         Elementwise::<Product<T>>::launch(
             stream,
             ElementwiseArgs::new((), (args.a, args.b), args.c),

@@ -32,7 +32,8 @@ impl<T: Element> Values<T> {
     }
 
     /// Evenly spread over a range: for sums, which must not overflow. An unsigned type leaves out the
-    /// part below zero.
+    /// part below zero. A range that holds 0 and normal numbers gives 0 for a subnormal one, which
+    /// some matrix instructions would flush.
     #[track_caller]
     pub fn within(range: RangeInclusive<f64>) -> Self {
         Self::spread(*range.start(), *range.end(), Format::of::<T>().is_none())
@@ -90,7 +91,10 @@ impl<T: Element> Values<T> {
                     (true, false) => low + rng.f64() * (high - low),
                     (false, _) => low + (counting(i) - low).rem_euclid((high - low).floor() + 1.0),
                 };
-                (0..len).map(value).map(cast).collect()
+                let least = Format::of::<T>().map_or(0.0, |format| format.min_normal);
+                let flushes = low <= 0.0 && high >= 0.0 && high.max(-low) > least;
+                let flushed = |x: f64| if flushes && x.abs() < least { 0.0 } else { x };
+                (0..len).map(value).map(flushed).map(cast).collect()
             }
         };
         if recipe.special_values && len > 0 && !self.specials.is_empty() {

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "args.hpp"
+#include "platform/kept.hpp"
 
 #ifdef __clang__
 // The probes leave out braces on purpose, and a user's flags may make that warning an error.
@@ -198,14 +199,6 @@ TILEKIT_DETAIL_KNOWN("B2", ::tilekit::bf16)
 // These follow the user's text, whose macros may have taken any plain word.
 template <class... T>
 __device__ ::tilekit::detail::signature::Text<T...> tilekit_detail_text_of(void (*)(T...));
-
-#ifdef TILEKIT_PLATFORM_CPU
-#define TILEKIT_DETAIL_KEPT __attribute__((__visibility__("default")))
-#elif defined(TILEKIT_PLATFORM_HIP)
-#define TILEKIT_DETAIL_KEPT __device__ __attribute__((__used__))
-#else
-#define TILEKIT_DETAIL_KEPT __device__
-#endif
 
 #define TILEKIT_DETAIL_SIGNATURE(symbol, function) \
   extern "C" TILEKIT_DETAIL_KEPT constexpr decltype(tilekit_detail_text_of(function)) symbol{};

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::args::AttentionArgs;
 use super::outline::Outline;
 use super::{hopper, portable};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
@@ -101,8 +102,9 @@ impl<T: Float> Launch for Attention<T> {
         routes.map(|route| route.name(device.info())).collect()
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-        Self::check_arguments(&args)?;
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         let outline = Outline::of(&args);
         match route::<T>(variant, &outline, stream.device()) {
             None => Err(inapplicable(variant)),

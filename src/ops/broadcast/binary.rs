@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::operands::{VARIANTS, Walk};
 use super::skeleton::{self, BroadcastFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// What [`Binary`] computes.
@@ -86,7 +87,9 @@ impl<T: Element> Launch for Binary<T> {
         skeleton::applies(variant, &(args.a, args.b), &args.c, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         skeleton::enqueue::<Combine<T>>(stream, args.operator, (args.a, args.b), args.c, variant)
     }
 }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::operands::{VARIANTS, Walk};
 use super::skeleton::{self, BroadcastFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// Copies a view with any strides into another, and converts each element.
@@ -50,7 +51,9 @@ impl<T: Element, O: Element> Launch for Cast<T, O> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         skeleton::enqueue::<Convert<T, O>>(stream, (), (args.x,), args.y, variant)
     }
 }

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, packs_covering};
 use crate::prelude::*;
 
@@ -68,8 +69,9 @@ impl<T: Element, I: Element> Launch for Gather<T, I> {
         }
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, _variant: Variant) -> Result<()> {
-        Self::check_arguments(&args)?;
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
         let GatherArgs { table, indices, y, bad_count } = args;
         if let Some(bad_count) = bad_count {
             return gather(stream, table, indices, y, bad_count);

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::cast::Convert;
 use super::operands::VARIANTS;
 use super::skeleton;
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::layout::MAX_RANK;
 use crate::prelude::*;
 
@@ -101,7 +102,12 @@ macro_rules! reordering {
                 args.source().is_ok_and(|x| skeleton::applies(variant, &x, &args.y, device))
             }
 
-            fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+            enqueue_through_launch!();
+
+            fn dispatch(
+                stream: &Stream,
+                Checked { args, variant }: Checked<'_, Self>,
+            ) -> Result<()> {
                 skeleton::enqueue::<Convert<T, T>>(stream, (), (args.source()?,), args.y, variant)
             }
         }

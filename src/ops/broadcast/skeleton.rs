@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::operands::{ELEMENT_TILES, LINES, Route, TILES, VARIANTS, Walk};
-use crate::kernel::{Functor, launch_borrowed};
+use crate::kernel::{Checked, Functor, enqueue_through_launch, launch_borrowed};
 use crate::ops::inputs::{Inputs, IntoViews, Rearrange, Views};
 use crate::prelude::*;
 
@@ -93,7 +93,9 @@ impl<F: BroadcastFn> Launch for Broadcast<F> {
         applies(variant, &args.inputs, &args.output, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         enqueue::<F>(stream, args.functor, args.inputs, args.output, variant)
     }
 }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::operands::{VARIANTS, Walk};
 use super::skeleton::{self, BroadcastFn};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::prelude::*;
 
 /// What [`Unary`] computes.
@@ -88,7 +89,9 @@ impl<T: Float> Launch for Unary<T> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         skeleton::enqueue::<Apply<T>>(stream, args.function, (args.x,), args.y, variant)
     }
 }

@@ -6,6 +6,7 @@ use super::epilogue::EpilogueFn;
 use super::problem::Operands;
 use super::route::VARIANTS;
 use super::skeleton;
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
@@ -124,7 +125,9 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
         skeleton::configure::<Linear<T, O, T::Wide>>(&args.operands, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         let GemmArgs { mut options, operands } = args;
         options.is_plain = (options.alpha, options.beta) == (num_traits::one(), num_traits::zero())
             && options.bias.is_none()

@@ -8,6 +8,7 @@ use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
 use super::{few, hopper, host, portable};
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
@@ -72,7 +73,9 @@ impl<F: EpilogueFn> Launch for FusedGemm<F> {
         configure::<F>(&args.operands, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         enqueue::<F>(stream, args.functor, args.operands, variant, true)
     }
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::operands::{Operands, VARIANTS};
 use super::skeleton::{ReduceFn, enqueue, needs};
-use crate::kernel::Functor;
+use crate::kernel::{Checked, Functor, enqueue_through_launch};
 use crate::prelude::*;
 
 /// What [`Reduce`] computes.
@@ -137,7 +137,9 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
         args.operands.check().is_ok() && args.operands.applies(variant, needs, device.info())
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         with_functor!(args.reduction, |options| {
             enqueue::<F<T, O>>(stream, options, args.operands, variant)
         })

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use crate::kernel::{Checked, enqueue_through_launch};
 use crate::ops::axes::{Axes, PACK_BYTES, packs_covering};
 use crate::ops::checks::{check_same_shape, checked_axis};
 use crate::ops::scratch::Scratch;
@@ -116,7 +117,9 @@ impl<T: Element> Launch for Scan<T> {
         variant == LINES || (!device.is_plain_cpu() && args.walk(device).is_ok_and(suits))
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         let Walk { axes, lines, packs, team, mut steps, shifts } =
             args.walk(stream.device().info())?;
         if args.y.is_empty() {

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::operands::{COLUMNS, Needs, Operands, SPLIT, VARIANTS, column_pack_len};
-use crate::kernel::{Functor, launch_borrowed};
+use crate::kernel::{Checked, Functor, enqueue_through_launch, launch_borrowed};
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
@@ -107,7 +107,9 @@ impl<F: ReduceFn> Launch for Fold<F> {
         args.operands.check().is_ok() && args.operands.applies(variant, needs::<F>(), device.info())
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         enqueue::<F>(stream, args.functor, args.operands, variant)
     }
 }

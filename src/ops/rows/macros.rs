@@ -65,7 +65,10 @@ macro_rules! row_op {
                 )
             }
 
-            fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+            crate::kernel::enqueue_through_launch!();
+
+            fn dispatch(stream: &Stream, checked: crate::kernel::Checked<'_, Self>) -> Result<()> {
+                let crate::kernel::Checked { args, variant } = checked;
                 let $args { options, operands } = args;
                 super::skeleton::enqueue::<$functor<T, T::Wide>>(stream, options, operands, variant)
             }

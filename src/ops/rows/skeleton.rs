@@ -9,7 +9,7 @@ use super::macros::row_setters;
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
 use super::plan::{CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SPLIT, VARIANTS};
 use crate::backend::ArgName;
-use crate::kernel::{launch_borrowed, load};
+use crate::kernel::{Checked, enqueue_through_launch, launch_borrowed, load};
 use crate::ops::checks::inapplicable;
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
@@ -82,7 +82,9 @@ impl<F: RowFn> Launch for Rowwise<F> {
         applies::<F>(variant, &args.functor, &args.operands, device)
     }
 
-    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
         enqueue::<F>(stream, args.functor, args.operands, variant)
     }
 }
@@ -110,7 +112,8 @@ pub(super) fn applies<F: RowFn>(
 /// A card that has clusters may be running an older card's PTX. Waiting for a predecessor came with
 /// the same architecture.
 fn has_cluster_code<F: RowFn>(device: &Device) -> bool {
-    load::<RowKernel<F, 0>>(device).is_ok_and(|kernel| kernel.function.waits_for_predecessor)
+    let is_posing = device.info().poses_as_card();
+    load::<RowKernel<F, 0>>(device).is_ok_and(|it| is_posing || it.function.waits_for_predecessor)
 }
 
 pub(super) fn enqueue<'a, F: RowFn>(

@@ -5,6 +5,7 @@ use tilekit::prelude::*;
 #[derive(KernelArgs, Debug, Clone, Copy)]
 pub enum Move {
     CpAsync,
+    CpAsyncZeroFill,
     Ldmatrix,
     Stmatrix,
     NamedBarriers,

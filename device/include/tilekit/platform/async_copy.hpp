@@ -12,12 +12,29 @@
 
 namespace tilekit {
 
+namespace detail {
+__device__ __forceinline__ void copy_front(void* to, const void* from, unsigned bytes) {
+#pragma unroll 1
+  for (unsigned i = 0; i < 16; ++i) {
+    static_cast<char*>(to)[i] = i < bytes ? static_cast<const char*>(from)[i] : 0;
+  }
+}
+}  // namespace detail
+
 /// Starts a copy of 16 aligned bytes.
 __device__ __forceinline__ void copy_async(uint4* shared, const void* global) {
   TILEKIT_CP_ASYNC(
       cp_async(shared, global), *shared = *static_cast<const uint4*>(global),
       "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
       "l"(global) : "memory");
+}
+
+/// Reads only the first `bytes`, which may be none, and fills the rest with zeros.
+__device__ __forceinline__ void copy_async(uint4* shared, const void* global, unsigned bytes) {
+  TILEKIT_CP_ASYNC(cp_async(shared, global, bytes), detail::copy_front(shared, global, bytes),
+                   "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
+                       unsigned(__cvta_generic_to_shared(shared))),
+                   "l"(global), "r"(bytes) : "memory");
 }
 
 /// Waits for this thread's copies.

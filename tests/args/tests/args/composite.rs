@@ -62,3 +62,14 @@ fn launch_names_host_memory_by_its_field_and_place() -> Result<()> {
     assert_says(Both::launch(&stream, args), &["Both", "addend[1]", "host"]);
     Ok(())
 }
+
+#[test]
+fn a_skeletons_enqueue_refuses_an_unknown_variant() -> Result<()> {
+    let stream = stream();
+    let (entries, mut found) = (stream.upload(&[5, 6])?, stream.zeros(1)?);
+    let (table, places) = (Table { offset: 1, entries: entries.as_slice() }, stream.upload(&[1])?);
+    let args = ElementwiseArgs::<LookUp>::new(table, (&places,), &mut found);
+    let refused = Elementwise::enqueue(&stream, args, Variant::portable("unknown"));
+    assert_says(refused, &["`variant` is `unknown`"]);
+    Ok(())
+}

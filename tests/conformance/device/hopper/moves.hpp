@@ -22,6 +22,12 @@ struct Moves {
         __syncthreads();
         y[1] = packs[1][127 - self];
         break;
+      case Move::CpAsyncZeroFill:
+        packs[0][self] = packs[1][self] = make_uint4(~0u, ~0u, ~0u, ~0u);
+        copy_async(&packs[0][self], &x[0], self % 17), copy_async(&packs[1][self], &x[1], 0);
+        await_copies();
+        y[0] = packs[0][self], y[1] = packs[1][self];
+        break;
       case Move::Ldmatrix:
         packs[0][self] = x[0];
         __syncthreads();

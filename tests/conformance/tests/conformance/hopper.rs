@@ -42,6 +42,14 @@ fn cp_async_lands_group_by_group() {
     check_move(Move::CpAsync, |x, id, word| x(if word < 4 { id } else { mirrored(id) }, word));
 }
 
+#[test]
+fn cp_async_fills_what_it_does_not_read_with_zeros() {
+    check_move(Move::CpAsyncZeroFill, |x, id, word| {
+        let bytes = (id % 128 % 17).saturating_sub(4 * word).min(4);
+        x(id, word) & ((1u64 << (8 * bytes)) - 1) as u32
+    });
+}
+
 /// The thread of the same block whose pack a thread names as its row.
 fn row_of(thread: usize) -> usize {
     thread / 128 * 128 + thread * 5 % 128

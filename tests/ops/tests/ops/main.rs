@@ -9,6 +9,7 @@ mod binary;
 mod cast;
 mod configurations;
 mod copy;
+mod entry_points;
 mod exact;
 mod fill;
 mod gather;

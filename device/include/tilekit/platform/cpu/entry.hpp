@@ -20,8 +20,16 @@ template <class Kernel>
 TILEKIT_DETAIL_CPU_LOOP void run(const Launch* launch, const Span* some, const void* fiber) {
   const Extent grid = launch->grid, size = launch->block;
   const Span span = *some;
-  const Kernel kernel(launch->parameters);
   Current& current = tilekit_cpu_current;
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  // Large parameters are copied by `memcpy`, whose hook must not take that for the kernel's access.
+  current.launch = nullptr;
+  asm volatile("" ::: "memory");
+#endif
+  const Kernel kernel(launch->parameters);
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  asm volatile("" ::"r"(&kernel) : "memory");
+#endif
   current.launch = launch;
   current.fiber = fiber;
   interrupted = false;

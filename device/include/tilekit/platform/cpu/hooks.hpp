@@ -63,6 +63,7 @@ inline uintptr_t need_stack(uintptr_t pc) {
 inline Checker* checker() { return tilekit_cpu_current.launch->checker; }
 
 inline void check(const volatile void* address, size_t bytes, Access access, uintptr_t pc) {
+  if (!tilekit_cpu_current.launch) return;
   Checker* const to = checker();
   auto rule = to->access;
   if (is_local(address) && is_local(static_cast<const volatile char*>(address) + bytes)) {

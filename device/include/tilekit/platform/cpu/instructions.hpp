@@ -9,7 +9,7 @@ namespace tilekit::detail::cpu {
 enum class Opcode : uint32_t {
   cvta_to_shared,       // pointer; the result goes to address
   mapa,                 // address; count: the rank; the result goes to address
-  cp_async,             // pointer: to two, the target and the source
+  cp_async,             // pointer: to two, the target and the source; count: the bytes to read
   cp_async_commit,      //
   cp_async_wait,        // count: the groups that may stay in flight
   mbarrier_init,        // barrier; count: the arrivals of a phase

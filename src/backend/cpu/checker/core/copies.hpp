@@ -51,7 +51,7 @@ class Copies {
 
   void begin_block(uint32_t slot) { threads_.begin_block(slot); }
 
-  void cp_async(uintptr_t to, uintptr_t from, uintptr_t pc) {
+  void cp_async(uintptr_t to, uintptr_t from, uint32_t bytes, uintptr_t pc) {
     Thread& self = threads_[order_];
     Stamp stamp = run_.stamp(Access::cp_async_read, pc, self.cp_groups.open(order_));
     const Region* const target = locate(run_.setup, to).region;
@@ -59,11 +59,12 @@ class Copies {
       run_.refuse(to, stamp, {}, "gave cp.async {element}, which is not shared memory, {here}");
     }
     check_alignment(from, 16, "cp.async", stamp), check_alignment(to, 16, "cp.async", stamp);
-    memory_.check(from, 16, stamp, order_.slot());
+    if (bytes > 16) run_.refuse(to, stamp, {}, "gave cp.async more than 16 bytes to read {here}");
+    if (bytes > 0) memory_.check(from, bytes, stamp, order_.slot());
     stamp.kind = uint8_t(Access::cp_async_write);
     memory_.check(to, 16, stamp, order_.slot());
     self.chunks.push_back({stamp.time, to});
-    memcpy(self.chunks.back().data, reinterpret_cast<const void*>(from), 16);
+    memcpy(self.chunks.back().data, reinterpret_cast<const void*>(from), bytes);
   }
 
   void cp_async_commit() { threads_[order_].cp_groups.commit(); }
