@@ -1,13 +1,25 @@
 //! The options of a case that force a variant or a configuration.
 
 use anyhow::{Result, ensure};
-use tilekit::{Device, Launch, Variant};
+use tilekit::{Device, Launch, Stream, Variant};
 
 use crate::case::Case;
 
 const VARIANTS: [Variant; 3] =
     [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few")];
 const SETTINGS: [&str; 6] = ["m", "n", "stages", "cluster-m", "cluster-n", "split"];
+
+/// Launches the variant that is forced, or else the op's own choice.
+pub fn launch_as<L: Launch>(
+    stream: &Stream,
+    args: L::Arguments<'_>,
+    forced: Option<Variant>,
+) -> tilekit::Result<()> {
+    match forced {
+        Some(variant) => L::launch_variant(stream, args, variant),
+        None => L::launch(stream, args),
+    }
+}
 
 /// A configuration's name is a list of options, and any part of it will do that leaves only one.
 #[derive(Clone, Copy)]

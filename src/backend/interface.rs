@@ -240,6 +240,13 @@ pub trait Backend: Send + Sync {
     unsafe fn unload(&self, module: RawModule) -> Result<()>;
     /// Finds an entry and lets it use all of the device's shared memory.
     unsafe fn function(&self, module: RawModule, symbol: &str) -> Result<Option<Function>>;
+    /// A constant's value, if the module has one of that name. It has so many bytes.
+    unsafe fn constant(
+        &self,
+        module: RawModule,
+        symbol: &str,
+        bytes: usize,
+    ) -> Result<Option<Vec<u8>>>;
     /// How many such blocks one multiprocessor holds at a time.
     unsafe fn resident_blocks(
         &self,

@@ -128,7 +128,7 @@ impl Function {
         for &argument in arguments {
             let (place, rest) = free.split_at_mut(room(argument));
             let bytes = &mut bytemuck::cast_slice_mut(place)[..argument.wire().size];
-            argument.write(&Lowering(stream), bytes)?;
+            argument.write(&Lowering::new(stream), bytes)?;
             parameters.push(&bytes[..argument.size()]);
             free = rest;
         }
@@ -166,7 +166,7 @@ impl Function {
             let wire = argument.wire();
             let cause = if parameter.differs_in_sign_alone(wire) {
                 let bytes = &mut [0; 8][..wire.size];
-                argument.write(&Lowering(stream), bytes)?;
+                argument.write(&Lowering::new(stream), bytes)?;
                 (bytes[wire.size - 1] >= 0x80).then_some(", which cannot hold its value")
             } else {
                 parameter.refusal(wire)
@@ -243,7 +243,7 @@ impl Functor {
         }
         self.handle.check(stream, &plan)?;
         // SAFETY: the entry takes `A`, and whoever made the module vouched for this launch.
-        unsafe { launch_loaded(stream, &self.handle.kernel, plan, args) }
+        unsafe { launch_loaded(&Lowering::new(stream), &self.handle.kernel, plan, args) }
     }
 }
 

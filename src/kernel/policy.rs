@@ -103,7 +103,7 @@ fn max_threads<K: TiledKernel>(kernel: &LoadedKernel) -> u32 {
 
 /// The checked plan for valid arguments.
 #[inline]
-pub(super) fn plan<K: TiledKernel>(
+pub(crate) fn plan<K: TiledKernel>(
     args: &K::Args<'_>,
     geometry: Geometry,
     device: &DeviceInfo,

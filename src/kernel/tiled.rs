@@ -121,7 +121,7 @@ pub(crate) fn launch<K: TiledKernel>(
     let plan = policy::plan::<K>(args, geometry, stream.device().info(), &kernel)?;
     // SAFETY: the arguments are valid and the plan is one that the kernel allows, which is what
     // its `unsafe impl` vouches for.
-    unsafe { launch_loaded(stream, &kernel, plan, args) }
+    unsafe { launch_loaded(&Lowering::new(stream), &kernel, plan, args) }
 }
 
 /// Admits the arguments' memory, lowers them and queues the kernel.
@@ -130,13 +130,15 @@ pub(crate) fn launch<K: TiledKernel>(
 /// The kernel takes `A`, and keeps to these arguments' memory at this plan, which is within limits.
 #[inline]
 pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
-    stream: &Stream,
+    cx: &Lowering<'_>,
     kernel: &Arc<LoadedKernel>,
     plan: Plan,
     args: &A,
 ) -> Result<()> {
-    let mut submission = Submission::new(stream);
-    args.visit(ArgName::named("args"), &mut |name, region| submission.add(name, region).map(drop))?;
+    let mut submission = Submission::new(cx.stream);
+    args.visit(ArgName::named("args"), &mut |name, region| {
+        submission.add(name, cx.tiles.source_of(region)).map(drop)
+    })?;
     if plan.grid.count() == 0 {
         return Ok(());
     }
@@ -150,7 +152,7 @@ pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
         start.write_bytes(0, A::WIRE.size);
         std::slice::from_raw_parts_mut(start, A::WIRE.size)
     };
-    args.lower(&Lowering(stream), wire)?;
+    args.lower(cx, wire)?;
     // SAFETY: the caller's promise; the visitor added all the memory that `lower` wrote down.
     unsafe { submission.launch(kernel, plan, &[wire]) }
 }

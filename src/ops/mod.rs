@@ -9,7 +9,8 @@
 //! views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
-//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`.
+//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`. With the feature
+//! `tiles`, `TileFn` takes a whole product kernel of your own.
 
 #[cfg(feature = "attention")]
 mod attention;
@@ -25,8 +26,10 @@ mod fill;
 mod gemm;
 mod inputs;
 mod iota;
-#[cfg(any(feature = "attention", feature = "gemm"))]
+#[cfg(feature = "tiles")]
 mod padding;
+#[cfg(feature = "tiles")]
+mod pipeline;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(feature = "norm")]
@@ -52,6 +55,8 @@ pub use fill::{Fill, FillArgs};
 pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
 pub use inputs::{Inputs, IntoSlices, IntoViews};
 pub use iota::{Iota, IotaArgs};
+#[cfg(feature = "tiles")]
+pub use pipeline::{Pipelined, TileFn};
 #[cfg(feature = "reduce")]
 pub use reduce::{Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs};
 #[cfg(feature = "norm")]

@@ -28,6 +28,7 @@ mod stream;
 mod submit;
 mod tag;
 mod tensor_map;
+mod tiled;
 mod view;
 mod view_mut;
 
@@ -54,6 +55,10 @@ pub use submit::Lowering;
 pub(crate) use submit::Submission;
 pub use tag::Tagger;
 pub use tensor_map::{TensorMap, TensorMapMut};
+#[cfg(feature = "tiles")]
+pub(crate) use tiled::StandIn;
+pub(crate) use tiled::TileLaunch;
+pub use tiled::{Tiled, TiledMut};
 pub use view::View;
 pub use view_mut::ViewMut;
 

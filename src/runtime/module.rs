@@ -1,6 +1,6 @@
 //! Loading images, and the kernels in them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -90,6 +90,7 @@ impl Module {
             name: name.into(),
             function,
             module: self.clone(),
+            exports: OnceLock::new(),
         }))
     }
 }
@@ -127,9 +128,27 @@ pub(crate) struct LoadedKernel {
     pub name: Arc<str>,
     pub function: Function,
     pub(super) module: Arc<Module>,
+    exports: OnceLock<Vec<u8>>,
 }
 
 impl LoadedKernel {
+    /// What the entry of this symbol says of itself.
+    ///
+    /// # Safety
+    /// Its C++ exports a struct that is laid out as `T` is.
+    #[cfg_attr(not(feature = "tiles"), expect(dead_code))]
+    pub unsafe fn exports<T: bytemuck::Pod>(&self, symbol: &str) -> Result<T> {
+        if let Some(bytes) = self.exports.get() {
+            return Ok(bytemuck::pod_read_unaligned(bytes));
+        }
+        let (Module { context, raw, .. }, name) = (&*self.module, format!("{symbol}_exports"));
+        // SAFETY: `self` keeps the module loaded, and the caller answers for the size.
+        let bytes = context.call(|it| unsafe { it.constant(*raw, &name, size_of::<T>()) })?;
+        let stale = || Error::no_image(format!("the image is stale: it has no `{name}`; rebuild"));
+        let bytes = bytes.ok_or_else(stale)?;
+        Ok(bytemuck::pod_read_unaligned(self.exports.get_or_init(|| bytes)))
+    }
+
     /// How many such blocks one multiprocessor holds at a time.
     pub fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: usize) -> Result<u32> {
         // SAFETY: `self` keeps the function's module loaded.

@@ -56,6 +56,9 @@ pub struct Region<'a> {
     pub(crate) writable: bool,
     /// Whether the host memory between its elements may be another's.
     pub(super) shares_gaps: bool,
+    /// Whether it is a [`Tiled`](super::Tiled) or its twin to write.
+    #[cfg_attr(not(feature = "tiles"), expect(dead_code))]
+    pub(crate) is_tiled: bool,
 }
 
 impl<'a> Region<'a> {
@@ -63,7 +66,15 @@ impl<'a> Region<'a> {
     #[inline]
     pub(super) fn new<T: 'static>(place: Place<'a>, extent: Extent<'a>) -> Self {
         let (element_size, element_type) = (size_of::<T>(), TypeId::of::<T> as _);
-        Self { place, extent, element_size, element_type, writable: false, shares_gaps: false }
+        Self {
+            place,
+            extent,
+            element_size,
+            element_type,
+            writable: false,
+            shares_gaps: false,
+            is_tiled: false,
+        }
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::allocation::{Allocation, Origin};
 use super::recording::Command;
 use super::region::{Place, Region};
-use super::{LoadedKernel, Stream, guard, tag};
+use super::{LoadedKernel, Stream, TileLaunch, guard, tag};
 use crate::backend::{ArgName, Operand};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
@@ -221,18 +221,26 @@ fn outlived_by_a_graph(name: ArgName) -> Error {
 
 /// What an argument needs to know to become bytes for one device.
 #[doc(hidden)]
-pub struct Lowering<'a>(pub(crate) &'a Stream);
+pub struct Lowering<'a> {
+    pub(crate) stream: &'a Stream,
+    pub(crate) tiles: TileLaunch<'a>,
+}
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    #[inline]
+    pub(crate) fn new(stream: &'a Stream) -> Self {
+        Self { stream, tiles: TileLaunch::default() }
+    }
+
     /// The device address of an admitted region's element zero.
     #[inline]
     pub(crate) fn address(&self, region: &Region<'_>) -> usize {
-        let redirected = self.0.redirects.as_ref().and_then(|table| table.find(region));
+        let redirected = self.stream.redirects.as_ref().and_then(|table| table.find(region));
         redirected.unwrap_or(region.place).address
     }
 
     /// The device that the arguments are for.
     pub fn device(&self) -> &DeviceInfo {
-        self.0.device().info()
+        self.stream.device().info()
     }
 }

@@ -80,7 +80,7 @@ impl<'a, T: Pod> TensorMapMut<'a, T> {
 }
 
 /// What the engine needs, and this view lacks.
-fn fault_of(region: &Region<'_>) -> Option<&'static str> {
+pub(super) fn fault_of(region: &Region<'_>) -> Option<&'static str> {
     let (layout, size) = (region.layout(), region.element_size);
     let (shape, last) = (layout.shape(), layout.shape().len().saturating_sub(1));
     // The stride of an axis with one element is never used.
@@ -120,7 +120,12 @@ fn check(region: &Region<'_>, tile: [usize; 2]) -> Result<()> {
     Ok(())
 }
 
-fn encode(cx: &Lowering<'_>, region: &Region<'_>, tile: [usize; 2], out: &mut [u8]) -> Result<()> {
+pub(super) fn encode(
+    cx: &Lowering<'_>,
+    region: &Region<'_>,
+    tile: [usize; 2],
+    out: &mut [u8],
+) -> Result<()> {
     let (layout, element_size) = (region.layout(), region.element_size);
     let mut fields = TensorMapFields {
         address: cx.address(region),
@@ -136,7 +141,7 @@ fn encode(cx: &Lowering<'_>, region: &Region<'_>, tile: [usize; 2], out: &mut [u
         }
     }
     fields.tile[..2].copy_from_slice(&[tile[1] as u32, tile[0] as u32]);
-    let bytes = cx.0.device().context().call(|backend| backend.encode_tensor_map(&fields))?;
+    let bytes = cx.stream.device().context().call(|backend| backend.encode_tensor_map(&fields))?;
     out.copy_from_slice(&bytes);
     Ok(())
 }

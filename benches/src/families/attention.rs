@@ -2,13 +2,14 @@
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
+use tile_kernels::{FlashArgs, FlashAttention};
 use tilekit::ops::{Attention, AttentionArgs, Causal};
-use tilekit::{Buffer, Float, Launch, bf16, f16};
+use tilekit::{Buffer, Float, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;
 use crate::data::{self, Number};
-use crate::forced::Forced;
+use crate::forced::{Forced, launch_as};
 use crate::peers::torch::{Mode, Program};
 use crate::plan::Plan;
 use crate::race::Bench;
@@ -23,6 +24,7 @@ pub const FAMILY: Family = Family {
             "kv-heads=",
             "portable",
             "hopper",
+            "user",
             "m=",
             "n=",
             "stages=",
@@ -39,6 +41,14 @@ pub const FAMILY: Family = Family {
                 "attention/bf16/1x16x16384x128/causal",
                 "attention/bf16/4x32x4096x64",
                 "attention/bf16/8x32x16384x128/decode,kv-heads=8",
+            ],
+        ),
+        (
+            "tiles",
+            &[
+                "attention/bf16/4x16x4096x128/causal,user",
+                "attention/bf16/4x16x4096x128/causal,user,portable",
+                "attention/bf16/4x16x4096x128/causal,portable",
             ],
         ),
         (
@@ -67,6 +77,8 @@ struct Problem {
     q: [usize; 4],
     k: [usize; 4],
     is_causal: bool,
+    /// The kernel of examples/tile-kernels.
+    is_users: bool,
     forced: Forced,
 }
 
@@ -81,7 +93,12 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let q = [batch, heads, if case.has("decode") { 1 } else { keys }, width];
     // The one query of a decoding step is the last, and sees every key.
     let (k, is_causal) = ([batch, key_heads, keys, width], case.has("causal") && q[2] > 1);
-    let problem = Problem { q, k, is_causal, forced: Forced::of(case)? };
+    let is_users = case.has("user");
+    ensure!(
+        !is_users || (is_causal && q == k),
+        "the user's kernel is `causal`, with no `kv-heads`"
+    );
+    let problem = Problem { q, k, is_causal, is_users, forced: Forced::of(case)? };
     let modes: &[_] =
         if size_of::<T>() == 2 { &[Mode::Cudnn, Mode::Flash] } else { &[Mode::Eager] };
     let program = Program::new(format!("attention(q, k, v, bool({}))", u8::from(is_causal)), modes);
@@ -106,12 +123,16 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
         &AttentionArgs::new(q, k, v, stream.scratch(q.len())?.view_mut(q_shape)?),
     )?;
     let launch = |out: &mut Buffer<T>| {
+        if problem.is_users {
+            let args = FlashArgs::new(q, k, v, out.view_mut(q_shape)?);
+            return match q_shape[3] {
+                ..=64 => launch_as::<FlashAttention<T, 64>>(stream, args, forced),
+                _ => launch_as::<FlashAttention<T, 128>>(stream, args, forced),
+            };
+        }
         let args = AttentionArgs::new(q, k, v, out.view_mut(q_shape)?);
         let args = if problem.is_causal { args.causal(Causal::TopLeft) } else { args };
-        match forced {
-            Some(variant) => Attention::launch_variant(stream, args, variant),
-            None => Attention::launch(stream, args),
-        }
+        launch_as::<Attention<T>>(stream, args, forced)
     };
     let check = |out: &[T]| check(problem, &host, out);
     let race = bench.race_op(q.len(), launch, &check)?.torch();

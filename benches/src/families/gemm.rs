@@ -2,13 +2,14 @@
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
+use tile_kernels::{Matmul, MatmulArgs};
 use tilekit::ops::{Activation, Gemm, GemmArgs};
-use tilekit::{Buffer, Float, Launch, bf16, f16};
+use tilekit::{Buffer, Float, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;
 use crate::data::{self, Number};
-use crate::forced::Forced;
+use crate::forced::{Forced, launch_as};
 use crate::peers::cublas::Product;
 use crate::peers::torch::{Mode, Program};
 use crate::plan::Plan;
@@ -29,6 +30,7 @@ pub const FAMILY: Family = Family {
             "hopper",
             "few",
             "checked",
+            "user",
             "m=",
             "n=",
             "stages=",
@@ -52,10 +54,16 @@ pub const FAMILY: Family = Family {
                 "gemm/bf16/4095x4097x4099",
                 "gemm/f16/4096x4096x4096/nn",
                 "gemm/bf16/4096x14336x4096/bias-gelu",
-                "gemm/bf16/4096x4096x4096/portable",
                 "gemm/f32/4096x4096x4096",
                 "gemm/f64/4096x4096x4096",
             ],
+        ),
+        (
+            "tiles",
+            in_bf16!(
+                "4096x4096x4096/user" "3072x5120x2056/user" "4096x4096x4096/user,portable"
+                "4096x4096x4096/portable"
+            ),
         ),
         ("latency", &["gemm/bf16/256x256x256/hopper,checked"]),
         (
@@ -81,6 +89,8 @@ pub const FAMILY: Family = Family {
 struct Options {
     b_is_k_by_n: bool,
     bias_gelu: bool,
+    /// The kernel of examples/tile-kernels.
+    is_users: bool,
     forced: Forced,
 }
 
@@ -89,8 +99,13 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let options = Options {
         b_is_k_by_n: case.has("nn"),
         bias_gelu: case.has("bias-gelu"),
+        is_users: case.has("user"),
         forced: Forced::of(case)?,
     };
+    ensure!(
+        !options.is_users || !(options.b_is_k_by_n || options.bias_gelu),
+        "the user's kernel has neither `nn` nor `bias-gelu`"
+    );
     let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
     let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
     if case.has("checked") {
@@ -121,14 +136,15 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         &GemmArgs::new(a, b, stream.scratch(m * n)?.view_mut([m, n])?),
     )?;
     let launch = |c: &mut Buffer<T>| {
+        if options.is_users {
+            let args = MatmulArgs::new(a, b.t(), c.view_mut([m, n])?);
+            return launch_as::<Matmul<T>>(stream, args, forced);
+        }
         let mut args = GemmArgs::new(a, b, c.view_mut([m, n])?);
         if options.bias_gelu {
             args = args.bias(&bias).activation(Activation::GeluTanh);
         }
-        match forced {
-            Some(variant) => Gemm::launch_variant(stream, args, variant),
-            None => Gemm::launch(stream, args),
-        }
+        launch_as::<Gemm<T>>(stream, args, forced)
     };
     let product = || Product {
         sizes,

@@ -66,8 +66,9 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
                 watch.places.extend(headers.clone());
                 watch.searched_headers.extend(headers.filter(|_| !search_path.is_empty()));
                 watch.search_path.extend(search_path.iter().filter_map(|at| job.unit.locate(at)));
-                for Entry { name, symbol, args, bounds: (threads, _), .. } in &program.entries {
-                    let size = args.size;
+                for Entry { name, symbol, args, bounds, .. } in &program.entries {
+                    // 0 stands for as many as the image exports.
+                    let (size, threads) = (args.size, bounds.map_or(0, |(threads, _)| threads));
                     listing += &format!("{file}\t{arch}\t{name}\t{symbol}\t{size}\t{threads}\n");
                 }
                 images.files.push((job.platform, arch.into(), Some(file)));

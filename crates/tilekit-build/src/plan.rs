@@ -44,8 +44,8 @@ pub struct Entry {
     pub symbol: String,
     /// The C++ type that the entry calls.
     pub functor: String,
-    /// `max_threads` and `min_blocks`.
-    pub bounds: (u32, u32),
+    /// `max_threads` and `min_blocks`, unless the C++ states them.
+    pub bounds: Option<(u32, u32)>,
     pub args: &'static Wire,
 }
 
@@ -151,7 +151,8 @@ impl<'a> Planner<'_, 'a> {
         let mut entries = Vec::new();
         for (owner_position, instance) in owner.declaration.instances.iter().enumerate() {
             let name = owner.declaration.instance_name(instance);
-            let functor = cpp_name(&owner.declaration, None, instance);
+            let target = skeleton.and_then(|(it, _)| it.declaration.target.as_deref());
+            let functor = cpp_name(&owner.declaration, None, instance, target);
             let Some((skeleton, trait_name)) = skeleton else {
                 let kernel = marker_type(owner, None, instance, "TiledKernel");
                 let entry = self.entry(&owner.declaration, instance, &kernel, name, functor)?;
@@ -162,7 +163,7 @@ impl<'a> Planner<'_, 'a> {
             let declaration = &skeleton.declaration;
             for (skeleton_position, variant) in declaration.instances.iter().enumerate() {
                 let kernel = marker_type(skeleton, Some(inner.clone()), variant, "TiledKernel");
-                let outer = cpp_name(declaration, Some(&functor), variant);
+                let outer = cpp_name(declaration, Some(&functor), variant, None);
                 let entry = self.entry(declaration, variant, &kernel, name.clone(), outer)?;
                 entries.push(Entry { owner_position, skeleton_position, ..entry });
             }
@@ -202,6 +203,7 @@ impl<'a> Planner<'_, 'a> {
         let hash = hash.text(&functor).number(declaration.key.0);
         let bound = |bound: tilekit_model::syntax::Bound| bound.value(instance) as u32;
         let bounds = (bound(declaration.max_threads), bound(declaration.min_blocks));
+        let bounds = declaration.target.is_none().then_some(bounds);
         let symbol = symbol(&name, hash);
         Ok(Entry { owner_position: 0, skeleton_position: 0, name, symbol, functor, bounds, args })
     }
@@ -221,12 +223,18 @@ fn marker_type<'a>(
     Ty::Marker { found: marker.found, arguments, through: through.into() }
 }
 
-fn cpp_name(declaration: &Declaration, first: Option<&str>, instance: &[Argument]) -> String {
+fn cpp_name(
+    declaration: &Declaration,
+    first: Option<&str>,
+    instance: &[Argument],
+    last: Option<&str>,
+) -> String {
     let listed = instance.iter().map(|argument| match argument.value {
         Value::Element(scalar) => scalar.cpp.into(),
         Value::Const(scalar, value) => cpp::constant(scalar, value),
     });
-    let arguments = first.map(String::from).into_iter().chain(listed);
+    let last = last.map(|name| format!("::{name}"));
+    let arguments = first.map(String::from).into_iter().chain(listed).chain(last);
     format!("::{}{}", declaration.functor, cpp::angled(arguments))
 }
 

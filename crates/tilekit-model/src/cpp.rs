@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::wire::{Enum, Generic, Kind, Scalar, Struct, Wire};
+use crate::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire};
 
 /// How C++ spells a type, from any namespace.
 pub fn type_name(wire: &Wire) -> String {
@@ -39,11 +39,22 @@ pub fn constant(scalar: Scalar, value: i128) -> String {
 /// The `extern "C"` entry that runs a functor.
 pub fn entry(symbol: &str, bounds: (u32, u32), functor: &str, args: &Wire) -> String {
     let (max_threads, min_blocks) = bounds;
+    bounded_entry(symbol, &format!("{max_threads}, {min_blocks}"), functor, args)
+}
+
+/// An entry whose functor states its own geometry, which the image then exports.
+pub fn exporting_entry(symbol: &str, functor: &str, args: &Wire) -> String {
+    let bounds = format!("{symbol}_functor::threads, {symbol}_functor::min_blocks");
+    bounded_entry(symbol, &bounds, functor, args)
+        + &format!("TILEKIT_DETAIL_EXPORTS({symbol}, {symbol}_functor, {symbol}_args)\n")
+}
+
+fn bounded_entry(symbol: &str, bounds: &str, functor: &str, args: &Wire) -> String {
     format!(
         "typedef {functor} {symbol}_functor;\n\
          typedef {} {symbol}_args;\n\
          static_assert(sizeof({symbol}_args) == {}, \"the size differs from Rust's\");\n\
-         TILEKIT_DETAIL_ENTRY({symbol}, {max_threads}, {min_blocks}, {symbol}_functor, {symbol}_args)\n",
+         TILEKIT_DETAIL_ENTRY({symbol}, {bounds}, {symbol}_functor, {symbol}_args)\n",
         type_name(args),
         args.size,
     )
@@ -90,6 +101,13 @@ impl Declarations {
     pub fn add(&mut self, wire: &Wire) -> Result<(), String> {
         match &wire.kind {
             Kind::Scalar(_) => Ok(()),
+            Kind::Memory(Memory::Tiled | Memory::TiledMut, inner) => {
+                const HEADER: &str = "#include <tilekit/tile/tiled.hpp>\n";
+                if !self.text.starts_with(HEADER) {
+                    self.text.insert_str(0, HEADER);
+                }
+                self.add(inner)
+            }
             Kind::Memory(_, inner) | Kind::Array(inner, _) | Kind::Optional(inner) => {
                 self.add(inner)
             }

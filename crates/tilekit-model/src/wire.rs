@@ -126,17 +126,23 @@ pub enum Memory {
     TensorMap,
     /// What the driver makes of a view, to write.
     TensorMapMut,
+    /// A tensor map, and the address, strides and shape of four axes, to read.
+    Tiled,
+    /// The same, to write.
+    TiledMut,
 }
 
 impl Memory {
     /// Every one.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::Slice,
         Self::SliceMut,
         Self::View,
         Self::ViewMut,
         Self::TensorMap,
         Self::TensorMapMut,
+        Self::Tiled,
+        Self::TiledMut,
     ];
 
     /// The type's name.
@@ -148,6 +154,8 @@ impl Memory {
             Self::ViewMut => "ViewMut",
             Self::TensorMap => "TensorMap",
             Self::TensorMapMut => "TensorMapMut",
+            Self::Tiled => "Tiled",
+            Self::TiledMut => "TiledMut",
         }
     }
 
@@ -156,6 +164,7 @@ impl Memory {
             Self::Slice | Self::SliceMut => (8 * 2, 8),
             Self::View | Self::ViewMut => (8 * (3 + 2 * VIEW_AXES), 8),
             Self::TensorMap | Self::TensorMapMut => (128, 64),
+            Self::Tiled | Self::TiledMut => (192, 64),
         }
     }
 }

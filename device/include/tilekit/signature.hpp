@@ -6,7 +6,8 @@
 //   e4                  an enum that is no twin
 //   p8                  a pointer within a struct that is no twin
 //   x1 v0 ?0            a `char`, `void`, and a type that cannot be looked into
-//   &T *T               a pointer to read, and one to write; `<` `>` a view; `[` `]` a tensor map
+//   &T *T               a pointer to read, and one to write; `<` `>` a view; `[` `]` a tensor map;
+//                       `{` `}` a tiled operand
 //   (:TT) (hash:)        a struct and its members, and a twin
 #pragma once
 
@@ -17,6 +18,11 @@
 // The probes leave out braces on purpose, and a user's flags may make that warning an error.
 #pragma clang system_header
 #endif
+
+namespace tilekit {
+template <class T> struct Tiled;
+template <class T> struct TiledMut;
+}  // namespace tilekit
 
 namespace tilekit::detail::signature {
 
@@ -71,6 +77,8 @@ template <class T> struct Known<View<T>> : Address<'<', T> {};
 template <class T> struct Known<ViewMut<T>> : Address<'>', T> {};
 template <class T> struct Known<TensorMap<T>> : Address<'[', T> {};
 template <class T> struct Known<TensorMapMut<T>> : Address<']', T> {};
+template <class T> struct Known<Tiled<T>> : Address<'{', T> {};
+template <class T> struct Known<TiledMut<T>> : Address<'}', T> {};
 template <class T> struct Known<Slice<T>> : Members<const T*, size_t> {};
 template <class T> struct Known<SliceMut<T>> : Members<T*, size_t> {};
 template <class T> struct Known<Optional<T>> : Members<T, bool> {};

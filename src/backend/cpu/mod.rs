@@ -288,6 +288,16 @@ impl Backend for Cpu {
         Ok(unsafe { &*(module.0 as *const Module) }.function(symbol))
     }
 
+    unsafe fn constant(
+        &self,
+        module: RawModule,
+        symbol: &str,
+        bytes: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        // SAFETY: the handle is a live box from `load`, and the caller knows the constant's size.
+        Ok(unsafe { (*(module.0 as *const Module)).constant(symbol, bytes) })
+    }
+
     unsafe fn resident_blocks(&self, _: &Function, _: u32, _: usize) -> Result<u32> {
         Ok(1)
     }

@@ -59,6 +59,16 @@ impl Module {
         })
     }
 
+    /// # Safety
+    /// Any symbol of that name is a constant of so many bytes.
+    pub unsafe fn constant(&self, symbol: &str, bytes: usize) -> Option<Vec<u8>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let start = *self.library.get::<*const u8>(symbol).ok()?;
+            Some(std::slice::from_raw_parts(start, bytes).to_vec())
+        }
+    }
+
     pub fn function(&self, symbol: &str) -> Option<Function> {
         // SAFETY: the headers and the glue define these symbols with these types.
         let (entry, static_shared_bytes) = unsafe {

@@ -8,6 +8,7 @@ pub mod compiler;
 mod driver;
 mod tensor_map;
 
+use std::ffi::CString;
 use std::ptr;
 use std::time::Duration;
 
@@ -206,6 +207,33 @@ impl Backend for Card {
         let _bound = self.bind()?;
         // SAFETY: the context is bound, and the module is alive.
         unsafe { self.find(module, symbol) }
+    }
+
+    unsafe fn constant(
+        &self,
+        module: RawModule,
+        symbol: &str,
+        bytes: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        let (Ok(symbol), mut address, mut size) = (CString::new(symbol), 0, 0) else {
+            return Ok(None);
+        };
+        let name = symbol.as_ptr();
+        match bound!(self, cuModuleGetGlobal_v2(&mut address, &mut size, module.0 as _, name)) {
+            Err(error) if driver::has_code(&error, sys::CUresult::CUDA_ERROR_NOT_FOUND) => {
+                return Ok(None);
+            }
+            found => found?,
+        }
+        // The null stream would wait for other libraries' work, and break their captures.
+        let (stream, mut value) = (self.create_stream()?, vec![0u8; bytes.min(size)]);
+        let (to, len) = (value.as_mut_ptr().expose_provenance(), value.len());
+        // SAFETY: both ranges are that long, and the copy ends before its stream does.
+        unsafe {
+            let copied = self.copy(stream, Direction::ToHost, to, address as usize, len);
+            copied.and(self.synchronize(stream)).and(self.destroy_stream(stream))?;
+        }
+        Ok(Some(value).filter(|_| size == bytes))
     }
 
     unsafe fn resident_blocks(

@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use object::LittleEndian;
 use object::elf::{EM_AMDGPU, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 use rmpv::Value;
 
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -112,6 +112,14 @@ impl Signature {
             static_shared_bytes: number(&kernel[".group_segment_fixed_size"])? as usize,
         })
     }
+}
+
+/// The value with which a variable starts.
+pub fn constant<'a>(object: &'a [u8], name: &str, bytes: usize) -> Option<&'a [u8]> {
+    let elf = ElfFile64::<LittleEndian>::parse(object).ok()?;
+    let symbol = elf.dynamic_symbols().find(|symbol| symbol.name() == Ok(name))?;
+    let section = elf.section_by_index(symbol.section_index()?).ok()?;
+    section.data_range(symbol.address(), bytes as u64).ok()?
 }
 
 fn metadata_note(bytes: &[u8]) -> object::Result<Option<&[u8]>> {

@@ -215,6 +215,16 @@ impl Backend for Card {
         unsafe { (*(module.0 as *const Module)).function(self, symbol) }
     }
 
+    unsafe fn constant(
+        &self,
+        module: RawModule,
+        symbol: &str,
+        bytes: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        // SAFETY: the module is alive.
+        Ok(unsafe { &*(module.0 as *const Module) }.constant(symbol, bytes))
+    }
+
     unsafe fn resident_blocks(
         &self,
         function: &Function,

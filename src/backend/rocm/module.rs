@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::api;
 use super::card::{Card, call, has_status};
-use super::code_object::{CodeObject, Signature, runs_on, unbundle};
+use super::code_object::{self, CodeObject, Signature, runs_on, unbundle};
 use crate::backend::{Function, KernelCall, RawFunction};
 use crate::error::{Error, Result};
 
@@ -16,7 +16,7 @@ pub struct Module {
     pub raw: api::Module,
     entries: Vec<Entry>,
     /// HIP goes on reading the image that it was given.
-    _image: Vec<u64>,
+    image: Vec<u64>,
 }
 
 /// What a [`RawFunction`] points to.
@@ -50,9 +50,13 @@ impl Module {
                 })?;
             let entry = |signature| Entry { signature, raw: AtomicPtr::default() };
             let entries = object.kernels.into_iter().map(entry).collect();
-            return Ok(Self { raw, entries, _image: image });
+            return Ok(Self { raw, entries, image });
         }
         Err(Error::no_image(format!("the code is for {}, not {}", others.join(", "), card.target)))
+    }
+
+    pub fn constant(&self, symbol: &str, bytes: usize) -> Option<Vec<u8>> {
+        code_object::constant(bytemuck::cast_slice(&self.image), symbol, bytes).map(Vec::from)
     }
 
     /// # Safety

@@ -114,6 +114,8 @@ impl Form {
             Memory::ViewMut => b'>',
             Memory::TensorMap => b'[',
             Memory::TensorMapMut => b']',
+            Memory::Tiled => b'{',
+            Memory::TiledMut => b'}',
         };
         Self::Address(sign, Self::of(element, with_padding).into())
     }

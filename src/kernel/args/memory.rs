@@ -8,7 +8,8 @@ use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
 use crate::runtime::{
-    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, View, ViewMut,
+    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledMut, View,
+    ViewMut,
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -109,4 +110,5 @@ fn write(wire: impl Pod, out: &mut [u8]) -> Result<()> {
 
 memory!(Slice SliceMut: |slice, cx, out| write(WireSlice::new(cx, &slice.region()), out));
 memory!(View ViewMut: |view, cx, out| write(WireView::new(cx, &view.region()), out));
+memory!(Tiled TiledMut: |tiled, cx, out| tiled.lower_to(cx, out));
 memory!(TensorMap TensorMapMut: |map, cx, out| map.encode(cx, out));

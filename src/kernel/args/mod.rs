@@ -76,6 +76,7 @@ pub unsafe trait OpArgs {
 /// | [`Slice`](crate::Slice), [`SliceMut`](crate::SliceMut) | `tilekit::Slice<T>`, `SliceMut<T>` |
 /// | [`View`](crate::View), [`ViewMut`](crate::ViewMut) | `tilekit::View<T>`, `ViewMut<T>` |
 /// | [`TensorMap`](crate::TensorMap), [`TensorMapMut`](crate::TensorMapMut) | `tilekit::TensorMap<T>`, `TensorMapMut<T>` |
+/// | [`Tiled`](crate::Tiled), [`TiledMut`](crate::TiledMut) | `tilekit::Tiled<T>`, `TiledMut<T>` |
 /// | `[T; N]` | `tilekit::Array<T, N>` |
 /// | `Option<T>` | `tilekit::Optional<T>` |
 /// | a tuple of up to 6 | `tilekit::Tuple<…>` |

@@ -5,3 +5,4 @@
 pub mod attention;
 pub mod layer;
 pub mod matrix;
+pub mod pipelines;

@@ -22,7 +22,10 @@ pub fn of(package: &Package, twins: &Twins<'_>, program: &Program<'_>) -> Result
     }
     for entry in &program.entries {
         text += "\n";
-        text += &cpp::entry(&entry.symbol, entry.bounds, &entry.functor, entry.args);
+        text += &match entry.bounds {
+            Some(bounds) => cpp::entry(&entry.symbol, bounds, &entry.functor, entry.args),
+            None => cpp::exporting_entry(&entry.symbol, &entry.functor, entry.args),
+        };
     }
     Ok(Unit { text, ..unit })
 }
@@ -92,6 +95,10 @@ pub fn explain(
                 "`{}`, with `__device__ void operator()(const {}&) const`",
                 entry.functor.trim_start_matches("::"),
                 cpp::type_name(entry.args).trim_start_matches("::"),
+            ),
+            (Some(skeleton), _) if skeleton.target.is_some() => format!(
+                "`{functor}`, with a last template parameter `class Target`, a `Policy`, and either \
+                 `Stage`, `State`, `steps`, `load`, `compute` and `finish`, or `channels` and `consume`"
             ),
             _ => format!("`{functor}`, with the `operator()` that its skeleton calls"),
         };

@@ -64,6 +64,9 @@ pub struct Declaration {
     pub archs: Vec<String>,
     /// For a skeleton, the trait of its first parameter.
     pub skeleton: Option<Path>,
+    /// For a pipeline, the C++ type that its functor gets as a last template argument. The functor
+    /// then states the launch bounds.
+    pub target: Option<String>,
     /// The generic parameters, but for a skeleton's first.
     pub parameters: Vec<GenericParam>,
     /// Their values in each instance.
@@ -78,6 +81,7 @@ struct Settings {
     min_blocks: Option<Expr>,
     archs: Option<Vec<String>>,
     skeleton: Option<Path>,
+    target: Option<LitStr>,
     lists: Vec<List>,
 }
 
@@ -101,6 +105,7 @@ impl Declaration {
             min_blocks: bound(settings.min_blocks.as_ref(), 0, &parameters)?,
             archs: settings.archs.unwrap_or_default(),
             skeleton: settings.skeleton,
+            target: settings.target.as_ref().map(cpp_path).transpose()?,
             instances: instances::expand(&parameters, &settings.lists)?,
             parameters,
             name,
@@ -167,6 +172,9 @@ impl Settings {
             ("max_threads", Role::Kernel) => self.max_threads.replace(input.parse()?).is_some(),
             ("min_blocks", Role::Kernel) => self.min_blocks.replace(input.parse()?).is_some(),
             ("skeleton", Role::Kernel) => self.skeleton.replace(input.parse()?).is_some(),
+            ("target", Role::Kernel) if self.skeleton.is_some() => {
+                self.target.replace(input.parse()?).is_some()
+            }
             _ if input.peek(syn::token::Bracket) => {
                 let rows = input.parse::<ExprArray>()?.elems.into_iter().collect();
                 self.lists.push(List { names, rows });

@@ -30,7 +30,7 @@ struct Descriptor {
   __device__ __forceinline__ uint64_t bits() const { return uint64_t(0x40000040) << 32 | low; }
 };
 
-/// Goes before a run of `multiply_held`.
+/// Goes before a run of `wgmma`.
 __device__ __forceinline__ void begin_products() {
   TILEKIT_DETAIL_PTX(execute(Opcode::wgmma_fence), "wgmma.fence.sync.aligned;" :: : "memory");
 }
@@ -106,32 +106,71 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
 #endif
 }
 
-#define TILEKIT_HELD_WGMMA_OF(n, type, name, a_words, y, adding, across, ...)                    \
-  if constexpr (Len == n / 2 && detail::is_same<T, type>)                                        \
-    asm volatile("{ .reg .b64 b; mov.b64 b, {" y ", 0x40000040};"                                \
-                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                 \
-                 "{" TILEKIT_SUMS_##n "}, {" a_words "}, b, " adding ", 1, 1, " across "; }"     \
-                 : __VA_ARGS__                                                                   \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.low), "n"(int(Adds)),       \
-                   "n"(int(!BHasKInner)));
-#define TILEKIT_HELD_WGMMA(n, ...) \
-  TILEKIT_HELD_WGMMA_OF(n, f16, "f16", __VA_ARGS__) TILEKIT_HELD_WGMMA_OF(n, bf16, "bf16", __VA_ARGS__)
+// `i0` to `i6` are the numbers of the operands after the sums.
+#define TILEKIT_ONE_WGMMA_OF(type, name, n, i0, i1, i2, i3, i4, i5, i6, ...)                        \
+  if constexpr (Cols == n && detail::is_same<T, type> && detail::is_same<A, Descriptor>)            \
+    asm volatile("{ .reg .pred p; .reg .b64 a, b; setp.ne.b32 p, %" #i2 ", 0;"                       \
+                 "mov.b64 a, {%" #i0 ", 0x40000040}; mov.b64 b, {%" #i1 ", 0x40000040};"             \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                    \
+                 "{" TILEKIT_SUMS_##n "}, a, b, p, 1, 1, %" #i3 ", %" #i4 "; }"                      \
+                 : __VA_ARGS__                                                                      \
+                 : "r"(a.low), "r"(b.low), "r"(unsigned(adds)), "n"(int(!AIsKMajor)),               \
+                   "n"(int(!BIsKMajor)));                                                           \
+  else if constexpr (Cols == n && detail::is_same<T, type>)                                         \
+    asm volatile("{ .reg .pred p; .reg .b64 b; setp.ne.b32 p, %" #i5 ", 0;"                          \
+                 "mov.b64 b, {%" #i4 ", 0x40000040};"                                               \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                    \
+                 "{" TILEKIT_SUMS_##n "}, {%" #i0 ", %" #i1 ", %" #i2 ", %" #i3 "}, b, p, 1, 1, %" #i6 "; }" \
+                 : __VA_ARGS__                                                                      \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.low), "r"(unsigned(adds)),     \
+                   "n"(int(!BIsKMajor)));
+#define TILEKIT_ONE_WGMMA(...) \
+  TILEKIT_ONE_WGMMA_OF(f16, "f16", __VA_ARGS__) TILEKIT_ONE_WGMMA_OF(bf16, "bf16", __VA_ARGS__)
 
-/// Starts a product of 64 × 16 by 16 × `2 Len`. The former is held in four words, as `mma.sync`
-/// has it. A run of these goes between `begin_products` and `end_products`.
-template <class T, bool BHasKInner, bool Adds, int Len>
-__device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
-  static_assert((Len == 16 || Len == 32 || Len == 48 || Len == 64) && detail::is_float16<T>);
+/// One `wgmma.mma_async.m64nNk16`, into `Cols / 2` sums, which it replaces unless it `adds`. `a` is a
+/// `Descriptor`, or points to four words as `mma.sync` has them. A run of these goes between
+/// `begin_products` and `end_products`.
+template <class T, int Cols, bool AIsKMajor, bool BIsKMajor, class A>
+__device__ __forceinline__ void wgmma(float* sums, A a, Descriptor b, bool adds) {
+  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && detail::is_float16<T>);
+  static_assert(AIsKMajor || detail::is_same<A, Descriptor>, "registers cannot be transposed");
 #ifdef TILEKIT_DETAIL_CPU_CHECKED
-  detail::cpu::wgmma({sums, a, 0, b.bits(), 64, 2 * Len, detail::is_same<T, bf16>, Adds, false, !BHasKInner});
+  detail::cpu::WgmmaOperands operands{sums, nullptr, 0, b.bits(), 64, Cols, detail::is_same<T, bf16>, adds, !AIsKMajor, !BIsKMajor};
+  if constexpr (detail::is_same<A, Descriptor>) operands.a = a.bits();
+  else operands.a_registers = a;
+  detail::cpu::wgmma(operands);
 #else
-  TILEKIT_HELD_WGMMA(32, "%16, %17, %18, %19", "%20", "%21", "%22", TILEKIT_16_SUMS(0))
-  TILEKIT_HELD_WGMMA(64, "%32, %33, %34, %35", "%36", "%37", "%38", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16))
-  TILEKIT_HELD_WGMMA(96, "%48, %49, %50, %51", "%52", "%53", "%54", TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32))
-  TILEKIT_HELD_WGMMA(128, "%64, %65, %66, %67", "%68", "%69", "%70", TILEKIT_64_SUMS(0))
+  TILEKIT_ONE_WGMMA(16, 8, 9, 10, 11, 12, 13, 14, TILEKIT_4_SUMS(0), TILEKIT_4_SUMS(4))
+  TILEKIT_ONE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, TILEKIT_16_SUMS(0))
+  TILEKIT_ONE_WGMMA(48, 24, 25, 26, 27, 28, 29, 30, TILEKIT_16_SUMS(0), TILEKIT_4_SUMS(16), TILEKIT_4_SUMS(20))
+  TILEKIT_ONE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16))
+  TILEKIT_ONE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_4_SUMS(32), TILEKIT_4_SUMS(36))
+  TILEKIT_ONE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32))
+  TILEKIT_ONE_WGMMA(112, 56, 57, 58, 59, 60, 61, 62, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32), TILEKIT_4_SUMS(48), TILEKIT_4_SUMS(52))
+  TILEKIT_ONE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70, TILEKIT_64_SUMS(0))
+  TILEKIT_ONE_WGMMA(144, 72, 73, 74, 75, 76, 77, 78, TILEKIT_64_SUMS(0), TILEKIT_4_SUMS(64), TILEKIT_4_SUMS(68))
+  TILEKIT_ONE_WGMMA(160, 80, 81, 82, 83, 84, 85, 86, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64))
+  TILEKIT_ONE_WGMMA(176, 88, 89, 90, 91, 92, 93, 94, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_4_SUMS(80), TILEKIT_4_SUMS(84))
+  TILEKIT_ONE_WGMMA(192, 96, 97, 98, 99, 100, 101, 102, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80))
+  TILEKIT_ONE_WGMMA(208, 104, 105, 106, 107, 108, 109, 110, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_4_SUMS(96), TILEKIT_4_SUMS(100))
+  TILEKIT_ONE_WGMMA(224, 112, 113, 114, 115, 116, 117, 118, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96))
+  TILEKIT_ONE_WGMMA(240, 120, 121, 122, 123, 124, 125, 126, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96), TILEKIT_4_SUMS(112), TILEKIT_4_SUMS(116))
+  TILEKIT_ONE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64))
 #endif
 }
 // clang-format on
+
+/// `wgmma` of 64 × 16, held in four words, by 16 × `2 Len`.
+template <class T, bool BHasKInner, bool Adds, int Len>
+__device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
+  wgmma<T, 2 * Len, true, BHasKInner>(sums, a, b, Adds);
+}
+
+/// Tells the compiler that nothing needs these values, as before a product that replaces them.
+template <int Len> __device__ __forceinline__ void discard(float (&sums)[Len]) {
+#pragma unroll
+  for (int i = 0; i < Len; ++i) TILEKIT_DETAIL_PTX(, "" : "=f"(sums[i]));
+}
 
 /// Keeps the compiler from moving any use of a product's registers across this point.
 template <class Word, int Len> __device__ __forceinline__ void pin(Word (&words)[Len]) {
@@ -145,10 +184,14 @@ template <class Word, int Len> __device__ __forceinline__ void pin(Word (&words)
   }
 }
 
-/// Waits for all products but the last.
-__device__ __forceinline__ void await_earlier_products() {
-  TILEKIT_DETAIL_PTX(wgmma_wait(1), "wgmma.wait_group.sync.aligned 1;" :: : "memory");
+/// Waits for all products but the `Pending` last.
+template <int Pending> __device__ __forceinline__ void await_product_groups() {
+  TILEKIT_DETAIL_PTX(wgmma_wait(Pending),
+                     "wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
+
+/// Waits for all products but the last.
+__device__ __forceinline__ void await_earlier_products() { await_product_groups<1>(); }
 
 /// Waits for all products. Naming the sums keeps their uses below it.
 __device__ __forceinline__ void await_products(Accumulators& sums) {
@@ -158,14 +201,14 @@ __device__ __forceinline__ void await_products(Accumulators& sums) {
 
 /// The same, for the sums of `multiply_held`.
 template <int Len> __device__ __forceinline__ void await_products(float (&sums)[Len]) {
-  TILEKIT_DETAIL_PTX(wgmma_wait(0), "wgmma.wait_group.sync.aligned 0;" :: : "memory");
+  await_product_groups<0>();
   pin(sums);
 }
 
 }  // namespace tilekit::hopper
 
-#undef TILEKIT_HELD_WGMMA
-#undef TILEKIT_HELD_WGMMA_OF
+#undef TILEKIT_ONE_WGMMA
+#undef TILEKIT_ONE_WGMMA_OF
 #undef TILEKIT_WGMMA
 #undef TILEKIT_WGMMA_OF
 #undef TILEKIT_NEXT_16

@@ -46,7 +46,10 @@ fn check_metadata(image: &Image) {
         let explicit = fields["value_kind"].iter().filter(|kind| !kind.starts_with("hidden"));
         assert_eq!(explicit.collect::<Vec<_>>(), ["by_value"], "{place}");
         assert_eq!((number("offset"), number("size")), (0, entry.args_bytes), "{place}");
-        assert_eq!(number("max_flat_workgroup_size"), entry.max_threads, "{place}");
+        // A pipeline's C++ states its own.
+        if entry.max_threads > 0 {
+            assert_eq!(number("max_flat_workgroup_size"), entry.max_threads, "{place}");
+        }
         let wave_size = if image.arch.starts_with("gfx9") { 64 } else { 32 };
         assert_eq!(number("wavefront_size"), wave_size, "{place}");
         if image.is_built_in {

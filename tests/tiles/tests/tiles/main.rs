@@ -3,3 +3,4 @@
 mod attention;
 mod layer;
 mod matrix;
+mod pipelines;

@@ -1,0 +1,110 @@
+// The portable pipeline: every thread loads some stages ahead, and computes.
+#pragma once
+
+#include "../pipeline.hpp"
+#include "kernel.hpp"
+
+namespace tilekit::detail {
+
+/// A channel's end in the consumer. With cp.async all stages but one are on their way; else the
+/// next is, in registers. A wait's barrier is what frees the stage before, so a release does
+/// nothing.
+template <class Channel, class Warps> class MultistageReceiver {
+  using Stage = typename Channel::Stage;
+  static constexpr int stages = Channel::stages, threads = Warps::threads;
+  static constexpr bool is_async = Warps::Target::has_cp_async;
+  static constexpr int ahead = is_async && stages > 1 ? stages - 1 : 1;
+
+ public:
+  __device__ __forceinline__ MultistageReceiver(const Channel& channel, char* memory)
+      : channel_(channel), stages_(reinterpret_cast<Stage*>(memory)) {
+#pragma unroll
+    for (int step = 0; step < ahead; ++step) fetch(step, step);
+  }
+
+  __device__ __forceinline__ int steps() const { return channel_.steps; }
+
+  __device__ __forceinline__ const Stage& wait() {
+    const int step = step_++, slot = slot_;
+    slot_ = slot == stages - 1 ? 0 : slot + 1;
+    if (stages == 1 && step > 0) __syncthreads();
+    if constexpr (is_async) {
+      if (stages == 1 && step > 0) fetch(step, 0);
+      // Other channels' groups only make this wait for more.
+      await_copy_groups<ahead - 1>();
+      __syncthreads();
+      if constexpr (stages > 1) fetch(step + ahead, slot == 0 ? stages - 1 : slot - 1);
+    } else {
+      HalfCopy<threads, true> write{held_};
+      channel_.load(write, stages_[slot], step);
+      __syncthreads();
+      fetch(step + 1, slot_);
+    }
+    return stages_[slot];
+  }
+
+  template <int Later = 0> __device__ __forceinline__ void release(bool = true) {}
+
+ private:
+  __device__ __forceinline__ void fetch(int step, int slot) {
+    if constexpr (is_async) {
+      AsyncCopy<threads> copy;
+      if (step < steps()) channel_.load(copy, stages_[slot], step);
+      end_copy_group();
+    } else {
+      HalfCopy<threads, false> read{held_};
+      if (step < steps()) channel_.load(read, stages_[slot], step);
+    }
+  }
+
+  const Channel& channel_;
+  Stage* stages_;
+  int step_ = 0, slot_ = 0;
+  /// A panel has at least 256 bytes, and may take a pack from each thread. Unused ones cost
+  /// nothing.
+  Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256];
+};
+
+template <class Functor> struct Multistage {
+  using Kernel = typename WithLoop<Functor>::Type;
+  using Policy = typename Kernel::Policy;
+  using Warps = typename Policy::Warps;
+  static constexpr int threads = Warps::threads, min_blocks = Policy::min_blocks;
+
+  template <class Args> static __host__ __device__ constexpr Exports exports() {
+    using Stages = Arrangement<ChannelsOf<Kernel, decltype(Args::functor)>>;
+    constexpr uint32_t bytes = Stages::bytes_before(Stages::count);
+    static_assert(bytes <= Warps::Target::pick(0, 99, 64) << 10,
+                  "the stages must fit every card: 99 KiB from sm_80 on, and else 64 KiB");
+    return {threads, bytes, 1, Policy::m, Policy::n, Policy::Scheduler::tiles_per_unit,
+            false,   0,     0, 0};
+  }
+
+  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
+    each_tile<Policy, 1>(args.grid, [&](Coord work) __attribute__((always_inline)) {
+      consume(args.functor, work, Kernel{}.channels(args.functor, work));
+      if constexpr (Warps::Target::has_cp_async) await_copies();
+      __syncthreads();
+    });
+  }
+
+ private:
+  template <class Args, class Channels, class... Open>
+  static __device__ __forceinline__ void consume(const Args& args, Coord work,
+                                                 const Channels& channels, Open&... open) {
+    extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
+    using Stages = Arrangement<Channels>;
+    constexpr int index = sizeof...(Open);
+    if constexpr (index == Stages::count) {
+      Kernel{}.consume(args, work, open...);
+    } else {
+      constexpr int offset = Stages::bytes_before(index);
+      auto channel = get<index>(channels);
+      MultistageReceiver<decltype(channel), Warps> receiver(channel,
+                                                            tilekit_pipeline_memory + offset);
+      consume(args, work, channels, open..., receiver);
+    }
+  }
+};
+
+}  // namespace tilekit::detail

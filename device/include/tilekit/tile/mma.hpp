@@ -1,0 +1,102 @@
+// Products of tiles. Every warp of the accumulator makes each call.
+#pragma once
+
+#include "operands.hpp"
+
+namespace tilekit {
+
+/// The sums of products, which start at zero. On sm_90 those products are in flight until it is
+/// read.
+template <int Rows, int Cols, class Warps, class Value = float> class Accumulator {
+  using Lowering = detail::Lowering<typename Warps::Target>;
+
+ public:
+  using Shape = Fragments<Rows, Cols, Warps>;
+
+  __device__ __forceinline__ Accumulator() { Lowering::hold(sums_); }
+
+  /// Waits for all products that this thread has started but the `Later` last ones, none of which
+  /// may be this accumulator's. The tile may be changed, and is valid until its next product.
+  template <int Later = 0> __device__ __forceinline__ Tile<Value, Shape>& tile() {
+    Lowering::template await_products<Later>(sums_);
+    return sums_;
+  }
+
+  /// What `mma` and `matmul` do.
+  template <bool Adds, class A, class B>
+  __device__ __forceinline__ void start(const A& a, const B& b) {
+    using T = typename A::Element;
+    static_assert(detail::is_same<T, typename B::Element>, "A and B must have one element type");
+    static_assert(
+        detail::is_same<Wide<T>, Value>,
+        "f64 is summed in an Accumulator of double, and the other floats in one of float");
+    static_assert(A::len == Rows, "A must have as many rows as the accumulator");
+    static_assert(B::len == Cols,
+                  "B must have as many columns as the accumulator; is `transposed` missing?");
+    static_assert(A::depth == B::depth, "the columns of A must be as many as the rows of B");
+    static_assert(A::depth % 16 == 0 || !detail::is_float16<T>, "k must be a multiple of 16");
+    Lowering::template mma<Adds>(sums_, a, b);
+  }
+
+ private:
+  Tile<Value, Shape> sums_ = filled<Shape>(Value(0));
+};
+
+/// `c += a · b`. Each is a shared tile or a `transposed` one, or `a` is a register tile. They must
+/// stay as they are while the product is in flight.
+template <class C, class A, class B>
+__device__ __forceinline__ void mma(C& c, const A& a, const B& b) {
+  c.template start<true>(detail::operand<true>(a), detail::operand<false>(b));
+}
+
+/// `c = a · b`.
+template <class C, class A, class B>
+__device__ __forceinline__ void matmul(C& c, const A& a, const B& b) {
+  c.template start<false>(detail::operand<true>(a), detail::operand<false>(b));
+}
+
+/// A temporary would end before its product, so these wait.
+template <class C, class T, class Shape, class B>
+__device__ __forceinline__ void mma(C& c, Tile<T, Shape>&& a, const B& b) {
+  mma(c, a, b), c.tile();
+}
+template <class C, class T, class Shape, class B>
+__device__ __forceinline__ void matmul(C& c, Tile<T, Shape>&& a, const B& b) {
+  matmul(c, a, b), c.tile();
+}
+
+/// A shared tile in the registers of `Warps`.
+template <class Warps, class T, int Rows, int Cols>
+__device__ __forceinline__ auto load(const SharedTile<T, Extent<Rows, Cols>>& shared) {
+  using Shape = Fragments<Rows, Cols, Warps>;
+  using Layout = typename Warps::Target::Layout;
+  Tile<T, Shape> tile;
+  if constexpr (sizeof(T) == 2 && detail::is_same<Layout, layouts::MmaSync> && Warps::across == 1) {
+#pragma unroll
+    for (int f = 0; f < Shape::down * Shape::across; ++f) {
+      const int i = f / Shape::across, j = f % Shape::across;
+      const auto words = detail::a_fragment<Shape>(detail::operand<true>(shared), i, j);
+      detail::set_fragment(tile, i, j, detail::bit_cast<Pack<T, Shape::Atom::len>>(words));
+    }
+  } else {
+#pragma unroll
+    for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
+      tile.packs[pack] = load_pack<Shape::pack_len>(&shared(Shape::row(pack), Shape::col(pack)));
+    }
+  }
+  return tile;
+}
+
+/// The reverse. A `Warps::sync()` comes between this and any use of the shared tile.
+template <class T, int Rows, int Cols, class Warps>
+__device__ __forceinline__ void store(SharedTile<T, Extent<Rows, Cols>>& shared,
+                                      const Tile<T, Fragments<Rows, Cols, Warps>>& tile) {
+  using Shape = Fragments<Rows, Cols, Warps>;
+#pragma unroll
+  for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
+    store_pack(&shared(Shape::row(pack), Shape::col(pack)), tile.packs[pack]);
+  }
+  detail::Lowering<typename Warps::Target>::publish_writes();
+}
+
+}  // namespace tilekit

@@ -1,0 +1,92 @@
+// A tile's product by warpgroups, each of which has 64 rows at a time.
+#pragma once
+
+#include "../../platform/mbarrier.hpp"
+#include "../../platform/wgmma.hpp"
+#include "../operands.hpp"
+
+namespace tilekit::detail::sm90 {
+
+/// Keeps the compiler from moving any use of the sums across this point.
+template <class Shape> __device__ __forceinline__ void pin(Tile<float, Shape>& sums) {
+#pragma unroll
+  for (int i = 0; i < Shape::packs_per_thread; ++i) hopper::pin(sums.packs[i].values);
+}
+
+/// Of the 16 values of k from `k`, and of the operand's rows from `first` plus the constant `row`.
+template <class Operand>
+__device__ __forceinline__ hopper::Descriptor descriptor(const Operand& operand, int first, int row,
+                                                         int k) {
+  using Shared = typename Operand::Shared;
+  static_assert(Shared::panel_bytes == 128, "on sm_90 a row must be a multiple of 128 bytes");
+  // These corners are where the swizzle changes nothing.
+  const auto offset = [](Place corner) {
+    return unsigned(corner.col / 64 * Shared::rows + corner.row) * 128 + corner.col % 64 * 2;
+  };
+  const unsigned start =
+      hopper::shared_address(&operand.tile) + offset(Operand::stored({first, 0}));
+  return hopper::Descriptor::at(start, Operand::is_k_major, Shared::rows) +
+         offset(Operand::stored({row, k}));
+}
+
+/// A as the instructions take it.
+template <class Shape, class A> struct Left;
+
+template <class Shape, class Shared, bool IsKMajor>
+struct Left<Shape, SharedOperand<Shared, IsKMajor>> {
+  static constexpr bool is_k_major = IsKMajor;
+  const SharedOperand<Shared, IsKMajor> a;
+
+  __device__ __forceinline__ explicit Left(const SharedOperand<Shared, IsKMajor>& a) : a(a) {}
+
+  __device__ __forceinline__ hopper::Descriptor operator()(int i, int kk) const {
+    return descriptor(a, threadIdx.x / 128 * 64, Shape::fragment_corner(i, 0).row, 16 * kk);
+  }
+};
+
+template <class Shape, class T, class Own> struct Left<Shape, RegisterOperand<T, Own>> {
+  static constexpr bool is_k_major = true;
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  /// The checker watches the tile itself.
+  const uint32_t* words;
+
+  __device__ __forceinline__ explicit Left(const RegisterOperand<T, Own>& a)
+      : words(reinterpret_cast<const uint32_t*>(a.tile.packs)) {}
+#else
+  uint32_t words[Own::packs_per_thread];
+
+  __device__ __forceinline__ explicit Left(const RegisterOperand<T, Own>& a) {
+#pragma unroll
+    for (int i = 0; i < Own::packs_per_thread; ++i) words[i] = bit_cast<uint32_t>(a.tile.packs[i]);
+  }
+#endif
+
+  __device__ __forceinline__ const uint32_t* operator()(int i, int kk) const {
+    return words + Own::first_pack(i, kk);
+  }
+};
+
+/// One commit group.
+template <bool Adds, class Shape, class A, class B>
+__device__ __forceinline__ void start_product(Tile<float, Shape>& c, const A& a, const B& b) {
+  static_assert(Shape::cols <= 256, "wgmma has at most 256 columns");
+  const Left<Shape, A> left(a);
+  if constexpr (!Adds) {
+#pragma unroll
+    for (int i = 0; i < Shape::packs_per_thread; ++i) hopper::discard(c.packs[i].values);
+  }
+  pin(c);
+  hopper::begin_products();
+#pragma unroll
+  for (int kk = 0; kk < A::depth / 16; ++kk) {
+#pragma unroll
+    for (int i = 0; i < Shape::down; ++i) {
+      float* const sums = reinterpret_cast<float*>(c.packs + Shape::first_pack(i, 0));
+      hopper::wgmma<typename A::Element, Shape::cols, left.is_k_major, B::is_k_major>(
+          sums, left(i, kk), descriptor(b, 0, 0, 16 * kk), Adds || kk > 0);
+    }
+  }
+  hopper::end_products();
+}
+
+}  // namespace tilekit::detail::sm90

@@ -1,0 +1,106 @@
+// A tile in shared memory, as TMA leaves it and as ldmatrix and wgmma take it.
+#pragma once
+
+#include "../platform/fragment_layouts.hpp"
+#include "shared.hpp"
+
+namespace tilekit {
+
+/// The shape of a `SharedTile` that holds an operand.
+template <int Rows, int Cols> struct Extent {
+  static constexpr int rows = Rows, cols = Cols;
+};
+
+/// It lies in panels of all its rows and up to 128 bytes of columns. In a panel the 16-byte packs
+/// of each row have an order of their own, so that no column of packs meets itself in a bank.
+template <class T, int Rows, int Cols> class SharedTile<T, Extent<Rows, Cols>> {
+  static constexpr int row_bytes = Cols * sizeof(T);
+  static_assert(Rows % 8 == 0 && row_bytes % 32 == 0,
+                "a shared tile has a multiple of 8 rows, each of a multiple of 32 bytes");
+
+ public:
+  using Element = T;
+  static constexpr int rows = Rows, cols = Cols;
+  static constexpr unsigned panel_bytes = row_bytes % 128 == 0  ? 128
+                                          : row_bytes % 64 == 0 ? 64
+                                                                : 32;
+  static constexpr int panel_cols = panel_bytes / sizeof(T);
+
+  /// An element's distance from the start, in bytes.
+  static __device__ __forceinline__ unsigned offset(unsigned row, unsigned col) {
+    const unsigned order = row * panel_bytes / 128 % (panel_bytes / 16) * 16;
+    return (col / panel_cols * Rows + row) * panel_bytes + (col % panel_cols * sizeof(T) ^ order);
+  }
+
+  /// The same for `place` plus a constant step, so that one register serves many addresses. The
+  /// step has a multiple of 8 rows, and its column has no bit in common with that of `place`.
+  static __device__ __forceinline__ unsigned offset(Place place, Place step) {
+    return (offset(place.row, place.col) ^ step.col % panel_cols * unsigned(sizeof(T))) +
+           (step.col / panel_cols * Rows + step.row) * panel_bytes;
+  }
+
+  __device__ __forceinline__ T* at(unsigned offset) {
+    return reinterpret_cast<T*>(reinterpret_cast<char*>(elements_) + offset);
+  }
+  __device__ __forceinline__ const T* at(unsigned offset) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const char*>(elements_) + offset);
+  }
+
+  __device__ __forceinline__ T& operator()(int row, int col) { return *at(offset(row, col)); }
+  __device__ __forceinline__ const T& operator()(int row, int col) const {
+    return *at(offset(row, col));
+  }
+
+ private:
+  /// The hardware takes the swizzle from the address.
+  __align__(1024) T elements_[Rows * Cols];
+};
+
+/// A shared tile, to be read with rows and columns swapped.
+template <class Shared> struct Transposed {
+  using Element = typename Shared::Element;
+  static constexpr int rows = Shared::cols, cols = Shared::rows;
+
+  const Shared& tile;
+};
+
+/// Moves nothing.
+template <class T, int Rows, int Cols>
+__device__ __forceinline__ auto transposed(const SharedTile<T, Extent<Rows, Cols>>& tile) {
+  return Transposed<SharedTile<T, Extent<Rows, Cols>>>{tile};
+}
+
+namespace detail {
+
+/// An operand of a product as `len` × `depth`, which for B is its transpose.
+template <class SharedType, bool IsKMajor> struct SharedOperand {
+  using Shared = SharedType;
+  using Element = typename Shared::Element;
+  static constexpr bool is_k_major = IsKMajor;
+  static constexpr int len = IsKMajor ? Shared::rows : Shared::cols;
+  static constexpr int depth = IsKMajor ? Shared::cols : Shared::rows;
+
+  const Shared& tile;
+
+  /// In the tile's own terms.
+  static __device__ __forceinline__ Place stored(Place place) {
+    return IsKMajor ? place : Place{place.col, place.row};
+  }
+
+  __device__ __forceinline__ const Element* at(Place place, Place step = {}) const {
+    return tile.at(Shared::offset(stored(place), stored(step)));
+  }
+};
+
+template <bool IsA, class T, class Shape>
+__device__ __forceinline__ auto operand(const SharedTile<T, Shape>& tile) {
+  return SharedOperand<SharedTile<T, Shape>, IsA>{tile};
+}
+
+template <bool IsA, class Shared>
+__device__ __forceinline__ auto operand(const Transposed<Shared>& view) {
+  return SharedOperand<Shared, !IsA>{view.tile};
+}
+
+}  // namespace detail
+}  // namespace tilekit

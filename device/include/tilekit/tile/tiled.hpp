@@ -1,0 +1,63 @@
+// The twins of the arguments that tiles are cut from.
+#pragma once
+
+#include "matrix.hpp"
+
+namespace tilekit {
+
+/// Where a tile starts: in which matrix of up to two batch axes, and at which element of it.
+struct Coord {
+  int outer, inner, row, col;
+
+  /// Another place in the same matrix.
+  __device__ __forceinline__ Coord at(int other_row, int other_col) const {
+    return {outer, inner, other_row, other_col};
+  }
+};
+
+namespace detail {
+
+template <class T, class Map> class TiledView {
+ public:
+  using Element = remove_const_t<T>;
+
+  __device__ __forceinline__ int rows() const { return shape_[2]; }
+  __device__ __forceinline__ int cols() const { return shape_[3]; }
+  /// Of the four axes. Those that the view lacks come first, and have the length 1.
+  __device__ __forceinline__ int shape(int axis) const { return shape_[axis]; }
+
+  /// The matrix that `at` lies in. One past the batch's end has no rows.
+  __device__ __forceinline__ Matrix<T> matrix(Coord at) const {
+    const bool exists =
+        unsigned(at.outer) < unsigned(shape_[0]) && unsigned(at.inner) < unsigned(shape_[1]);
+    return {data_ + at.outer * strides_[0] + at.inner * strides_[1], unsigned(exists ? rows() : 0),
+            unsigned(cols()), strides_[2], strides_[3]};
+  }
+
+  /// Whether TMA can take it. In an sm_90 pipeline, that is so of every input.
+  __device__ __forceinline__ bool has_map() const { return has_map_; }
+  __device__ __forceinline__ const Map& map() const { return map_; }
+
+  /// The map has one matrix for an axis that is broadcast.
+  __device__ __forceinline__ Coord in_map(Coord at) const {
+    return {strides_[0] != 0 ? at.outer : 0, strides_[1] != 0 ? at.inner : 0, at.row, at.col};
+  }
+
+ private:
+  Map map_;
+  T* data_;
+  int64_t strides_[4];
+  int32_t shape_[4];
+  uint64_t has_map_;
+};
+
+}  // namespace detail
+
+/// An input of 2 to 4 axes. A kernel always gets contiguous rows that start at multiples of 16
+/// bytes.
+template <class T> struct Tiled : detail::TiledView<const T, TensorMap<T>> {};
+
+/// An output of 2 to 4 axes, at any strides.
+template <class T> struct TiledMut : detail::TiledView<T, TensorMapMut<T>> {};
+
+}  // namespace tilekit

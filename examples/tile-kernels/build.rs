@@ -1,0 +1,3 @@
+fn main() {
+    tilekit_build::compile();
+}

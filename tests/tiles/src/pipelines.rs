@@ -1,0 +1,91 @@
+use tilekit::ops::TileFn;
+use tilekit::prelude::*;
+
+#[derive(KernelArgs)]
+pub struct OrdersArgs<'a, T: Element> {
+    pub a: Tiled<'a, T>,
+    pub b: Tiled<'a, T>,
+    pub row_scales: Slice<'a, f32>,
+    pub bias: Slice<'a, f32>,
+    pub residual: Tiled<'a, f32>,
+    pub c: TiledMut<'a, f32>,
+}
+
+#[derive(KernelArgs)]
+pub struct ChainArgs<'a, T: Element> {
+    pub a: Tiled<'a, T>,
+    pub b: Tiled<'a, T>,
+    pub w: Tiled<'a, T>,
+    pub out: TiledMut<'a, f32>,
+    pub row_max: TiledMut<'a, f32>,
+    pub column_sums: TiledMut<'a, f32>,
+}
+
+#[functor(source = "device/pipelines.hpp", (T, FORM) = [(bf16, 0), (f16, 1), (f32, 1)])]
+pub struct Orders<T, const FORM: u32>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own part of each output.
+unsafe impl<T: Element, const FORM: u32> TileFn for Orders<T, FORM> {
+    type Args<'a> = OrdersArgs<'a, T>;
+
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        let ([outer, inner, m, n], [.., rows, cols]) = (args.c.dims(), args.a.dims());
+        let (a, b) =
+            if FORM.is_multiple_of(2) { ([m, cols], [cols, n]) } else { ([rows, m], [n, rows]) };
+        args.a.check_dims("a", [outer, inner, a[0], a[1]])?;
+        args.b.check_dims("b", [outer, inner, b[0], b[1]])
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.c.dims()
+    }
+}
+
+#[functor(source = "device/pipelines.hpp", functor = "Orders", archs = ["cpu"], (T, FORM) = [(f16, 2), (f16, 3)])]
+pub struct OrdersOnRdna<T, const FORM: u32>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own part of each output.
+unsafe impl<T: Element, const FORM: u32> TileFn for OrdersOnRdna<T, FORM> {
+    type Args<'a> = OrdersArgs<'a, T>;
+
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        Orders::<T, FORM>::validate(args)
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.c.dims()
+    }
+}
+
+#[functor(source = "device/pipelines.hpp", (T, FORM) = [(f16, 0), (bf16, 1), (f32, 0)])]
+pub struct Chain<T, const FORM: u32>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own part of each output.
+unsafe impl<T: Element, const FORM: u32> TileFn for Chain<T, FORM> {
+    type Args<'a> = ChainArgs<'a, T>;
+
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        let [outer, inner, m, _] = args.a.dims();
+        args.out.check_dims("out", [outer, inner, m, 64])
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.out.dims()
+    }
+}
+
+#[functor(source = "device/pipelines.hpp", functor = "Chain", archs = ["cpu"], (T, FORM) = [(f16, 2), (f16, 3)])]
+pub struct ChainOnRdna<T, const FORM: u32>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own part of each output.
+unsafe impl<T: Element, const FORM: u32> TileFn for ChainOnRdna<T, FORM> {
+    type Args<'a> = ChainArgs<'a, T>;
+
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        Chain::<T, FORM>::validate(args)
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.out.dims()
+    }
+}
