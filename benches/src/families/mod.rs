@@ -56,6 +56,11 @@ pub const GROUPS: &[Group] = &[
     },
     Group { name: "attention", title: "Attention, and a whole model", plot: Plot::Peers },
     Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
+    Group {
+        name: "tiles",
+        title: "Users' kernels on the tile layer, and the portable variants",
+        plot: Plot::Peers,
+    },
     Group { name: "steps", title: "From a thread an element to the limit", plot: Plot::None },
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];
