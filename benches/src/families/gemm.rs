@@ -159,7 +159,7 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
 }
 
 /// Every element must be written, and a sample that has each row and each column must be right.
-fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()> {
+pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()> {
     let [m, n, k] = product.sizes;
     ensure!(c.par_iter().all(|element| element.is_finite()), "an element is not finite");
     (0..m + n).into_par_iter().try_for_each(|sample| {

@@ -20,6 +20,7 @@ mod attention;
 mod checker;
 mod encoder;
 mod gemm;
+mod gemm_steps;
 mod launch;
 mod movement;
 mod reduce;
@@ -38,6 +39,7 @@ const FAMILIES: &[Family] = &[
     attention::FAMILY,
     encoder::FAMILY,
     steps::FAMILY,
+    gemm_steps::FAMILY,
     checker::FAMILY,
 ];
 
@@ -62,6 +64,7 @@ pub const GROUPS: &[Group] = &[
         plot: Plot::Peers,
     },
     Group { name: "steps", title: "From a thread an element to the limit", plot: Plot::None },
+    Group { name: "gemm-steps", title: "From a plain loop to the full pipeline", plot: Plot::None },
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];
 

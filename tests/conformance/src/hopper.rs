@@ -6,6 +6,7 @@ use tilekit::prelude::*;
 pub enum Move {
     CpAsync,
     CpAsyncZeroFill,
+    CpAsyncPredicated,
     Ldmatrix,
     Stmatrix,
     NamedBarriers,

@@ -111,3 +111,59 @@ template <class T, unsigned Form, class Given> struct Chain {
     store(args.out, out.tile(), work);
   }
 };
+
+// out = (a · bᵀ) · w, 128 rows of b and w at a time, by two warpgroups that take turns. `a` stays
+// in registers while a second product takes its own from there too.
+template <class T, class Target> struct Held {
+  struct Policy : BasePolicy {
+    static constexpr int m = Target::pick(128, 64, 64), n = 128;
+    static constexpr bool ping_pong = true;
+    using Warps = tilekit::Warps<Target, m / 16>;
+  };
+  using Warps = typename Policy::Warps;
+  static constexpr int m = Policy::m, n = Target::pick(128, 32, 32);
+  using Left = SharedTile<T, Extent<m, 128>>;
+  using Right = SharedTile<T, Extent<n, 128>>;
+
+  __device__ __forceinline__ auto channels(const HeldArgs<T>& args, Coord work) const {
+    const auto down = [=](const Tiled<T>* from) {
+      return channel<Right, 2>((from->rows() + n - 1) / n, [=](auto& copy, Right& tile, int step) {
+        copy(tile, *from, work.at(step * n, 0));
+      });
+    };
+    const auto once = [&args, work](auto& copy, Left& tile, int) { copy(tile, args.a, work); };
+    return tilekit::channels(channel<Left, 1>(1, once), down(&args.b), down(&args.w));
+  }
+
+  template <class A, class B, class W>
+  __device__ __forceinline__ void consume(const HeldArgs<T>& args, Coord work, A& a, B& b,
+                                          W& w) const {
+    Accumulator<m, n, Warps> h;
+    Accumulator<m, 128, Warps> out;
+    const auto held = load<Warps>(a.wait());
+    a.release();
+    for (int step = 0; step < min(b.steps(), w.steps()); ++step) {
+      in_turn<Policy>([&] { matmul(h, held, transposed(b.wait())); });
+      b.release();
+      mma(out, cast<T>(h.tile()), w.wait());
+      w.release();
+    }
+    store(args.out, out.tile(), work);
+  }
+};
+
+// The lane and the register of each element of a fragment, in each layout.
+struct Pictures {
+  template <class Layout> static __device__ void draw(uint32_t* cells) {
+    using Atom = typename Fragments<16, 16, Warps<PortableOn<Layout>, 1>>::Atom;
+    for (int i = 0; i < Layout::lanes * Atom::len; ++i) {
+      const Place place = Atom::place(i / Atom::len, i % Atom::len);
+      cells[16 * place.row + place.col] = i / Atom::len * 10 + i % Atom::len;
+    }
+  }
+
+  __device__ void operator()(const SliceMut<uint32_t>& cells) const {
+    draw<layouts::MmaSync>(cells.data()), draw<layouts::Mfma>(cells.data() + 256);
+    draw<layouts::WmmaGfx11>(cells.data() + 512), draw<layouts::WmmaGfx12>(cells.data() + 768);
+  }
+};

@@ -89,3 +89,43 @@ unsafe impl<T: Element, const FORM: u32> TileFn for ChainOnRdna<T, FORM> {
         args.out.dims()
     }
 }
+
+#[derive(KernelArgs)]
+pub struct HeldArgs<'a, T: Element> {
+    pub a: Tiled<'a, T>,
+    pub b: Tiled<'a, T>,
+    pub w: Tiled<'a, T>,
+    pub out: TiledMut<'a, f32>,
+}
+
+#[functor(source = "device/pipelines.hpp", T = [bf16])]
+pub struct Held<T>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own tile of `out`.
+unsafe impl<T: Element> TileFn for Held<T> {
+    type Args<'a> = HeldArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.out.dims()
+    }
+}
+
+#[kernel(source = "device/pipelines.hpp", archs = ["cpu"], max_threads = 1)]
+pub struct Pictures;
+
+// SAFETY: one thread writes the four pictures, which `validate` has room for.
+unsafe impl TiledKernel for Pictures {
+    type Args<'a> = SliceMut<'a, u32>;
+
+    fn validate(cells: &Self::Args<'_>) -> Result<()> {
+        Error::check_same_len(("cells", cells.len()), ("the pictures", 4 * 256))
+    }
+
+    fn grid_size(_: &Self::Args<'_>, _: Dim3, _: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(1))
+    }
+}

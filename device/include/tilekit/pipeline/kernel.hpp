@@ -3,6 +3,7 @@
 
 #include "../platform/kept.hpp"
 #include "../scheduler/orders.hpp"
+#include "../tile/target.hpp"
 #include "../tile/tiled.hpp"
 #include "channel.hpp"
 
@@ -39,9 +40,9 @@ template <class Kernel> struct Mainloop {
     for (int step = 0; step < stages.steps(); ++step) {
       Kernel{}.compute(state, stages.wait());
       // One product stays in flight, so the tensor cores never wait for this thread.
-      stages.template release<1>(step > 0);
+      stages.release(in_flight<1>, step > 0);
     }
-    stages.release(stages.steps() > 0);
+    stages.release(in_flight<0>, stages.steps() > 0);
     Kernel{}.finish(state, args, work);
   }
 };

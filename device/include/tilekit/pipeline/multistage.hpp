@@ -7,8 +7,7 @@
 namespace tilekit::detail {
 
 /// A channel's end in the consumer. With cp.async all stages but one are on their way; else the
-/// next is, in registers. A wait's barrier is what frees the stage before, so a release does
-/// nothing.
+/// next is, in registers. A wait's barrier is what frees the stage before it.
 template <class Channel, class Warps> class MultistageReceiver {
   using Stage = typename Channel::Stage;
   static constexpr int stages = Channel::stages, threads = Warps::threads;
@@ -18,6 +17,7 @@ template <class Channel, class Warps> class MultistageReceiver {
  public:
   __device__ __forceinline__ MultistageReceiver(const Channel& channel, char* memory)
       : channel_(channel), stages_(reinterpret_cast<Stage*>(memory)) {
+    if (steps() == 0) return;
 #pragma unroll
     for (int step = 0; step < ahead; ++step) fetch(step, step);
   }
@@ -25,31 +25,45 @@ template <class Channel, class Warps> class MultistageReceiver {
   __device__ __forceinline__ int steps() const { return channel_.steps; }
 
   __device__ __forceinline__ const Stage& wait() {
-    const int step = step_++, slot = slot_;
-    slot_ = slot == stages - 1 ? 0 : slot + 1;
+    release();
+    const int step = ++step_;
+    slot_ = slot_ == stages - 1 ? 0 : slot_ + 1;
     if (stages == 1 && step > 0) __syncthreads();
     if constexpr (is_async) {
       if (stages == 1 && step > 0) fetch(step, 0);
       // Other channels' groups only make this wait for more.
       await_copy_groups<ahead - 1>();
       __syncthreads();
-      if constexpr (stages > 1) fetch(step + ahead, slot == 0 ? stages - 1 : slot - 1);
+      if constexpr (stages == 2) refill();
+      owes_refill_ = stages > 2;
     } else {
       HalfCopy<threads, true> write{held_};
-      channel_.load(write, stages_[slot], step);
+      channel_.load(write, stages_[slot_], step);
       __syncthreads();
-      fetch(step + 1, slot_);
+      fetch(step + 1, 0);
     }
-    return stages_[slot];
+    return stages_[slot_];
   }
 
-  template <int Later = 0> __device__ __forceinline__ void release(bool = true) {}
+  /// With stages to spare, the copies come after the products' loads and do not hold them up.
+  template <int Later = 0>
+  __device__ __forceinline__ void release(InFlight<Later> = {}, bool = true) {
+    if (owes_refill_) refill();
+    owes_refill_ = false;
+  }
 
  private:
+  __device__ __forceinline__ void refill() {
+    fetch(step_ + ahead, slot_ == 0 ? stages - 1 : slot_ - 1);
+  }
+
   __device__ __forceinline__ void fetch(int step, int slot) {
     if constexpr (is_async) {
-      AsyncCopy<threads> copy;
-      if (step < steps()) channel_.load(copy, stages_[slot], step);
+      AsyncCopy<threads> packs{step < steps()};
+      AsyncEnds<threads> ends{packs.reads};
+      step = min(step, steps() - 1);
+      channel_.load(packs, stages_[slot], step);
+      if (packs.is_ragged) channel_.load(ends, stages_[slot], step);
       end_copy_group();
     } else {
       HalfCopy<threads, false> read{held_};
@@ -59,7 +73,9 @@ template <class Channel, class Warps> class MultistageReceiver {
 
   const Channel& channel_;
   Stage* stages_;
-  int step_ = 0, slot_ = 0;
+  /// Of the last wait.
+  int step_ = -1, slot_ = -1;
+  bool owes_refill_ = false;
   /// A panel has at least 256 bytes, and may take a pack from each thread. Unused ones cost
   /// nothing.
   Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256];

@@ -54,7 +54,8 @@ template <class Channel, int Cluster> class Receiver {
     return stage;
   }
 
-  template <int Later = 0> __device__ __forceinline__ void release(bool wanted = true) {
+  template <int Later = 0>
+  __device__ __forceinline__ void release(InFlight<Later> = {}, bool wanted = true) {
     // This wait is over at once. It is a loop, above which ptxas cannot move the next one, and so
     // the arithmetic before it stays beside the products.
     if (Later == 0 && wanted) own_.full(oldest_.slot).await(oldest_.lap);

@@ -103,6 +103,17 @@ TILEKIT_TILE_FUNCTION(min, Min{}(a, b))
 #undef TILEKIT_TILE_OPERATOR
 #undef TILEKIT_TILE_FUNCTION
 
+template <class A, class B, class = broadcast::IfTile<A, B>>
+__device__ __forceinline__ auto operator>(const A& left, const B& right) {
+  using Value = broadcast::Common<A, B>;
+  return each([](Value a, Value b) { return a > b; }, left, right);
+}
+
+template <class A, class B, class = broadcast::IfTile<A, B>>
+__device__ __forceinline__ auto operator<(const A& left, const B& right) {
+  return right > left;
+}
+
 /// On NVIDIA's cards one instruction, whose subnormal results are zero.
 template <class Shape> __device__ __forceinline__ auto exp2(const Tile<float, Shape>& tile) {
   return each([](float x) { return detail::fast_exp2(x); }, tile);

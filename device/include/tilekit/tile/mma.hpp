@@ -17,7 +17,8 @@ template <int Rows, int Cols, class Warps, class Value = float> class Accumulato
 
   /// Waits for all products that this thread has started but the `Later` last ones, none of which
   /// may be this accumulator's. The tile may be changed, and is valid until its next product.
-  template <int Later = 0> __device__ __forceinline__ Tile<Value, Shape>& tile() {
+  template <int Later = 0>
+  __device__ __forceinline__ Tile<Value, Shape>& tile(InFlight<Later> = {}) {
     Lowering::template await_products<Later>(sums_);
     return sums_;
   }

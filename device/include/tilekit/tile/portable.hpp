@@ -3,6 +3,7 @@
 
 #include "global.hpp"
 #include "warp_mma.hpp"
+#include "wide_store.hpp"
 
 namespace tilekit::detail {
 
@@ -22,7 +23,11 @@ template <class Layout> struct Lowering<PortableOn<Layout>> {
   template <class T, class Shape>
   static __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile,
                                                Coord at) {
-    store_from_registers(to, tile, at);
+    if constexpr (widens<T, Shape>) {
+      store_from_registers(to, widened(tile), at);
+    } else {
+      store_from_registers(to, tile, at);
+    }
   }
 
   template <class Warps> static __device__ __forceinline__ void take_turn() {}

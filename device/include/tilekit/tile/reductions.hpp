@@ -76,6 +76,16 @@ __device__ __forceinline__ Tile<T, Shape> combine(Tile<T, Shape> parts, const Op
   return parts;
 }
 
+/// Whether any element that this warp holds is true. It lets a warp skip work that few rows need.
+template <class Shape> __device__ __forceinline__ bool any_in_warp(const Tile<bool, Shape>& tile) {
+  bool any = false;
+#pragma unroll
+  for (int i = 0; i < Shape::packs_per_thread * Shape::pack_len; ++i) {
+    any |= tile.packs[i / Shape::pack_len][i % Shape::pack_len];
+  }
+  return __any_sync(detail::whole_wave, any);
+}
+
 /// Each row's elements combined by an operator that is commutative.
 template <class T, class Shape, class Op>
 __device__ __forceinline__ auto row_reduce(const Tile<T, Shape>& tile, const Op& op) {

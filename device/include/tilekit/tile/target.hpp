@@ -29,6 +29,10 @@ template <class MatrixLayout> struct PortableOn {
 /// With the matrix instruction of the device that is being compiled for.
 using Portable = PortableOn<detail::Float16Layout>;
 
+/// For a wait that lets the `Later` last products of this thread stay in flight.
+template <int Later> struct InFlight {};
+template <int Later> inline constexpr InFlight<Later> in_flight{};
+
 namespace detail {
 
 /// A target's own code for copies, products and barriers.

@@ -1,6 +1,7 @@
 // The instructions that move data or order threads. A cluster has 4 blocks of 128 threads, and each
 // thread has 8 words of `x` and of `y`.
 #include <tilekit/hopper.hpp>
+#include <tilekit/platform/zero_fill.hpp>
 
 struct Moves {
   using Words = uint4[2];
@@ -27,6 +28,12 @@ struct Moves {
         copy_async(&packs[0][self], &x[0], self % 17), copy_async(&packs[1][self], &x[1], 0);
         await_copies();
         y[0] = packs[0][self], y[1] = packs[1][self];
+        break;
+      case Move::CpAsyncPredicated:
+        packs[0][self] = x[1];
+        detail::copy_async_or_zeros(&packs[0][self], &x[0], self % 3 == 0, self % 3 < 2);
+        await_copies();
+        y[0] = y[1] = packs[0][self];
         break;
       case Move::Ldmatrix:
         packs[0][self] = x[0];

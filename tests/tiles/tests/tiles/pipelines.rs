@@ -111,3 +111,43 @@ fn the_layouts_of_gfx11_and_gfx12_give_the_same() {
     chain::<f16, ChainOnRdna<f16, 2>>(on_rdna_layouts);
     chain::<f16, ChainOnRdna<f16, 3>>(on_rdna_layouts);
 }
+
+/// On a card this also watches ptxas, which has given the held registers to the second product.
+#[test]
+fn sanitized_an_operand_stays_in_registers_while_warpgroups_take_turns() {
+    everywhere().example(|case| {
+        let a = whole::<bf16>(case, "a", rows([130, 120]));
+        let (b, w) =
+            (whole::<bf16>(case, "b", rows([260, 120])), whole::<bf16>(case, "w", rows([260, 8])));
+        let of = |x: &Input<bf16>, at: [usize; 2]| x[at].to_f32();
+        let h = Array::from_fn([130, 260], |at| {
+            (0..120).map(|i| of(&a, [at[0], i]) * of(&b, [at[1], i])).sum::<f32>()
+        });
+        let out = case.output::<f32>("out", rows([130, 8]), |at| {
+            Real::from((0..260).map(|i| h[[at[0], i]] * of(&w, [i, at[1]])).sum::<f32>())
+        });
+        case.launch::<Pipelined<Held<bf16>>>(|on| HeldArgs {
+            a: on.view(&a).into(),
+            b: on.view(&b).into(),
+            w: on.view(&w).into(),
+            out: on.view_mut(&out).into(),
+        })
+    });
+}
+
+#[test]
+fn the_manual_shows_each_layout_as_the_code_has_it() -> Result<()> {
+    let mut cells = [u32::MAX; 4 * 256];
+    Pictures::run_on(&Device::open("cpu")?, (&mut cells).into())?;
+    let line = |row: &[u32]| {
+        String::from_iter(row.iter().map(|cell| format!("{:>3}.{}", cell / 10, cell % 10))) + "\n"
+    };
+    let names = ["mma.sync and wgmma", "MFMA", "WMMA of gfx11", "WMMA of gfx12"];
+    let pictures = names.iter().zip(cells.chunks(256)).map(|(name, cells)| {
+        format!("\n{name}:\n\n```text\n{}```\n", String::from_iter(cells.chunks(16).map(line)))
+    });
+    let pictures = String::from_iter(pictures);
+    let manual = include_str!("../../../../docs/register-layouts.md");
+    assert!(manual.ends_with(&pictures), "docs/register-layouts.md must end with:{pictures}");
+    Ok(())
+}
