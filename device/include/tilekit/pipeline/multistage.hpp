@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../pipeline.hpp"
+#include "../platform/registers.hpp"
 #include "kernel.hpp"
 
 namespace tilekit::detail {
@@ -98,7 +99,8 @@ template <class Functor> struct Multistage {
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     each_tile<Policy, 1>(args.grid, [&](Coord work) __attribute__((always_inline)) {
-      consume(args.functor, work, Kernel{}.channels(args.functor, work));
+      const auto& own = reloaded(args).functor;
+      consume(own, work, Kernel{}.channels(own, work));
       if constexpr (Warps::Target::has_cp_async) await_copies();
       __syncthreads();
     });

@@ -106,7 +106,7 @@ TILEKIT_TILE_FUNCTION(min, Min{}(a, b))
 template <class A, class B, class = broadcast::IfTile<A, B>>
 __device__ __forceinline__ auto operator>(const A& left, const B& right) {
   using Value = broadcast::Common<A, B>;
-  return each([](Value a, Value b) { return a > b; }, left, right);
+  return each([](Value a, Value b) { return int(a > b); }, left, right);
 }
 
 template <class A, class B, class = broadcast::IfTile<A, B>>

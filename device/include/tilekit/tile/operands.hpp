@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../platform/matrix_moves.hpp"
+#include "../platform/registers.hpp"
 #include "../wave.hpp"
 #include "fragments.hpp"
 #include "swizzled.hpp"
@@ -60,10 +61,12 @@ __device__ __forceinline__ OperandWords<Layout> load_fragment(const Operand& ope
         load_matrices<!Operand::is_k_major>(operand.at(start, step)));
   } else {
     constexpr int run = Operand::is_k_major ? Layout::run : 1;
+    // Else the address of each single element is kept in a register of its own.
+    const int own = Operand::is_k_major ? lane : afresh(lane);
     Pack<Pack<T, run>, Layout::operand_len / run> runs;
 #pragma unroll
     for (int i = 0; i < Layout::operand_len / run; ++i) {
-      const Place start = place(lane, i * run);
+      const Place start = place(own, i * run);
       runs[i] = load_pack<run>(operand.at({first + start.row, start.col}, step));
     }
     return bit_cast<OperandWords<Layout>>(runs);

@@ -76,9 +76,9 @@ __device__ __forceinline__ Tile<T, Shape> combine(Tile<T, Shape> parts, const Op
   return parts;
 }
 
-/// Whether any element that this warp holds is true. It lets a warp skip work that few rows need.
-template <class Shape> __device__ __forceinline__ bool any_in_warp(const Tile<bool, Shape>& tile) {
-  bool any = false;
+/// Whether any element that this warp holds is not 0. It lets a warp skip work that few rows need.
+template <class Shape> __device__ __forceinline__ bool any_in_warp(const Tile<int, Shape>& tile) {
+  int any = 0;
 #pragma unroll
   for (int i = 0; i < Shape::packs_per_thread * Shape::pack_len; ++i) {
     any |= tile.packs[i / Shape::pack_len][i % Shape::pack_len];

@@ -1,6 +1,7 @@
 // A tile's product by each warp alone: on mma.sync, MFMA or WMMA, or in plain arithmetic.
 #pragma once
 
+#include "../platform/scheduling.hpp"
 #include "operands.hpp"
 
 namespace tilekit::detail {
@@ -9,6 +10,7 @@ template <class Shape, class A, class B>
 __device__ __forceinline__ void mma_on_matrix_units(Tile<float, Shape>& c, const A& a, const B& b) {
   using T = typename A::Element;
   using Layout = typename Shape::Atom::Layout;
+  constexpr bool is_tight = !B::is_k_major || Layout::operand_len > 8;
 #pragma unroll
   for (int kk = 0; kk < A::depth / 16; ++kk) {
     OperandWords<Layout> left[Shape::down];
@@ -26,8 +28,10 @@ __device__ __forceinline__ void mma_on_matrix_units(Tile<float, Shape>& c, const
         } else {
           multiply_fragments<T, Layout>(sum, left[i], right);
         }
+        if (is_tight) keep_in_place(sum);
         set_fragment(c, i, j, sum);
       }
+      if (is_tight) end_scheduling_region();
     }
   }
 }
