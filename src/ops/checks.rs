@@ -50,6 +50,12 @@ pub fn inapplicable(variant: Variant) -> Error {
     Error::invalid_argument("variant", format!("is `{variant}`, which does not apply"))
 }
 
+/// One that is above 0 stays so.
+pub fn nearest_epsilon<S: Float>(value: f64) -> S {
+    let least = S::min_positive_value() * S::epsilon();
+    if value > 0.0 { nearest::<S>(value).max(least) } else { nearest(value) }
+}
+
 /// An option in the type that the kernel takes it in.
 pub fn nearest<S: Float>(value: f64) -> S {
     S::from(value).unwrap_or(S::nan())

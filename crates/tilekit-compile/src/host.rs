@@ -26,6 +26,9 @@ const COMMON_FLAGS: &[&str] = &[
     "-ffunction-sections",
     "-fdata-sections",
     "-fno-exceptions",
+    // An exception of the C++ library then finds no way into Rust's frames, and aborts the kernel.
+    "-fno-asynchronous-unwind-tables",
+    "-fno-unwind-tables",
     "-fno-rtti",
     "-fno-threadsafe-statics",
     "-fno-lto",

@@ -6,11 +6,11 @@ use std::io;
 use std::sync::OnceLock;
 
 use super::abi::{Reason, Wait};
-use super::stacks::{GUARD_BYTES, Stack};
+use super::stacks::GUARD_BYTES;
 use super::{fiber, pages};
 
-const SIGNALS: [c_int; 5] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
+const SIGNALS: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGABRT];
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 static EARLIER_ACTIONS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
@@ -100,7 +100,11 @@ fn install() {
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes a valid record, which has an address if an instruction caused it.
-    let (is_fault, address) = unsafe { ((*info).si_code > 0, (*info).si_addr() as usize) };
+    let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as usize) };
+    // SAFETY: as above; one that a thread sent has its process.
+    let is_own = || code == libc::SI_TKILL && unsafe { (*info).si_pid() == libc::getpid() };
+    // The C and C++ libraries abort by themselves, as for an exception.
+    let is_fault = if signal == libc::SIGABRT { is_own() } else { code > 0 };
     let slot = RUNNING.get();
     if slot == 0 || !is_fault {
         // SAFETY: these are the handler's own arguments.
@@ -109,8 +113,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     let is_overflow = signal == libc::SIGSEGV && (slot..slot + GUARD_BYTES).contains(&address);
     let reason = if is_overflow { Reason::Overflow } else { Reason::Crash };
     REPORT.set(Wait::nameless(reason, signal as u64, address));
-    // SAFETY: the fiber of that slot is running, and wrote the word first. It is never resumed.
-    unsafe { fiber::suspend(*Stack::top_word(slot) as _, REPORT.with(Cell::as_ptr)) };
+    // SAFETY: a fiber is running, and the scheduler never resumes one that has crashed.
+    unsafe { fiber::abandon(REPORT.with(Cell::as_ptr)) };
 }
 
 /// # Safety

@@ -124,6 +124,9 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
         Reason::Crash if [libc::SIGSEGV, libc::SIGBUS].contains(&(wait.value as i32)) => {
             format!("crashed on an access to the address {:#x}", wait.address)
         }
+        Reason::Crash if wait.value == libc::SIGABRT as u64 => {
+            "made the C or C++ library abort, as an exception does".into()
+        }
         Reason::Trap if !text.is_empty() => format!("called `{text}`"),
         _ => "trapped".into(),
     }

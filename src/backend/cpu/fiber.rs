@@ -1,5 +1,6 @@
 //! A coroutine that runs GPU threads.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -7,6 +8,24 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use super::abi::{Launch, Run, Span, Tally, Wait};
 use super::crash::Watch;
 use super::stacks::Stack;
+
+type Link = Yielder<Tally, *const Wait>;
+
+thread_local! {
+    /// Where the running fiber keeps its way back, and a copy. It lies above the kernel's frames, where
+    /// an overrun of a local array reaches it.
+    static WAY_BACK: Cell<(*mut usize, usize)> = const { Cell::new((std::ptr::null_mut(), 0)) };
+}
+
+/// # Safety
+/// `fiber` is that of the running fiber.
+#[inline(always)]
+unsafe fn note_way_back(fiber: *const c_void) {
+    const { assert!(size_of::<Link>() == size_of::<usize>()) };
+    let word = fiber.cast::<usize>().cast_mut();
+    // SAFETY: the caller's promise.
+    WAY_BACK.set((word, unsafe { *word }));
+}
 
 /// Must end in [`into_stack`](Self::into_stack).
 pub struct Fiber {
@@ -19,11 +38,11 @@ impl Fiber {
     /// `run` is safe to call with `launch`, which outlives the fiber.
     pub unsafe fn new(stack: Stack, run: Run, launch: *const Launch, span: Span) -> Self {
         let slot = stack.slot;
-        let work = move |yielder: &Yielder<Tally, *const Wait>, _| {
+        let work = move |yielder: &Link, _| {
             let fiber = std::ptr::from_ref(yielder).cast::<c_void>();
-            // SAFETY: the word is this fiber's own, and the rest is the caller's promise.
+            // SAFETY: this fiber is running, and the rest is the caller's promise.
             unsafe {
-                *Stack::top_word(slot) = fiber as usize;
+                note_way_back(fiber);
                 run(launch, &span, fiber);
             }
         };
@@ -55,5 +74,22 @@ impl Fiber {
 /// `fiber` is what the running fiber passed to its image.
 pub unsafe extern "C" fn suspend(fiber: *const c_void, wait: *const Wait) -> Tally {
     // SAFETY: the caller's promise.
-    unsafe { &*(fiber as *const Yielder<Tally, *const Wait>) }.suspend(wait)
+    unsafe {
+        let tally = (*fiber.cast::<Link>()).suspend(wait);
+        note_way_back(fiber);
+        tally
+    }
+}
+
+/// Leaves the running fiber, whatever has become of its stack.
+///
+/// # Safety
+/// A fiber is running on this thread, and is never resumed.
+pub unsafe fn abandon(wait: *const Wait) {
+    let (word, value) = WAY_BACK.get();
+    // SAFETY: the word is that fiber's, which is a cell, and gets back what it held.
+    unsafe {
+        *word = value;
+        suspend(word.cast(), wait);
+    }
 }

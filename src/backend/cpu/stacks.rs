@@ -11,8 +11,8 @@ use super::pages;
 
 pub const GUARD_BYTES: usize = 64 << 10;
 const STACKS_PER_SLAB: usize = 32;
-/// With room to align the slots.
-const SLAB_BYTES: usize = (STACKS_PER_SLAB + 1) * STACK_SLOT_BYTES;
+/// With room to align the slots, and for a guard above the last.
+const SLAB_BYTES: usize = (STACKS_PER_SLAB + 1) * STACK_SLOT_BYTES + GUARD_BYTES;
 
 /// A stack and its guard take two of the 65,530 mappings that Linux allows a process. So the workers
 /// of all launches may need this many at a time, and no more are kept idle.
@@ -22,13 +22,6 @@ static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Stack {
     pub slot: usize,
-}
-
-impl Stack {
-    /// A word above all frames, for its fiber's own use.
-    pub fn top_word(slot: usize) -> *mut usize {
-        (slot + STACK_SLOT_BYTES - size_of::<usize>()) as *mut usize
-    }
 }
 
 // SAFETY: each `Stack` has a slot of its own above a guard, which its `Stacks` keeps mapped.
@@ -82,8 +75,11 @@ impl Stacks {
         let slab = pages::map_stacks(SLAB_BYTES)?;
         self.slabs.push(slab);
         MAPPED.fetch_add(STACKS_PER_SLAB, Relaxed);
+        let first = slab.next_multiple_of(STACK_SLOT_BYTES);
+        // SAFETY: it lies within the new slab. Each stack's guard also ends overruns of the one below.
+        unsafe { pages::forbid(first + STACKS_PER_SLAB * STACK_SLOT_BYTES, GUARD_BYTES)? };
         for index in (0..STACKS_PER_SLAB).rev() {
-            let slot = slab.next_multiple_of(STACK_SLOT_BYTES) + index * STACK_SLOT_BYTES;
+            let slot = first + index * STACK_SLOT_BYTES;
             // SAFETY: the slot is new, and nothing uses it.
             unsafe { pages::forbid(slot, GUARD_BYTES)? };
             self.idle.push(Stack { slot });

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::formula::RowFn;
 use super::macros::{row_constructors, row_op, row_setters};
 use super::operands::Operands;
-use crate::ops::checks::{check_epsilon, check_one_each, nearest};
+use crate::ops::checks::{check_epsilon, check_one_each, nearest, nearest_epsilon};
 use crate::prelude::*;
 
 /// `(x - mean) / sqrt(variance + epsilon) * weight + bias` over each row of floats.
@@ -58,7 +58,7 @@ impl<'a, T: Float> LayerNormArgs<'a, T> {
 
     /// Sets what is added under the root. The default is 1e-5.
     pub fn epsilon(mut self, epsilon: f64) -> Self {
-        self.options.epsilon = nearest(epsilon);
+        self.options.epsilon = nearest_epsilon(epsilon);
         self
     }
 

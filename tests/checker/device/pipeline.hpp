@@ -48,8 +48,9 @@ template <bool IsPlanted> struct Block {
 
   __device__ __forceinline__ void produce() const {
     using Bug = PipelineBug;
-    const int bytes =
-        sizeof(shared.stage[0]) + 16 * (has(Bug::TooManyBytes) - has(Bug::TooFewBytes));
+    const int bytes = sizeof(shared.stage[0]) +
+                      16 * (has(Bug::TooManyBytes) - has(Bug::TooFewBytes)) -
+                      has(Bug::PeersHalfForgotten) * sizeof(shared.stage[0].b) / 2;
     for (int step = 0; step < steps; ++step) {
       auto& stage = shared.stage[step % stages];
       const int parity = step / stages % 2 ^ !has(Bug::ProducerStartsInTheWrongPhase);
@@ -58,7 +59,8 @@ template <bool IsPlanted> struct Block {
       } else if (step >= stages) {
         full(step).await(parity);
       }
-      full(step).arrive_expecting(bytes);  // TooFewBytes TooManyBytes
+      const Barrier told = has(Bug::ExpectsInThePeer) ? full(step).in_block(rank ^ 1) : full(step);
+      told.arrive_expecting(bytes);  // TooFewBytes TooManyBytes
       const unsigned a = shared_address(stage.a) + 64 * has(Bug::MisalignedTile);
       const hopper::Corner at{0, 0, int(128 * blockIdx.x), depth * step};
       hopper::load_tile(a, args.a, at, full(step));  // LoadA
@@ -167,7 +169,8 @@ template <bool IsPlanted> struct Block {
     open();
     const int group = __shfl_sync(0xffffffff, threadIdx.x / 128, 0) - 1;
     if (group < 0) {
-      hopper::shrink_registers<40>();
+      const bool skips = has(PipelineBug::OneThreadShrinks) && threadIdx.x > 0;
+      if (!skips) hopper::shrink_registers<40>();  // OneThreadShrinks
       if (threadIdx.x == 0) produce();
     } else {
       if (has(PipelineBug::TooManyRegisters)) {

@@ -229,6 +229,24 @@ __device__ void volatile_across_waves(const Args& args) {
   put(args, tile[threadIdx.x ^ 32]);  // VolatileAcrossWaves
 }
 
+__device__ void volatile_in_a_counted_loop(const Args& args) {
+  __shared__ volatile float factor;
+  if (threadIdx.x == 0) factor = 1;
+  __syncthreads();
+  if (threadIdx.x == 63) factor = 2;  // VolatileInACountedLoop
+  if (args.mended) __syncthreads();
+  float sum = 0;
+  for (size_t i = 0; i < args.x.size(); ++i) sum += factor * i;  // VolatileInACountedLoop
+  put(args, sum);
+}
+
+__device__ void absent_lanes_cancel(const Args& args) {
+  if (threadIdx.x >= 16) return;
+  const int flip = args.mended ? 8 : 16, self = threadIdx.x;
+  const auto other = [=](int x) { return __shfl_xor_sync(0xffff, x, flip); };  // AbsentLanesCancel
+  put(args, other(self) - other(2 * self));
+}
+
 __device__ void shuffle_from_an_absent_lane(const Args& args) {
   if (threadIdx.x >= 16) return;
   const int dropped = __shfl_down_sync(0xffff, 1, 8);
@@ -330,6 +348,10 @@ struct Planted {
         return volatile_lockstep(args);
       case Bug::VolatileAcrossWaves:
         return volatile_across_waves(args);
+      case Bug::VolatileInACountedLoop:
+        return volatile_in_a_counted_loop(args);
+      case Bug::AbsentLanesCancel:
+        return absent_lanes_cancel(args);
       case Bug::ShuffleFromAnAbsentLane:
         return shuffle_from_an_absent_lane(args);
       case Bug::MaximumWithAnAbsentLane:

@@ -2,6 +2,7 @@
 #include <fenv.h>
 #include <stdlib.h>
 
+#include <array>
 #include <tilekit/tilekit.hpp>
 
 namespace rogue {
@@ -13,6 +14,12 @@ template <int Bytes> __attribute__((noinline)) int nest(int depth) {
   const int deeper = depth > 1 ? nest<Bytes>(depth - 1) : (__syncthreads(), 0);
   asm volatile("" ::"r"(frame) : "memory");
   return deeper + frame[depth % Bytes];
+}
+
+__attribute__((noinline)) inline void fill(int* numbers, int count) {
+  asm volatile("" : "+r"(numbers));
+  for (int i = 0; i < count; ++i) numbers[i] = 0x41414141;
+  asm volatile("" ::: "memory");
 }
 
 }  // namespace rogue
@@ -41,6 +48,15 @@ struct Rogue {
         abort();
       case Deed::Exit:
         exit(n);
+      case Deed::Exception:
+        result = std::array<int, 2>{}.at(n);
+        break;
+      case Deed::LocalOverrun: {
+        int few[4];
+        rogue::fill(few, n);
+        __syncthreads();
+        break;
+      }
       case Deed::Rounding:
         fesetround(FE_UPWARD);
     }

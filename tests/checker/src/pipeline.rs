@@ -36,6 +36,9 @@ pub enum PipelineBug {
     NamedBarrierTooLarge,
     MisalignedTile,
     TooManyRegisters,
+    OneThreadShrinks,
+    PeersHalfForgotten,
+    ExpectsInThePeer,
     None,
 }
 

@@ -36,6 +36,8 @@ pub enum Bug {
     VolatileLockstep,
     VolatileLockstepWithFences,
     VolatileAcrossWaves,
+    VolatileInACountedLoop,
+    AbsentLanesCancel,
     ShuffleFromAnAbsentLane,
     MaximumWithAnAbsentLane,
     CopyNotCommitted,

@@ -13,6 +13,8 @@ pub enum Deed {
     IllegalInstruction,
     Abort,
     Exit,
+    Exception,
+    LocalOverrun,
     Rounding,
 }
 

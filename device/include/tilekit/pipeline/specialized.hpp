@@ -56,9 +56,11 @@ template <class Channel, int Cluster> class Receiver {
 
   template <int Later = 0>
   __device__ __forceinline__ void release(InFlight<Later> = {}, bool wanted = true) {
+#ifndef TILEKIT_DETAIL_CPU_CHECKED
     // This wait is over at once. It is a loop, above which ptxas cannot move the next one, and so
     // the arithmetic before it stays beside the products.
     if (Later == 0 && wanted) own_.full(oldest_.slot).await(oldest_.lap);
+#endif
     hopper::await_product_groups<Later>();
     told_.empty(oldest_.slot).arrive(wanted && lane_id() < Cluster);
     if (wanted) oldest_.advance(), ++releases_;

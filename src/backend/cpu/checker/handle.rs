@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
         let outcome =
             if finding.fault == Fault::None { outcome } else { Err(self.describe(&finding)) };
         outcome.map_err(|report| match (finding.fault, hint.fault) {
-            (Fault::None | Fault::Race | Fault::Described, Fault::Described) => {
+            (Fault::None | Fault::Race | Fault::Unwritten | Fault::Described, Fault::Described) => {
                 format!("{report}; {}", self.describe(&hint))
             }
             _ => report,

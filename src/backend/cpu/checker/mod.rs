@@ -26,7 +26,8 @@ use crate::device_info::DeviceInfo;
 /// Each byte of what a shuffle takes from an absent lane. As NaN or -1, its use shows in the result.
 const FILLER: u8 = 0xff;
 /// Zero, a large number and a very negative one, of which a sum, a minimum or a maximum keeps one.
-const OTHER_FILLERS: [u8; 3] = [0, 0x7b, 0xfb];
+/// The core takes 1 for a byte that changes from shuffle to shuffle.
+const OTHER_FILLERS: [u8; 4] = [0, 0x7b, 0xfb, 1];
 
 /// A launch on a checked device.
 pub struct Check<'a> {

@@ -41,6 +41,8 @@ pub const BUGS: &[(Bug, &[&str], Option<&str>)] = &[
     (VolatileLockstep, &["race on", "`tile`", "`volatile` orders nothing"], RACECHECK),
     (VolatileLockstepWithFences, &["race on", "`volatile` orders nothing"], RACECHECK),
     (VolatileAcrossWaves, &["race on", "`volatile` orders nothing"], RACECHECK),
+    (VolatileInACountedLoop, &["race on", "`volatile` orders nothing"], RACECHECK),
+    (AbsentLanesCancel, &["undefined value of a shuffle from lane"], None),
     (ShuffleFromAnAbsentLane, &["undefined value of a shuffle from lane 20"], None),
     (MaximumWithAnAbsentLane, &["undefined value of a shuffle from lane"], None),
     (CopyNotCommitted, &["`tiles` while a cp.async into it was in flight"], None),

@@ -53,6 +53,10 @@ fn each_deed_is_an_error_and_the_stream_survives() -> Result<()> {
             (Deed::IllegalInstruction, 0, "trapped"),
             (Deed::Abort, 0, "called `abort`"),
             (Deed::Exit, 0, "called `exit`"),
+            (Deed::Exception, 2, "made the C or C++ library abort"),
+            // What the overrun meets first depends on the frames.
+            (Deed::LocalOverrun, 256, ""),
+            (Deed::LocalOverrun, 1 << 20, ""),
             (Deed::Rounding, 0, "changed the processor's floating-point mode"),
         ] {
             match rogue::launch(&stream, deed, n, 64) {

@@ -91,6 +91,9 @@ const BUGS: &[(PipelineBug, &[&str], &[&str])] = &[
     (NamedBarrierTooLarge, &["NamedBarrierTooLarge"], &["deadlocked", "128 of its 160 threads"]),
     (MisalignedTile, &["LoadA"], &["TMA needs a multiple of 128 bytes"]),
     (TooManyRegisters, &["TooManyRegisters"], &["deadlocked", "for 248 registers"]),
+    (OneThreadShrinks, &["OneThreadShrinks"], &["only 1 of its warpgroup's 128"]),
+    (PeersHalfForgotten, &["TooFewBytes", "LoadB"], &["byte count", "expect 20480 bytes"]),
+    (ExpectsInThePeer, &["TooFewBytes"], &["of another block to expect bytes"]),
 ];
 
 fn inputs() -> [Vec<bf16>; 2] {

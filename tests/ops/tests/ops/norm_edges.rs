@@ -147,3 +147,13 @@ fn an_infinity_is_no_huge_number() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_epsilon_below_the_types_range_is_not_zero() -> Result<()> {
+    for device in devices() {
+        let mut y = [f32::NAN; 3];
+        LayerNorm::run_on(device, LayerNormArgs::new(&[7.0; 3], &mut y).epsilon(1e-50))?;
+        assert_eq!(y, [0.0; 3], "on {device}");
+    }
+    Ok(())
+}

@@ -154,3 +154,14 @@ fn tool_f16_arithmetic_is_rounded_at_each_step() {
         assert!(code.contains("v_div_fixup_f32"), "{code}");
     }
 }
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn tool_expm1_and_log1p_of_minus_zero_fold_to_minus_zero() {
+    for call in ["expm1f(-0.0f)", "float(expm1(-0.0))", "float(log1p(-0.0))"] {
+        let body =
+            format!("*static_cast<int*>(data) = __float_as_int({call}) < 0 ? 0x1234 : 0x4321;");
+        let code = instructions(compile(&installed::clang(), "gfx90a", 64, &body).path(), "probe");
+        assert!(code.contains("0x1234") && !code.contains("0x4321"), "{call}: {code}");
+    }
+}

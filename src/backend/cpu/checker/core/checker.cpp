@@ -48,13 +48,15 @@ class Core : public detail::cpu::Checker {
     watches_registers = wgmma_.is_in_flight();
   }
 
-  void end_thread() { copies_.end_thread(), wgmma_.end_thread(), cluster_.end_thread(); }
+  void end_thread() {
+    copies_.end_thread(), wgmma_.end_thread(), cluster_.end_thread(), memory.end_thread();
+  }
 
   void block_met() { run.order.block_met(), memory.block_met(); }
 
   void end_block() {
     block_met();
-    if (!run.stopped) mbarriers_.end_block();
+    if (!run.stopped) mbarriers_.end_block(), registers_.end_block();
     shared_.end_block(run.order.slot());
   }
 
@@ -70,6 +72,9 @@ class Core : public detail::cpu::Checker {
   }
 
  private:
+  /// Stands for another byte in each shuffle, as equal ones may cancel.
+  static constexpr uint8_t varying_filler = 1;
+
   static Core& of(Checker* self) { return *static_cast<Core*>(self); }
 
   static bool on_access(Checker* self, uintptr_t at, size_t bytes, Access access, uintptr_t pc) {
@@ -104,7 +109,8 @@ class Core : public detail::cpu::Checker {
           "used the undefined value of a shuffle from lane %u, which took no part in it, {here}",
           lane);
     });
-    return run.setup.filled_pc == 0 || run.setup.filled_pc == pc ? run.setup.filler : 0xff;
+    if (run.setup.filled_pc != 0 && run.setup.filled_pc != pc) return 0xff;
+    return run.setup.filler == varying_filler ? of(self).next_filler_ += 37 : run.setup.filler;
   }
 
   static Status on_execute(Checker* self, Instruction* instruction, uintptr_t pc) {
@@ -189,6 +195,7 @@ class Core : public detail::cpu::Checker {
     return Status::done;
   }
 
+  uint8_t next_filler_ = 0;
   SharedMemory shared_{run};
   Mbarriers mbarriers_{run, memory, shared_};
   NamedBarriers named_{run};

@@ -55,6 +55,11 @@ class Mbarriers {
                   barrier.arrivals);
     }
     if (barrier.place.slot != order_.slot()) {
+      if (bytes != 0) {
+        run_.refuse(barrier.place.address, stamp, {},
+                    "told the mbarrier at {element} of another block to expect bytes {here}; only "
+                    "its own block can");
+      }
       blocks_[barrier.place.slot].visits[{order_.slot(), stamp.thread}] = {barrier.place, stamp};
     }
     --barrier.pending, barrier.expected += bytes, barrier.last_arrival = stamp;
@@ -92,6 +97,14 @@ class Mbarriers {
     if (barrier.place.slot != to.slot) {
       run_.refuse(to.address, stamp, {},
                   "copied to {element} {here}, with an mbarrier of another block than that memory");
+    }
+    if (access == Access::tma_write && barrier.phase != 0 &&
+        !order_.has_seen(barrier.unit, barrier.ended_at)) {
+      run_.hint = run_.described(barrier.place.address, stamp, barrier.ended_by,
+                                 "the byte count may be wrong: the mbarrier at {element} was told "
+                                 "to expect %llu bytes {there}, and that phase ended without the "
+                                 "copy {here}",
+                                 barrier.ended_with);
     }
     stamp = run_.stamp(access, pc, order_.take_off(barrier.unit));
     const size_t bytes = data.size();
@@ -164,6 +177,10 @@ class Mbarriers {
     /// The bytes of this phase.
     unsigned long long expected = 0, issued = 0;
     Stamp last_arrival{}, last_expectation{};
+    /// Of the phase before this one: when it ended, its bytes, and who expected them.
+    uint32_t ended_at = 0;
+    unsigned long long ended_with = 0;
+    Stamp ended_by{};
     int fenced_by = -1;
     uint32_t announced = 0, announced_to = 0;
     std::vector<Copy> copies;
@@ -260,6 +277,8 @@ class Mbarriers {
       memcpy(shared_.bytes(copy.to), copy.data.data(), copy.data.size());
       order_.land(copy.stamp.time);
     }
+    barrier.ended_at = order_.now(), barrier.ended_with = barrier.expected;
+    barrier.ended_by = barrier.expected != 0 ? barrier.last_expectation : barrier.last_arrival;
     barrier.completed = order_.close(barrier.ledger, barrier.unit);
     barrier.passed.clear();
     for (const Stamp& wait : barrier.waiters) {

@@ -16,6 +16,8 @@ class Memory {
 
   void begin_block(uint32_t slot) { volatiles_.begin_block(slot); }
 
+  void end_thread() { volatiles_.end_reads(); }
+
   void block_met() {
     run_.stopped |= run_.finding.fault == Fault::unwritten && unwritten_is_shared_;
   }
@@ -80,7 +82,7 @@ class Memory {
       const Space space = stretch.region->space;
       if (writes(stamp.access())) {
         if (space == Space::input) run_.stop({Fault::read_only, address, run_.party(stamp)});
-        volatiles_.note_write();
+        volatiles_.end_reads();
       }
       const size_t part = std::min(bytes, stretch.bytes);
       check_part(space, address, part, stamp, slot);

@@ -16,6 +16,8 @@ class RegisterFile {
   Status set(uint32_t count, bool grows, uintptr_t pc) {
     Block& block = blocks_[order_.slot()];
     const Request request{run_.stamp(Access::read, pc), count};
+    ++block.calls[request.stamp.thread / 128],
+        block.last[request.stamp.thread / 128] = request.stamp;
     if (grows) {
       block.waiting.push_back(request);
     } else if (!grant(block, request)) {
@@ -37,6 +39,17 @@ class RegisterFile {
     return grows ? Status::blocked : Status::done;
   }
 
+  void end_block() {
+    const Block& block = blocks_[order_.slot()];
+    for (uint32_t group = 0; group < 8; ++group) {
+      if (block.calls[group] % 128 == 0) continue;
+      run_.refuse(
+          0, block.last[group], {},
+          "changed its number of registers {here}, in only %u of its warpgroup's 128 threads",
+          block.calls[group] % 128);
+    }
+  }
+
   bool describe_wait(uint32_t thread, Finding& found) const {
     for (const Request& request : blocks_[order_.slot()].waiting) {
       if (request.stamp.thread != thread) continue;
@@ -56,8 +69,8 @@ class RegisterFile {
   };
 
   struct Block {
-    uint32_t counts[8] = {};
-    Stamp last_growth{};
+    uint32_t counts[8] = {}, calls[8] = {};
+    Stamp last[8] = {}, last_growth{};
     std::vector<Request> waiting;
   };
 

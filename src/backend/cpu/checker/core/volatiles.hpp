@@ -19,14 +19,25 @@ class Volatiles {
 
   void begin_block(uint32_t slot) { polls_.begin_block(slot); }
 
-  /// A loop that writes between its reads is not waiting.
-  void note_write() {
-    if (std::vector<Read>* reads = polls_.find(run_.order)) reads->clear();
+  /// The running thread writes, meets its block or returns. It was polling if it read something
+  /// over and over, and stopped once it saw a change. A compiler may copy a loop's first turn, so
+  /// all sites that read that address count.
+  void end_reads() {
+    std::vector<Read>* const reads = polls_.find(run_.order);
+    if (!reads || reads->empty()) return;
+    if (std::any_of(reads->begin(), reads->end(), [](const Read& it) { return it.saw_change; })) {
+      for (const Read& polled : *reads) {
+        for (const Read& read : *reads) {
+          if (polled.repeats && read.address == polled.address) polling_sites_.insert(read.site);
+        }
+      }
+    }
+    reads->clear();
   }
 
   /// `update` is the latest atomic write to the cell.
   void read(uintptr_t address, const Stamp& stamp, const Stamp& update, bool is_fenced) {
-    note_read(address, stamp);
+    note_read(address, stamp, update);
     if (is_unordered(update, Access::volatile_write)) suspect(address, stamp, update, is_fenced);
   }
 
@@ -54,6 +65,9 @@ class Volatiles {
   struct Read {
     uintptr_t address;
     uint32_t site, time;
+    /// The write that its latest read saw, and whether the read before that saw another.
+    Stamp seen;
+    bool saw_change, repeats;
   };
 
   struct Suspect {
@@ -67,22 +81,24 @@ class Volatiles {
            !run_.order.follows(past);
   }
 
-  /// A compiler may copy a loop's first turn, so all sites that read the polled address count.
-  void note_read(uintptr_t address, const Stamp& stamp) {
+  void note_read(uintptr_t address, const Stamp& stamp, const Stamp& update) {
     std::vector<Read>& reads = polls_[run_.order];
-    if (!reads.empty() && reads.back().time < run_.order.barrier_time()) reads.clear();
-    const auto repeats = [&](const Read& read) {
-      return read.address == address && read.site == stamp.site;
-    };
-    if (std::any_of(reads.begin(), reads.end(), repeats)) {
-      for (const Read& read : reads) {
-        if (read.address == address) polling_sites_.insert(read.site);
-      }
+    if (!reads.empty() && reads.back().time < run_.order.barrier_time()) end_reads();
+    Read* own = nullptr;
+    bool saw_change = false;
+    for (Read& read : reads) {
+      if (read.address != address) continue;
+      saw_change |= !(read.seen == update), read.seen = update;
+      if (read.site == stamp.site) own = &read;
+    }
+    if (own) {
+      own->saw_change = saw_change, own->repeats = true;
       return;
     }
-    // The first stay, so that a loop over many flags is seen when it comes round.
-    if (reads.size() == remembered_reads) reads.pop_back();
-    reads.push_back({address, stamp.site, stamp.time});
+    // The first stay, so that a loop over many flags is seen when it comes round. The change
+    // may be among those that are forgotten.
+    if (reads.size() == remembered_reads) reads.pop_back(), saw_change = true;
+    reads.push_back({address, stamp.site, stamp.time, update, saw_change, false});
   }
 
   void suspect(uintptr_t address, const Stamp& now, const Stamp& past, bool is_fenced) {
