@@ -19,6 +19,7 @@ mod add;
 mod attention;
 mod checker;
 mod encoder;
+mod gated_mlp;
 mod gemm;
 mod gemm_steps;
 mod launch;
@@ -37,6 +38,7 @@ const FAMILIES: &[Family] = &[
     rows::FAMILY,
     gemm::FAMILY,
     attention::FAMILY,
+    gated_mlp::FAMILY,
     encoder::FAMILY,
     steps::FAMILY,
     gemm_steps::FAMILY,

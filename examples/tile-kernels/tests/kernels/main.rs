@@ -1,6 +1,7 @@
 //! Each kernel against its formula, in both pipelines, on every device.
 
 mod flash_attention;
+mod gated_mlp;
 mod matmul;
 
 use tilekit::testing::*;
