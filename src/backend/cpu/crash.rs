@@ -108,13 +108,29 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     let slot = RUNNING.get();
     if slot == 0 || !is_fault {
         // SAFETY: these are the handler's own arguments.
-        return unsafe { pass_on(signal, info, context) };
+        return without_our_abort(|| unsafe { pass_on(signal, info, context) });
     }
     let is_overflow = signal == libc::SIGSEGV && (slot..slot + GUARD_BYTES).contains(&address);
     let reason = if is_overflow { Reason::Overflow } else { Reason::Crash };
     REPORT.set(Wait::nameless(reason, signal as u64, address));
     // SAFETY: a fiber is running, and the scheduler never resumes one that has crashed.
     unsafe { fiber::abandon(REPORT.with(Cell::as_ptr)) };
+}
+
+/// An earlier handler may abort, as Rust's does, on a signal stack that has no room for a second signal.
+fn without_our_abort(work: impl FnOnce()) {
+    let Some([.., earlier]) = EARLIER_ACTIONS.get() else { return work() };
+    // SAFETY: zeros are a valid action, and those that are set came from the system.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGABRT, std::ptr::null(), &mut current);
+        if current.sa_sigaction != handle as *const () as usize {
+            return work();
+        }
+        libc::sigaction(libc::SIGABRT, earlier, std::ptr::null_mut());
+        work();
+        libc::sigaction(libc::SIGABRT, &current, std::ptr::null_mut());
+    }
 }
 
 /// # Safety
