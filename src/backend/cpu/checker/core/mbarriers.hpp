@@ -244,6 +244,8 @@ class Mbarriers {
   /// On a card the phase could end before the last of the bytes.
   void check_bytes(const Barrier& barrier) {
     if (barrier.pending != 0 || barrier.issued <= barrier.expected) return;
+    // Any read of unwritten memory so far is its effect.
+    run_.finding = {};
     run_.refuse(barrier.place.address, barrier.copies.back().stamp,
                 barrier.expected != 0 ? barrier.last_expectation : barrier.last_arrival,
                 "has a wrong byte count: the mbarrier at {element} was told to expect %llu bytes "
