@@ -20,7 +20,7 @@ struct PlainLoop {
 template <unsigned Step, class Target> struct GemmStep {
   struct Policy : BasePolicy {
     static constexpr int m = Step == 2 ? 64 : 128, n = m;
-    static constexpr int stages = Step < 4 ? 1 : Target::pick(3, 3, 2);
+    static constexpr int stages = Step < 4 ? 1 : Target::pick(4, 3, 2);
     using Warps = tilekit::Warps<Target, Target::pick(m / 16, 2, 2), Target::pick(1, 2, 2)>;
   };
   using Warps = typename Policy::Warps;

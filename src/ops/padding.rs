@@ -24,9 +24,20 @@ pub fn lies_in_packs<T: Element>(view: &View<'_, T>) -> bool {
 }
 
 /// A row-major copy in `room` whose rows start aligned. A matrix that is broadcast is copied once.
+#[cfg(any(feature = "attention", feature = "gemm"))]
 pub fn padded_copy<'a, T: Element, U: Element>(
     stream: &Stream,
     view: View<'_, T>,
+    room: &'a mut Option<Buffer<U>>,
+) -> Result<View<'a, U>> {
+    widened_copy(stream, view, view.shape()[view.rank() - 1], room)
+}
+
+/// The same, with zeros after each row up to `width`, which is within the row's last pack.
+pub fn widened_copy<'a, T: Element, U: Element>(
+    stream: &Stream,
+    view: View<'_, T>,
+    width: usize,
     room: &'a mut Option<Buffer<U>>,
 ) -> Result<View<'a, U>> {
     let (source, last) = (distinct(view)?, view.rank() - 1);
@@ -36,7 +47,9 @@ pub fn padded_copy<'a, T: Element, U: Element>(
     let mut padded = SmallVec::<[_; MAX_RANK]>::from_slice(source.shape());
     padded[last] = cols.next_multiple_of(unit);
     let len = padded.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
-    let copy = room.insert(stream.scratch(len)?);
+    let copy = room.insert(if width > cols { stream.zeros(len) } else { stream.scratch(len) }?);
     Cast::launch(stream, CastArgs::new(source, copy.view_mut(&padded)?.narrow(last, ..cols)?))?;
-    copy.view(&padded)?.narrow(last, ..cols)?.broadcast(view.shape())
+    let shape =
+        SmallVec::<[_; MAX_RANK]>::from_iter(view.shape()[..last].iter().copied().chain([width]));
+    copy.view(&padded)?.narrow(last, ..width)?.broadcast(shape)
 }

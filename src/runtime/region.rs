@@ -57,7 +57,6 @@ pub struct Region<'a> {
     /// Whether the host memory between its elements may be another's.
     pub(super) shares_gaps: bool,
     /// Whether it is a [`Tiled`](super::Tiled) or its twin to write.
-    #[cfg_attr(not(feature = "tiles"), expect(dead_code))]
     pub(crate) is_tiled: bool,
 }
 

@@ -15,7 +15,8 @@ const AXES: usize = 4;
 /// `tilekit::Tiled<T>`.
 ///
 /// It is read where it lies if its last axis is contiguous, and its start and its other strides are
-/// positive multiples of 16 bytes, or 0 along a batch axis. `ops::Pipelined` copies any other first.
+/// positive multiples of 16 bytes, or 0 along a batch axis. Without TMA, a row must also be a multiple
+/// of 16 bytes. `ops::Pipelined` copies any other first.
 #[derive(Debug, Clone, Copy)]
 pub struct Tiled<'a, T>(View<'a, T>);
 
@@ -91,8 +92,13 @@ impl<'a> Region<'a> {
         Err(Error::invalid_argument(argument.to_string(), problem))
     }
 
-    /// Whether TMA, and so every other copy, takes a tiled operand where it lies.
-    pub(crate) fn suits_tma(&self) -> bool {
+    /// Whether a kernel's copies take a tiled input where it lies. Only TMA stops within a pack.
+    pub(crate) fn is_readable(&self, by_tma: bool) -> bool {
+        let [.., cols] = last_axes(self.layout().shape(), 1);
+        self.suits_tma() && (by_tma || (cols * self.element_size).is_multiple_of(16))
+    }
+
+    fn suits_tma(&self) -> bool {
         tensor_map::fault_of(&self.with_layout(&self.distinct())).is_none()
     }
 
@@ -118,7 +124,6 @@ impl<'a> Region<'a> {
 
 /// A copy that a launch reads in place of a tiled input, and the launch's other such copies.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "tiles"), expect(dead_code))]
 pub(crate) struct StandIn<'a> {
     pub original: Region<'a>,
     pub copy: Region<'a>,
@@ -164,14 +169,14 @@ struct WireTiled {
 fn lower(given: Region<'_>, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
     given.check_tiled("a tiled operand")?;
     let source = cx.tiles.source_of(given);
-    let suits_tma = source.suits_tma();
-    if !suits_tma && !source.writable && source.len() > 0 {
-        let problem = "must have contiguous rows that start at multiples of 16 bytes, unless its \
+    let by_tma = cx.tiles.box_bytes > 0;
+    if !source.writable && given.len() > 0 && !source.is_readable(by_tma) {
+        let problem = "must have contiguous rows of whole, aligned packs of 16 bytes, unless its \
                        kernel is launched by `Pipelined`, which copies it";
         return Err(Error::invalid_argument("a tiled input", problem));
     }
     let (map, rest) = out.split_at_mut(out.len() - size_of::<WireTiled>());
-    let has_map = suits_tma && cx.tiles.box_bytes > 0;
+    let has_map = by_tma && source.suits_tma();
     if has_map {
         let rows = cx.tiles.box_rows[usize::from(source.writable)];
         let tile = [rows, cx.tiles.box_bytes / source.element_size];

@@ -102,7 +102,7 @@ where
     let plan = kernel::plan::<K>(&args, Geometry::new(), device.info(), &loaded)?;
     let (box_bytes, box_rows) =
         (exports.box_bytes as usize, exports.box_rows.map(|it| it as usize));
-    with_stand_ins(stream, &args.functor, &|stand_ins| {
+    with_stand_ins(stream, &args.functor, box_bytes > 0, &|stand_ins| {
         let cx = Lowering { stream, tiles: TileLaunch { box_bytes, box_rows, stand_ins } };
         // SAFETY: the plan and the boxes are those that the image asks for, and `TileFn` vouches
         // for the functor, which was validated.

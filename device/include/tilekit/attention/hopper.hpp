@@ -172,7 +172,7 @@ template <class Args, class T, int Width, int Groups> class HopperBlock {
     hopper::begin_products();
 #pragma unroll
     for (int i = 0; i < keys / 16; ++i) {
-      hopper::multiply_held<T, false, true>(results, weights + 4 * i, b + i * 16 * 128);
+      hopper::wgmma<T, Width, true, false>(results, weights + 4 * i, b + i * 16 * 128, true);
     }
     hopper::end_products();
     return leave_stage();

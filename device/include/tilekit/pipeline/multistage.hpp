@@ -60,11 +60,8 @@ template <class Channel, class Warps> class MultistageReceiver {
 
   __device__ __forceinline__ void fetch(int step, int slot) {
     if constexpr (is_async) {
-      AsyncCopy<threads> packs{step < steps()};
-      AsyncEnds<threads> ends{packs.reads};
-      step = min(step, steps() - 1);
-      channel_.load(packs, stages_[slot], step);
-      if (packs.is_ragged) channel_.load(ends, stages_[slot], step);
+      AsyncCopy<threads> copy{step < steps()};
+      channel_.load(copy, stages_[slot], min(step, steps() - 1));
       end_copy_group();
     } else {
       HalfCopy<threads, false> read{held_};

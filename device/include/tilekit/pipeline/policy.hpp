@@ -35,7 +35,8 @@ template <class Target, int Products = 1> struct GemmPolicy : BasePolicy {
 
 /// For causal attention with heads of up to `Width`, which is 64 or 128, in steps of `keys`.
 template <class Target, int Width> struct AttentionPolicy : BasePolicy {
-  static constexpr int m = Target::pick(128, 128, 64), n = Width, keys = Target::pick(128, 48, 32);
+  static constexpr int m = Target::pick(128, 128, 64), n = Width,
+                       keys = Target::pick(128, Width > 64 ? 32 : 64, 32);
   static constexpr int stages = 2, box_rows = 128, min_blocks = Target::pick(1, 2, 1);
   using Warps = tilekit::Warps<Target, Target::pick(8, 4, 4)>;
   using Scheduler = PairedOrder;

@@ -106,11 +106,6 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
 #endif
 }
 
-// If only wgmma reads a register, ptxas 13.0 may hand it to another product's A after the wait, though
-// the next turn of a loop still needs it. A store that never runs makes it an ordinary live value.
-#define TILEKIT_NEVER_STORED(words)                                                            \
-  ".reg .pred never; .reg .b32 size; mov.u32 size, %%dynamic_smem_size;"                        \
-  "setp.eq.u32 never, size, 0xffffffff; @never st.shared.v4.b32 [size], {" words "};"
 // `i0` to `i6` are the numbers of the operands after the sums.
 #define TILEKIT_ONE_WGMMA_OF(type, name, n, i0, i1, i2, i3, i4, i5, i6, ...)                        \
   if constexpr (Cols == n && detail::is_same<T, type> && detail::is_same<A, Descriptor>)            \
@@ -123,7 +118,6 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
                    "n"(int(!BIsKMajor)));                                                           \
   else if constexpr (Cols == n && detail::is_same<T, type>)                                         \
     asm volatile("{ .reg .pred p; .reg .b64 b; setp.ne.b32 p, %" #i5 ", 0;"                          \
-                 TILEKIT_NEVER_STORED("%" #i0 ", %" #i1 ", %" #i2 ", %" #i3)                        \
                  "mov.b64 b, {%" #i4 ", 0x40000040};"                                               \
                  "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." name "." name                    \
                  "{" TILEKIT_SUMS_##n "}, {%" #i0 ", %" #i1 ", %" #i2 ", %" #i3 "}, b, p, 1, 1, %" #i6 "; }" \
@@ -166,9 +160,26 @@ __device__ __forceinline__ void wgmma(float* sums, A a, Descriptor b, bool adds)
 }
 // clang-format on
 
+/// Goes before each `wgmma` of words that outlast a turn of its loop. If only wgmma reads a
+/// register, ptxas 13.0 may hand it to another product after the wait. A store that never runs
+/// keeps it live.
+template <int Len>
+__device__ __forceinline__ void keep_alive([[maybe_unused]] const uint32_t* words) {
+#ifndef TILEKIT_DETAIL_CPU_CHECKED
+#pragma unroll
+  for (int i = 0; i < Len; i += 4) {
+    asm volatile(
+        "{ .reg .pred p; .reg .b32 n; mov.u32 n, %%dynamic_smem_size; setp.eq.u32 p, n, 0xffffffff;"
+        "@p st.shared.v4.b32 [n], {%0, %1, %2, %3}; }" ::"r"(words[i]),
+        "r"(words[i + 1]), "r"(words[i + 2]), "r"(words[i + 3]));
+  }
+#endif
+}
+
 /// `wgmma` of 64 × 16, held in four words, by 16 × `2 Len`.
 template <class T, bool BHasKInner, bool Adds, int Len>
 __device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
+  keep_alive<4>(a);
   wgmma<T, 2 * Len, true, BHasKInner>(sums, a, b, Adds);
 }
 
@@ -215,7 +226,6 @@ template <int Len> __device__ __forceinline__ void await_products(float (&sums)[
 
 #undef TILEKIT_ONE_WGMMA
 #undef TILEKIT_ONE_WGMMA_OF
-#undef TILEKIT_NEVER_STORED
 #undef TILEKIT_WGMMA
 #undef TILEKIT_WGMMA_OF
 #undef TILEKIT_NEXT_16

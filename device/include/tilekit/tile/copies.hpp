@@ -27,15 +27,10 @@ template <class Shared, int Threads> class PacksOfThread {
 
   __device__ __forceinline__ PacksOfThread(const Tiled<T>& from, Coord at, bool reads = true) {
     const Matrix<const T> matrix = from.matrix(at);
-    const int cols = int(matrix.cols);
     row_ = at.row + first().row, rows_ = reads ? int(matrix.rows) : 0;
-    cols_left_ = cols - at.col - first().col, row_stride_ = matrix.row_stride;
+    cols_left_ = int(matrix.cols) - at.col - first().col, row_stride_ = matrix.row_stride;
     source_ = matrix.data + row_ * row_stride_ + (at.col + first().col);
-    is_ragged_ = cols % pack_len != 0 && at.col > cols - Shared::cols;
   }
-
-  /// Whether the matrix's rows may end within a pack of the tile.
-  __device__ __forceinline__ bool is_ragged() const { return is_ragged_; }
 
   /// A tile may have too few rows to go round.
   static __device__ __forceinline__ bool exists(int i) {
@@ -50,18 +45,9 @@ template <class Shared, int Threads> class PacksOfThread {
     return source_ + step(i).row * row_stride_ + step(i).col;
   }
 
-  __device__ __forceinline__ bool is_whole(int i) const {
-    return unsigned(row_ + step(i).row) <
-           unsigned(cols_left_ - step(i).col >= pack_len ? rows_ : 0);
-  }
-
-  /// Whether the columns end within it, and how many of its bytes then lie inside the matrix.
-  __device__ __forceinline__ bool is_cut(int i) const {
-    return unsigned(cols_left_ - step(i).col - 1) < pack_len - 1;
-  }
-  __device__ __forceinline__ unsigned cut_bytes(int i) const {
-    const bool has_row = unsigned(row_ + step(i).row) < unsigned(rows_);
-    return has_row ? (cols_left_ - step(i).col) * sizeof(T) : 0;
+  /// A launch sees to it that rows are whole packs, or go on with zeros to the end of one.
+  __device__ __forceinline__ bool is_inside(int i) const {
+    return unsigned(row_ + step(i).row) < unsigned(cols_left_ > step(i).col ? rows_ : 0);
   }
 
  private:
@@ -75,15 +61,12 @@ template <class Shared, int Threads> class PacksOfThread {
   const T* source_;
   int64_t row_stride_;
   int row_, rows_, cols_left_;
-  bool is_ragged_;
 };
 
-/// Copies whole packs, with no branch, so that ptxas can spread them among the products.
+/// It has no branch, so that ptxas can spread them among the products.
 template <int Threads> struct AsyncCopy {
   /// Without it, the tile becomes zeros.
   bool reads;
-  /// Whether some pack is left for `AsyncEnds`.
-  bool is_ragged = false;
 
   template <class T, class Shape>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Tiled<T>& from,
@@ -92,26 +75,8 @@ template <int Threads> struct AsyncCopy {
     const Packs packs(from, at, reads);
 #pragma unroll
     for (int i = 0; i < Packs::count; ++i) {
-      copy_async_or_zeros(Packs::target(to, i), packs.source(i), packs.is_whole(i),
-                          Packs::exists(i) && !packs.is_cut(i));
-    }
-    is_ragged |= packs.is_ragged();
-  }
-};
-
-/// Copies the packs in which rows end.
-template <int Threads> struct AsyncEnds {
-  bool reads;
-
-  template <class T, class Shape>
-  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Tiled<T>& from,
-                                             Coord at, Multicast = {}) const {
-    using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
-    const Packs packs(from, at, reads);
-#pragma unroll 1
-    for (int i = 0; i < Packs::count; ++i) {
-      if (!Packs::exists(i) || !packs.is_cut(i)) continue;
-      copy_async(Packs::target(to, i), packs.source(i), packs.cut_bytes(i));
+      if (Packs::exists(i))
+        copy_async_or_zeros(Packs::target(to, i), packs.source(i), packs.is_inside(i));
     }
   }
 };
@@ -131,16 +96,10 @@ template <int Threads, bool Writes> struct HalfCopy {
         if (Packs::exists(i)) store_pack(&Packs::target(to, i)->x, *held);
       } else {
         *held = {};
-        if (Packs::exists(i) && packs.is_whole(i)) {
+        if (Packs::exists(i) && packs.is_inside(i)) {
           *held = load_pack<4>(reinterpret_cast<const uint32_t*>(packs.source(i)));
         }
       }
-    }
-    if (!Writes || !packs.is_ragged()) return;
-#pragma unroll 1
-    for (int i = 0; i < Packs::count; ++i) {
-      if (!Packs::exists(i) || !packs.is_cut(i)) continue;
-      copy_front(Packs::target(to, i), packs.source(i), packs.cut_bytes(i));
     }
   }
 };

@@ -31,7 +31,7 @@ struct Moves {
         break;
       case Move::CpAsyncPredicated:
         packs[0][self] = x[1];
-        detail::copy_async_or_zeros(&packs[0][self], &x[0], self % 3 == 0, self % 3 < 2);
+        detail::copy_async_or_zeros(&packs[0][self], &x[0], self % 3 == 0);
         await_copies();
         y[0] = y[1] = packs[0][self];
         break;

@@ -48,9 +48,7 @@ fn cp_async_fills_what_it_does_not_read_with_zeros() {
         let bytes = (id % 128 % 17).saturating_sub(4 * word).min(4);
         x(id, word) & ((1u64 << (8 * bytes)) - 1) as u32
     });
-    check_move(Move::CpAsyncPredicated, |x, id, word| {
-        [x(id, word % 4), 0, x(id, 4 + word % 4)][id % 128 % 3]
-    });
+    check_move(Move::CpAsyncPredicated, |x, id, word| [x(id, word % 4), 0, 0][id % 128 % 3]);
 }
 
 /// The thread of the same block whose pack a thread names as its row.

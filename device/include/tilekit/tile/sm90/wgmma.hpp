@@ -58,6 +58,7 @@ template <class Shape, class T, class Own> struct Left<Shape, RegisterOperand<T,
   __device__ __forceinline__ explicit Left(const RegisterOperand<T, Own>& a) {
 #pragma unroll
     for (int i = 0; i < Own::packs_per_thread; ++i) words[i] = bit_cast<uint32_t>(a.tile.packs[i]);
+    hopper::keep_alive<Own::packs_per_thread>(words);
   }
 #endif
 
