@@ -13,7 +13,7 @@ use crate::workspace::{self, Entry, Image, with_images};
 type Fields = BTreeMap<String, Vec<String>>;
 
 /// Each kernel's metadata: for every key, its values in order. The arguments' come first.
-fn metadata(file: &Path, arch: &str) -> Vec<Fields> {
+pub fn metadata(file: &Path, arch: &str) -> Vec<Fields> {
     let notes = output_of(installed::llvm("llvm-readelf").arg("--notes").arg(file));
     let is_target = |line: &str| line.contains("amdhsa.target") && line.ends_with(arch);
     assert!(notes.lines().any(is_target), "{notes}");
@@ -29,7 +29,7 @@ fn metadata(file: &Path, arch: &str) -> Vec<Fields> {
 }
 
 /// The first sign that a kernel has outgrown its registers.
-fn spill(kernel: &Fields) -> Option<String> {
+pub fn spill(kernel: &Fields) -> Option<String> {
     let keys = ["vgpr_spill_count", "sgpr_spill_count", "private_segment_fixed_size"];
     let key = keys.into_iter().find(|&key| kernel[key][0] != "0")?;
     Some(format!("{key} is {}", kernel[key][0]))
@@ -100,6 +100,9 @@ fn check_all(compiler: &Path, archs: &str) {
         images.iter().for_each(check_metadata);
         images.iter().for_each(check_wide_accesses);
         check_matrix_instructions(images);
+        if built.contains("gfx942") {
+            crate::mainloops::check_amd(images);
+        }
     });
 }
 

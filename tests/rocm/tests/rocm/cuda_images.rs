@@ -19,7 +19,7 @@ const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD
                         VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT";
 
 /// What cuobjdump prints under `option`, for each entry's symbol.
-fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
+pub fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
     let listing = output_of(installed::cuda("cuobjdump").arg(option).arg(file));
     let entry = |part: &str| {
         let (heading, body) = part.split_once('\n').unwrap();
@@ -40,7 +40,7 @@ fn before_the_wait(sass: &str) -> Option<&str> {
 }
 
 /// Spilled registers go to the stack.
-fn stack_bytes(resources: &str) -> u64 {
+pub fn stack_bytes(resources: &str) -> u64 {
     resources.split_once("STACK:").unwrap().1.split(' ').next().unwrap().parse().unwrap()
 }
 
@@ -92,6 +92,7 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
         assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
         images.iter().for_each(check);
         check_matrix_instructions(images);
+        crate::mainloops::check_nvidia(images);
     });
 }
 

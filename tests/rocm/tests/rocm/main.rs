@@ -11,6 +11,7 @@ mod foreign;
 mod futures;
 mod installed;
 mod loading;
+mod mainloops;
 mod memory;
 mod ordering;
 mod portability;

@@ -1,0 +1,112 @@
+//! The mainloops of the tile layer's GEMM and attention, for the cards that cannot be timed.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::process::output_of;
+use crate::workspace::{Entry, Image};
+use crate::{code_objects, cuda_images, installed};
+
+/// An instruction's address and text, and where it branches to.
+type Instruction<'a> = (u64, &'a str, Option<u64>);
+
+fn hexadecimal(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
+}
+
+/// The shortest loop that has the matrix instruction must have each of `wanted` too.
+fn check_mainloop(code: &[Instruction<'_>], matrix: &str, wanted: &[&str], place: &str) {
+    let loops =
+        code.iter().filter_map(|&(end, _, start)| Some(start.filter(|&it| it <= end)?..=end));
+    let bodies = loops
+        .map(|range| Vec::from_iter(code.iter().filter(|it| range.contains(&it.0)).map(|it| it.1)));
+    let has = |body: &[&str], name: &str| body.iter().any(|text| text.contains(name));
+    let mainloop = bodies.filter(|body| has(body, matrix)).min_by_key(Vec::len);
+    let mainloop = mainloop.unwrap_or_else(|| panic!("{place} has no loop with {matrix}"));
+    for name in wanted {
+        assert!(has(&mainloop, name), "the mainloop of {place} has no {name}");
+    }
+}
+
+fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
+    let is_portable =
+        |it: &&Image| it.arch == arch && it.file.to_string_lossy().contains("Multistage");
+    let all = images
+        .iter()
+        .filter(is_portable)
+        .flat_map(|it| it.entries.iter().map(move |entry| (it, entry)));
+    let is_example =
+        |name: &str| ["MatmulTiles<", "FlashTiles<"].iter().any(|it| name.starts_with(it));
+    let found = Vec::from_iter(all.filter(|(_, entry)| is_example(&entry.kernel)));
+    assert_eq!(found.len(), 4, "on {arch}");
+    found
+}
+
+/// sm_120 runs what its driver makes of sm_80's PTX. The launch bounds keep the registers to what two
+/// blocks leave, and the pipeline asserts the shared memory, so no spill means that both fit.
+pub fn check_nvidia(images: &[Image]) {
+    let (folder, mut later) = (tempfile::tempdir().unwrap(), BTreeMap::new());
+    for (image, entry) in entries(images, "sm_80") {
+        let cubin = folder.path().join(image.file.file_name().unwrap());
+        let assembled = later.entry(&image.file).or_insert_with(|| {
+            let listing = output_of(installed::cuda("cuobjdump").arg("-ptx").arg(&image.file));
+            let ptx = folder.path().join("image.ptx");
+            fs::write(&ptx, &listing[listing.find(".version").unwrap()..]).unwrap();
+            output_of(installed::cuda("ptxas").args(["-arch=sm_120", "-o"]).args([&cubin, &ptx]));
+            cubin
+        });
+        for (arch, file) in [("sm_80", &image.file), ("sm_120", &*assembled)] {
+            let place = format!("{} on {arch}", entry.kernel);
+            let resources = &cuda_images::by_entry(file, "-res-usage")[&entry.symbol];
+            assert_eq!(cuda_images::stack_bytes(resources), 0, "{place} spills");
+            let sass = &cuda_images::by_entry(file, "-sass")[&entry.symbol];
+            let code = Vec::from_iter(sass.lines().filter_map(|line| {
+                let (address, rest) = line.split_once("/*")?.1.split_once("*/")?;
+                let text = rest.split_once(';')?.0;
+                let target =
+                    text.split_once("BRA").and_then(|(_, to)| hexadecimal(&to[to.find("0x")?..]));
+                Some((hexadecimal(address)?, text, target))
+            }));
+            check_mainloop(
+                &code,
+                "HMMA.16816.F32",
+                &["LDSM.16.M88.4", "LDGSTS.E.BYPASS.128"],
+                &place,
+            );
+        }
+    }
+}
+
+/// With at most 256 registers a lane, two waves share each SIMD.
+pub fn check_amd(images: &[Image]) {
+    for (arch, matrix, wanted) in [
+        ("gfx942", "v_mfma_f32_16x16x16", ["global_load_dwordx4", "ds_write_b128", "_b64"]),
+        ("gfx1100", "v_wmma_f32_16x16x16", ["global_load_b128", "ds_store_b128", "ds_load_b128"]),
+    ] {
+        for (image, entry) in entries(images, arch) {
+            let place = format!("{} on {arch}", entry.kernel);
+            let kernels = code_objects::metadata(&image.file, arch);
+            let fields = kernels.iter().find(|it| it["name"].contains(&entry.symbol)).unwrap();
+            assert_eq!(code_objects::spill(fields), None, "{place}");
+            assert!(fields["vgpr_count"][0].parse::<u32>().unwrap() <= 256, "{place}");
+            let listing = code_objects::instructions(&image.file, &entry.symbol);
+            let mut start = None;
+            let code = Vec::from_iter(listing.lines().filter_map(|line| {
+                let (text, comment) = line.split_once("//")?;
+                let address = hexadecimal(comment.split_once(':')?.0)?;
+                let target = comment
+                    .split_once('+')
+                    .and_then(|(_, to)| hexadecimal(to.trim_end_matches('>')));
+                Some((address - *start.get_or_insert(address), text, target))
+            }));
+            check_mainloop(&code, matrix, &wanted, &place);
+        }
+    }
+}
+
+#[test]
+#[should_panic(expected = "has no LDSM")]
+fn an_instruction_outside_the_mainloop_does_not_count() {
+    let code = [(0, "LDSM", None), (1, "HMMA", None), (2, "BRA", Some(1)), (3, "BRA", Some(0))];
+    check_mainloop(&code, "HMMA", &["LDSM"], "a probe");
+}
