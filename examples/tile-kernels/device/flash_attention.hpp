@@ -39,13 +39,14 @@ template <class T, unsigned Width, class Target> struct FlashTiles {
         s = mask(s, [=](int row, int col) { return col <= row + diagonal; }, -INFINITY);
       }
       // A row's top moves only when a score passes it by far, which is rare after one step.
-      const Rows peaks = row_parts(s, Max{}) * scale;
-      const bool moves = any_in_warp(peaks > top + 8);
+      const Rows peaks = row_parts(s, Max{});
+      const bool moves = any_in_warp((peaks - top) * scale > 8);
       if (moves) {
         const Rows higher = max(top, combine(peaks, Max{}));
-        rescale = exp2(top - higher), top = higher, total *= rescale;
+        rescale = exp2((top - higher) * scale), top = higher, total *= rescale;
       }
-      s = exp2(s * scale - top);
+      // Scaling last keeps the top's own exponent at 0, however large it is.
+      s = exp2((s - top) * scale);
       total += row_parts(s, Sum{});
       return moves;
     }

@@ -39,8 +39,8 @@ unsafe impl<T: Element, const WIDTH: u32> TileFn for FlashTiles<T, WIDTH> {
             let problem = format!("has heads of {width}, and the limit is {WIDTH}");
             return Err(Error::invalid_argument("out", problem));
         }
-        if !(args.scale.is_normal() && args.scale > 0.0) {
-            return Err(Error::invalid_argument("scale", "must be positive and finite"));
+        if !(1e-30..=1e30).contains(&args.scale) {
+            return Err(Error::invalid_argument("scale", "must be from 1e-30 to 1e30"));
         }
         let inputs = [("q", &args.q), ("k", &args.k), ("v", &args.v)];
         inputs.into_iter().try_for_each(|(name, input)| input.check_dims(name, dims))

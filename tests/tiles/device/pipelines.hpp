@@ -152,6 +152,31 @@ template <class T, class Target> struct Held {
   }
 };
 
+// Of the square of the batch's next matrix: a quarter of what is positive, and -0.5 for a negative.
+template <class T, class Target> struct LeakyNext {
+  struct Policy : BasePolicy {
+    static constexpr int m = 64, n = 64;
+    using Warps = tilekit::Warps<Target, 4>;
+  };
+  using Square = SharedTile<T, Extent<64, 64>>;
+
+  __device__ __forceinline__ auto channels(const NextArgs<T>& args, Coord work) const {
+    const auto next = [&args, work](auto& copy, Square& tile, int) {
+      copy(tile, args.x, Coord{work.outer, work.inner + 1, work.row, work.col});
+    };
+    return tilekit::channels(channel<Square, 1>(1, next));
+  }
+
+  template <class Next>
+  __device__ __forceinline__ void consume(const NextArgs<T>& args, Coord work, Next& next) const {
+    Accumulator<64, 64, typename Policy::Warps> square;
+    const Square& tile = next.wait();
+    matmul(square, tile, tile);
+    const auto x = square.tile() / 4;
+    store(args.out, (x > 0) * x - 0.5f * (x < 0), work);
+  }
+};
+
 // The lane and the register of each element of a fragment, in each layout.
 struct Pictures {
   template <class Layout> static __device__ void draw(uint32_t* cells) {

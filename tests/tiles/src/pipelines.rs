@@ -114,6 +114,28 @@ unsafe impl<T: Element> TileFn for Held<T> {
     }
 }
 
+#[derive(KernelArgs)]
+pub struct NextArgs<'a, T: Element> {
+    pub x: Tiled<'a, T>,
+    pub out: TiledMut<'a, f32>,
+}
+
+#[functor(source = "device/pipelines.hpp", T = [f16])]
+pub struct LeakyNext<T>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own tile of `out`.
+unsafe impl<T: Element> TileFn for LeakyNext<T> {
+    type Args<'a> = NextArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.out.dims()
+    }
+}
+
 #[kernel(source = "device/pipelines.hpp", archs = ["cpu"], max_threads = 1)]
 pub struct Pictures;
 

@@ -57,10 +57,17 @@ __device__ __forceinline__ auto element(const Operand& operand, int pack, int i)
   }
 }
 
-/// The type that arithmetic on two operands is done in. Only of a tile is there one.
-template <class A, class B>
-using Common = Wide<typename Parts<
-    detail::conditional_t<detail::is_same<typename Parts<A>::Shape, void>, B, A>>::Element>;
+/// The type that arithmetic on two operands is done in. A number does not widen a tile of floats.
+template <class A, class B> struct Promoted;
+template <class T, class Shape, class Number>
+struct Promoted<Tile<T, Shape>, Number>
+    : Is<detail::conditional_t<(Wide<T>(0.5) > 0), Wide<T>, decltype(Wide<T>() + Wide<Number>())>> {
+};
+template <class Number, class T, class Shape>
+struct Promoted<Number, Tile<T, Shape>> : Promoted<Tile<T, Shape>, Number> {};
+template <class A, class ShapeOfA, class B, class ShapeOfB>
+struct Promoted<Tile<A, ShapeOfA>, Tile<B, ShapeOfB>> : Is<decltype(Wide<A>() + Wide<B>())> {};
+template <class A, class B> using Common = typename Promoted<A, B>::Type;
 
 template <class A, class B>
 using IfTile = typename Join<typename Parts<A>::Shape, typename Parts<B>::Shape>::Type::Warps;

@@ -16,9 +16,14 @@ template <class T> struct Matrix {
     return data[int64_t(row) * row_stride + int64_t(col) * col_stride];
   }
 
-  /// At most `count` rows, from one that it has.
+  /// How many of `count` rows from `first` it has.
+  __device__ __forceinline__ size_t rows_among(size_t first, size_t count) const {
+    return first < rows ? min(rows - first, count) : 0;
+  }
+
+  /// At most `count` rows.
   __device__ __forceinline__ Matrix rows_from(size_t first, size_t count) const {
-    return {&(*this)(first, 0), min(rows - first, count), cols, row_stride, col_stride};
+    return {&(*this)(first, 0), rows_among(first, count), cols, row_stride, col_stride};
   }
 
   /// With rows and columns swapped.

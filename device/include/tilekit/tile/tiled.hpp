@@ -38,9 +38,11 @@ template <class T, class Map> class TiledView {
   __device__ __forceinline__ bool has_map() const { return has_map_; }
   __device__ __forceinline__ const Map& map() const { return map_; }
 
-  /// The map has one matrix for an axis that is broadcast.
+  /// The map has one matrix for an axis that is broadcast, so its index 1 is past the end.
   __device__ __forceinline__ Coord in_map(Coord at) const {
-    return {strides_[0] != 0 ? at.outer : 0, strides_[1] != 0 ? at.inner : 0, at.row, at.col};
+    return {strides_[0] != 0 ? at.outer : unsigned(at.outer) >= unsigned(shape_[0]),
+            strides_[1] != 0 ? at.inner : unsigned(at.inner) >= unsigned(shape_[1]), at.row,
+            at.col};
   }
 
  private:

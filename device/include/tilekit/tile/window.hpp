@@ -6,7 +6,7 @@
 
 namespace tilekit {
 
-/// `Shape::rows` by `Shape::cols` elements of a matrix, from a corner inside it.
+/// `Shape::rows` by `Shape::cols` elements of a matrix, which may lie past its edges.
 ///
 /// A whole, aligned window moves in packs, and any other element by element. The choice is made
 /// once, so that a thread's accesses are all in flight together.
@@ -19,8 +19,8 @@ template <class T, class Shape> class Window {
       : first_(&matrix(row + Shape::row(0), col + Shape::col(0))),
         row_stride_(matrix.row_stride),
         col_stride_(matrix.col_stride),
-        rows_(int(min(matrix.rows - row, size_t(Shape::rows)))),
-        cols_(int(min(matrix.cols - col, size_t(Shape::cols)))),
+        rows_(int(matrix.rows_among(row, Shape::rows))),
+        cols_(int(matrix.t().rows_among(col, Shape::cols))),
         in_packs_(rows_ == Shape::rows && cols_ == Shape::cols && col_stride_ == 1 &&
                   (Shape::rows == 1 || row_stride_ % N == 0) &&
                   (N == 1 || misalignment(first_, N * sizeof(T)) == 0)) {}

@@ -50,6 +50,23 @@ fn sanitized_blocks_take_several_tiles_and_stages_come_round() {
 }
 
 #[test]
+fn equal_scores_of_any_size_average_the_values() {
+    let shape = [1, 1, 3, 64];
+    for (query, key) in [(20_000.0, 20_000.0), (40_000.0, 40_000.0), (-60_000.0, 50_000.0)] {
+        property().example(|case| {
+            let all = |value: f32| Values::given(vec![f16::from_f32(value); 3 * 64]);
+            let q = case.input("q", placed(shape, true), all(query));
+            let k = case.input("k", placed(shape, true), all(key));
+            let v = case.input("v", placed(shape, true), all(1.0));
+            let out = case.output::<f16>("out", placed(shape, true), |_| Real::from(1.0f32));
+            case.launch::<FlashAttention<f16, 64>>(|on| {
+                FlashArgs::new(on.view(&q), on.view(&k), on.view(&v), on.view_mut(&out))
+            })
+        });
+    }
+}
+
+#[test]
 fn heads_that_are_too_wide_are_refused() -> Result<()> {
     let stream = Device::best()?.stream()?;
     let (x, mut y) = (stream.zeros::<f16>(65)?, stream.zeros(65)?);

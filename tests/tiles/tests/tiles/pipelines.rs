@@ -136,6 +136,22 @@ fn sanitized_an_operand_stays_in_registers_while_warpgroups_take_turns() {
 }
 
 #[test]
+fn sanitized_comparisons_mix_with_floats_and_a_broadcast_batch_ends_in_zeros() {
+    everywhere().example(|case| {
+        let x = whole::<f16>(case, "x", packed([8, 8]).offset(0));
+        let out = case.output::<f32>("out", packed([3, 8, 8]), |at| {
+            let terms = (0..8).map(|i| x[[at[1], i]].to_f32() * x[[i, at[2]]].to_f32());
+            let square = if at[0] < 2 { terms.sum() } else { 0.0 };
+            Real::from(if square < 0.0 { -0.5 } else { square / 4.0 })
+        });
+        case.launch::<Pipelined<LeakyNext<f16>>>(|on| NextArgs {
+            x: on.view(&x).broadcast([3, 8, 8]).unwrap().into(),
+            out: on.view_mut(&out).into(),
+        })
+    });
+}
+
+#[test]
 fn the_manual_shows_each_layout_as_the_code_has_it() -> Result<()> {
     let mut cells = [u32::MAX; 4 * 256];
     Pictures::run_on(&Device::open("cpu")?, (&mut cells).into())?;
