@@ -48,7 +48,7 @@ struct Moves {
         y[0] = packs[0][self], y[1] = packs[1][self];
         break;
       case Move::NamedBarriers:
-        return pass_along_warps(packs[0], x, y);
+        return pass_along_warps(x, y);
       case Move::Mbarriers:
         return hand_over(packs[0], x, y);
       case Move::StAsync:
@@ -56,15 +56,19 @@ struct Moves {
     }
   }
 
-  /// Each warp adds its words to those of the warp before it.
-  static __device__ void pass_along_warps(uint4* packs, const Words& x, Words& y) {
+  /// Each warp adds its words to those of the warp before it. They go through global memory, as
+  /// racecheck sees no order in these barriers.
+  static __device__ void pass_along_warps(const Words& x, Words& y) {
     using namespace tilekit::hopper;
     const unsigned self = threadIdx.x, warp = self / 32;
+    const Words* block = &y - self;
     if (warp > 0) sync_named<64>(warp);
-    packs[self].x = x[0].x + (warp > 0 ? packs[self - 32].x : 0);
+    y[0].x = x[0].x + (warp > 0 ? block[self - 32][0].x : 0);
     if (warp < 3) arrive_named<64>(warp + 1);
     sync_named<128>(15);
-    y[0].x = packs[127 - self].x;
+    const unsigned mirrored = block[127 - self][0].x;
+    sync_named<128>(15);
+    y[0].x = mirrored;
   }
 
   /// Over three phases, the first two warps give the others a word each.
@@ -95,8 +99,9 @@ struct Moves {
     __shared__ float narrow[128];
     __shared__ double wide[128];
     const unsigned self = threadIdx.x, rank = blockIdx.x % 4;
-    if (self == 0) inbox.open(), inbox.expect(128 * 12);
+    if (self == 0) inbox.open();
     hopper::sync_cluster();
+    if (self == 0) inbox.expect(128 * 12);
     inbox.send((rank + 1) % 4, narrow + self, __uint_as_float(x[0].x));
     inbox.send((rank + 2) % 4, wide + self, reinterpret_cast<const double&>(x[1]));
     inbox.await(0);

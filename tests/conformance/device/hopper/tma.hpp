@@ -11,8 +11,9 @@ template <class T> struct Tma {
     const unsigned bytes = args.shown.size() / gridDim.x,
                    tile = shared_address(memory + args.offset);
     const auto corner = [](const auto& at) { return Corner{at[0], at[1], at[2], at[3]}; };
-    if (threadIdx.x == 0) done.open(1), Barrier::publish(), done.arrive_expecting(bytes);
+    if (threadIdx.x == 0) done.open(1), Barrier::publish();
     sync_cluster();
+    if (threadIdx.x == 0) done.arrive_expecting(bytes);
     if (threadIdx.x == 0 && blockIdx.x == 0) {
       prefetch(args.x);
       if (gridDim.x == 1) load_tile(tile, args.x, corner(args.from), done);
