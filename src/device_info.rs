@@ -68,8 +68,7 @@ pub struct DeviceInfo {
 
 impl DeviceInfo {
     /// Whether this is the plain CPU device, on which barriers and shuffles are dear.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) fn is_plain_cpu(&self) -> bool {
+    pub fn is_plain_cpu(&self) -> bool {
         self.platform == Platform::Cpu && !self.checked
     }
 

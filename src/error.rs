@@ -160,7 +160,8 @@ impl Error {
         Self::NoImage { op: String::new(), reason: reason.into() }
     }
 
-    pub(crate) fn unsupported(reason: impl Into<String>) -> Self {
+    /// An [`Unsupported`](Self::Unsupported) error. The launch adds the op's name.
+    pub fn unsupported(reason: impl Into<String>) -> Self {
         Self::Unsupported { op: String::new(), reason: reason.into() }
     }
 

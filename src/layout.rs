@@ -11,7 +11,7 @@ pub const MAX_RANK: usize = 8;
 ///
 /// The element count and every offset fit an `isize`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Layout {
+pub struct Layout {
     rank: usize,
     shape: [usize; MAX_RANK],
     strides: [isize; MAX_RANK],
@@ -26,7 +26,7 @@ impl Layout {
     }
 
     /// Row-major with no gaps.
-    pub fn packed(shape: &[usize]) -> Result<Self> {
+    pub(crate) fn packed(shape: &[usize]) -> Result<Self> {
         let mut layout = Self::unstrided(shape)?;
         let mut stride = 1;
         for axis in (0..shape.len()).rev() {
@@ -36,6 +36,7 @@ impl Layout {
         Ok(layout)
     }
 
+    /// With a stride for each axis, of any sign.
     pub fn strided(shape: &[usize], strides: &[isize]) -> Result<Self> {
         let mut layout = Self::unstrided(shape)?;
         if strides.len() != shape.len() {
@@ -56,7 +57,7 @@ impl Layout {
 
     /// As [`strided`](Self::strided). Other libraries give any stride to an axis that takes no step,
     /// so such an axis gets its row-major one, which the ops' fast paths look for.
-    pub fn of_foreign(shape: &[usize], strides: &[isize]) -> Result<Self> {
+    pub(crate) fn of_foreign(shape: &[usize], strides: &[isize]) -> Result<Self> {
         let mut layout = Self::packed(shape)?;
         if layout.len() != 0 {
             let moving = (0..layout.rank).filter(|&axis| shape[axis] > 1);
@@ -80,25 +81,27 @@ impl Layout {
         Ok(layout)
     }
 
+    /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.shape[..self.rank]
     }
 
+    /// The step along each axis.
     pub fn strides(&self) -> &[isize] {
         &self.strides[..self.rank]
     }
 
     /// Each axis as its length and stride.
-    pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + '_ {
+    pub(crate) fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + '_ {
         self.shape().iter().copied().zip(self.strides().iter().copied())
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.shape().iter().product()
     }
 
     /// The offsets from the lowest element to one past the highest; empty if there are none.
-    pub fn span(&self) -> std::ops::Range<isize> {
+    pub(crate) fn span(&self) -> std::ops::Range<isize> {
         if self.len() == 0 {
             return 0..0;
         }
@@ -110,7 +113,7 @@ impl Layout {
     }
 
     /// Whether the elements lie in row-major order with no gaps.
-    pub fn is_packed(&self) -> bool {
+    pub(crate) fn is_packed(&self) -> bool {
         let mut expected = 1;
         self.len() == 0
             || self.axes().rev().all(|(len, stride)| {
@@ -122,7 +125,7 @@ impl Layout {
 
     /// Whether two indices might name one element. A layout is cleared when each stride steps over
     /// all that the smaller ones reach, as in any slice or permutation of a packed array.
-    pub fn may_overlap(&self) -> bool {
+    pub(crate) fn may_overlap(&self) -> bool {
         let mut axes: [(usize, usize); MAX_RANK] =
             std::array::from_fn(|axis| (self.strides[axis].unsigned_abs(), self.shape[axis]));
         axes.sort_unstable();
@@ -136,7 +139,7 @@ impl Layout {
     }
 
     /// Refuses the layout as an output's. `verb` leads from the argument's name to the strides.
-    pub fn check_distinct(&self, argument: &str, verb: &str) -> Result<()> {
+    pub(crate) fn check_distinct(&self, argument: &str, verb: &str) -> Result<()> {
         if !self.may_overlap() {
             return Ok(());
         }
@@ -149,7 +152,7 @@ impl Layout {
 
     /// The same elements in the same order, in the shape of a packed layout of as many, if strides
     /// can say that.
-    pub fn reshaped(&self, mut packed: Self) -> Option<Self> {
+    pub(crate) fn reshaped(&self, mut packed: Self) -> Option<Self> {
         if self.is_packed() {
             return Some(packed);
         }
@@ -173,7 +176,7 @@ impl Layout {
     }
 
     /// Swaps the last two axes; with fewer than two there is nothing to swap.
-    pub fn transposed(mut self) -> Self {
+    pub(crate) fn transposed(mut self) -> Self {
         if self.rank >= 2 {
             self.shape.swap(self.rank - 2, self.rank - 1);
             self.strides.swap(self.rank - 2, self.rank - 1);
@@ -181,7 +184,7 @@ impl Layout {
         self
     }
 
-    pub fn permuted(&self, order: &[usize]) -> Result<Self> {
+    pub(crate) fn permuted(&self, order: &[usize]) -> Result<Self> {
         if order.len() != self.rank || !(0..self.rank).all(|axis| order.contains(&axis)) {
             let problem = format!("is {order:?}, but must name each of {} axes once", self.rank);
             return Err(Error::invalid_argument("order", problem));
@@ -194,7 +197,7 @@ impl Layout {
     }
 
     /// The length of an axis that a caller named.
-    pub fn axis_len(&self, axis: usize) -> Result<usize> {
+    pub(crate) fn axis_len(&self, axis: usize) -> Result<usize> {
         self.shape().get(axis).copied().ok_or_else(|| {
             let problem = format!("is {axis}, but the view has {} axes", self.rank);
             Error::invalid_argument("axis", problem)
@@ -202,13 +205,13 @@ impl Layout {
     }
 
     /// Keeps a checked range of one axis. Also gives the offset of the new index zero.
-    pub fn narrowed(mut self, axis: usize, range: std::ops::Range<usize>) -> (isize, Self) {
+    pub(crate) fn narrowed(mut self, axis: usize, range: std::ops::Range<usize>) -> (isize, Self) {
         self.shape[axis] = range.len();
         (if self.len() == 0 { 0 } else { range.start as isize * self.strides[axis] }, self)
     }
 
     /// Reverses one axis. Also gives the offset of the new index zero.
-    pub fn flipped(mut self, axis: usize) -> Result<(isize, Self)> {
+    pub(crate) fn flipped(mut self, axis: usize) -> Result<(isize, Self)> {
         let last = self.axis_len(axis)? as isize - 1;
         let offset = if self.len() == 0 { 0 } else { last * self.strides[axis] };
         self.strides[axis] = -self.strides[axis];

@@ -39,20 +39,26 @@ pub mod jit;
 mod kernel;
 mod layout;
 pub mod ops;
+#[cfg(feature = "tiles")]
+mod pipeline;
 pub mod prelude;
 mod runtime;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod timing;
+mod transfer;
 #[cfg(feature = "tune")]
 pub mod tune;
 
+pub use backend::ArgName;
 pub use diagnosis::{Diagnosis, Finding, diagnose};
-pub use kernel::Running;
-pub use layout::MAX_RANK;
+pub use kernel::{Checked, Functor, Running};
+pub use layout::{Layout, MAX_RANK};
+#[cfg(feature = "tiles")]
+pub use pipeline::{Pipelined, TileFn, TilePolicy};
 #[doc(inline)]
 pub use prelude::*;
-pub use runtime::{Pending, Selection};
+pub use runtime::{Pending, Region, Selection};
 
 /// The manual's programs are tests.
 #[cfg(doctest)]

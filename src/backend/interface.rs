@@ -48,6 +48,7 @@ pub struct Function {
 
 /// An argument as errors name it: `x`, or `inputs[1]`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ArgName {
     /// The innermost named field.
     pub field: &'static str,
@@ -56,8 +57,14 @@ pub struct ArgName {
 }
 
 impl ArgName {
-    pub(crate) const fn named(field: &'static str) -> Self {
+    /// With no index.
+    pub const fn named(field: &'static str) -> Self {
         Self { field, index: None }
+    }
+
+    /// The member at this place of the same field.
+    pub const fn at(self, index: usize) -> Self {
+        Self { index: Some(index), ..self }
     }
 }
 
@@ -96,7 +103,7 @@ pub struct KernelCall<'a> {
 /// The most axes of a tensor map.
 pub const TENSOR_MAP_AXES: usize = 4;
 
-/// A view that the copy engine can take, with the fastest axis first and absent ones last.
+/// A view that TMA can take, with the fastest axis first and absent ones last.
 pub struct TensorMapFields {
     pub address: usize,
     pub element_size: usize,

@@ -31,11 +31,10 @@ pub unsafe trait Compiled {
     fn name() -> String;
 }
 
-/// A functor's link to the images of its skeletons.
+/// A type marked [`#[functor]`](macro@crate::functor). A skeleton's trait extends it.
 ///
 /// # Safety
-/// Only `#[functor]` implements this. A launch loads and runs the code that it names.
-#[doc(hidden)]
+/// Only that attribute implements this. A launch loads and runs the code that it names.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a functor",
     note = "mark the struct `#[functor(source = \"device/….hpp\")]`, and bound its type parameters by `Element`"
@@ -46,7 +45,11 @@ pub unsafe trait Functor {
     /// The names of the instances that were built.
     const INSTANCES: &'static [&'static str];
     /// This instance in each instance of each of its skeletons; none if it was not built.
+    #[doc(hidden)]
     const ENTRIES: &'static [Entry];
+    /// What a skeleton's key is mixed with among those entries: an adapter's own key.
+    #[doc(hidden)]
+    const ADAPTER: u64 = 0;
 
     /// With parameters, such as `Saxpy<f64>`.
     fn name() -> String;

@@ -26,11 +26,11 @@ pub trait Launch {
     /// is [`launch_variant`](Self::launch_variant), so it skips no check.
     fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()>;
 
-    /// Where a launch goes once its checks have passed.
-    #[doc(hidden)]
+    /// Where a launch goes once its checks have passed. Any code can call `enqueue`, so an op whose
+    /// kernels rely on those checks does its work here, and has `enqueue` call `launch_variant`.
     #[inline]
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
-        Self::enqueue(stream, args, variant)
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        Self::enqueue(stream, checked.args, checked.variant)
     }
 
     /// Refuses bad arguments before anything is copied or queued.
@@ -127,22 +127,19 @@ pub trait Launch {
     }
 }
 
-/// Arguments that the op has accepted, and a variant that applies to them. No other crate can name
-/// it or make one.
+/// Arguments that the op has accepted, and a variant that applies to them. Only a launch makes one.
 pub struct Checked<'a, L: Launch + ?Sized> {
-    pub(crate) args: L::Arguments<'a>,
-    pub(crate) variant: Variant,
+    args: L::Arguments<'a>,
+    variant: Variant,
 }
 
-/// [`Launch::enqueue`], which any code can call, for an op that does its work in `dispatch`.
-macro_rules! enqueue_through_launch {
-    () => {
-        fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-            Self::launch_variant(stream, args, variant)
-        }
-    };
+impl<'a, L: Launch + ?Sized> Checked<'a, L> {
+    /// The arguments and the variant.
+    #[inline]
+    pub fn into_parts(self) -> (L::Arguments<'a>, Variant) {
+        (self.args, self.variant)
+    }
 }
-pub(crate) use enqueue_through_launch;
 
 fn usable<L: Launch + ?Sized>(
     args: &L::Arguments<'_>,

@@ -2,6 +2,7 @@
 
 mod args;
 pub(crate) mod compiled;
+mod host;
 mod launch;
 pub(crate) mod limits;
 mod policy;
@@ -11,16 +12,13 @@ mod variant;
 
 pub use args::{KernelArgs, OpArgs};
 pub use compiled::{Compiled, Functor};
-pub use launch::Launch;
-pub(crate) use launch::{Checked, enqueue_through_launch};
+pub use launch::{Checked, Launch};
 #[cfg(feature = "tiles")]
 pub(crate) use policy::plan;
 pub use policy::{Blocks, Geometry, Grids, LaunchPolicy};
 pub use run::Running;
 pub use tiled::TiledKernel;
-#[cfg(any(feature = "elementwise", feature = "norm", feature = "reduce"))]
-pub(crate) use tiled::launch as launch_borrowed;
 pub(crate) use tiled::launch_loaded;
-#[cfg(any(feature = "norm", feature = "tiles"))]
+#[cfg(feature = "tiles")]
 pub(crate) use tiled::load;
 pub use variant::Variant;

@@ -132,6 +132,14 @@ pub trait LaunchPolicy: TiledKernel + Sized {
         Self::instance().is_some_and(|instance| device.has_kernel(instance, bytes))
     }
 
+    /// Whether its code on this device can run in clusters. A card that has them may be running an
+    /// older card's PTX.
+    fn has_cluster_code(device: &Device) -> bool {
+        // Waiting for a predecessor came with the same architecture.
+        let is_posing = device.info().poses_as_card();
+        tiled::load::<Self>(device).is_ok_and(|it| is_posing || it.function.waits_for_predecessor)
+    }
+
     /// What a launch with this choice would do. [`Geometry::new`] gives the policy's own plan.
     fn plan(device: &Device, args: &Self::Args<'_>, geometry: Geometry) -> Result<Plan> {
         let planned = Self::validate(args)
@@ -167,6 +175,11 @@ pub trait LaunchPolicy: TiledKernel + Sized {
     /// Launches with a grid or block of the caller's. One that the kernel does not allow is refused.
     fn launch_with(stream: &Stream, args: Self::Args<'_>, geometry: Geometry) -> Result<()> {
         tiled::launch::<Self>(stream, &args, geometry).map_err(|error| error.in_op(Self::name()))
+    }
+
+    /// Launches, and leaves the arguments to the caller, for an op that launches several times.
+    fn launch_by_ref(stream: &Stream, args: &mut Self::Args<'_>) -> Result<()> {
+        tiled::launch::<Self>(stream, args, Geometry::new()).map_err(|it| it.in_op(Self::name()))
     }
 }
 

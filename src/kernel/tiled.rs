@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilekit_model::wire::MAX_ARGS_BYTES;
 
 use super::policy::{self, Blocks, Geometry, Grids, LaunchPolicy};
-use super::{Checked, Compiled, KernelArgs, Launch, Variant, enqueue_through_launch};
+use super::{Checked, Compiled, KernelArgs, Launch, Variant};
 use crate::backend::ArgName;
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
@@ -67,10 +67,12 @@ impl<K: TiledKernel> Launch for K {
         K::validate(args)
     }
 
-    enqueue_through_launch!();
+    fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+        Self::launch_variant(stream, args, variant)
+    }
 
-    fn dispatch(stream: &Stream, Checked { args, .. }: Checked<'_, Self>) -> Result<()> {
-        Self::launch(stream, args)
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        Self::launch(stream, checked.into_parts().0)
     }
 
     fn other_blocks(device: &Device, args: &K::Args<'_>) -> Vec<Dim3> {

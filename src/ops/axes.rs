@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use crate::layout::{Layout, MAX_RANK};
 use crate::prelude::*;
+use crate::{Layout, MAX_RANK};
 
 /// One axis of `N` operands of one shape.
 #[derive(Debug, Clone, Copy)]
@@ -99,7 +99,8 @@ impl<const N: usize> Axes<N> {
 
     /// The view that gave the strides of this operand, with these axes.
     pub fn view<'a, T: Pod>(&self, operand: usize, view: View<'a, T>) -> Result<View<'a, T>> {
-        view.rearranged(self.layout(operand)?)
+        // SAFETY: axes are only reordered and joined, so they still name that view's elements.
+        unsafe { view.rearranged(self.layout(operand)?) }
     }
 
     /// As [`view`](Self::view).
@@ -108,7 +109,8 @@ impl<const N: usize> Axes<N> {
         operand: usize,
         view: ViewMut<'a, T>,
     ) -> Result<ViewMut<'a, T>> {
-        view.rearranged(self.layout(operand)?)
+        // SAFETY: as above, and each as often as before.
+        unsafe { view.rearranged(self.layout(operand)?) }
     }
 }
 
@@ -119,7 +121,7 @@ pub(super) fn planned_multiprocessors(device: &DeviceInfo) -> usize {
 }
 
 /// The bytes that a thread moves at a time.
-pub(super) const PACK_BYTES: usize = 16;
+pub const PACK_BYTES: usize = 16;
 
 /// The packs that cover a line, if they start where memory is aligned and the line may not.
 pub(super) fn packs_covering(len: usize, pack_len: usize, is_aligned: bool) -> usize {

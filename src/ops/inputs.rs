@@ -8,10 +8,12 @@ mod sealed {
     pub trait Sealed {}
 
     /// The new layout of each input.
-    pub struct Layouts(pub(in crate::ops) [crate::layout::Layout; super::MAX_INPUTS]);
+    pub struct Layouts(pub(in crate::ops) [crate::Layout; super::MAX_INPUTS]);
 
     pub trait Rearrange: Sized {
-        fn rearranged(self, layouts: &Layouts) -> crate::Result<Self>;
+        /// # Safety
+        /// Each layout names only elements of its view.
+        unsafe fn rearranged(self, layouts: &Layouts) -> crate::Result<Self>;
     }
 }
 
@@ -81,8 +83,9 @@ macro_rules! inputs {
         }
 
         impl<$($element: Element),*> Rearrange for ($(View<'_, $element>,)*) {
-            fn rearranged(self, _layouts: &Layouts) -> Result<Self> {
-                Ok(($(self.$index.rearranged(_layouts.0[$index])?,)*))
+            unsafe fn rearranged(self, _layouts: &Layouts) -> Result<Self> {
+                // SAFETY: the caller's promise.
+                Ok(($(unsafe { self.$index.rearranged(_layouts.0[$index]) }?,)*))
             }
         }
     };

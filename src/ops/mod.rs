@@ -9,61 +9,57 @@
 //! views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
-//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`. With the feature
-//! `tiles`, `TileFn` takes a whole product kernel of your own.
+//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`. They use
+//! nothing that an op of your own cannot.
+
+/// [`Launch::enqueue`](crate::Launch::enqueue) for an op that does its work in `dispatch`.
+macro_rules! enqueue_through_launch {
+    () => {
+        fn enqueue(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
+            Self::launch_variant(stream, args, variant)
+        }
+    };
+}
 
 #[cfg(feature = "attention")]
 mod attention;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod axes;
-#[cfg(feature = "elementwise")]
-mod broadcast;
+mod basic;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod checks;
+#[cfg(feature = "elementwise")]
 mod elementwise;
-mod fill;
 #[cfg(feature = "gemm")]
 mod gemm;
 mod inputs;
-mod iota;
+#[cfg(feature = "norm")]
+mod norm;
 #[cfg(feature = "tiles")]
-mod padding;
-#[cfg(feature = "tiles")]
-mod pipeline;
+pub(crate) mod padding;
 #[cfg(feature = "reduce")]
 mod reduce;
-#[cfg(feature = "norm")]
-mod rows;
-mod scalar_add;
-#[cfg(any(feature = "attention", feature = "gemm", feature = "norm", feature = "reduce"))]
+#[cfg(any(feature = "gemm", feature = "norm", feature = "reduce"))]
 mod scratch;
-mod strided_copy;
-mod transfer;
-mod vector_add;
-mod vector_mul;
 
 #[cfg(feature = "attention")]
 pub use attention::{Attention, AttentionArgs, Causal};
+pub use basic::{
+    Elementwise, ElementwiseArgs, ElementwiseFn, Fill, FillArgs, Iota, IotaArgs, ScalarAdd,
+    ScalarAddArgs, VectorAdd, VectorAddArgs, VectorMul, VectorMulArgs,
+};
 #[cfg(feature = "elementwise")]
-pub use broadcast::{
+pub use elementwise::{
     Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Function, Gather,
     GatherArgs, Operator, Permute, PermuteArgs, Transpose, TransposeArgs, Unary, UnaryArgs,
 };
-pub use elementwise::{Elementwise, ElementwiseArgs, ElementwiseFn};
-pub use fill::{Fill, FillArgs};
 #[cfg(feature = "gemm")]
 pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
 pub use inputs::{Inputs, IntoSlices, IntoViews};
-pub use iota::{Iota, IotaArgs};
-#[cfg(feature = "tiles")]
-pub use pipeline::{Pipelined, TileFn};
-#[cfg(feature = "reduce")]
-pub use reduce::{Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs};
 #[cfg(feature = "norm")]
-pub use rows::{
+pub use norm::{
     LayerNorm, LayerNormArgs, RmsNorm, RmsNormArgs, RowFn, Rowwise, RowwiseArgs, Softmax,
     SoftmaxArgs,
 };
-pub use scalar_add::{ScalarAdd, ScalarAddArgs};
-pub use vector_add::{VectorAdd, VectorAddArgs};
-pub use vector_mul::{VectorMul, VectorMulArgs};
+#[cfg(feature = "reduce")]
+pub use reduce::{Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs};

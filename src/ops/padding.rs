@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::layout::MAX_RANK;
+use crate::MAX_RANK;
 use crate::ops::axes::PACK_BYTES;
-use crate::ops::broadcast::{Cast, CastArgs};
+use crate::ops::elementwise::{Cast, CastArgs};
 use crate::prelude::*;
 
 /// Without the repeats of matrices that are broadcast.
@@ -24,7 +24,6 @@ pub fn lies_in_packs<T: Element>(view: &View<'_, T>) -> bool {
 }
 
 /// A row-major copy in `room` whose rows start aligned. A matrix that is broadcast is copied once.
-#[cfg(any(feature = "attention", feature = "gemm"))]
 pub fn padded_copy<'a, T: Element, U: Element>(
     stream: &Stream,
     view: View<'_, T>,
@@ -33,8 +32,17 @@ pub fn padded_copy<'a, T: Element, U: Element>(
     widened_copy(stream, view, view.shape()[view.rank() - 1], room)
 }
 
-/// The same, with zeros after each row up to `width`, which is within the row's last pack.
-pub fn widened_copy<'a, T: Element, U: Element>(
+/// The same, with zeros after each row up to the end of its last pack.
+pub fn zero_padded_copy<'a, T: Element>(
+    stream: &Stream,
+    view: View<'_, T>,
+    room: &'a mut Option<Buffer<T>>,
+) -> Result<View<'a, T>> {
+    let width = view.shape()[view.rank() - 1].next_multiple_of(PACK_BYTES / size_of::<T>());
+    widened_copy(stream, view, width, room)
+}
+
+fn widened_copy<'a, T: Element, U: Element>(
     stream: &Stream,
     view: View<'_, T>,
     width: usize,

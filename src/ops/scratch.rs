@@ -1,5 +1,7 @@
 //! Scratch memory that most launches of an op do not need.
 
+use std::mem::transmute;
+
 use bytemuck::Pod;
 
 use crate::prelude::*;
@@ -17,7 +19,19 @@ impl<S: Pod> Scratch<S> {
     /// # Safety
     /// `self` outlives the slice, and is not used meanwhile.
     pub unsafe fn lend<'a>(&mut self, output: &ViewMut<'a, impl Pod>) -> SliceMut<'a, S> {
-        // SAFETY: the caller's promise.
-        self.0.as_mut().map_or_else(|| output.nothing(), |buffer| unsafe { buffer.lend() })
+        let Some(buffer) = &mut self.0 else { return output.empty_slice() };
+        // SAFETY: only the lifetime changes, for which the caller answers.
+        unsafe { transmute::<SliceMut<'_, S>, SliceMut<'a, S>>(buffer.as_slice_mut()) }
     }
+}
+
+/// A view of scratch memory with the lifetime of the op's own arguments. A functor's arguments are an
+/// associated type, so theirs cannot be shortened to match.
+///
+/// # Safety
+/// Its buffer outlives it, and is not written meanwhile.
+#[cfg(feature = "gemm")]
+pub unsafe fn prolong<'a, T>(view: View<'_, T>) -> View<'a, T> {
+    // SAFETY: only the lifetime changes, for which the caller answers.
+    unsafe { transmute::<View<'_, T>, View<'a, T>>(view) }
 }

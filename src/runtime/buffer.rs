@@ -78,16 +78,6 @@ impl<T: Pod> Buffer<T> {
         SliceMut::exclusive(self.as_slice())
     }
 
-    /// All of it, to go into one struct with arguments that are borrowed for longer.
-    ///
-    /// # Safety
-    /// The buffer outlives the slice, and is not used meanwhile.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) unsafe fn lend<'a>(&mut self) -> SliceMut<'a, T> {
-        // SAFETY: only the lifetime changes, for which the caller answers.
-        unsafe { std::mem::transmute(self.as_slice_mut()) }
-    }
-
     /// A part of it, as an input.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
         self.as_slice().slice(range)

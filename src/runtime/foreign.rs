@@ -113,7 +113,7 @@ impl Loan {
         let Place { owner, address, .. } = place;
         let loan = Self { allocation: owner.cloned(), writes: region.writable, address };
         loan.renew(stream)?;
-        if region.writable && region.len() != 0 {
+        if region.writable && !region.is_empty() {
             let bytes = region.bytes().len();
             stream.device().context().call(|backend| backend.note_written(address, bytes))?;
         }

@@ -125,6 +125,11 @@ impl Stream {
         ))
     }
 
+    /// Whether its work is being recorded, so that the host cannot wait for any.
+    pub fn is_capturing(&self) -> bool {
+        self.refuse_in_capture("").is_err()
+    }
+
     /// A graph holds device work alone, so nothing that involves the host can be part of one.
     pub(crate) fn refuse_in_capture(&self, method: &str) -> Result<()> {
         if self.recording.is_none() && (!is_any_active() || self.refuse_escape().is_ok()) {

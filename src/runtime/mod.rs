@@ -19,9 +19,9 @@ mod queue;
 mod recording;
 mod redirect;
 mod region;
-#[cfg(feature = "tune")]
-mod rehearsal;
 mod runs;
+#[cfg(feature = "tune")]
+mod scratch_copies;
 mod selection;
 mod slice;
 mod stream;
@@ -47,7 +47,7 @@ pub(crate) use recording::ParameterBlock;
 pub(crate) use redirect::Redirects;
 pub use region::Region;
 #[cfg(feature = "tune")]
-pub(crate) use rehearsal::Rehearsal;
+pub(crate) use scratch_copies::ScratchCopies;
 pub use selection::Selection;
 pub use slice::{Slice, SliceMut};
 pub use stream::Stream;

@@ -44,8 +44,7 @@ pub(super) enum Extent<'a> {
     Strided(&'a Layout),
 }
 
-/// The memory of one slice or view, as the visitor over an op's arguments sees it.
-#[doc(hidden)]
+/// The memory of one slice or view, with no type and no way to touch it.
 #[derive(Clone, Copy)]
 pub struct Region<'a> {
     pub(super) place: Place<'a>,
@@ -76,31 +75,42 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// The bytes of an element.
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub fn element_size(&self) -> usize {
+        self.element_size
+    }
+
+    /// Whether it is an output.
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
         match self.extent {
             Extent::Line(len) => len,
             Extent::Strided(layout) => layout.len(),
         }
     }
 
+    /// A slice has one axis.
     #[inline]
-    pub(crate) fn layout(&self) -> Layout {
+    pub fn layout(&self) -> Layout {
         match self.extent {
             Extent::Line(len) => Layout::line(len),
             Extent::Strided(layout) => *layout,
         }
     }
 
-    /// Whether the element at index zero starts an aligned pack of `len` elements.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) fn starts_a_pack(&self, len: usize) -> bool {
-        self.place.address.is_multiple_of(len * self.element_size)
-    }
-
     /// How many bytes the element at index zero lies past a multiple of 16.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) fn misalignment(&self) -> usize {
+    pub fn misalignment(&self) -> usize {
         self.place.address % 16
     }
 

@@ -58,7 +58,8 @@ impl<'a, T: Pod> Slice<'a, T> {
         Region::new::<T>(self.place, extent)
     }
 
-    pub(crate) fn into_bytes(self) -> Slice<'a, u8> {
+    /// The same memory as bytes, for one kernel that serves several types.
+    pub fn into_bytes(self) -> Slice<'a, u8> {
         Slice::new(self.place, self.len * size_of::<T>())
     }
 }
@@ -114,7 +115,8 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         tagger.apply(&mut self.inner.place);
     }
 
-    pub(crate) fn into_bytes(self) -> SliceMut<'a, u8> {
+    /// See [`Slice::into_bytes`].
+    pub fn into_bytes(self) -> SliceMut<'a, u8> {
         SliceMut::exclusive(self.inner.into_bytes())
     }
 }

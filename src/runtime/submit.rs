@@ -79,7 +79,6 @@ impl<'a> Submission<'a> {
     /// # Safety
     /// The device is the plain CPU. The work touches only the memory that was added, and writes only
     /// what is writable.
-    #[cfg(feature = "gemm")]
     pub unsafe fn run_on_host(&self, work: super::recording::HostWork) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.issue(Command::Host(&work)) }

@@ -1,4 +1,4 @@
-//! Views as Hopper's copy engine takes them.
+//! Views as TMA takes them.
 
 use bytemuck::Pod;
 
@@ -35,8 +35,7 @@ impl<'a, T: Pod> TensorMap<'a, T> {
     }
 
     /// Whether `new` takes this view.
-    #[cfg(any(feature = "attention", feature = "gemm"))]
-    pub(crate) fn takes(view: &View<'_, T>) -> bool {
+    pub fn takes(view: &View<'_, T>) -> bool {
         fault_of(&view.region()).is_none()
     }
 
@@ -50,7 +49,7 @@ impl<'a, T: Pod> TensorMap<'a, T> {
 }
 
 impl<'a, T: Pod> TensorMapMut<'a, T> {
-    /// See [`TensorMap::new`]. A row is also a multiple of 16 bytes, as the engine writes no less.
+    /// See [`TensorMap::new`]. A row is also a multiple of 16 bytes, as TMA writes no less.
     pub fn new(view: ViewMut<'a, T>, tile: [usize; 2]) -> Result<Self> {
         let cols = view.shape().last().map_or(0, |cols| cols % 16);
         if !(cols * size_of::<T>()).is_multiple_of(16) {
@@ -58,11 +57,15 @@ impl<'a, T: Pod> TensorMapMut<'a, T> {
                 format!("is {:?}; a row to write must be a multiple of 16 bytes", view.shape());
             return Err(Error::invalid_argument("view", problem));
         }
-        Self::for_whole_tiles(view, tile)
+        // SAFETY: what lies past the end of a row is no part of its last 16 bytes.
+        unsafe { Self::for_whole_tiles(view, tile) }
     }
 
-    /// For a kernel that stores no tile across the end of a row, and so takes rows of any length.
-    pub(crate) fn for_whole_tiles(view: ViewMut<'a, T>, tile: [usize; 2]) -> Result<Self> {
+    /// The same for rows of any length.
+    ///
+    /// # Safety
+    /// Unless rows are a multiple of 16 bytes, no tile is stored across the end of one.
+    pub unsafe fn for_whole_tiles(view: ViewMut<'a, T>, tile: [usize; 2]) -> Result<Self> {
         check(&view.region(), tile).map(|()| Self { view, tile })
     }
 
@@ -79,7 +82,7 @@ impl<'a, T: Pod> TensorMapMut<'a, T> {
     }
 }
 
-/// What the engine needs, and this view lacks.
+/// What TMA needs, and this view lacks.
 pub(super) fn fault_of(region: &Region<'_>) -> Option<&'static str> {
     let (layout, size) = (region.layout(), region.element_size);
     let (shape, last) = (layout.shape(), layout.shape().len().saturating_sub(1));

@@ -16,7 +16,7 @@ const AXES: usize = 4;
 ///
 /// It is read where it lies if its last axis is contiguous, and its start and its other strides are
 /// positive multiples of 16 bytes, or 0 along a batch axis. Without TMA, a row must also be a multiple
-/// of 16 bytes. `ops::Pipelined` copies any other first.
+/// of 16 bytes. `Pipelined` copies any other first.
 #[derive(Debug, Clone, Copy)]
 pub struct Tiled<'a, T>(View<'a, T>);
 
@@ -170,7 +170,7 @@ fn lower(given: Region<'_>, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
     given.check_tiled("a tiled operand")?;
     let source = cx.tiles.source_of(given);
     let by_tma = cx.tiles.box_bytes > 0;
-    if !source.writable && given.len() > 0 && !source.is_readable(by_tma) {
+    if !source.writable && !given.is_empty() && !source.is_readable(by_tma) {
         let problem = "must have contiguous rows of whole, aligned packs of 16 bytes, unless its \
                        kernel is launched by `Pipelined`, which copies it";
         return Err(Error::invalid_argument("a tiled input", problem));

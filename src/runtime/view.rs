@@ -139,8 +139,11 @@ impl<'a, T: Pod> View<'a, T> {
         Err(Error::invalid_argument("shape", problem))
     }
 
-    /// The same elements, or some of them, with their axes reordered, joined or split.
-    pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
+    /// The view with its axes reordered, joined or split. The element at index zero stays.
+    ///
+    /// # Safety
+    /// The layout names only elements of this view: the gaps between them may be another's.
+    pub unsafe fn rearranged(self, layout: Layout) -> Result<Self> {
         let (old, new) = (self.layout.span(), layout.span());
         if !new.is_empty() && (new.start < old.start || new.end > old.end) {
             return Err(Error::invalid_argument("strides", "reach outside the view"));
@@ -148,24 +151,23 @@ impl<'a, T: Pod> View<'a, T> {
         Ok(self.with((0, layout)))
     }
 
+    /// The shape and the strides.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Its memory, with no type.
     #[inline]
-    pub(crate) fn region(&self) -> Region<'_> {
+    pub fn region(&self) -> Region<'_> {
         let extent = Extent::Strided(&self.layout);
         Region { shares_gaps: self.shares_gaps, ..Region::new::<T>(self.place, extent) }
     }
 
-    /// A view of an op's scratch memory, with the lifetime of the op's own arguments.
+    /// Everything from the lowest element to the highest, for a kernel that takes its own strides.
     ///
     /// # Safety
-    /// Its buffer outlives it, and is not written meanwhile.
-    #[cfg(any(feature = "attention", feature = "gemm"))]
-    pub(crate) unsafe fn prolong<'b>(self) -> View<'b, T> {
-        // SAFETY: only the lifetime changes, for which the caller answers.
-        unsafe { std::mem::transmute::<View<'a, T>, View<'b, T>>(self) }
-    }
-
-    /// Everything from the lowest element to the highest, gaps included.
-    pub(crate) fn span(self) -> Slice<'a, T> {
+    /// Only the view's elements are read through it: the gaps may be another's.
+    pub unsafe fn span(self) -> Slice<'a, T> {
         let span = self.layout.span();
         Slice::new(self.place.offset::<T>(span.start), span.len())
     }

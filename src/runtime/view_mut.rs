@@ -111,14 +111,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// # Safety
     /// It goes only to kernels that get it with the same layout as this view, and in which the
     /// write of an element comes after every read of it.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) unsafe fn alias(&self) -> View<'a, T> {
+    pub unsafe fn alias(&self) -> View<'a, T> {
         self.inner
     }
 
-    /// An empty slice on the same device.
-    #[allow(dead_code, reason = "only the op families use it")]
-    pub(crate) fn nothing<S: Pod>(&self) -> SliceMut<'a, S> {
+    /// An empty slice on the same device, for scratch memory that a launch does not need.
+    pub fn empty_slice<S: Pod>(&self) -> SliceMut<'a, S> {
         SliceMut::exclusive(Slice::new(self.inner.place, 0))
     }
 
@@ -126,19 +124,28 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     ///
     /// # Safety
     /// Both go to one launch, in which no element is used through both without an order.
-    #[cfg(any(feature = "attention", feature = "gemm"))]
-    pub(crate) unsafe fn twin(&self) -> Self {
+    pub unsafe fn twin(&self) -> Self {
         Self::exclusive(self.inner)
     }
 
-    /// See [`View::rearranged`]. The layout names no element twice.
-    pub(crate) fn rearranged(self, layout: Layout) -> Result<Self> {
+    /// See [`View::rearranged`].
+    ///
+    /// # Safety
+    /// The layout names only elements of this view, and none twice.
+    pub unsafe fn rearranged(self, layout: Layout) -> Result<Self> {
         debug_assert!(!layout.may_overlap());
-        self.inner.rearranged(layout).map(Self::exclusive)
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.rearranged(layout) }.map(Self::exclusive)
     }
 
+    /// The shape and the strides.
+    pub fn layout(&self) -> &Layout {
+        self.inner.layout()
+    }
+
+    /// Its memory, with no type.
     #[inline]
-    pub(crate) fn region(&self) -> Region<'_> {
+    pub fn region(&self) -> Region<'_> {
         Region { writable: true, ..self.inner.region() }
     }
 
@@ -146,9 +153,13 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         tagger.apply(&mut self.inner.place);
     }
 
-    /// For a kernel that touches the elements alone: the gaps may be another's.
-    pub(crate) fn span(self) -> SliceMut<'a, T> {
-        SliceMut::exclusive(self.inner.span())
+    /// See [`View::span`].
+    ///
+    /// # Safety
+    /// Only the view's elements are touched through it.
+    pub unsafe fn span(self) -> SliceMut<'a, T> {
+        // SAFETY: the caller's promise.
+        SliceMut::exclusive(unsafe { self.inner.span() })
     }
 }
 

@@ -17,12 +17,12 @@
 mod choice;
 mod class;
 mod compare;
-mod contest;
 mod document;
 mod entry;
 mod report;
 mod salvage;
 mod store;
+mod trials;
 mod tuner;
 
 pub use choice::Choice;

@@ -6,8 +6,8 @@ use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 
 use super::class::Key;
-use super::contest::{self, Rules};
 use super::entry::Entry;
+use super::trials::{self, Rules};
 use super::{Choice, Report, report, store};
 use crate::error::{Error, Result};
 use crate::kernel::Launch;
@@ -96,7 +96,7 @@ impl Tuner {
             return Err(Error::invalid_argument("tolerance", problem).in_op("Tuner"));
         }
         let key = Key::of::<L>(stream.device(), args)?;
-        let candidates = contest::hold::<L>(stream, args, self.rules);
+        let candidates = trials::run::<L>(stream, args, self.rules);
         let candidates = candidates.map_err(|error| error.in_op(L::op_name()))?;
         let winner = report::winner(&candidates);
         let entry = Entry::new(key.clone(), winner.code::<L>(stream, args), winner);

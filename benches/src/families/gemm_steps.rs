@@ -2,8 +2,8 @@
 
 use anyhow::{Context, ensure};
 use tile_kernels::{Matmul, MatmulArgs};
-use tilekit::ops::{Pipelined, TileFn};
 use tilekit::prelude::*;
+use tilekit::{Pipelined, TileFn};
 
 use super::{Family, Op, gemm};
 use crate::case::Case;

@@ -15,27 +15,27 @@ macro_rules! typed {
     };
 }
 
-mod add;
 mod attention;
+mod basic;
 mod checker;
+mod elementwise;
 mod encoder;
 mod gated_mlp;
 mod gemm;
 mod gemm_steps;
 mod launch;
-mod movement;
+mod norm;
 mod reduce;
-mod rows;
 mod steps;
 mod transfer;
 
 const FAMILIES: &[Family] = &[
     launch::FAMILY,
-    add::FAMILY,
+    basic::FAMILY,
     transfer::FAMILY,
-    movement::FAMILY,
+    elementwise::FAMILY,
     reduce::FAMILY,
-    rows::FAMILY,
+    norm::FAMILY,
     gemm::FAMILY,
     attention::FAMILY,
     gated_mlp::FAMILY,
@@ -112,7 +112,7 @@ pub enum Plot {
 impl Group {
     /// The names of its cases.
     pub fn cases(&self) -> impl Iterator<Item = &'static str> {
-        let widths = rows::WIDTH_CASES.iter().map(String::as_str).filter(|_| self.name == "widths");
+        let widths = norm::WIDTH_CASES.iter().map(String::as_str).filter(|_| self.name == "widths");
         let lists = FAMILIES.iter().flat_map(|family| family.cases);
         let own = lists.filter(|(group, _)| *group == self.name);
         own.flat_map(|(_, cases)| cases.iter().copied()).chain(widths)

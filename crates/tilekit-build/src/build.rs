@@ -69,7 +69,11 @@ impl Build {
         for items in &others {
             crates.add(None, items);
         }
-        let markers = plan::markers(&crates);
+        let markers = plan::markers(package, &crates);
+        for marker in markers.iter().filter(|it| it.is_ours && !it.declaration.constants.is_empty())
+        {
+            self.write(&marker.declaration.constants_file(), table::of_constants(marker))?;
+        }
         let plans = plan::plans(package, &crates, &markers);
 
         let mut inputs = outliner.files;
@@ -77,7 +81,7 @@ impl Build {
         inputs.extend(package.is_tilekit().then(|| package.include.clone()));
         inputs.retain(|input| input.exists());
         let programs: Vec<_> = plans.iter().flat_map(|plan| &plan.programs).flatten().collect();
-        let twins = Twins::new(package, &programs, &plan::plain_types(package, &crates));
+        let twins = Twins::new(package, &markers, &programs, &plan::plain_types(package, &crates));
         let mut sources = Vec::new();
         for plan in &plans {
             let source =

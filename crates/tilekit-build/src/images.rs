@@ -143,10 +143,7 @@ fn compilers_for<'a>(
     toolchain: &'a Toolchain,
     program: &Program<'_>,
 ) -> impl Iterator<Item = &'a dyn Compiler> {
-    let allows = |arch: &str| {
-        let limits = [program.owner, program.kernel()];
-        limits.iter().all(|limited| toolchain.allows(&limited.archs, arch))
-    };
+    let allows = |arch: &str| program.parts().all(|part| toolchain.allows(&part.archs, arch));
     let is_allowed = move |compiler: &&dyn Compiler| {
         allows(compiler.arch()) && !(compiler.arch() == POSING && allows("cpu-checked"))
     };
@@ -159,8 +156,8 @@ fn missing(build: &Build, program: &Program<'_>) -> Vec<(&'static str, String)> 
         if toolchain.compilers.is_empty() {
             return toolchain.absence.clone();
         }
-        let archs = [program.owner, program.kernel()].map(|limited| &limited.archs);
-        let archs: BTreeSet<_> = archs.into_iter().flatten().map(String::as_str).collect();
+        let archs: BTreeSet<_> =
+            program.parts().flat_map(|it| &it.archs).map(String::as_str).collect();
         format!("its `archs` limit it to {}", Vec::from_iter(archs).join(", "))
     };
     let lacks = |it: &&Toolchain| compilers_for(it, program).all(|only| only.arch() == POSING);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use syn::{Item, Meta};
 use tilekit_model::Fingerprint;
-use tilekit_model::cpp;
+use tilekit_model::cpp::{self, Constant};
 use tilekit_model::syntax::{Argument, Declaration, Role, Value};
 use tilekit_model::wire::{MAX_ARGS_ALIGN, MAX_ARGS_BYTES, Wire};
 
@@ -16,6 +16,9 @@ pub struct Marker<'a> {
     found: Found<'a>,
     role: Role,
     pub declaration: Declaration,
+    pub constants: Result<Vec<Constant>, String>,
+    /// Whether this package declares it.
+    pub is_ours: bool,
 }
 
 /// All that one attribute stands for.
@@ -29,6 +32,8 @@ pub struct Plan<'a> {
 pub struct Program<'a> {
     /// The kernel or functor.
     pub owner: &'a Declaration,
+    /// The functor that the owner goes into first, if its skeleton is for that one.
+    pub adapter: Option<&'a Declaration>,
     pub skeleton: Option<&'a Declaration>,
     pub entries: Vec<Entry>,
 }
@@ -55,15 +60,24 @@ impl Program<'_> {
         self.skeleton.unwrap_or(self.owner)
     }
 
+    /// What it is made of, the innermost first.
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &Declaration> {
+        [Some(self.owner), self.adapter, self.skeleton].into_iter().flatten()
+    }
+
+    /// What the kernel finds its entries by.
+    pub fn key(&self) -> u64 {
+        self.kernel().key.0 ^ self.adapter.map_or(0, |adapter| adapter.key.0)
+    }
+
     /// The stem of its files.
     pub fn stem(&self) -> String {
-        let skeleton = self.skeleton.map(|skeleton| format!("-{}", skeleton.stem()));
-        self.owner.stem() + &skeleton.unwrap_or_default()
+        Vec::from_iter(self.parts().map(Declaration::stem)).join("-")
     }
 }
 
 /// An attribute that does not parse is left out, as its macro reports it.
-pub fn markers<'a>(crates: &Crates<'a>) -> Vec<Marker<'a>> {
+pub fn markers<'a>(package: &Package, crates: &Crates<'a>) -> Vec<Marker<'a>> {
     let read = |found: Found<'a>| {
         let Item::Struct(item) = found.item else { return None };
         item.attrs.iter().find_map(|attribute| {
@@ -74,7 +88,10 @@ pub fn markers<'a>(crates: &Crates<'a>) -> Vec<Marker<'a>> {
                 _ => return None,
             };
             let declaration = Declaration::parse(role, list.tokens.clone(), item).ok()?;
-            Some(Marker { found, role, declaration })
+            let value = |name| Resolver::new(crates).shared_constant(found, name);
+            let constants = declaration.constants.iter().map(value).collect();
+            let is_ours = package.is_tilekit() || !crates.is_tilekits(found);
+            Some(Marker { found, role, declaration, constants, is_ours })
         })
     };
     crates.items().filter_map(read).collect()
@@ -86,9 +103,8 @@ pub fn plans<'a>(
     markers: &'a [Marker<'a>],
 ) -> Vec<Plan<'a>> {
     let planner = Planner { package, resolver: Resolver::new(crates), markers };
-    let is_ours = |marker: &&Marker| package.is_tilekit() || !crates.is_tilekits(marker.found);
     let mut plans: BTreeMap<String, Plan> = BTreeMap::new();
-    for marker in markers.iter().filter(is_ours).filter(|m| m.declaration.skeleton.is_none()) {
+    for marker in markers.iter().filter(|it| it.is_ours && it.declaration.skeleton.is_none()) {
         let declaration = &marker.declaration;
         let mut programs = planner.programs(marker);
         // A file that two crates of the package share declares its kernels twice, and alike.
@@ -117,6 +133,12 @@ fn symbols<'a>(programs: &'a Result<Vec<Program>, String>) -> Vec<&'a str> {
     entries.map(|entry| entry.symbol.as_str()).collect()
 }
 
+/// A skeleton or an adapter, and the trait through which it takes its functor.
+struct Host<'a> {
+    marker: &'a Marker<'a>,
+    through: String,
+}
+
 struct Planner<'r, 'a> {
     package: &'r Package,
     resolver: Resolver<'r, 'a>,
@@ -126,41 +148,67 @@ struct Planner<'r, 'a> {
 impl<'a> Planner<'_, 'a> {
     fn programs(&self, owner: &'a Marker<'a>) -> Result<Vec<Program<'a>>, String> {
         if owner.role == Role::Kernel {
-            return Ok(vec![self.program(owner, None)?]);
+            return Ok(vec![self.program(owner, None, None)?]);
         }
         let mut programs = Vec::new();
-        for skeleton in self.markers {
-            let Some(path) = &skeleton.declaration.skeleton else { continue };
-            let trait_name = self.resolver.trait_name(skeleton.found.module, path);
-            if self.resolver.implements(owner.found, &trait_name) {
-                programs.push(self.program(owner, Some((skeleton, &trait_name)))?);
+        for host in self.hosts(owner) {
+            if host.marker.role == Role::Kernel {
+                programs.push(self.program(owner, None, Some(&host))?);
+                continue;
+            }
+            for skeleton in self.hosts(host.marker).filter(|it| it.marker.role == Role::Kernel) {
+                programs.push(self.program(owner, Some(&host), Some(&skeleton))?);
             }
         }
-        if programs.is_empty() {
-            return Err(unseen_impl("ElementwiseFn", &owner.declaration.name)
-                + ", or that of another skeleton whose cargo feature is on");
+        match (&owner.declaration.target, programs.is_empty()) {
+            (_, false) => Ok(programs),
+            (Some(target), _) => Err(format!(
+                "`target` is \"{target}\"; it must be \"tilekit::Sm90\" or \"tilekit::Portable\", on a \
+                 functor that implements `TileFn`"
+            )),
+            (None, _) => Err(unseen_impl("ElementwiseFn", &owner.declaration.name)
+                + ", or that of another skeleton whose cargo feature is on"),
         }
-        Ok(programs)
+    }
+
+    /// The skeletons and adapters that take this functor.
+    fn hosts(&self, functor: &'a Marker<'a>) -> impl Iterator<Item = Host<'a>> {
+        let only = &functor.declaration.target;
+        self.markers.iter().filter_map(move |marker| {
+            let path = marker.declaration.skeleton.as_ref()?;
+            let through = self.resolver.trait_name(marker.found.module, path);
+            let is_wanted = only.is_none()
+                || (marker.role == Role::Kernel && *only == marker.declaration.target);
+            (is_wanted && self.resolver.implements(functor.found, &through))
+                .then_some(Host { marker, through })
+        })
     }
 
     fn program(
         &self,
         owner: &'a Marker<'a>,
-        skeleton: Option<(&'a Marker<'a>, &str)>,
+        adapter: Option<&Host<'a>>,
+        skeleton: Option<&Host<'a>>,
     ) -> Result<Program<'a>, String> {
         let mut entries = Vec::new();
         for (owner_position, instance) in owner.declaration.instances.iter().enumerate() {
             let name = owner.declaration.instance_name(instance);
-            let target = skeleton.and_then(|(it, _)| it.declaration.target.as_deref());
-            let functor = cpp_name(&owner.declaration, None, instance, target);
-            let Some((skeleton, trait_name)) = skeleton else {
+            let Some(Host { marker: skeleton, through }) = skeleton else {
+                let functor = cpp_name(&owner.declaration, None, instance, None);
                 let kernel = marker_type(owner, None, instance, "TiledKernel");
                 let entry = self.entry(&owner.declaration, instance, &kernel, name, functor)?;
                 entries.push(Entry { owner_position, ..entry });
                 continue;
             };
-            let inner = marker_type(owner, None, instance, trait_name);
-            let declaration = &skeleton.declaration;
+            let (declaration, target) =
+                (&skeleton.declaration, skeleton.declaration.target.as_deref());
+            let (inner, functor) = match adapter {
+                Some(adapter) => self.adapted(owner, instance, adapter, through, target)?,
+                None => (
+                    marker_type(owner, None, instance, through),
+                    cpp_name(&owner.declaration, None, instance, target),
+                ),
+            };
             for (skeleton_position, variant) in declaration.instances.iter().enumerate() {
                 let kernel = marker_type(skeleton, Some(inner.clone()), variant, "TiledKernel");
                 let outer = cpp_name(declaration, Some(&functor), variant, None);
@@ -168,8 +216,30 @@ impl<'a> Planner<'_, 'a> {
                 entries.push(Entry { owner_position, skeleton_position, ..entry });
             }
         }
-        let skeleton = skeleton.map(|(skeleton, _)| &skeleton.declaration);
-        Ok(Program { owner: &owner.declaration, skeleton, entries })
+        for part in [adapter, skeleton].into_iter().flatten().map(|it| it.marker).chain([owner]) {
+            part.constants.as_ref().map_err(String::clone)?;
+        }
+        let [adapter, skeleton] = [adapter, skeleton].map(|it| Some(&it?.marker.declaration));
+        Ok(Program { owner: &owner.declaration, adapter, skeleton, entries })
+    }
+
+    /// An instance inside an adapter, in Rust and in C++, where the adapter's `Args` follow it.
+    fn adapted(
+        &self,
+        owner: &Marker<'a>,
+        instance: &[Argument],
+        adapter: &Host<'a>,
+        through: &str,
+        target: Option<&str>,
+    ) -> Result<(Ty<'a>, String), String> {
+        let inner = marker_type(owner, None, instance, &adapter.through);
+        let (outer, declaration) =
+            (marker_type(adapter.marker, Some(inner), &[], through), &adapter.marker.declaration);
+        let args = (self.resolver.associated(&outer, Some(through), "Args")?)
+            .ok_or_else(|| format!("the adapter `{}` needs a type `Args`", declaration.name))?;
+        let functor = cpp_name(&owner.declaration, None, instance, None);
+        let first = format!("{functor}, {}", cpp::type_name(args.into_wire()?));
+        Ok((outer, cpp_name(declaration, Some(&first), &[], target)))
     }
 
     fn entry(

@@ -1,6 +1,6 @@
 //! `#[kernel]` and `#[functor]`: hangs what the build compiled on a struct.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -10,10 +10,15 @@ use tilekit_model::syntax::{Bound, Declaration, OUTPUT_FOLDER, Role, Value, para
 pub fn expand(role: Role, attribute: TokenStream, item: ItemStruct) -> TokenStream {
     let marker = marker_struct(&item);
     let implementation = match Declaration::parse(role, attribute, &item) {
-        Ok(declaration) => match &declaration.skeleton {
-            Some(functor_trait) => skeleton(&declaration, functor_trait, &item),
-            None => with_images(role, &declaration, &item),
-        },
+        Ok(declaration) => {
+            let implementation = match &declaration.skeleton {
+                Some(inner) if role == Role::Functor => adapter(&declaration, inner, &item),
+                Some(functor_trait) => skeleton(&declaration, functor_trait, &item),
+                None => with_images(role, &declaration, &item),
+            };
+            let checks = constant_checks(&declaration);
+            quote!(#implementation #checks)
+        }
         Err(error) => error.into_compile_error(),
     };
     quote!(#marker #implementation)
@@ -116,9 +121,34 @@ fn skeleton(
                 const {
                     let args = <<Self as ::tilekit::__private::TiledKernel>::Args<'_>
                         as ::tilekit::__private::KernelArgs>::WIRE;
-                    ::tilekit::__private::skeleton_instance(#functor::ENTRIES, #key, #position, args)
+                    let key = #key ^ #functor::ADAPTER;
+                    ::tilekit::__private::skeleton_instance(#functor::ENTRIES, key, #position, args)
                 }
             }
+
+            fn name() -> ::std::string::String {
+                #functor::name()
+            }
+        }
+    }
+}
+
+/// Nor has an adapter: its skeletons find themselves among its functor's, under a key of its own.
+fn adapter(declaration: &Declaration, functor_trait: &syn::Path, item: &ItemStruct) -> TokenStream {
+    let parameter = &item.generics.type_params().next().expect("an adapter has a functor").ident;
+    let (ident, key) = (&item.ident, declaration.key.0);
+    let functor = quote!(<#parameter as ::tilekit::__private::Functor>);
+    quote! {
+        // SAFETY: the build put this adapter's entries among the functor's, with this key.
+        #[automatically_derived]
+        unsafe impl<#parameter: #functor_trait> ::tilekit::__private::Functor for #ident<#parameter> {
+            const NAME: &'static str = #functor::NAME;
+            const INSTANCES: &'static [&'static str] = #functor::INSTANCES;
+            const ENTRIES: &'static [::tilekit::__private::Entry] = #functor::ENTRIES;
+            const ADAPTER: u64 = {
+                assert!(#functor::ADAPTER == 0, "an adapter cannot take another adapter");
+                #key
+            };
 
             fn name() -> ::std::string::String {
                 #functor::name()
@@ -130,8 +160,7 @@ fn skeleton(
 /// The table that the build wrote, or why there is none.
 fn built(declaration: &Declaration) -> Result<TokenStream, String> {
     let name = &declaration.name;
-    let folder = std::env::var_os("OUT_DIR").map(|out| Path::new(&out).join(OUTPUT_FOLDER));
-    let Some(folder) = folder.filter(|folder| folder.is_dir()) else {
+    let Some(folder) = output_folder() else {
         return Err(format!(
             "nothing compiles `{name}`: add `tilekit-build` to `[build-dependencies]`, and a \
              build.rs with `fn main() {{ tilekit_build::compile() }}`"
@@ -149,8 +178,27 @@ fn built(declaration: &Declaration) -> Result<TokenStream, String> {
              if its file is new in tests/, examples/ or benches/, run `touch build.rs`"
         ));
     }
-    let file = format!("/{OUTPUT_FOLDER}/{stem}.rs");
-    Ok(quote!(::core::include!(::core::concat!(::core::env!("OUT_DIR"), #file))))
+    Ok(included(&format!("{stem}.rs")))
+}
+
+/// With no such file, the build has compiled nothing that uses them.
+fn constant_checks(declaration: &Declaration) -> TokenStream {
+    let file = declaration.constants_file();
+    if !output_folder().is_some_and(|folder| folder.join(&file).exists()) {
+        return quote!();
+    }
+    let checks = included(&file);
+    quote!(#checks;)
+}
+
+fn output_folder() -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os("OUT_DIR")?).join(OUTPUT_FOLDER);
+    folder.is_dir().then_some(folder)
+}
+
+fn included(file: &str) -> TokenStream {
+    let file = format!("/{OUTPUT_FOLDER}/{file}");
+    quote!(::core::include!(::core::concat!(::core::env!("OUT_DIR"), #file)))
 }
 
 /// Holds what the build took each instance's arguments for to what the compiler knows.

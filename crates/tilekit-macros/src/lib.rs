@@ -43,8 +43,8 @@ pub fn derive_op_args(input: TokenStream) -> TokenStream {
 /// | `min_blocks = 2` | Blocks that must fit one multiprocessor, which limits registers. |
 /// | `functor = "ops::Scale"` | The C++ name, if it is not the struct's. |
 /// | `archs = ["sm_90a", "cpu"]` | Builds for these only. Also `sm_80+`, `gfx942`, `cuda`, `rocm`. |
-///
-/// Any other setting is internal to tilekit.
+/// | `constants = [TILE, STAGES]` | Integer `const` items that the C++ sees by the same names. |
+/// | `skeleton = MyFn` | The first parameter is a functor that implements this trait. See `docs/launching.md`. |
 #[proc_macro_attribute]
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(Role::Kernel, attribute.into(), parse_macro_input!(item)).into()
@@ -58,7 +58,8 @@ pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
 /// ```
 ///
 /// The trait that the struct implements, such as `ElementwiseFn`, picks the skeleton. The settings
-/// are those of [`macro@kernel`], without the launch bounds.
+/// are those of [`macro@kernel`], without the launch bounds. With `skeleton`, it adapts other functors.
+/// For a `TileFn`, `target = "tilekit::Sm90"` or `"tilekit::Portable"` builds that pipeline alone.
 #[proc_macro_attribute]
 pub fn functor(attribute: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(Role::Functor, attribute.into(), parse_macro_input!(item)).into()

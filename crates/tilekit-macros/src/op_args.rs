@@ -71,11 +71,11 @@ fn visit_arm(path: &TokenStream, fields: &Fields) -> TokenStream {
     let visits = fields.iter().zip(&bindings).enumerate().map(|(index, (field, binding))| {
         let name = match field.ident.as_ref().map(|ident| ident.unraw().to_string()) {
             Some(field) => quote! {
-                ::tilekit::__private::ArgName { field: #field, index: ::core::option::Option::None }
+                ::tilekit::__private::ArgName::named(#field)
             },
             None if fields.len() == 1 => quote!(__name),
             None => quote! {
-                ::tilekit::__private::ArgName { index: ::core::option::Option::Some(#index), ..__name }
+                __name.at(#index)
             },
         };
         let ty = &field.ty;

@@ -1,6 +1,7 @@
 //! The C++ twins of argument types, and the entries that take them.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use crate::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire};
 
@@ -60,6 +61,19 @@ fn bounded_entry(symbol: &str, bounds: &str, functor: &str, args: &Wire) -> Stri
     )
 }
 
+/// A `const` item that C++ sees too.
+#[derive(Clone, Copy)]
+pub struct Constant {
+    /// That of its package's twins.
+    pub namespace: &'static str,
+    /// As the attribute names it.
+    pub name: &'static str,
+    /// An integer type, or `bool`.
+    pub scalar: Scalar,
+    /// As the build worked it out.
+    pub value: i128,
+}
+
 /// The declarations that one translation unit needs, each after those that it uses.
 ///
 /// A generic struct becomes a template with one specialization for each instance.
@@ -67,7 +81,7 @@ fn bounded_entry(symbol: &str, bounds: &str, functor: &str, args: &Wire) -> Stri
 pub struct Declarations {
     text: String,
     for_editor: bool,
-    /// The namespace and name of each twin, and its template parameters.
+    /// The namespace and name of each twin, and its template parameters or, of a constant, its text.
     names: BTreeMap<(&'static str, &'static str), String>,
     /// The definition of each type.
     bodies: BTreeMap<String, String>,
@@ -115,6 +129,21 @@ impl Declarations {
             Kind::Enum(choice) => self.add_enum(wire, choice),
             Kind::Struct(record) => self.add_struct(wire, record),
         }
+    }
+
+    /// Fails, with nothing changed, if its name is another's.
+    pub fn add_constant(&mut self, wanted: Constant) -> Result<(), String> {
+        let Constant { namespace, name, scalar, value } = wanted;
+        let body =
+            format!("inline constexpr {} {name} = {};\n", scalar.cpp, constant(scalar, value));
+        match self.names.entry((namespace, name)) {
+            Entry::Vacant(free) => self.text += &enclosed(namespace, free.insert(body)),
+            Entry::Occupied(taken) if *taken.get() == body => {}
+            Entry::Occupied(_) => {
+                return Err(format!("C++ would see two different things as `{name}`; rename one"));
+            }
+        }
+        Ok(())
     }
 
     fn add_enum(&mut self, wire: &Wire, choice: &Enum) -> Result<(), String> {

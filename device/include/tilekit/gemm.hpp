@@ -1,5 +1,4 @@
-// The parts of the portable GEMM, for a kernel of one's own.
+// The order of GEMM's tiles, for a kernel of one's own.
 #pragma once
 
-#include "gemm/order.hpp"
-#include "gemm/pipeline.hpp"
+#include "scheduler/tile_order.hpp"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "async_copy.hpp"
-#include "hopper/ring.hpp"
-#include "platform/matrix_moves.hpp"
-#include "platform/tensor_copy.hpp"
-#include "platform/warp_groups.hpp"
-#include "platform/wgmma.hpp"
+#include "pipeline/ring.hpp"
+#include "platform/sm80/ldmatrix.hpp"
+#include "platform/sm90/tma.hpp"
+#include "platform/sm90/warpgroups.hpp"
+#include "platform/sm90/wgmma.hpp"
 #include "tilekit.hpp"

@@ -1,13 +1,14 @@
-// A small matrix product by one wave, on the target's matrix unit if it has one for the type.
+// A small matrix product by one wave, on the target's tensor or matrix cores if it has them for the
+// type.
 #pragma once
 
-#include "platform/matrix_moves.hpp"
-#include "platform/matrix_units.hpp"
+#include "platform/sm80/ldmatrix.hpp"
+#include "platform/tensor_cores.hpp"
 #include "tilekit.hpp"
 
 namespace tilekit {
 
-/// The layout of the target's matrix unit for `T`, or else of plain arithmetic.
+/// The layout of the target's tensor or matrix cores for `T`, or else of plain arithmetic.
 template <class T>
 using NativeLayout =
     detail::conditional_t<detail::is_float16<T>, detail::Float16Layout, layouts::Plain>;
@@ -41,18 +42,6 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
     return load<false>(at);
   }
 
-  /// Whether `load_b_across` is there.
-  static constexpr bool loads_across =
-      detail::has_matrix_loads && detail::is_same<Layout, layouts::MmaSync>;
-
-  /// As `load_b`, of an operand whose packs lie along its columns.
-  template <class At> static __device__ __forceinline__ Operand load_b_across(const At& at) {
-    static_assert(loads_across);
-    const int lane = lane_id();
-    const Place corner = Layout::b(0, lane / 8 * 2);
-    return detail::bit_cast<Operand>(load_matrices<true>(at(corner.row, corner.col + lane % 8)));
-  }
-
   /// `sum += a · bᵀ`.
   static __device__ __forceinline__ void multiply(Sum& sum, const Operand& a, const Operand& b) {
     if constexpr (is_plain) {
@@ -70,7 +59,7 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
  private:
   template <bool IsA, class At> static __device__ __forceinline__ Operand load(const At& at) {
     const int lane = lane_id();
-    if constexpr (loads_across) {
+    if constexpr (detail::has_matrix_loads && detail::is_same<Layout, layouts::MmaSync>) {
       const Place corner = IsA ? Layout::a(0, lane / 8 * 2) : Layout::b(0, lane / 8 * 2);
       return detail::bit_cast<Operand>(load_matrices(at(corner.row + lane % 8, corner.col)));
     } else {

@@ -8,5 +8,6 @@
 #include "tile/copies.hpp"
 #include "tile/maths.hpp"
 #include "tile/mma.hpp"
+#include "tile/parts.hpp"
 #include "tile/portable.hpp"
 #include "tile/reductions.hpp"

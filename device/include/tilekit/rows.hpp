@@ -1,5 +1,5 @@
 // What a functor that implements `RowFn` includes: formulas over a row.
 #pragma once
 
-#include "rows/expression.hpp"
+#include "norm/expression.hpp"
 #include "tilekit.hpp"

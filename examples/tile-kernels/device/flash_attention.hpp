@@ -7,7 +7,7 @@ template <class T, unsigned Width, class Target> struct FlashTiles {
   using Policy = AttentionPolicy<Target, Width>;
   using Warps = typename Policy::Warps;
   using Args = FlashArgs<T>;
-  static constexpr int m = Policy::m, n = Policy::keys;
+  static constexpr int m = Policy::m, n = Policy::k;
   static constexpr float lowest_finite = -0x1.fffffep127f, log2_e = 0x1.715476p0f;
 
   using Queries = SharedTile<T, Extent<m, Width>>;

@@ -1,7 +1,7 @@
 //! Causal self-attention.
 
-use tilekit::ops::{Pipelined, TileFn};
 use tilekit::prelude::*;
+use tilekit::{Pipelined, TileFn};
 
 /// All four are `[batch, heads, sequence, width]`. `v` is finite: a masked key gets the weight 0,
 /// which does not hide a NaN.

@@ -1,7 +1,7 @@
 //! Two products in one loop.
 
-use tilekit::ops::{Pipelined, TileFn};
 use tilekit::prelude::*;
+use tilekit::{Pipelined, TileFn};
 
 /// `y = silu(x · w1ᵀ) * (x · w2ᵀ)`, in one launch.
 pub type GatedMlp<T> = Pipelined<GatedMlpTiles<T>>;

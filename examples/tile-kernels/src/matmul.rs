@@ -1,7 +1,7 @@
 //! `c = a · bᵀ`.
 
-use tilekit::ops::{Pipelined, TileFn};
 use tilekit::prelude::*;
+use tilekit::{Pipelined, TileFn};
 
 /// `a` is `[…, m, k]`, `b` is `[…, n, k]` and `c` is `[…, m, n]`, with up to two batch axes.
 #[derive(KernelArgs)]

@@ -4,13 +4,13 @@ use tilekit_model::Fingerprint;
 use tilekit_model::cpp::type_name;
 use tilekit_model::wire::{Kind, Memory, Scalar, Wire};
 
-/// As in `tilekit/signature.hpp`.
+/// As in `tilekit/core/signature.hpp`.
 const MAX_MEMBERS: usize = 64;
 
 /// A damaged image must not overflow the stack.
 const MAX_DEPTH: usize = 32;
 
-/// The letters and signs are those of `tilekit/signature.hpp`.
+/// The letters and signs are those of `tilekit/core/signature.hpp`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Form {
     /// Its letter and its bytes.

@@ -1,6 +1,6 @@
 //! The types of a plain function's parameters, which the compiler writes into its image.
 //!
-//! `tilekit/signature.hpp` is the other side.
+//! `tilekit/core/signature.hpp` is the other side.
 
 mod form;
 mod passes;
@@ -51,7 +51,7 @@ pub fn prologue(twins: &[&'static Wire]) -> String {
             lines.entry(twin).or_insert_with(line);
         }
     }
-    "#include <tilekit/signature.hpp>\n".to_owned() + &String::from_iter(lines.into_values())
+    "#include <tilekit/core/signature.hpp>\n".to_owned() + &String::from_iter(lines.into_values())
 }
 
 /// What a function takes at one place.

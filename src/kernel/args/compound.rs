@@ -18,7 +18,7 @@ unsafe impl<T: OpArgs, const N: usize> OpArgs for [T; N] {
         visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()> {
         let mut elements = self.iter().enumerate();
-        elements.try_for_each(|(at, item)| item.visit(ArgName { index: Some(at), ..name }, visitor))
+        elements.try_for_each(|(at, item)| item.visit(name.at(at), visitor))
     }
 
     fn tag_outputs(&mut self, tagger: Tagger) {
@@ -91,7 +91,7 @@ macro_rules! tuple {
                 _name: ArgName,
                 _visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
             ) -> Result<()> {
-                $(self.$index.visit(ArgName { index: Some($index), .._name }, _visitor)?;)*
+                $(self.$index.visit(_name.at($index), _visitor)?;)*
                 Ok(())
             }
 

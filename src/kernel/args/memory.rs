@@ -1,4 +1,4 @@
-//! Slices, views and tensor maps as arguments. Their twins are in `tilekit/args.hpp`.
+//! Slices, views and tensor maps as arguments. Their twins are in `tilekit/core/args.hpp`.
 
 use bytemuck::{Pod, Zeroable};
 use tilekit_model::wire::{Kind, Memory, VIEW_AXES, Wire};

@@ -43,7 +43,6 @@ use crate::runtime::{Lowering, Region, Tagger};
 )]
 pub unsafe trait OpArgs {
     /// Shows each slice and view to `visitor`, in the order of the fields.
-    #[doc(hidden)]
     fn visit<'s>(
         &'s self,
         name: ArgName,

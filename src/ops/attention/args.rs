@@ -4,7 +4,7 @@ use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
 /// The widest head.
-const MAX_WIDTH: usize = 128;
+pub const MAX_WIDTH: usize = 128;
 /// The kernels' coordinates have 32 bits and a sign, and go a little past the edges.
 const MAX_LEN: usize = 1 << 29;
 

@@ -1,11 +1,11 @@
 //! Fused attention.
 
 mod args;
-mod hopper;
+mod launch;
 mod op;
 mod outline;
-mod portable;
-mod problem;
+mod tiles;
+mod tiling;
 
 pub use args::{AttentionArgs, Causal};
 pub use op::Attention;

@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 
 use super::args::AttentionArgs;
+use super::launch;
 use super::outline::Outline;
-use super::{hopper, portable};
-use crate::kernel::{Checked, enqueue_through_launch};
+use super::tiles::{HOPPER, PORTABLE};
+use super::tiling::Tiling;
+use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
@@ -30,53 +32,16 @@ pub struct Attention<T>(PhantomData<fn() -> T>);
 
 /// Few queries and many keys, as in decoding.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
-const HOPPER: Variant = Variant::specialized("hopper");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
-const PORTABLE: Variant = Variant::portable("portable");
 
-enum Route {
-    Hopper(hopper::Tiling),
-    Portable { parts: usize },
-}
-
-fn route<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
+fn tiling<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Option<Tiling> {
+    let is_split = |it: &Tiling| it.splits > 1;
     match variant {
-        HOPPER_SPLIT => {
-            hopper::tiling::<T>(outline, device, true).filter(|it| it.parts > 1).map(Route::Hopper)
-        }
-        HOPPER => hopper::tiling::<T>(outline, device, false).map(Route::Hopper),
-        PORTABLE_SPLIT => {
-            let parts = portable::parts(outline, device.info());
-            (parts > 1).then_some(Route::Portable { parts })
-        }
-        PORTABLE => Some(Route::Portable { parts: 1 }),
-        _ if variant.is_configured() => {
-            routes::<T>(outline, device).find(|route| route.name(device.info()) == variant)
-        }
-        _ => None,
-    }
-}
-
-/// All that the kernels' rules choose among.
-fn routes<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = Route> {
-    let most = portable::parts(outline, device.info());
-    let parts = [1].into_iter().chain([most, most / 2].into_iter().filter(|&parts| parts > 1));
-    let hopper = hopper::tilings::<T>(outline, device, true).map(Route::Hopper);
-    hopper.chain(parts.map(|parts| Route::Portable { parts }))
-}
-
-impl Route {
-    fn name(&self, device: &DeviceInfo) -> Variant {
-        match *self {
-            Self::Hopper(it) => HOPPER.configured(
-                &["m", "n", "stages", "split"],
-                [it.rows(), it.keys(), it.stages(device), it.parts].map(|it| it as u32),
-            ),
-            Self::Portable { parts } => PORTABLE.configured(
-                &["m", "n", "split"],
-                [portable::SIDE, portable::SIDE, parts].map(|it| it as u32),
-            ),
-        }
+        HOPPER_SPLIT => Tiling::hopper::<T>(outline, device, true).filter(is_split),
+        HOPPER => Tiling::hopper::<T>(outline, device, false),
+        PORTABLE_SPLIT => Some(Tiling::portable_split::<T>(outline, device)).filter(is_split),
+        PORTABLE => Some(Tiling::portable::<T>(outline, device)),
+        _ => Tiling::all::<T>(outline, device).find(|it| it.1 == variant).map(|it| it.0),
     }
 }
 
@@ -93,24 +58,24 @@ impl<T: Float> Launch for Attention<T> {
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        args.check().is_ok() && route::<T>(variant, &Outline::of(args), device).is_some()
+        args.check().is_ok() && tiling::<T>(variant, &Outline::of(args), device).is_some()
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
         let outline = args.check().map(|()| Outline::of(args));
-        let routes = outline.iter().flat_map(|outline| routes::<T>(outline, device));
-        routes.map(|route| route.name(device.info())).collect()
+        let tilings = outline.iter().flat_map(|outline| Tiling::all::<T>(outline, device));
+        tilings.map(|(_, name)| name).collect()
     }
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         let outline = Outline::of(&args);
-        match route::<T>(variant, &outline, stream.device()) {
+        match tiling::<T>(variant, &outline, stream.device()) {
             None => Err(inapplicable(variant)),
             Some(_) if outline.all_heads == 0 || outline.rows == 0 => Ok(()),
-            Some(Route::Hopper(tiling)) => hopper::enqueue(stream, args, &outline, tiling),
-            Some(Route::Portable { parts }) => portable::enqueue(stream, args, &outline, parts),
+            Some(tiling) => launch::enqueue(stream, args, &outline, tiling),
         }
     }
 }

@@ -1,9 +1,6 @@
 //! The sizes of a problem, with the heads that share their keys stacked.
 
-use bytemuck::Pod;
-
 use super::args::AttentionArgs;
-use crate::layout::Layout;
 use crate::prelude::*;
 
 /// Up to so many queries, the heads that share their keys are stacked into one matrix, so that the
@@ -12,8 +9,6 @@ const MAX_STACKED_QUERIES: usize = 64;
 
 /// The sizes from which a kernel is chosen.
 pub struct Outline {
-    /// The heads of `q` in each matrix.
-    stack: usize,
     /// The matrices of all entries.
     pub all_heads: usize,
     pub rows: usize,
@@ -39,7 +34,6 @@ impl Outline {
         // A taller stack would pass the limit on a sequence.
         let stack = if stack < 1 << 20 { stack } else { 1 };
         Self {
-            stack,
             all_heads: q[0] * q[1] / stack,
             rows: queries * stack,
             keys: v[2],
@@ -53,33 +47,8 @@ impl Outline {
         self.widths[0].max(self.widths[1]).next_power_of_two().max(32)
     }
 
-    /// The tiles of `rows` rows in each matrix, and the tasks that all their parts make.
-    pub fn tasks(&self, rows: usize, parts: usize) -> Result<[u32; 2]> {
-        let tiles = self.rows.div_ceil(rows);
-        let count = self.all_heads * tiles * parts;
-        if count >= 1 << 31 {
-            let problem = format!("has {count} tiles of {rows} queries, and the limit is 2³¹ - 1");
-            return Err(Error::invalid_argument("q", problem));
-        }
-        Ok([tiles as u32, count as u32])
-    }
-
-    fn stacked(&self, shape: &[usize], strides: &[isize]) -> Result<Layout> {
-        let (mut own_shape, mut own_strides, rank) = ([1; 4], [0; 4], shape.len());
-        own_shape[..rank].copy_from_slice(shape);
-        own_strides[..rank].copy_from_slice(strides);
-        own_shape[1..3].copy_from_slice(&[shape[1] / self.stack, self.rows]);
-        own_strides[1] = if own_shape[1] > 1 { strides[1] * self.stack as isize } else { 0 };
-        own_strides[2] = strides[if shape[2] == 1 { 1 } else { 2 }];
-        Layout::strided(&own_shape, &own_strides)
-    }
-
-    pub fn view<'a, T: Pod>(&self, view: View<'a, T>) -> Result<View<'a, T>> {
-        view.rearranged(self.stacked(view.shape(), view.strides())?)
-    }
-
-    pub fn view_mut<'a, T: Pod>(&self, view: ViewMut<'a, T>) -> Result<ViewMut<'a, T>> {
-        let layout = self.stacked(view.shape(), view.strides())?;
-        view.rearranged(layout)
+    /// The tiles of `rows` rows in all matrices.
+    pub fn tiles(&self, rows: usize) -> usize {
+        self.all_heads * self.rows.div_ceil(rows)
     }
 }

@@ -1,6 +1,6 @@
 //! What a product's kernels need of an epilogue.
 
-use crate::kernel::Functor;
+use crate::Functor;
 use crate::prelude::*;
 
 /// A C++ function of a product's elements, which [`FusedGemm`](super::FusedGemm) applies before

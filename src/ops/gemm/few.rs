@@ -2,13 +2,16 @@
 
 use super::epilogue::EpilogueFn;
 use super::problem::{Outline, Problem, Sizes};
-use crate::layout::Layout;
+use crate::Layout;
 use crate::ops::padding::{lies_in_packs, padded_copy};
+use crate::ops::scratch::prolong;
 use crate::prelude::*;
 
-/// As in few.hpp.
+/// Of a tile.
 pub(super) const COLS: usize = 32;
+/// The stretch of k that a warp loads at once.
 const DEPTH: usize = 64;
+/// Of the sums in shared memory.
 const PITCH: usize = COLS + 8;
 
 /// Small tiles read their operands many times. Past so many bytes, larger tiles are faster.
@@ -48,7 +51,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
         [(a, &mut room_a), (b, &mut room_b)].map(|(view, room)| match lies_in_packs(&view) {
             true => Ok(view),
             // SAFETY: the launch's arguments are dropped before the buffers.
-            false => padded_copy(stream, view, room).map(|copy| unsafe { copy.prolong() }),
+            false => padded_copy(stream, view, room).map(|copy| unsafe { prolong(copy) }),
         });
     let (a, b) = (a?, b?);
     let last_two = |strides: &[isize]| [2, 1].map(|back| strides[strides.len() - back] as i64);
@@ -59,8 +62,10 @@ pub fn enqueue<'a, F: EpilogueFn>(
         k: k as u32,
         a_stride: last_two(a.strides())[0] as u32,
         b_stride: last_two(b.strides())[0] as u32,
-        a: a.span(),
-        b: b.span(),
+        // SAFETY: the kernel reads only the elements of each row.
+        a: unsafe { a.span() },
+        // SAFETY: likewise.
+        b: unsafe { b.span() },
         c_strides: last_two(c.strides()),
         functor,
         c,
@@ -90,6 +95,7 @@ struct GemmFewArgs<'a, A, T: Element, O: Element> {
     source = "tilekit/gemm/few.hpp",
     functor = "tilekit::detail::gemm::Few",
     skeleton = EpilogueFn,
+    constants = [COLS, DEPTH, PITCH],
     ROWS = [16, 32],
     archs = ["sm_80+"],
     max_threads = 512, min_blocks = 1

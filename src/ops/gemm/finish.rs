@@ -1,8 +1,7 @@
-//! The sums over parts of k, and the kernel that makes the output of them.
+//! The sums over splits of k, and the kernel that makes the output of them.
 
 use super::epilogue::EpilogueFn;
 use super::problem::Sizes;
-use crate::kernel::launch_borrowed;
 use crate::ops::axes::PACK_BYTES;
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
@@ -11,7 +10,7 @@ use crate::prelude::*;
 pub struct Partials {
     /// Bytes, as the kernels' arguments cannot name the wide type.
     pub bytes: Scratch<u8>,
-    parts: u32,
+    splits: u32,
 }
 
 impl Partials {
@@ -20,18 +19,18 @@ impl Partials {
         sizes.n.next_multiple_of(8)
     }
 
-    pub fn new<T: Float>(stream: &Stream, sizes: Sizes, parts: u32) -> Result<Self> {
-        let rows = sizes.batches * sizes.m * parts as usize;
+    pub fn new<T: Float>(stream: &Stream, sizes: Sizes, splits: u32) -> Result<Self> {
+        let rows = sizes.batches * sizes.m * splits as usize;
         let len = rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>());
-        Ok(Self { bytes: Scratch::new(len, |len| stream.scratch(len))?, parts })
+        Ok(Self { bytes: Scratch::new(len, |len| stream.scratch(len))?, splits })
     }
 
-    /// For a kernel that finishes its own tiles if k is in one part, and then needs none.
-    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, parts: u32) -> Result<Self> {
-        Self::new::<T>(stream, sizes, if parts > 1 { parts } else { 0 })
+    /// For a kernel that finishes its own tiles if k is in one split, and then needs none.
+    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, splits: u32) -> Result<Self> {
+        Self::new::<T>(stream, sizes, if splits > 1 { splits } else { 0 })
     }
 
-    /// Adds the parts, and stores their epilogue in `c`, which has the sizes that `self` is for.
+    /// Adds the splits, and stores their epilogue in `c`, which has the sizes that `self` is for.
     pub fn finish<'a, F: EpilogueFn>(
         mut self,
         stream: &Stream,
@@ -42,10 +41,10 @@ impl Partials {
         let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
         // SAFETY: `args` is dropped first.
         let partials = unsafe { self.bytes.lend(&c) };
-        let mut args = FinishArgs { first: 0, packs, parts: self.parts, partials, functor, c };
+        let mut args = FinishArgs { first: 0, packs, splits: self.splits, partials, functor, c };
         // A grid on ROCm may be too short for all the packs.
         while args.first < packs {
-            launch_borrowed::<GemmFinish<F>>(stream, &args, Geometry::new())?;
+            GemmFinish::<F>::launch_by_ref(stream, &mut args)?;
             args.first += grid(packs - args.first, stream.device().info()).x as usize * THREADS;
         }
         Ok(())
@@ -63,7 +62,7 @@ struct FinishArgs<'a, A, O: Element> {
     /// The pack of the first thread.
     first: usize,
     packs: usize,
-    parts: u32,
+    splits: u32,
     partials: SliceMut<'a, u8>,
     functor: A,
     c: ViewMut<'a, O>,

@@ -5,9 +5,9 @@ use super::finish::Partials;
 use super::problem::{Outline, Problem, Sizes};
 use super::tiling::{Demand, STEP, Tiling};
 use super::work::GemmWork;
-use crate::kernel::launch_borrowed;
-use crate::layout::Layout;
+use crate::Layout;
 use crate::ops::padding::{distinct, padded_copy};
+use crate::ops::scratch::prolong;
 use crate::prelude::*;
 
 /// Two boxes of results for each of eight warps, and the ring's barriers.
@@ -33,7 +33,7 @@ pub(super) fn demand<F: EpilogueFn>(
         sizes,
         may_split,
         has_clusters: info.max_cluster_blocks > 1,
-        width_unit: if has_k_inner(&outline.a) && has_k_inner(&outline.b) { 16 } else { 64 },
+        width_unit: if is_k_major(&outline.a) && is_k_major(&outline.b) { 16 } else { 64 },
         output_bytes: size_of::<F::Output>(),
         multiprocessors: info.multiprocessors as usize,
     })
@@ -41,7 +41,7 @@ pub(super) fn demand<F: EpilogueFn>(
 
 /// Rows past the end of `a` are left out of the copies; their results are dropped.
 fn rows_of_a(a: &Layout, sizes: Sizes, tiling: Tiling) -> usize {
-    if has_k_inner(a) { tiling.rows.min(sizes.m.next_multiple_of(16)) } else { tiling.rows }
+    if is_k_major(a) { tiling.rows.min(sizes.m.next_multiple_of(16)) } else { tiling.rows }
 }
 
 /// As many as fit.
@@ -51,7 +51,7 @@ pub(super) fn stages(a: &Layout, sizes: Sizes, tiling: Tiling, device: &DeviceIn
 }
 
 /// The way in which the kernel takes an operand, copied or not.
-fn has_k_inner(layout: &Layout) -> bool {
+fn is_k_major(layout: &Layout) -> bool {
     let (shape, strides) = (layout.shape(), layout.strides());
     strides[3] == 1 || strides[2] != 1 || shape[2] == 1
 }
@@ -62,72 +62,74 @@ pub fn enqueue<'a, F: EpilogueFn>(
     problem: Problem<'a, F::Input, F::Output>,
     tiling: Tiling,
 ) -> Result<()> {
-    let (Problem { a, b, c, sizes }, Tiling { rows, cols, sharers, parts }) = (problem, tiling);
-    let work = GemmWork::new(sizes, [rows * sharers[1], cols * sharers[0]], parts)?;
+    let (Problem { a, b, c, sizes }, Tiling { rows, cols, multicast, splits }) = (problem, tiling);
+    let work = GemmWork::new(sizes, [rows * multicast[1], cols * multicast[0]], splits)?;
     let (mut room_a, mut room_b) = (None, None);
-    let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.parts)?;
-    let a_rows = rows_of_a(&a.layout, sizes, tiling);
-    let stages = stages(&a.layout, sizes, tiling, stream.device().info()) as u32;
+    let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.splits)?;
+    let a_rows = rows_of_a(a.layout(), sizes, tiling);
+    let stages = stages(a.layout(), sizes, tiling, stream.device().info()) as u32;
     // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
-    let ((a, feed_a), (b, feed_b), lent) = unsafe {
-        let a = feed(stream, a, [a_rows, sharers[0]], &mut room_a)?;
-        (a, feed(stream, b, [cols, sharers[1]], &mut room_b)?, partials.bytes.lend(&c))
+    let ((a, load_a), (b, load_b), lent) = unsafe {
+        let a = tma_load(stream, a, [a_rows, multicast[0]], &mut room_a)?;
+        (a, tma_load(stream, b, [cols, multicast[1]], &mut room_b)?, partials.bytes.lend(&c))
     };
     // SAFETY: the kernel writes each element one way or the other, after it has read it.
     let c_map = TensorMap::takes(&c.as_view()).then(|| unsafe { c.twin() });
     let box_shape = [16, 128 / size_of::<F::Output>()];
-    let c_map = c_map.map(|c| TensorMapMut::for_whole_tiles(c, box_shape)).transpose()?;
+    // SAFETY: the kernel stores a box that crosses the end of a row by hand.
+    let c_map =
+        c_map.map(|c| unsafe { TensorMapMut::for_whole_tiles(c, box_shape) }).transpose()?;
     let plan = HopperPlan {
         rows: rows as u32,
         cols: cols as u32,
         depth: sizes.k as u32,
         stages,
         inner_batches: c.shape()[1] as u32,
-        a: feed_a,
-        b: feed_b,
+        a: load_a,
+        b: load_b,
     };
-    let args = HopperArgs { plan, work, a, b, c_map, functor, c, partials: lent };
-    launch_borrowed::<GemmHopper<F>>(stream, &args, Geometry::new())?;
-    if work.parts > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
+    let mut args = HopperArgs { plan, work, a, b, c_map, functor, c, partials: lent };
+    GemmHopper::<F>::launch_by_ref(stream, &mut args)?;
+    if work.splits > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
 }
 
-/// How a stage gets `rows` of an operand, which `sharers` blocks fetch together.
+/// How a stage gets `rows` of an operand, which `multicast` blocks fetch together.
 ///
 /// # Safety
 /// The map is dropped before `room`.
-unsafe fn feed<'a, T: Element>(
+unsafe fn tma_load<'a, T: Element>(
     stream: &Stream,
     view: View<'a, T>,
-    [rows, sharers]: [usize; 2],
+    [rows, multicast]: [usize; 2],
     room: &mut Option<Buffer<T>>,
-) -> Result<(TensorMap<'a, T>, HopperFeed)> {
-    let k_is_inner = has_k_inner(&view.layout);
-    let mut source = distinct(if k_is_inner { view } else { view.t() })?;
+) -> Result<(TensorMap<'a, T>, HopperLoad)> {
+    let is_k_major = is_k_major(view.layout());
+    let mut source = distinct(if is_k_major { view } else { view.t() })?;
     if !TensorMap::takes(&source) {
         // SAFETY: the caller's promise.
-        source = unsafe { padded_copy(stream, source, room)?.prolong() };
+        source = unsafe { prolong(padded_copy(stream, source, room)?) };
     }
-    let box_rows = if k_is_inner { rows } else { STEP } / sharers;
-    let feed = HopperFeed {
+    let box_rows = if is_k_major { rows } else { STEP } / multicast;
+    let load = HopperLoad {
         bytes: (rows * STEP * size_of::<T>()) as u32,
         box_rows: box_rows as u32,
-        sharers: sharers as u32,
+        multicast: multicast as u32,
         batch_steps: [0, 1].map(|axis| i32::from(source.shape()[axis] > 1)),
-        k_is_inner,
+        is_k_major,
     };
-    Ok((TensorMap::new(source, [box_rows, STEP])?, feed))
+    Ok((TensorMap::new(source, [box_rows, STEP])?, load))
 }
 
 #[derive(Clone, Copy, KernelArgs)]
-struct HopperFeed {
+struct HopperLoad {
     /// Of each stage.
     bytes: u32,
     /// Of one copy.
     box_rows: u32,
-    sharers: u32,
+    multicast: u32,
     /// 0 along an axis of the batch that is broadcast, else 1.
     batch_steps: [i32; 2],
-    k_is_inner: bool,
+    is_k_major: bool,
 }
 
 #[derive(KernelArgs)]
@@ -137,8 +139,8 @@ struct HopperPlan {
     depth: u32,
     stages: u32,
     inner_batches: u32,
-    a: HopperFeed,
-    b: HopperFeed,
+    a: HopperLoad,
+    b: HopperLoad,
 }
 
 #[derive(KernelArgs)]
@@ -157,6 +159,7 @@ struct HopperArgs<'a, A, T: Element, O: Element> {
     source = "tilekit/gemm/hopper.hpp",
     functor = "tilekit::detail::gemm::Hopper",
     skeleton = EpilogueFn,
+    constants = [STEP, FIXED_SHARED_BYTES, MAX_STAGES],
     archs = ["sm_90a"],
     max_threads = 384, min_blocks = 1
 )]
@@ -186,6 +189,6 @@ unsafe impl<F: EpilogueFn> TiledKernel for GemmHopper<F> {
     }
 
     fn cluster_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::x(args.plan.a.sharers * args.plan.b.sharers)
+        Dim3::x(args.plan.a.multicast * args.plan.b.multicast)
     }
 }

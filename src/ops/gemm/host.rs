@@ -1,15 +1,11 @@
 //! The product on the plain CPU device, by `matrixmultiply`.
 
-use std::sync::Arc;
-
 use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Problem, Sizes};
-use crate::backend::ArgName;
-use crate::layout::Layout;
+use crate::Layout;
 use crate::ops::padding::padded_copy;
 use crate::prelude::*;
-use crate::runtime::Submission;
 
 /// Large enough that packing a task's operands is a small part of its time.
 const TASK_SIDE: usize = 256;
@@ -40,45 +36,35 @@ fn multiply<T: Float>(
     sums: SliceMut<'_, u8>,
     sizes: Sizes,
 ) -> Result<()> {
-    let mut submission = Submission::new(stream);
-    let product = Product {
-        a: (submission.add(ArgName::named("a"), a.region())?, a.layout),
-        b: (submission.add(ArgName::named("b"), b.region())?, b.layout),
-        sums: submission.add(ArgName::named("c"), sums.region())?,
-        sizes,
-        element_size: size_of::<T>(),
-    };
-    let tasks = sizes.batches * product.tiles().iter().product::<usize>();
-    // SAFETY: the product reads the two views and writes the partials, which are made for its sizes.
-    // Only the plain CPU takes this route.
-    unsafe { submission.run_on_host((Arc::new(move |task| product.run(task)), tasks)) }
+    let (layouts, element_size) = ([*a.layout(), *b.layout()], size_of::<T>());
+    let product = Product { layouts, sizes, element_size };
+    // SAFETY: a task reads the two views, and writes its own tile of the partials, which are made for
+    // these sizes.
+    unsafe {
+        let run = move |addresses: &[usize], task| product.run(addresses, task);
+        stream.launch_on_host((a, b, sums), sizes.tiles([TASK_SIDE; 2]), run)
+    }
 }
 
-/// The address of each operand, with the layouts of the inputs.
 struct Product {
-    a: (usize, Layout),
-    b: (usize, Layout),
-    sums: usize,
+    /// Of the inputs.
+    layouts: [Layout; 2],
     sizes: Sizes,
     element_size: usize,
 }
 
 impl Product {
-    fn tiles(&self) -> [usize; 2] {
-        [self.sizes.m, self.sizes.n].map(|len| len.div_ceil(TASK_SIDE))
-    }
-
     /// # Safety
-    /// The memory is valid, and nothing else uses this task's tile of the sums.
-    unsafe fn run(&self, task: usize) {
+    /// The addresses are those of the inputs and the sums, and nothing else uses this task's tile of the sums.
+    unsafe fn run(&self, addresses: &[usize], task: usize) {
         let (Sizes { m, n, k, .. }, pitch) = (self.sizes, Partials::pitch(self.sizes));
-        let [down, across] = self.tiles();
+        let [down, across] = [m, n].map(|len| len.div_ceil(TASK_SIDE));
         let batch = task / across / down;
         let (top, left) = (task / across % down * TASK_SIDE, task % across * TASK_SIDE);
         let (rows, cols) = (TASK_SIDE.min(m - top), TASK_SIDE.min(n - left));
-        let (a, a_step, a_k) = self.strip(&self.a, batch, top);
-        let (b, b_step, b_k) = self.strip(&self.b, batch, left);
-        let c = self.sums + ((batch * m + top) * pitch + left) * self.element_size;
+        let (a, a_step, a_k) = self.strip(addresses[0], &self.layouts[0], batch, top);
+        let (b, b_step, b_k) = self.strip(addresses[1], &self.layouts[1], batch, left);
+        let c = addresses[2] + ((batch * m + top) * pitch + left) * self.element_size;
         macro_rules! by {
             ($gemm:ident) => {{
                 let (a, b, c, pitch) = (a as _, b as _, c as _, pitch as isize);
@@ -94,15 +80,21 @@ impl Product {
     }
 
     /// The address of a row of one matrix, and the strides across and along k.
-    fn strip(&self, operand: &(usize, Layout), batch: usize, row: usize) -> (usize, isize, isize) {
-        let (shape, strides) = (operand.1.shape(), operand.1.strides());
+    fn strip(
+        &self,
+        start: usize,
+        layout: &Layout,
+        batch: usize,
+        row: usize,
+    ) -> (usize, isize, isize) {
+        let (shape, strides) = (layout.shape(), layout.strides());
         let (rows, mut rest) = (shape.len() - 2, batch);
         let mut offset = row as isize * strides[rows];
         for axis in (0..rows).rev() {
             offset += (rest % shape[axis]) as isize * strides[axis];
             rest /= shape[axis];
         }
-        let address = operand.0.wrapping_add_signed(offset * self.element_size as isize);
+        let address = start.wrapping_add_signed(offset * self.element_size as isize);
         (address, strides[rows], strides[rows + 1])
     }
 }

@@ -6,7 +6,7 @@ use super::epilogue::EpilogueFn;
 use super::problem::Operands;
 use super::route::VARIANTS;
 use super::skeleton;
-use crate::kernel::{Checked, enqueue_through_launch};
+use crate::Checked;
 use crate::ops::checks::{check_one_each, nearest};
 use crate::prelude::*;
 
@@ -127,7 +127,8 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         let GemmArgs { mut options, operands } = args;
         options.is_plain = (options.alpha, options.beta) == (num_traits::one(), num_traits::zero())
             && options.bias.is_none()
@@ -150,7 +151,7 @@ struct LinearOptions<'a, O: Element, S: Float> {
 }
 
 #[functor(
-    source = "device/ops/gemm.hpp",
+    source = "device/ops/gemm/linear.hpp",
     (T, O, S) = [
         (f16, f16, f32), (f16, f32, f32), (bf16, bf16, f32), (bf16, f32, f32), (f32, f32, f32), (f64, f64, f64)
     ]

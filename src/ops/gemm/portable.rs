@@ -3,45 +3,54 @@
 use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::{Problem, Sizes};
-use super::work::{GemmWork, PART_UNIT};
-use crate::kernel::launch_borrowed;
-use crate::ops::padding::{lies_in_packs, padded_copy};
+use super::work::check_tile_count;
+use crate::ops::axes::PACK_BYTES;
+use crate::ops::padding::{lies_in_packs, zero_padded_copy};
+use crate::ops::scratch::prolong;
 use crate::prelude::*;
+use crate::{Pipelined, TileFn};
 
-/// Rows that are shorter are read an element at a time, wherever they lie.
-const SHORTEST_STEP_BYTES: usize = 32;
+pub const VARIANT: Variant = Variant::portable("portable");
 
-pub fn tile<T>() -> [usize; 2] {
-    [if size_of::<T>() == 8 { 64 } else { 128 }; 2]
+/// No split has less of k.
+const SHORTEST_SPLIT: usize = 256;
+/// The layer's coordinates reach so far, so a longer axis is taken in stretches.
+const STRETCH: usize = 1 << 30;
+
+/// `None` if the device has no code.
+pub fn tile<F: EpilogueFn>(device: &Device) -> Option<[usize; 2]> {
+    Pipelined::<GemmTiles<F>>::policy(VARIANT, device).map(|it| [it.m, it.n])
 }
 
-/// Into how many parts k is best cut: enough for two blocks on each multiprocessor.
-pub fn parts<T>(Sizes { batches, m, n, k }: Sizes, device: &DeviceInfo) -> usize {
-    let [rows, cols] = tile::<T>();
-    let tiles = batches * m.div_ceil(rows) * n.div_ceil(cols);
-    (2 * device.multiprocessors as usize / tiles.max(1)).min(k / (4 * PART_UNIT)).max(1)
+/// Into how many splits k is best cut: enough for two blocks on each multiprocessor.
+pub fn splits<F: EpilogueFn>(sizes: Sizes, device: &Device) -> usize {
+    let Some(tile) = tile::<F>(device) else { return 1 };
+    let wanted = 2 * device.info().multiprocessors as usize / sizes.tiles(tile).max(1);
+    wanted.min(sizes.k / SHORTEST_SPLIT).max(1)
 }
 
 pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
     functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
-    parts: usize,
+    splits: usize,
 ) -> Result<()> {
     let Problem { a, b, c, sizes } = problem;
-    let work = GemmWork::new(sizes, tile::<F::Input>(), parts)?;
-    let (mut room_a, mut room_b) = (None, None);
-    let mut partials = Partials::if_split::<F::Input>(stream, sizes, work.parts)?;
-    let (a, b) = (readable(stream, a, &mut room_a)?, readable(stream, b, &mut room_b)?);
-    // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
-    let (a, b, lent) = unsafe { (a.prolong(), b.prolong(), partials.bytes.lend(&c)) };
-    let mut args = PortableArgs { work, first: 0, a, b, functor, c, partials: lent };
-    // A grid on ROCm may be too short for all the tiles.
-    while args.first < work.count {
-        launch_borrowed::<GemmPortable<F>>(stream, &args, Geometry::new())?;
-        args.first += grid(&args.work, args.first, stream.device().info()).x;
+    if let Some(tile) = tile::<F>(stream.device()) {
+        check_tile_count(sizes.tiles(tile).saturating_mul(splits), tile)?;
     }
-    if work.parts > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
+    let (mut room_a, mut room_b) = (None, None);
+    let (a, b) = (readable(stream, a, &mut room_a)?, readable(stream, b, &mut room_b)?);
+    // The inputs now lie in memory, so their stretches are few.
+    let splits = splits.max(sizes.k.div_ceil(STRETCH));
+    let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits as u32)?;
+    // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
+    let (a, b, lent) = unsafe { (prolong(a), prolong(b), partials.bytes.lend(&c)) };
+    // With both sides so long, there would be too many tiles.
+    let stretch = if sizes.m > sizes.n { [STRETCH, 0] } else { [0, STRETCH] };
+    let mut args = GemmTileArgs { stretch, splits, a, b, functor, c, partials: lent };
+    Pipelined::<GemmTiles<F>>::launch_by_ref(stream, &mut args, VARIANT)?;
+    if splits > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
 }
 
 fn readable<'a, T: Element>(
@@ -49,24 +58,19 @@ fn readable<'a, T: Element>(
     view: View<'a, T>,
     room: &'a mut Option<Buffer<T>>,
 ) -> Result<View<'a, T>> {
-    let is_short = view.shape()[view.rank() - 1] < SHORTEST_STEP_BYTES / size_of::<T>();
-    if is_short || lies_in_packs(&view) { Ok(view) } else { padded_copy(stream, view, room) }
-}
-
-/// Four waves, or eight of AMD's narrow ones.
-fn block(device: &DeviceInfo) -> Dim3 {
-    Dim3::x(if device.platform == Platform::Rocm { 256 } else { 4 * device.wave_size })
-}
-
-fn grid(work: &GemmWork, first: u32, device: &DeviceInfo) -> Dim3 {
-    device.grid_capped((work.count - first) as usize, block(device))
+    let ends_evenly = view.shape()[view.rank() - 1].is_multiple_of(PACK_BYTES / size_of::<T>());
+    if ends_evenly && lies_in_packs(&view) {
+        Ok(view)
+    } else {
+        zero_padded_copy(stream, view, room)
+    }
 }
 
 #[derive(KernelArgs)]
-struct PortableArgs<'a, A, T: Element, O: Element> {
-    work: GemmWork,
-    /// The tile of the first block.
-    first: u32,
+struct GemmTileArgs<'a, A, T: Element, O: Element> {
+    /// The rows and columns from one `outer` to the next.
+    stretch: [usize; 2],
+    splits: usize,
     a: View<'a, T>,
     b: View<'a, T>,
     functor: A,
@@ -74,28 +78,29 @@ struct PortableArgs<'a, A, T: Element, O: Element> {
     partials: SliceMut<'a, u8>,
 }
 
-#[kernel(
+#[functor(
     source = "tilekit/gemm/portable.hpp",
-    functor = "tilekit::detail::gemm::Portable",
+    functor = "tilekit::detail::gemm::Tiles",
     skeleton = EpilogueFn,
-    max_threads = 256, min_blocks = 1
+    target = "tilekit::Portable"
 )]
-struct GemmPortable<F>;
+struct GemmTiles<F>;
 
-// SAFETY: only `enqueue` makes the arguments: a problem whose inputs lie in packs or are short, its
-// tiles, and partials for them. `EpilogueFn` vouches for the functor, which was validated.
-unsafe impl<F: EpilogueFn> TiledKernel for GemmPortable<F> {
-    type Args<'a> = PortableArgs<'a, F::Args<'a>, F::Input, F::Output>;
+// SAFETY: only `enqueue` makes the arguments: a problem whose inputs have rows of whole, aligned packs,
+// and partials for its splits. `EpilogueFn` vouches for the functor, which was validated.
+unsafe impl<F: EpilogueFn> TileFn for GemmTiles<F> {
+    type Args<'a> = GemmTileArgs<'a, F::Args<'a>, F::Input, F::Output>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())
     }
 
-    fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        block(device)
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        let (batch, &[m, n]) = args.c.shape().split_last_chunk().expect("a problem has matrices");
+        [m.max(n).div_ceil(STRETCH), batch.iter().product(), m.min(STRETCH), n.min(STRETCH)]
     }
 
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(grid(&args.work, args.first, device))
+    fn splits(args: &Self::Args<'_>) -> usize {
+        args.splits
     }
 }

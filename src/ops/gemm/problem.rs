@@ -1,8 +1,8 @@
 //! The operands of a product, and the one form in which the kernels take them.
 
-use crate::layout::{Layout, MAX_RANK};
 use crate::ops::axes::{Axes, Axis};
 use crate::prelude::*;
+use crate::{Layout, MAX_RANK};
 
 /// `a` is `[…, m, k]`, `b` is `[…, k, n]` and `c` is `[…, m, n]`.
 #[derive(Debug, OpArgs)]
@@ -28,6 +28,13 @@ pub struct Sizes {
     pub k: usize,
 }
 
+impl Sizes {
+    /// In all the matrices of the output.
+    pub fn tiles(self, [rows, cols]: [usize; 2]) -> usize {
+        self.batches * self.m.div_ceil(rows) * self.n.div_ceil(cols)
+    }
+}
+
 /// The layouts of a [`Problem`].
 pub(super) struct Outline {
     pub a: Layout,
@@ -42,7 +49,7 @@ const C: usize = 2;
 
 impl<'a, T: Element, O: Element> Operands<'a, T, O> {
     pub fn check(&self) -> Result<()> {
-        let (a, b, c) = (self.a.layout, self.b.layout, self.c.as_view().layout);
+        let (a, b, c) = (*self.a.layout(), *self.b.layout(), *self.c.layout());
         let ([m, k], [inner, n]) = (matrix("a", &a)?, matrix("b", &b)?);
         if k != inner {
             let problem = format!("is {a} and `b` is {b}; the inner dimensions must match");
@@ -61,7 +68,7 @@ impl<'a, T: Element, O: Element> Operands<'a, T, O> {
         shape[..rank].copy_from_slice(self.c.shape());
         shape[rank - 2..rank].copy_from_slice(&matrix(name, input)?);
         input.broadcast(&shape[..rank]).map_err(|_| {
-            let c = self.c.as_view().layout;
+            let c = self.c.layout();
             let problem = format!("is {input} and `c` is {c}; the leading axes must broadcast");
             Error::invalid_argument(name, problem)
         })
@@ -70,8 +77,8 @@ impl<'a, T: Element, O: Element> Operands<'a, T, O> {
     /// The operands have been checked. Matrices of `a` that share one `b` become one tall matrix, if
     /// their strides allow; either way the rows of `c` keep their order.
     pub(super) fn outline(&self) -> Result<Outline> {
-        let (a, b) = (self.batched("a", &self.a.layout)?, self.batched("b", &self.b.layout)?);
-        let (c, last) = (self.c.as_view().layout, self.c.rank() - 1);
+        let (a, b) = (self.batched("a", self.a.layout())?, self.batched("b", self.b.layout())?);
+        let (c, last) = (self.c.layout(), self.c.rank() - 1);
         let lines = [&a.strides()[..last], &b.strides()[..last - 1], &c.strides()[..last]];
         let mut batch = Axes::new(&c.shape()[..last], lines).merged();
         let rows = match batch.0.last() {
@@ -95,12 +102,11 @@ impl<'a, T: Element, O: Element> Operands<'a, T, O> {
     }
 
     pub(super) fn into_problem(self, outline: &Outline) -> Result<Problem<'a, T, O>> {
-        Ok(Problem {
-            a: self.a.rearranged(outline.a)?,
-            b: self.b.rearranged(outline.b)?,
-            c: self.c.rearranged(outline.c)?,
-            sizes: outline.sizes,
-        })
+        let Outline { a, b, c, sizes } = *outline;
+        // SAFETY: the outline is that of these operands, with inputs broadcast and axes joined.
+        let (a, b, c) =
+            unsafe { (self.a.rearranged(a)?, self.b.rearranged(b)?, self.c.rearranged(c)?) };
+        Ok(Problem { a, b, c, sizes })
     }
 }
 

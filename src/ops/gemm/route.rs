@@ -14,7 +14,7 @@ const HOPPER: Variant = Variant::specialized("hopper");
 /// The plain CPU device's own.
 const HOST: Variant = Variant::specialized("host");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
-const PORTABLE: Variant = Variant::portable("portable");
+const PORTABLE: Variant = portable::VARIANT;
 pub(super) const VARIANTS: &[Variant] =
     &[FEW, HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
 
@@ -22,7 +22,7 @@ pub(super) enum Route {
     Few { rows: usize },
     Hopper(Tiling),
     Host,
-    Portable { parts: usize },
+    Portable { splits: usize },
 }
 
 impl Route {
@@ -30,14 +30,14 @@ impl Route {
         let tiling = |may_split| hopper::demand::<F>(outline, device, may_split).map(Tiling::best);
         match variant {
             FEW => few::rows::<F>(outline, device).map(|rows| Self::Few { rows }),
-            HOPPER_SPLIT => tiling(true).filter(|it| it.parts > 1).map(Self::Hopper),
+            HOPPER_SPLIT => tiling(true).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(false).map(Self::Hopper),
             HOST => device.info().is_plain_cpu().then_some(Self::Host),
             PORTABLE_SPLIT => {
-                let parts = portable::parts::<F::Input>(outline.sizes, device.info());
-                (parts > 1).then_some(Self::Portable { parts })
+                let splits = portable::splits::<F>(outline.sizes, device);
+                (splits > 1).then_some(Self::Portable { splits })
             }
-            PORTABLE => Some(Self::Portable { parts: 1 }),
+            PORTABLE => Some(Self::Portable { splits: 1 }),
             _ if variant.is_configured() => Self::all::<F>(outline, device)
                 .into_iter()
                 .find(|route| route.name::<F>(outline, device) == variant),
@@ -54,9 +54,9 @@ impl Route {
         if let Some(demand) = hopper::demand::<F>(outline, device, true) {
             demand.each_tiling(|_| true, |tiling, _| routes.push(Self::Hopper(tiling)));
         }
-        let most = portable::parts::<F::Input>(outline.sizes, device.info());
-        let splits = [most, most / 2].into_iter().filter(|&parts| parts > 1);
-        routes.extend([1].into_iter().chain(splits).map(|parts| Self::Portable { parts }));
+        let most = portable::splits::<F>(outline.sizes, device);
+        let splits = [most, most / 2].into_iter().filter(|&splits| splits > 1);
+        routes.extend([1].into_iter().chain(splits).map(|splits| Self::Portable { splits }));
         routes
     }
 
@@ -65,17 +65,17 @@ impl Route {
             Self::Few { rows } => {
                 FEW.configured(&["m", "n"], [rows, few::COLS].map(|it| it as u32))
             }
-            Self::Hopper(tiling @ Tiling { rows, cols, sharers: [across, down], parts }) => {
+            Self::Hopper(tiling @ Tiling { rows, cols, multicast: [across, down], splits }) => {
                 let stages = hopper::stages(&outline.a, outline.sizes, tiling, device.info());
                 HOPPER.configured(
                     &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
-                    [rows, cols, stages, down, across, parts].map(|it| it as u32),
+                    [rows, cols, stages, down, across, splits].map(|it| it as u32),
                 )
             }
             Self::Host => HOST,
-            Self::Portable { parts } => {
-                let [rows, cols] = portable::tile::<F::Input>();
-                PORTABLE.configured(&["m", "n", "split"], [rows, cols, parts].map(|it| it as u32))
+            Self::Portable { splits } => {
+                let [rows, cols] = portable::tile::<F>(device).unwrap_or_default();
+                PORTABLE.configured(&["m", "n", "split"], [rows, cols, splits].map(|it| it as u32))
             }
         }
     }

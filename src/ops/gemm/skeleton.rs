@@ -8,7 +8,7 @@ use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
 use super::{few, hopper, host, portable};
-use crate::kernel::{Checked, enqueue_through_launch};
+use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
 
@@ -75,7 +75,8 @@ impl<F: EpilogueFn> Launch for FusedGemm<F> {
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         enqueue::<F>(stream, args.functor, args.operands, variant, true)
     }
 }
@@ -123,6 +124,6 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Host => host::enqueue::<F>(stream, functor, problem),
-        Route::Portable { parts } => portable::enqueue::<F>(stream, functor, problem, parts),
+        Route::Portable { splits } => portable::enqueue::<F>(stream, functor, problem, splits),
     }
 }

@@ -1,38 +1,41 @@
-//! A product cut into tiles, and its k into parts.
+//! A product cut into tiles, and its k into splits.
 
 use super::problem::Sizes;
+use super::tiling::STEP;
 use crate::prelude::*;
 
-/// A part of k is a whole number of every kernel's steps.
-pub const PART_UNIT: usize = 64;
-
-/// What a kernel's tile scheduler takes.
+/// What the Hopper kernel's tile scheduler takes.
 #[derive(Debug, Clone, Copy, KernelArgs)]
 pub struct GemmWork {
-    /// The tiles of all matrices and parts.
+    /// The tiles of all matrices and splits.
     pub count: u32,
     pub down: u32,
     pub across: u32,
     pub band: u32,
-    pub parts: u32,
-    pub part_len: usize,
+    pub splits: u32,
+    pub split_len: usize,
 }
 
 impl GemmWork {
-    /// At most `parts` parts, none of them empty.
-    pub fn new(sizes: Sizes, [rows, cols]: [usize; 2], parts: usize) -> Result<Self> {
+    /// At most `splits` splits, none of them empty.
+    pub fn new(sizes: Sizes, [rows, cols]: [usize; 2], splits: usize) -> Result<Self> {
         let Sizes { batches, m, n, k } = sizes;
-        let part_len = k.div_ceil(parts).next_multiple_of(PART_UNIT);
-        let (down, across, parts) = (m.div_ceil(rows), n.div_ceil(cols), k.div_ceil(part_len));
-        let count = batches * down * across * parts;
-        if count >= 1 << 31 {
-            let problem = format!("has {count} tiles of {rows} × {cols}, and the limit is 2³¹ - 1");
-            return Err(Error::invalid_argument("c", problem));
-        }
+        let split_len = k.div_ceil(splits).next_multiple_of(STEP);
+        let (down, across, splits) = (m.div_ceil(rows), n.div_ceil(cols), k.div_ceil(split_len));
+        let count = batches * down * across * splits;
+        check_tile_count(count, [rows, cols])?;
         // A band is as tall as the tiles that run at one time are wide.
         let band = down.div_ceil(down.div_ceil(2048 / rows));
-        let [count, down, across, band, parts] =
-            [count, down, across, band, parts].map(|n| n as u32);
-        Ok(Self { count, down, across, band, parts, part_len })
+        let [count, down, across, band, splits] =
+            [count, down, across, band, splits].map(|n| n as u32);
+        Ok(Self { count, down, across, band, splits, split_len })
     }
+}
+
+pub fn check_tile_count(count: usize, [rows, cols]: [usize; 2]) -> Result<()> {
+    if count < 1 << 31 {
+        return Ok(());
+    }
+    let problem = format!("has {count} tiles of {rows} × {cols}, and the limit is 2³¹ - 1");
+    Err(Error::invalid_argument("c", problem))
 }

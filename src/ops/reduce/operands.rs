@@ -15,6 +15,11 @@ pub const VARIANTS: &[Variant] = &[COLUMNS, SPLIT, WHOLE];
 
 pub const MAX_THREADS: usize = 512;
 const BLOCK_THREADS: usize = 256;
+/// What a lane of a wave of 32 loads at once from a contiguous line, and from any other.
+pub const PACKS_IN_FLIGHT: usize = 4;
+pub const ELEMENTS_IN_FLIGHT: usize = 16;
+/// Of one thread. More accumulators would not fit the registers.
+pub const MAX_COLUMNS: usize = 8;
 
 /// The most elements that one thread folds in a row, which bounds the rounding of a sum.
 const MAX_RUN: usize = 4096;
@@ -46,9 +51,8 @@ impl Needs {
     }
 }
 
-/// As in reduce.hpp: more accumulators would not fit the registers.
 pub fn column_pack_len<T>() -> usize {
-    (PACK_BYTES / size_of::<T>()).min(8)
+    (PACK_BYTES / size_of::<T>()).min(MAX_COLUMNS)
 }
 
 /// Each output folds `lines` lines. A team takes one segment of every `line_groups`th of them.
@@ -152,8 +156,11 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let (line, others, y) = self.axes(needs.uses_index);
         let (all_lines, len) = (others.count().max(1), line.len);
         let lines = all_lines / y.count().max(1);
-        // What one thread has in flight, as in reduce.hpp.
-        let batch = if line.strides[0] == 1 { 4 * PACK_BYTES / size_of::<T>() } else { 16 };
+        let batch = if line.strides[0] == 1 {
+            PACKS_IN_FLIGHT * PACK_BYTES / size_of::<T>()
+        } else {
+            ELEMENTS_IN_FLIGHT
+        };
         let team = match device.is_plain_cpu() || others.are_columns(line, 0) {
             true => 1,
             // The largest blocks read fastest, unless their registers leave room for too few.

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use super::operands::{Operands, VARIANTS};
 use super::skeleton::{ReduceFn, enqueue, needs};
-use crate::kernel::{Checked, Functor, enqueue_through_launch};
 use crate::prelude::*;
+use crate::{Checked, Functor};
 
 /// What [`Reduce`] computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, OpArgs)]
@@ -139,7 +139,8 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         with_functor!(args.reduction, |options| {
             enqueue::<F<T, O>>(stream, options, args.operands, variant)
         })
@@ -148,7 +149,7 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
 
 /// `S` is as large as the sum.
 #[functor(
-    source = "device/ops/reduce.hpp",
+    source = "device/ops/reduce/reduce.hpp",
     (T, O, S) = [
         (f32, f32, i32), (f16, f16, i32), (bf16, bf16, i32), (f16, f32, i32), (bf16, f32, i32), (f64, f64, i64),
         (i32, i32, i32), (u32, u32, i32), (u8, u8, i32), (i64, i64, i64), (i32, i64, i64), (u8, i64, i64)
@@ -166,7 +167,7 @@ unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Total<T, O, S> {
 
 /// `S` is as large as one of its two sums.
 #[functor(
-    source = "device/ops/reduce.hpp",
+    source = "device/ops/reduce/reduce.hpp",
     (T, O, S) = [(f32, f32, i32), (f16, f16, i32), (bf16, bf16, i32), (f16, f32, i32), (bf16, f32, i32), (f64, f64, i64)]
 )]
 struct Average<T, O, S>;
@@ -180,7 +181,7 @@ unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Average<T, O, S> {
 }
 
 #[functor(
-    source = "device/ops/reduce.hpp",
+    source = "device/ops/reduce/reduce.hpp",
     (T, O) = [(f32, f32), (f64, f64), (f16, f16), (bf16, bf16), (i32, i32), (u32, u32), (i64, i64), (u8, u8)]
 )]
 struct Extreme<T, O>;
@@ -193,7 +194,7 @@ unsafe impl<T: Element, O: Element> ReduceFn for Extreme<T, O> {
     type Output = O;
 }
 
-#[functor(source = "device/ops/reduce.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], O = [i64])]
+#[functor(source = "device/ops/reduce/reduce.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], O = [i64])]
 struct PlaceOfExtreme<T, O>;
 
 // SAFETY: the functor touches no memory.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::kernel::{Checked, enqueue_through_launch};
+use crate::Checked;
 use crate::ops::axes::{Axes, PACK_BYTES, packs_covering};
 use crate::ops::checks::{check_same_shape, checked_axis};
 use crate::ops::scratch::Scratch;
@@ -13,9 +13,10 @@ const TILES: Variant = Variant::portable("tiles");
 /// A team for each line.
 const LINES: Variant = Variant::portable("lines");
 
-// As in scan.hpp.
 const THREADS: usize = 256;
+/// Five such tiles fill the shared memory of a Hopper multiprocessor.
 const TILE_PACKS: usize = 11 * THREADS;
+/// A node of the tree of sums has a child for each lane.
 const RADIX_BITS: u32 = 5;
 
 /// Running sums along one axis, in one pass over memory. The order of the additions is fixed, so a
@@ -70,8 +71,7 @@ impl<'a, T: Element> ScanArgs<'a, T> {
         let axes = Axes::new(self.x.shape(), [self.x.strides(), self.y.strides()]);
         let (line, others) = axes.split_off(axis);
         let (others, pack_len) = (others.sorted_by(1).merged(), PACK_BYTES / size_of::<T>());
-        let is_aligned =
-            self.y.region().starts_a_pack(pack_len) && others.step_in_packs(1, pack_len);
+        let is_aligned = self.y.region().misalignment() == 0 && others.step_in_packs(1, pack_len);
         let packs = line.len.div_ceil(pack_len);
         let team = match device.is_plain_cpu() || others.are_columns(line, 1) {
             true => 1,
@@ -119,21 +119,22 @@ impl<T: Element> Launch for Scan<T> {
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         let Walk { axes, lines, packs, team, mut steps, shifts } =
             args.walk(stream.device().info())?;
         if args.y.is_empty() {
             return Ok(());
         }
-        let (mut levels, mut mailboxes_per_line) = (0, 0);
+        let (mut levels, mut statuses_per_line) = (0, 0);
         if variant == TILES {
             steps = packs.div_ceil(TILE_PACKS);
             levels = steps.next_power_of_two().ilog2().div_ceil(RADIX_BITS);
             let nodes: usize = (0..=levels).map(|level| (steps >> (RADIX_BITS * level)) + 1).sum();
-            mailboxes_per_line = nodes * size_of::<T>().div_ceil(4);
+            statuses_per_line = nodes * size_of::<T>().div_ceil(4);
         }
-        let words = usize::from(variant == TILES) + lines * mailboxes_per_line;
-        let mut mailboxes = Scratch::new(words, |len| stream.zeros(len))?;
+        let words = usize::from(variant == TILES) + lines * statuses_per_line;
+        let mut statuses = Scratch::new(words, |len| stream.zeros(len))?;
         let args = ScanKernelArgs {
             lines,
             steps,
@@ -141,9 +142,9 @@ impl<T: Element> Launch for Scan<T> {
             team: team as u32,
             exclusive: args.exclusive,
             shifts,
-            mailboxes_per_line,
+            statuses_per_line,
             // SAFETY: `args` is dropped first.
-            mailboxes: unsafe { mailboxes.lend(&args.y) },
+            statuses: unsafe { statuses.lend(&args.y) },
             x: axes.view(0, args.x)?,
             y: axes.view_mut(1, args.y)?,
         };
@@ -164,14 +165,14 @@ struct ScanKernelArgs<'a, T: Element> {
     team: u32,
     exclusive: bool,
     shifts: bool,
-    mailboxes_per_line: usize,
+    statuses_per_line: usize,
     /// The count of tickets that were taken, and then those of each line.
-    mailboxes: SliceMut<'a, u64>,
+    statuses: SliceMut<'a, u64>,
     x: View<'a, T>,
     y: ViewMut<'a, T>,
 }
 
-#[kernel(source = "device/ops/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256)]
+#[kernel(source = "device/ops/reduce/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256)]
 struct ScanLines<T>;
 
 // SAFETY: only `enqueue` makes the arguments, with views of one shape; lines clip at their ends, and
@@ -193,11 +194,16 @@ unsafe impl<T: Element> TiledKernel for ScanLines<T> {
     }
 }
 
-#[kernel(source = "device/ops/scan.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 256, min_blocks = 1)]
+#[kernel(
+    source = "device/ops/reduce/scan.hpp",
+    constants = [THREADS, TILE_PACKS, RADIX_BITS],
+    T = [f32, f64, f16, bf16, i32, u32, i64, u8],
+    max_threads = 256, min_blocks = 1
+)]
 struct ScanTiles<T>;
 
 // SAFETY: only `enqueue` makes the arguments, with views of one shape, a cleared count of tickets,
-// and a cleared mailbox for each node of each line's tree. There is a block for each ticket, lines
+// and a cleared status word for each node of each line's tree. There is a block for each ticket, lines
 // clip at their ends, and a block waits only for earlier tickets.
 unsafe impl<T: Element> TiledKernel for ScanTiles<T> {
     type Args<'a> = ScanKernelArgs<'a, T>;

@@ -5,10 +5,13 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::operands::{COLUMNS, Needs, Operands, SPLIT, VARIANTS, column_pack_len};
-use crate::kernel::{Checked, Functor, enqueue_through_launch, launch_borrowed};
+use super::operands::{
+    COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, SPLIT, VARIANTS,
+    column_pack_len,
+};
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
+use crate::{Checked, Functor};
 
 /// A C++ reduction, which [`Fold`] applies over one axis or all.
 ///
@@ -109,7 +112,8 @@ impl<F: ReduceFn> Launch for Fold<F> {
 
     enqueue_through_launch!();
 
-    fn dispatch(stream: &Stream, Checked { args, variant }: Checked<'_, Self>) -> Result<()> {
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (args, variant) = checked.into_parts();
         enqueue::<F>(stream, args.functor, args.operands, variant)
     }
 }
@@ -149,13 +153,13 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
         y: deal.y.view_mut(1, operands.y)?,
     };
     match variant {
-        COLUMNS => launch_borrowed::<ReduceKernel<F, 1>>(stream, &args, Geometry::new())?,
-        _ => launch_borrowed::<ReduceKernel<F, 0>>(stream, &args, Geometry::new())?,
+        COLUMNS => ReduceKernel::<F, 1>::launch_by_ref(stream, &mut args)?,
+        _ => ReduceKernel::<F, 0>::launch_by_ref(stream, &mut args)?,
     }
     if merges {
         let block = deal.merging_block(device);
         args.block = [block.x, block.y];
-        launch_borrowed::<ReduceKernel<F, 2>>(stream, &args, Geometry::new())?;
+        ReduceKernel::<F, 2>::launch_by_ref(stream, &mut args)?;
     }
     Ok(())
 }
@@ -175,9 +179,10 @@ struct ReduceKernelArgs<'a, A, T: Element, S: Pod, O: Element> {
 
 /// The forms are by lines, by columns, and merging.
 #[kernel(
-    source = "tilekit/reduce.hpp",
+    source = "tilekit/reduce/kernel.hpp",
     functor = "tilekit::detail::ReduceKernel",
     skeleton = ReduceFn,
+    constants = [PACKS_IN_FLIGHT, ELEMENTS_IN_FLIGHT, MAX_COLUMNS],
     FORM = [0, 1, 2],
     max_threads = 512, min_blocks = 1
 )]

@@ -152,6 +152,7 @@ template <bool IsPlanted> struct Block {
     for (int i = 0; i < cols / 2; ++i) {
       const int row = thread / 32 * 16 + lane_id() / 4 + i / 2 % 2 * 8;
       float* const line = shared.out[group][row];
+      if (has(Bug::StagingPartlyWritten) && row == 9) continue;
       line[i / 4 * 8 + thread % 4 * 2 + i % 2] = sums[i];  // StagingWrite
     }
     if (!has(Bug::NoProxyFenceBeforeStore)) hopper::publish_writes();

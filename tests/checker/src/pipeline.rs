@@ -27,6 +27,7 @@ pub enum PipelineBug {
     NoProxyFenceBeforeStore,
     StoreBeforeTheBarrier,
     StagingReused,
+    StagingPartlyWritten,
     TooFewBytes,
     TooManyBytes,
     TooManyArrivals,

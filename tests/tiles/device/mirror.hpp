@@ -1,6 +1,6 @@
 #include <tilekit/hopper.hpp>
 
-/// Moves each tile of 8 × 4 to the mirrored row of tiles, through the copy engine alone.
+/// Moves each tile of 8 × 4 to the mirrored row of tiles, through TMA alone.
 struct Mirror {
   __device__ void operator()(const MirrorArgs& args) const {
     using namespace tilekit;

@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "each is described beside its C++")]
 
-pub mod attention;
 pub mod layer;
 pub mod matrix;
 pub mod pipelines;
+pub mod skeletons;

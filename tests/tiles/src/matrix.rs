@@ -1,4 +1,4 @@
-//! Kernels that reuse the parts of GEMM, as a user's would.
+//! Kernels that use the matrix instructions and TMA themselves, as a user's would.
 
 use tilekit::prelude::*;
 
@@ -9,34 +9,29 @@ pub struct ProductArgs<'a> {
     pub c: ViewMut<'a, f32>,
 }
 
-#[kernel(source = "device/product.hpp", max_threads = 128)]
+#[kernel(source = "device/product.hpp", max_threads = 64)]
 pub struct Native;
 
 /// The layouts that no checked device picks by itself, and a wrong one.
-#[kernel(source = "device/emulated.hpp", LAYOUT = [0, 1, 2, 3], archs = ["cpu"], max_threads = 64)]
+#[kernel(source = "device/emulated.hpp", LAYOUT = [0, 1, 2, 3], archs = ["cpu"], max_threads = 32)]
 pub struct Emulated<const LAYOUT: u32>;
 
 fn validate(args: &ProductArgs<'_>) -> Result<()> {
-    let in_packs = |view: &View<'_, bf16>| {
-        let is_aligned = view.to_slice().is_some_and(|slice| slice.alignment() >= 16);
-        is_aligned && view.shape()[1].is_multiple_of(8)
-    };
+    // `syn` refuses the first pattern, and the build must find the kernels all the same.
     match (args.a.shape(), args.b.shape()) {
-        (&[m, k], &[n, inner])
-            if k == inner && args.c.shape() == [m, n] && in_packs(&args.a) && in_packs(&args.b) =>
-        {
+        (&[m @ ..1000, k], &[n @ ..=1000, inner]) if k == inner && args.c.shape() == [m, n] => {
             Ok(())
         }
-        _ => Err(Error::invalid_argument("c", "must be the product of two matrices in packs")),
+        _ => Err(Error::invalid_argument("c", "must be the product of two small matrices")),
     }
 }
 
 fn tiles(args: &ProductArgs<'_>) -> Result<Dim3> {
     let shape = args.c.shape();
-    Dim3::x(1).grid_covering(shape[0].div_ceil(128) * shape[1].div_ceil(64))
+    Dim3::x(1).grid_covering(shape[0].div_ceil(32) * shape[1].div_ceil(32))
 }
 
-// SAFETY: the operands have matching shapes and lie in packs, and each block has two waves and a tile.
+// SAFETY: the operands have matching shapes, and each block has one wave and a tile.
 unsafe impl TiledKernel for Native {
     type Args<'a> = ProductArgs<'a>;
 
@@ -45,7 +40,7 @@ unsafe impl TiledKernel for Native {
     }
 
     fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        Dim3::x(2 * device.wave_size)
+        Dim3::x(device.wave_size)
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
@@ -83,7 +78,7 @@ impl<'a> MirrorArgs<'a> {
 #[kernel(source = "device/mirror.hpp", archs = ["sm_90a"], max_threads = 32)]
 pub struct Mirror;
 
-// SAFETY: `new` gives the maps the kernel's tile, and the engine keeps within their views.
+// SAFETY: `new` gives the maps the kernel's tile, and TMA keeps within their views.
 unsafe impl TiledKernel for Mirror {
     type Args<'a> = MirrorArgs<'a>;
 

@@ -1,4 +1,4 @@
-use tilekit::ops::TileFn;
+use tilekit::TileFn;
 use tilekit::prelude::*;
 
 #[derive(KernelArgs)]

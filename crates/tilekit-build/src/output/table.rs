@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use tilekit_model::syntax::Declaration;
 
-use crate::plan::Program;
+use crate::plan::{Marker, Program};
 use crate::toolchains::Toolchain;
 
 /// A program's files beside the table, and the platforms that it has none for.
@@ -32,7 +32,7 @@ pub fn of(owner: &Declaration, programs: &[(&Program<'_>, Images)]) -> String {
                 static #instance: private::Instance =
                     private::Instance { name: #name, symbol: #symbol, program: &#program_name };
             });
-            let (kernel, position) = (program.kernel().key.0, entry.skeleton_position);
+            let (kernel, position) = (program.key(), entry.skeleton_position);
             let args = entry.args.fingerprint.0;
             rows[entry.owner_position].push(quote! {
                 private::Entry { kernel: #kernel, position: #position, args: #args, instance: &#instance }
@@ -45,6 +45,25 @@ pub fn of(owner: &Declaration, programs: &[(&Program<'_>, Images)]) -> String {
         &[#(&[#(#rows),*]),*]
     });
     table.to_string()
+}
+
+/// Holds what the build took an attribute's `constants` for to what the compiler knows.
+pub fn of_constants(marker: &Marker<'_>) -> String {
+    let constants = match &marker.constants {
+        Ok(constants) => constants,
+        Err(problem) => return quote!(::core::compile_error!(#problem);).to_string(),
+    };
+    let checks = marker.declaration.constants.iter().zip(constants).map(|(name, constant)| {
+        let value = constant.value;
+        let problem = format!(
+            "the build took `{name}` for {value}, and the compiler does not; write it with no cast \
+             or shift that drops bits"
+        );
+        quote!(
+            const _: () = ::core::assert!(#name as i128 == #value, #problem);
+        )
+    });
+    quote!(#(#checks)*).to_string()
 }
 
 /// A program with an empty image for each architecture that there is a compiler for.

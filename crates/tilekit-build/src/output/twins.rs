@@ -6,33 +6,43 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use tilekit_model::cpp::Declarations;
+use tilekit_model::cpp::{Constant, Declarations};
 use tilekit_model::wire::{Kind, Wire};
 
 use super::headers::Headers;
 use crate::package::Package;
-use crate::plan::Program;
+use crate::plan::{Marker, Program};
 
 /// Every struct and enum of the package that has a twin.
 pub struct Twins<'a> {
     package: &'a Package,
-    /// Each kernel's header, and the arguments of its instances.
-    kernels: Vec<(Option<PathBuf>, Vec<&'static Wire>)>,
+    /// Each program, and its owner's header.
+    programs: Vec<(&'a Program<'a>, Option<PathBuf>)>,
+    /// Each list of constants, and the header that it is for.
+    constants: Vec<(PathBuf, &'a [Constant])>,
     /// With every instance that some kernel uses.
     named: Vec<(&'static str, &'static Wire)>,
 }
 
 impl<'a> Twins<'a> {
     /// `plain` are the types that have no parameters, whether a kernel takes them or not.
-    pub fn new(package: &'a Package, programs: &[&Program<'_>], plain: &[&'static Wire]) -> Self {
-        let kernels: Vec<(_, Vec<_>)> = (programs.iter())
-            .map(|p| (package.header(&p.owner.source), p.entries.iter().map(|e| e.args).collect()))
-            .collect();
+    pub fn new(
+        package: &'a Package,
+        markers: &'a [Marker<'a>],
+        programs: &[&'a Program<'a>],
+        plain: &[&'static Wire],
+    ) -> Self {
         let mut named = Vec::new();
-        for wire in kernels.iter().flat_map(|(_, args)| args).chain(plain) {
+        let args = programs.iter().flat_map(|it| &it.entries).map(|entry| &entry.args);
+        for wire in args.chain(plain) {
             collect_named(wire, &mut named);
         }
-        Self { package, kernels, named }
+        let programs = programs.iter().map(|&it| (it, package.header(&it.owner.source))).collect();
+        let usable = markers.iter().filter(|it| it.is_ours || it.declaration.skeleton.is_some());
+        let listed = |it: &'a Marker<'a>| {
+            Some((package.header(&it.declaration.source)?, it.constants.as_deref().ok()?))
+        };
+        Self { package, programs, constants: usable.filter_map(listed).collect(), named }
     }
 
     /// The source that comes before a program's header.
@@ -40,11 +50,12 @@ impl<'a> Twins<'a> {
         for entry in &program.entries {
             all.add(entry.args)?;
         }
+        self.declare_constants(program, &mut all)?;
         let mut headers = Headers::default();
         self.package.header(&program.owner.source).iter().for_each(|header| headers.read(header));
-        for (header, args) in &self.kernels {
+        for (other, header) in &self.programs {
             if header.as_ref().is_some_and(|header| headers.include(header)) {
-                args.iter().for_each(|wire| all.add_unless_it_clashes(wire));
+                other.entries.iter().for_each(|entry| all.add_unless_it_clashes(entry.args));
             }
         }
         let declared: Vec<_> = all.names().map(|(_, name)| name).collect();
@@ -59,6 +70,21 @@ impl<'a> Twins<'a> {
             writeln!(text, "using ::{namespace}::{name};").expect("a string takes any text");
         }
         Ok(text)
+    }
+
+    /// A clash is an error even for another kernel's, whose code would get the wrong value.
+    fn declare_constants(
+        &self,
+        program: &Program<'_>,
+        all: &mut Declarations,
+    ) -> Result<(), String> {
+        let mut headers = Headers::default();
+        program
+            .parts()
+            .filter_map(|it| self.package.header(&it.source))
+            .for_each(|it| headers.read(&it));
+        let reached = self.constants.iter().filter(|(header, _)| headers.include(header));
+        reached.flat_map(|(_, constants)| *constants).try_for_each(|&it| all.add_constant(it))
     }
 }
 

@@ -1,11 +1,40 @@
-//! Array lengths, discriminants and const arguments: literals, named constants and arithmetic.
+//! Array lengths, discriminants, const arguments and `constants`: literals, named constants and arithmetic.
 
-use syn::{BinOp, Expr, GenericArgument, Item, Lit, Stmt, Type, UnOp};
+use syn::ext::IdentExt;
+use syn::{BinOp, Expr, GenericArgument, Ident, Item, Lit, Stmt, Type, UnOp};
+use tilekit_model::cpp::Constant;
+use tilekit_model::wire::{Kind, Wire};
 
-use super::names::Meaning;
+use super::names::{Found, Meaning};
 use super::types::{Resolver, Result, Ty, spelled};
 
-impl Resolver<'_, '_> {
+impl<'a> Resolver<'_, 'a> {
+    /// One of the `constants` of the kernel or functor `marker`.
+    pub fn shared_constant(&self, marker: Found<'a>, name: &Ident) -> Result<Constant> {
+        let Meaning::Item(found @ Found { item: Item::Const(item), .. }) =
+            self.crates.resolve(marker.module, &name.clone().into())
+        else {
+            return Err(format!("`{name}` in `constants` is no `const` item of this package"));
+        };
+        let inner = self.enter(found)?;
+        let scalar = match inner.ty(&item.ty) {
+            Ok(Ty::Wire(&Wire { kind: Kind::Scalar(scalar), .. }))
+                if scalar.rust == "bool" || scalar.rust.starts_with(['i', 'u']) =>
+            {
+                scalar
+            }
+            _ => {
+                let written = spelled(&item.ty);
+                return Err(format!(
+                    "`{name}` in `constants` is a `{written}`; it must be a `bool`, or an integer \
+                     of up to 64 bits"
+                ));
+            }
+        };
+        let (namespace, name) = (self.namespace(marker), name.unraw().to_string().leak());
+        Ok(Constant { namespace, name, scalar, value: inner.constant(&item.expr)? })
+    }
+
     pub(super) fn constant(&self, written: &Expr) -> Result<i128> {
         let value = match written {
             Expr::Lit(literal) => match &literal.lit {

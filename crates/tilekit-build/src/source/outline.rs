@@ -99,7 +99,8 @@ impl<'a> Outliner<'a> {
                     ImplItem::Type(member) => cfg.apply(&mut member.attrs),
                     _ => false,
                 });
-                !item.items.is_empty() && cfg.apply(&mut item.attrs)
+                // A skeleton's trait may have no types, and its `impl` alone then says what to build.
+                (item.unsafety.is_some() || !item.items.is_empty()) && cfg.apply(&mut item.attrs)
             }
             _ => false,
         }

@@ -232,7 +232,7 @@ impl<'r, 'a> Resolver<'r, 'a> {
         })))
     }
 
-    fn namespace(&self, found: Found<'a>) -> &'static str {
+    pub(super) fn namespace(&self, found: Found<'a>) -> &'static str {
         namespace_of(if self.crates.is_tilekits(found) { "tilekit" } else { "" })
     }
 }

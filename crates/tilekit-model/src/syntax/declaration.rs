@@ -8,6 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::{Error, Expr, ExprArray, GenericParam, Ident, ItemStruct, LitStr, Path, Result, Token};
 
 use super::instances::{self, Argument, List, Value};
+use super::record::cpp_identifier;
 use crate::Fingerprint;
 
 /// No device takes a larger block.
@@ -62,10 +63,12 @@ pub struct Declaration {
     pub min_blocks: Bound,
     /// The architectures to build for; all if empty.
     pub archs: Vec<String>,
-    /// For a skeleton, the trait of its first parameter.
+    /// The `const` items that its C++ sees too.
+    pub constants: Vec<Ident>,
+    /// For a skeleton, or a functor that adapts others, the trait of its first parameter.
     pub skeleton: Option<Path>,
     /// For a pipeline, the C++ type that its functor gets as a last template argument. The functor
-    /// then states the launch bounds.
+    /// then states the launch bounds. For a functor, that of the only pipeline to build.
     pub target: Option<String>,
     /// The generic parameters, but for a skeleton's first.
     pub parameters: Vec<GenericParam>,
@@ -80,6 +83,7 @@ struct Settings {
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
     archs: Option<Vec<String>>,
+    constants: Option<Vec<Ident>>,
     skeleton: Option<Path>,
     target: Option<LitStr>,
     lists: Vec<List>,
@@ -93,6 +97,9 @@ impl Declaration {
         text.retain(|character| !character.is_whitespace());
         let settings = (|input: ParseStream| Settings::parse(role, input)).parse2(attribute)?;
         let parameters = listed_parameters(item, settings.skeleton.is_some())?;
+        if let (Role::Functor, Some(_), [extra, ..]) = (role, &settings.skeleton, &parameters[..]) {
+            return Err(Error::new_spanned(extra, "an adapter's only parameter is its functor"));
+        }
         let source = settings.source.ok_or_else(|| {
             let problem = "name the C++ header, such as `source = \"device/scale.hpp\"`";
             Error::new(item.ident.span(), problem)
@@ -104,6 +111,7 @@ impl Declaration {
             max_threads: bound(settings.max_threads.as_ref(), MAX_BLOCK, &parameters)?,
             min_blocks: bound(settings.min_blocks.as_ref(), 0, &parameters)?,
             archs: settings.archs.unwrap_or_default(),
+            constants: settings.constants.unwrap_or_default(),
             skeleton: settings.skeleton,
             target: settings.target.as_ref().map(cpp_path).transpose()?,
             instances: instances::expand(&parameters, &settings.lists)?,
@@ -131,6 +139,11 @@ impl Declaration {
     /// The stem of the files that the build writes for it.
     pub fn stem(&self) -> String {
         format!("{}-{:016x}", self.name, self.key.0)
+    }
+
+    /// The file in which the build states what it took the constants to be.
+    pub fn constants_file(&self) -> String {
+        format!("{}.constants.rs", self.stem())
     }
 
     /// An instance as Rust spells it, such as `Scale<f32>`.
@@ -169,10 +182,11 @@ impl Settings {
             ("source", _) => self.source.replace(input.parse()?).is_some(),
             ("functor", _) => self.functor.replace(input.parse()?).is_some(),
             ("archs", _) => self.archs.replace(architectures(input)?).is_some(),
+            ("constants", _) => self.constants.replace(constant_names(input)?).is_some(),
             ("max_threads", Role::Kernel) => self.max_threads.replace(input.parse()?).is_some(),
             ("min_blocks", Role::Kernel) => self.min_blocks.replace(input.parse()?).is_some(),
-            ("skeleton", Role::Kernel) => self.skeleton.replace(input.parse()?).is_some(),
-            ("target", Role::Kernel) if self.skeleton.is_some() => {
+            ("skeleton", _) => self.skeleton.replace(input.parse()?).is_some(),
+            ("target", _) if role == Role::Functor || self.skeleton.is_some() => {
                 self.target.replace(input.parse()?).is_some()
             }
             _ if input.peek(syn::token::Bracket) => {
@@ -243,6 +257,13 @@ fn cpp_path(functor: &LitStr) -> Result<String> {
         return Err(Error::new(functor.span(), problem));
     }
     Ok(path)
+}
+
+fn constant_names(input: ParseStream) -> Result<Vec<Ident>> {
+    let inside;
+    syn::bracketed!(inside in input);
+    let names = Punctuated::<Ident, Token![,]>::parse_terminated(&inside)?;
+    names.into_iter().map(|name| cpp_identifier(&name).map(|_| name)).collect()
 }
 
 fn architectures(input: ParseStream) -> Result<Vec<String>> {

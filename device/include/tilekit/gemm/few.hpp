@@ -11,7 +11,7 @@ namespace tilekit::detail::gemm {
 
 /// `a` and `b` have k last and lie in packs. The views have one matrix each.
 template <class Functor, unsigned Rows> struct Few {
-  static constexpr int cols = 32, depth = 64, pitch = cols + 8;
+  static constexpr int cols = COLS, depth = DEPTH, pitch = PITCH;
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using T = typename decltype(args.a)::Element;

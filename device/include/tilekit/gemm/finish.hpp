@@ -1,7 +1,7 @@
-// The kernel that adds the parts of a product in their order, and applies the epilogue.
+// The kernel that adds the splits of a product in their order, and applies the epilogue.
 #pragma once
 
-#include "../grid.hpp"
+#include "../core/grid.hpp"
 #include "epilogue.hpp"
 #include "partials.hpp"
 
@@ -19,8 +19,8 @@ template <class Functor> struct Finish {
     const auto [batch, row] = divide(line, rows);
     Sums<O> sums{};
 #pragma unroll 4
-    for (unsigned part = 0; part < args.parts; ++part) {
-      const auto* terms = partials.at(batch * args.parts + part, row, pack * len);
+    for (unsigned split = 0; split < args.splits; ++split) {
+      const auto* terms = partials.at(batch * args.splits + split, row, pack * len);
       sums = map(Sum{}, sums, load_packs<len>(terms));
     }
     finish_pack<Functor>(args.functor, sums, matrix(args.c, batch), batch, row, pack * len);

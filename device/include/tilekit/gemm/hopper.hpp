@@ -1,14 +1,14 @@
-// The GEMM kernel for sm_90a. Its blocks stay, and take tile after tile: two threads have the
-// operands copied in, and one or two groups of four warps each multiply 64 rows.
+// The GEMM kernel for sm_90a. It is persistent and warp-specialized: two threads issue the
+// TMA loads, and one or two warpgroups each multiply 64 rows.
 //
 // The tile's shape is a run-time value, so one kernel serves every problem.
 #pragma once
 
 #include "../hopper.hpp"
-#include "../hopper/outbox.hpp"
+#include "../scheduler/tile_order.hpp"
 #include "epilogue.hpp"
-#include "order.hpp"
 #include "partials.hpp"
+#include "store_staging.hpp"
 
 namespace tilekit::detail::gemm {
 
@@ -16,8 +16,11 @@ using namespace tilekit::gemm;
 
 /// The views have two axes for the batch, and `b` comes as columns by k.
 template <class Functor, class Args, class T, class O> class HopperBlock {
-  /// The values of k in a stage: rows of 128 bytes.
-  static constexpr int depth = 64, slab_bytes = 64 * 128;
+  static constexpr int depth = STEP, panel_bytes = 64 * 128;
+  static_assert(depth * sizeof(T) == 128, "a stage has rows of 128 bytes");
+  static_assert(MAX_STAGES <= hopper::Ring::max_stages &&
+                FIXED_SHARED_BYTES ==
+                    8 * 2 * StoreStaging<O>::box_bytes + hopper::Ring::barrier_bytes);
 
   struct Tile {
     int outer, inner, row, col, k, steps;
@@ -29,40 +32,41 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
       : args_(args),
         shared_(shared),
         stage_bytes_(args.plan.a.bytes + args.plan.b.bytes),
-        blocks_(args.plan.a.sharers * args.plan.b.sharers),
+        blocks_(args.plan.a.multicast * args.plan.b.multicast),
         rank_(blockIdx.x & (blocks_ - 1)),
-        ring_(outboxes() + 8 * 2 * Outbox<O>::box_bytes, args.plan.stages, 2, args.plan.rows / 16,
-              blocks_) {}
+        ring_(staging_tiles() + 8 * 2 * StoreStaging<O>::box_bytes, args.plan.stages, 2,
+              args.plan.rows / 16, blocks_) {}
 
   /// One thread fetches `a` and another `b`. Two blocks that share an operand each fetch half of it
   /// for both.
   __device__ __forceinline__ void produce(bool is_b) {
     const TensorMap<T>& map = is_b ? args_.b : args_.a;
-    const auto feed = is_b ? args_.plan.b : args_.plan.a;
-    const int skipped = (rank_ & (feed.sharers - 1)) * feed.box_rows;
+    const auto operand = is_b ? args_.plan.b : args_.plan.a;
+    const int skipped = (rank_ & (operand.multicast - 1)) * operand.box_rows;
     const unsigned base =
         hopper::shared_address(shared_) + (is_b ? args_.plan.a.bytes : 0) + skipped * 128;
-    const int slabs = feed.k_is_inner ? 1 : feed.bytes / slab_bytes;
-    const int row_step = feed.k_is_inner ? 0 : depth;
+    const int panels = operand.is_k_major ? 1 : operand.bytes / panel_bytes;
+    const int row_step = operand.is_k_major ? 0 : depth;
 #pragma unroll 1
     for (unsigned i = in_clusters(blockIdx.x); i < args_.work.count; i += in_clusters(gridDim.x)) {
       const Tile tile = tile_at(i);
       const int first = is_b ? tile.col : tile.row;
-      hopper::Corner at{tile.outer * feed.batch_steps[0], tile.inner * feed.batch_steps[1],
-                        skipped + (feed.k_is_inner ? first : tile.k),
-                        feed.k_is_inner ? tile.k : first};
+      hopper::Corner at{tile.outer * operand.batch_steps[0], tile.inner * operand.batch_steps[1],
+                        skipped + (operand.is_k_major ? first : tile.k),
+                        operand.is_k_major ? tile.k : first};
 #pragma unroll 1
       for (int step = 0; step < tile.steps; ++step, ring_.advance()) {
         const unsigned to = base + ring_.stage() * stage_bytes_;
-        const hopper::Barrier done = ring_.reserve(feed.bytes);
-        const auto load = [&](int slab) {
-          const hopper::Corner from{at.outer, at.inner, at.row, at.col + slab * 64};
-          if (feed.sharers == 1) return hopper::load_tile(to + slab * slab_bytes, map, from, done);
-          hopper::load_tile(to + slab * slab_bytes, map, from, done, 0b11);
+        const hopper::Barrier done = ring_.reserve(operand.bytes);
+        const auto load = [&](int panel) {
+          const hopper::Corner from{at.outer, at.inner, at.row, at.col + panel * 64};
+          if (operand.multicast == 1)
+            return hopper::load_tile(to + panel * panel_bytes, map, from, done);
+          hopper::load_tile(to + panel * panel_bytes, map, from, done, 0b11);
         };
         load(0);
 #pragma unroll 1
-        for (int slab = 1; slab < slabs; ++slab) load(slab);
+        for (int panel = 1; panel < panels; ++panel) load(panel);
         at.row += row_step, at.col += depth - row_step;
       }
     }
@@ -71,20 +75,20 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
 
   /// `warp` counts the consumers' warps, each of which has 16 rows.
   __device__ __forceinline__ void consume(int warp) {
-    Outbox<O> outbox(outboxes() + warp * 2 * Outbox<O>::box_bytes);
+    StoreStaging<O> staging(staging_tiles() + warp * 2 * StoreStaging<O>::box_bytes);
     hopper::Accumulators sums = {};
 #pragma unroll 1
     for (unsigned i = in_clusters(blockIdx.x); i < args_.work.count; i += in_clusters(gridDim.x)) {
       const Tile tile = tile_at(i);
       warm_epilogue<Functor>(0, args_.functor, tile.col + 8 * lane_id());
       multiply(sums, warp / 4, tile.steps);
-      finish(sums, tile, tile.row + 16 * warp, outbox);
+      finish(sums, tile, tile.row + 16 * warp, staging);
     }
-    outbox.close();
+    staging.close();
   }
 
  private:
-  __device__ __forceinline__ char* outboxes() const {
+  __device__ __forceinline__ char* staging_tiles() const {
     return shared_ + args_.plan.stages * stage_bytes_;
   }
 
@@ -99,21 +103,21 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
     const TileIndex index = TileOrder{work.down, work.across, work.band}[number];
     Tile tile{};
     tile.layer = index.layer;
-    tile.row = (index.row * plan.b.sharers + (rank_ & (plan.b.sharers - 1))) * plan.rows;
-    tile.col = (index.col * plan.a.sharers + (rank_ & (plan.a.sharers - 1))) * plan.cols;
+    tile.row = (index.row * plan.b.multicast + (rank_ & (plan.b.multicast - 1))) * plan.rows;
+    tile.col = (index.col * plan.a.multicast + (rank_ & (plan.a.multicast - 1))) * plan.cols;
     if (index.layer > 0) {
-      tile.batch = index.layer / work.parts;
+      tile.batch = index.layer / work.splits;
       tile.outer = tile.batch / plan.inner_batches;
       tile.inner = tile.batch - tile.outer * plan.inner_batches;
-      tile.k = (index.layer - tile.batch * work.parts) * unsigned(work.part_len);
+      tile.k = (index.layer - tile.batch * work.splits) * unsigned(work.split_len);
     }
-    tile.steps = (min(unsigned(work.part_len), plan.depth - tile.k) + depth - 1) / depth;
+    tile.steps = (min(unsigned(work.split_len), plan.depth - tile.k) + depth - 1) / depth;
     return tile;
   }
 
-  /// Widths go in steps of 16 if both operands have k inner, and else of 64.
+  /// Widths go in steps of 16 if both operands are K-major, and else of 64.
   __device__ __forceinline__ void multiply(hopper::Accumulators& sums, int group, int steps) {
-    const bool a = args_.plan.a.k_is_inner, b = args_.plan.b.k_is_inner;
+    const bool a = args_.plan.a.is_k_major, b = args_.plan.b.is_k_major;
     if (a && b) return with_width<1, 16, 16, true, true>(sums, group, steps);
     if (a) return with_width<1, 4, 64, true, false>(sums, group, steps);
     if (b) return with_width<1, 4, 64, false, true>(sums, group, steps);
@@ -121,23 +125,23 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
   }
 
   /// An instruction's width is part of its name, so each has a loop, which this finds by halving.
-  template <int Low, int High, int Unit, bool AHasKInner, bool BHasKInner>
+  template <int Low, int High, int Unit, bool AIsKMajor, bool BIsKMajor>
   __device__ __forceinline__ void with_width(hopper::Accumulators& sums, int group, int steps) {
     constexpr int middle = (Low + High) / 2;
     if constexpr (Low == High) {
-      run_steps<Low * Unit, AHasKInner, BHasKInner>(sums, group, steps);
+      mainloop<Low * Unit, AIsKMajor, BIsKMajor>(sums, group, steps);
     } else if (args_.plan.cols <= middle * Unit) {
-      with_width<Low, middle, Unit, AHasKInner, BHasKInner>(sums, group, steps);
+      with_width<Low, middle, Unit, AIsKMajor, BIsKMajor>(sums, group, steps);
     } else {
-      with_width<middle + 1, High, Unit, AHasKInner, BHasKInner>(sums, group, steps);
+      with_width<middle + 1, High, Unit, AIsKMajor, BIsKMajor>(sums, group, steps);
     }
   }
 
-  template <int Cols, bool AHasKInner, bool BHasKInner>
-  __device__ __forceinline__ void run_steps(hopper::Accumulators& sums, int group, int steps) {
+  template <int Cols, bool AIsKMajor, bool BIsKMajor>
+  __device__ __forceinline__ void mainloop(hopper::Accumulators& sums, int group, int steps) {
     const unsigned base = hopper::shared_address(shared_);
-    const auto a = hopper::Descriptor::at(base + group * slab_bytes, AHasKInner);
-    const auto b = hopper::Descriptor::at(base + args_.plan.a.bytes, BHasKInner);
+    const auto a = hopper::Descriptor::at(base + group * panel_bytes, AIsKMajor);
+    const auto b = hopper::Descriptor::at(base + args_.plan.a.bytes, BIsKMajor);
     // The rows of `a` past its end may have no room in a stage.
     const int rows = int(args_.plan.a.bytes / 128) - 64 * group;
     unsigned previous = 0;
@@ -146,8 +150,8 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
     do {
       const unsigned stage = ring_.stage() * stage_bytes_;
       ring_.await();
-      hopper::multiply<T, Cols, AHasKInner, BHasKInner>(sums, a + stage, b + stage, step > 0, rows);
-      // One step stays in flight, so the matrix units never wait for this thread.
+      hopper::multiply<T, Cols, AIsKMajor, BIsKMajor>(sums, a + stage, b + stage, step > 0, rows);
+      // One step stays in flight, so the tensor cores never wait for this thread.
       hopper::await_earlier_products();
       ring_.release(previous, step > 0);
       previous = ring_.stage();
@@ -159,7 +163,7 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
 
   /// 64 columns at a time in a rolled loop, so that the epilogue is compiled once.
   __device__ __forceinline__ void finish(const hopper::Accumulators& sums, const Tile& tile,
-                                         int top, Outbox<O>& outbox) const {
+                                         int top, StoreStaging<O>& staging) const {
     const auto& view = args_.c;
     const Matrix<O> c{&view(tile.outer, tile.inner), view.shape(2), view.shape(3), view.stride(2),
                       view.stride(3)};
@@ -174,10 +178,10 @@ template <class Functor, class Args, class T, class O> class HopperBlock {
                              : (turn == 2 ? sums[64 + i] : sums[96 + i]);
       }
       const int row = top + lane_id() / 4, col = left + lane_id() % 4 * 2;
-      if (args_.work.parts == 1) {
+      if (args_.work.splits == 1) {
         const Piece<O, 2, 8, 2> piece(values, c, tile.batch, row, col, end);
-        outbox.send(cast<O>(apply_epilogue<Functor>(args_.functor, piece)), c, args_.c_map,
-                    {tile.outer, tile.inner, top, left}, end);
+        staging.send(cast<O>(apply_epilogue<Functor>(args_.functor, piece)), c, args_.c_map,
+                     {tile.outer, tile.inner, top, left}, end);
         continue;
       }
       const Partials<float> partials(args_.partials, c.rows, c.cols);

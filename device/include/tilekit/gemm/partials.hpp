@@ -1,11 +1,11 @@
-// The scratch memory of a product whose k is cut into parts.
+// The scratch memory of a product whose k is split.
 #pragma once
 
-#include "../platform/platform.hpp"
+#include "../tile/matrix.hpp"
 
 namespace tilekit::detail::gemm {
 
-/// The sums over each part of k, for a later launch to add. They lie by matrix, then by part, and
+/// The sums over each split of k, for a later launch to add. They lie by matrix, then by split, and
 /// their rows are padded to whole packs.
 template <class Value> struct Partials {
   Value* data;
@@ -17,6 +17,10 @@ template <class Value> struct Partials {
 
   __device__ __forceinline__ Value* at(size_t layer, size_t row, size_t col) const {
     return data + (layer * rows + row) * pitch + col;
+  }
+
+  __device__ __forceinline__ Matrix<Value> matrix(size_t layer) const {
+    return {at(layer, 0, 0), rows, pitch, int64_t(pitch), 1};
   }
 };
 

@@ -1,15 +1,20 @@
 // What an epilogue works with: some of a product's elements, and the same ones of other operands.
 #pragma once
 
-#include "../operators.hpp"
-#include "../pack.hpp"
+#include "../core/operators.hpp"
+#include "../core/pack.hpp"
 #include "../tile/line.hpp"
 
 namespace tilekit::detail::gemm {
 
-/// A thread's elements of `c`: `Runs` runs of `Len` columns in each of `Rows` rows. Runs start 8
-/// columns apart and rows are 8 apart. An element past the edge has any value, and is dropped.
-template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
+/// Where each run of a row starts.
+struct EveryEighth {
+  static __device__ __forceinline__ int col(int run) { return 8 * run; }
+};
+
+/// A thread's elements of `c`: `Runs` runs of `Len` columns in each of `Rows` rows, which are 8
+/// apart. An element past the edge has any value, and is dropped.
+template <class O, int Len, int Runs = 1, int Rows = 1, class Starts = EveryEighth> class Piece {
  public:
   static constexpr int len = Len * Runs * Rows;
   using Value = Wide<O>;
@@ -25,8 +30,8 @@ template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
         c_{c.data + int64_t(row) * c.row_stride, c.row_stride, c.col_stride},
         row_(batch * c.rows + row),
         col_(col),
-        rows_left_(left<8 * Rows>(row, c.rows)),
-        cols_left_(left<span>(col, end)) {}
+        rows_left_(left(row, c.rows, 8 * Rows)),
+        cols_left_(left(col, end, span())) {}
 
   /// The row of element `i`, counted through all the matrices of a batch.
   __device__ __forceinline__ size_t row(int i) const { return row_ + i / Len % Rows * 8; }
@@ -66,13 +71,13 @@ template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
   }
 
  private:
-  static constexpr int span = 8 * (Runs - 1) + Len;
   using Row = Pack<Value, Len * Runs>;
 
-  static __device__ __forceinline__ int offset(int run, int i) { return 8 * run + i; }
+  static __device__ __forceinline__ int offset(int run, int i) { return Starts::col(run) + i; }
+  static __device__ __forceinline__ int span() { return offset(Runs - 1, Len); }
 
-  template <int Most> static __device__ __forceinline__ int left(size_t from, size_t end) {
-    return from < end ? int(min(end - from, size_t(Most))) : 0;
+  static __device__ __forceinline__ int left(size_t from, size_t end, size_t most) {
+    return from < end ? int(min(end - from, most)) : 0;
   }
 
   template <class Read> __device__ __forceinline__ Values each_row(const Read& read_row) const {
@@ -92,7 +97,7 @@ template <class O, int Len, int Runs = 1, int Rows = 1> class Piece {
     const U* const first = row + int64_t(col_) * stride;
     const int count = is_inside ? cols_left_ : 0;
     Row line;
-    if (count == span && stride == 1 && misalignment(first, width * sizeof(U)) == 0) {
+    if (count == span() && stride == 1 && misalignment(first, width * sizeof(U)) == 0) {
 #pragma unroll
       for (int i = 0; i < Len * Runs; i += width) {
         const auto pack = cast<Value>(load_pack<width>(first + offset(i / Len, i % Len)));

@@ -1,49 +1,107 @@
-// The GEMM kernel for every device.
+// The GEMM kernel for every device, with split-K.
 #pragma once
 
-#include "../platform/registers.hpp"
+#include "../pipeline.hpp"
 #include "epilogue.hpp"
-#include "order.hpp"
 #include "partials.hpp"
-#include "pipeline.hpp"
 
 namespace tilekit::detail::gemm {
 
-using namespace tilekit::gemm;
+/// Plain arithmetic takes shorter steps, and `double` a smaller tile.
+template <class T, class Target> struct Policy : GemmPolicy<Target> {
+  static constexpr int m = sizeof(T) == 8 ? 64 : 128, n = m;
+  static constexpr int k = sizeof(T) == 2 ? GemmPolicy<Target>::k : 64 / sizeof(T);
+  using Scheduler = SwizzledOrder<16>;
+};
 
-/// `b` comes with k last, as `a` does.
-template <class Functor> struct Portable {
-  template <class Args> __device__ void operator()(const Args& args) const {
-    using T = typename decltype(args.a)::Element;
-    using O = typename decltype(args.c)::Element;
-    static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
-    constexpr int side = sizeof(T) == 8 ? 64 : 128, len = max_pack_bytes / sizeof(O);
-    using Product = BlockProduct<T, BlockShape<side, side, 2, has_tight_lanes ? 4 : 2>>;
-    __shared__ typename Product::Shared shared;
+/// The inputs are views, as they may have any rank and length. `b` comes with k last, as `a` does.
+template <class Epilogue, class Args, class Target> struct Tiles {
+  using T = typename decltype(Args::a)::Element;
+  using O = typename decltype(Args::c)::Element;
+  static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
 
-    const auto& work = args.work;
-    const TileIndex tile = TileOrder{work.down, work.across, work.band}[args.first + blockIdx.x];
-    const unsigned batch = tile.layer / work.parts;
-    const size_t top = size_t(tile.row) * side, left = size_t(tile.col) * side;
-    const size_t k = (tile.layer - batch * work.parts) * work.part_len;
-    const auto strip = [&](const Matrix<const T>& whole, size_t first) {
-      return whole.rows_from(first, side).t().rows_from(k, work.part_len).t();
+  using Policy = gemm::Policy<T, Target>;
+  static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
+  template <int Rows> using Sums = Accumulator<Rows, n, typename Policy::Warps, Wide<T>>;
+  using Shape = typename Sums<m>::Shape;
+
+  struct Factors {
+    SharedTile<T, Extent<m, k>> a;
+    SharedTile<T, Extent<n, k>> b;
+  };
+
+  __device__ __forceinline__ auto channels(const Args& args, Work work) const {
+    const auto steps = work.share((args.a.shape(args.a.rank() - 1) + k - 1) / k);
+    const auto strip = [&](const View<T>& view, size_t first, int len) {
+      const Matrix<const T> rows = matrix(view, work.inner).rows_from(first, len);
+      return rows.t().rows_from(steps.first * k, steps.count * k).t();
     };
-    Product product(shared, strip(matrix(args.a, batch), top), strip(matrix(args.b, batch), left));
+    const auto a = strip(args.a, top(args, work), m), b = strip(args.b, left(args, work), n);
+    const auto load = [=](auto& copy, Factors& stage, int step) {
+      copy(stage.a, a, {0, 0, 0, step * k}), copy(stage.b, b, {0, 0, 0, step * k});
+    };
+    return tilekit::channels(channel<Factors, Policy::stages>(steps.count, load));
+  }
 
-    Matrix<O> c = matrix(args.c, batch);
+  template <class Stages>
+  __device__ __forceinline__ void consume(const Args& args, Work work, Stages& stages) const {
+    const int rows = matrix(args.c).rows_among(top(args, work), m);
+    constexpr int thin = 16 * Policy::Warps::down;
+    const auto sums = rows > thin ? multiply<m>(stages) : multiply<thin>(stages);
+    Matrix<O> c = matrix(reloaded(args).c, work.inner);
     c.data = in_each_lane(c.data), c.rows = in_each_lane(c.rows), c.cols = in_each_lane(c.cols);
     c.row_stride = in_each_lane(c.row_stride), c.col_stride = in_each_lane(c.col_stride);
-    if (work.parts == 1) {
-      product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
-        finish_pack<Functor>(args.functor, sums, c, batch, top + row, left + col);
-      });
-    } else {
-      const Partials<Wide<O>> partials(args.partials, c.rows, c.cols);
-      product.template each_pack<len>([&](int row, int col, const Sums<O>& sums) {
-        store_packs(partials.at(tile.layer, top + row, left + col), sums);
-      });
+    const size_t first_row = in_each_lane(top(args, work)),
+                 first_col = in_each_lane(left(args, work));
+    const size_t batch = in_each_lane(work.inner), layer = batch * work.splits + work.split;
+    const auto put = [&](const auto& part, int below, int after) __attribute__((always_inline)) {
+      const Args& own = reloaded(args);
+      const size_t row = first_row + below, col = first_col + after;
+      if (col >= c.cols) return;
+      if (own.splits == 1) return store(c, finish(own, part, c, batch, row, col), row, col);
+      const Partials<Wide<O>> partials(own.partials, c.rows, c.cols);
+      store(partials.matrix(layer), part, row, col);
+    };
+    // As many columns at a time as the registers have room for.
+    each_part<Target::pick(0, 128 / int(sizeof(O)), 16)>(sums, rows, put);
+  }
+
+ private:
+  static __device__ __forceinline__ size_t top(const Args& args, Work work) {
+    return work.outer * args.stretch[0] + work.row;
+  }
+  static __device__ __forceinline__ size_t left(const Args& args, Work work) {
+    return work.outer * args.stretch[1] + work.col;
+  }
+
+  /// The mainloop, over the first `Rows` rows of the tile.
+  template <int Rows, class Stages>
+  static __device__ __forceinline__ auto multiply(Stages& stages) {
+    Sums<Rows> sums;
+#pragma unroll 1
+    for (int step = 0; step < stages.steps(); ++step) {
+      const Factors& stage = stages.wait();
+      mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+      stages.release();
     }
+    return extended<Shape>(sums.tile());
+  }
+
+  struct Runs {
+    static __device__ __forceinline__ int col(int run) {
+      return Shape::offset(run * Shape::Atom::rows).col;
+    }
+  };
+
+  template <class Own>
+  static __device__ __forceinline__ auto finish(const Args& args, const Tile<Wide<T>, Own>& part,
+                                                const Matrix<O>& c, size_t batch, size_t row,
+                                                size_t col) {
+    constexpr int rows = Own::Atom::rows;
+    using Elements = Piece<O, Own::pack_len, Own::packs_per_thread / rows, rows, Runs>;
+    const Elements piece(bit_cast<typename Elements::Values>(part), c, batch, row + Own::row(0),
+                         col + Own::col(0), c.cols);
+    return bit_cast<Tile<Wide<T>, Own>>(apply_epilogue<Epilogue>(args.functor, piece));
   }
 };
 

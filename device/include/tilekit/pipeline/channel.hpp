@@ -1,7 +1,7 @@
 // Channels, as a kernel describes them: what to load. The pipeline says who loads it, and when.
 #pragma once
 
-#include "../args.hpp"
+#include "../core/args.hpp"
 
 namespace tilekit {
 
@@ -44,6 +44,13 @@ template <class... Each> struct Arrangement<Tuple<Each...>> {
   }
   static __host__ __device__ constexpr int stages_before(int channel) {
     return sum_before<Each::stages...>(channel);
+  }
+
+  /// The most stages of any channel.
+  static __host__ __device__ constexpr uint32_t deepest() {
+    int most = 0;
+    ((most = Each::stages > most ? Each::stages : most), ...);
+    return most;
   }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../platform/kept.hpp"
+#include "../platform/registers.hpp"
 #include "../scheduler/orders.hpp"
 #include "../tile/target.hpp"
 #include "../tile/tiled.hpp"
@@ -19,7 +20,7 @@ template <class Kernel> struct Mainloop {
 
   template <class Args> struct Load {
     const Args& args;
-    Coord work;
+    Work work;
 
     template <class Copy>
     __device__ __forceinline__ void operator()(Copy& copy, Stage& stage, int step) const {
@@ -28,13 +29,13 @@ template <class Kernel> struct Mainloop {
   };
 
   template <class Args>
-  __device__ __forceinline__ auto channels(const Args& args, Coord work) const {
+  __device__ __forceinline__ auto channels(const Args& args, Work work) const {
     const int steps = Kernel{}.steps(args, work);
     return tilekit::channels(channel<Stage, Policy::stages>(steps, Load<Args>{args, work}));
   }
 
   template <class Args, class Stages>
-  __device__ __forceinline__ void consume(const Args& args, Coord work, Stages& stages) const {
+  __device__ __forceinline__ void consume(const Args& args, Work work, Stages& stages) const {
     typename Kernel::State state{};
 #pragma unroll 1
     for (int step = 0; step < stages.steps(); ++step) {
@@ -54,34 +55,57 @@ template <class Kernel> struct WithLoop<Kernel, enable_if_t<sizeof(typename Kern
   using Type = Mainloop<Kernel>;
 };
 
+/// What `channels` and `consume` are given: the kernel's `task` if it has one, and else the work.
+/// `int` makes this overload the better.
 template <class Kernel, class Args>
-using ChannelsOf = decltype(some<Kernel>().channels(some<Args>(), Coord{}));
+__device__ __forceinline__ auto task_of(int, const Args& args, Work work)
+    -> decltype(some<Kernel>().task(args, work)) {
+  return Kernel{}.task(args, work);
+}
+template <class Kernel, class Args>
+__device__ __forceinline__ Work task_of(long, const Args&, Work work) {
+  return work;
+}
+
+template <class Kernel, class Args>
+using ChannelsOf =
+    decltype(some<Kernel>().channels(some<Args>(), task_of<Kernel>(0, some<Args>(), Work{})));
 
 /// Calls `visit(work)` for each tile of this block.
-template <class Policy, int Cluster, class Grid, class Visit>
-__device__ __forceinline__ void each_tile(const Grid& grid, const Visit& visit) {
+template <class Policy, int Cluster, class Args, class Visit>
+__device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
   using Scheduler = typename Policy::Scheduler;
   unsigned unit = blockIdx.x / Cluster;
 #pragma unroll 1
-  for (int turn = 0; unit < grid.units;) {
-    const TileIndex tile = Scheduler::tile({grid.down, grid.across}, unit, turn);
-    if (++turn == Scheduler::tiles_per_unit) turn = 0, unit += gridDim.x / Cluster;
+  for (unsigned turn = 0; unit < reloaded(args).grid.units;) {
+    const auto& grid = reloaded(args).grid;
+    const unsigned per_unit = Scheduler::tiles_per_unit == 1 ? 1 : grid.per_unit;
+    const auto divisor = [](const auto& words) { return Divisor{words[0], words[1], words[2]}; };
+    const TileCounts counts{grid.down, per_unit, divisor(grid.units_down), divisor(grid.across)};
+    const TileIndex tile = Scheduler::tile(counts, unit, turn);
+    if (++turn == per_unit) turn = 0, unit += gridDim.x / Cluster;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= grid.down) continue;
-    const unsigned outer = tile.layer / grid.inner, row = tile.row * Cluster + blockIdx.x % Cluster;
-    visit(Coord{int(outer), int(tile.layer - outer * grid.inner), int(row * Policy::m),
-                int(tile.col * Policy::n)});
+    const Divisor splits = divisor(grid.splits), inner = divisor(grid.inner);
+    const unsigned batch = tile.layer / splits, row = tile.row * Cluster + blockIdx.x % Cluster;
+    const Coord corner{int(batch / inner), int(batch % inner), int(row * Policy::m),
+                       int(tile.col * Policy::n)};
+    visit(Work{corner, int(tile.layer % splits), int(splits.value)});
   }
 }
 
-/// What an entry tells Rust of itself. `tilekit::ops::Pipelined` reads it from the image.
+/// What an entry tells Rust of itself. `tilekit::Pipelined` reads it from the image.
 struct Exports {
-  uint32_t threads, shared_bytes, cluster;
-  /// A cluster's tile of the output.
-  uint32_t rows, cols, tiles_per_unit;
-  /// Whether the blocks stay, one on each multiprocessor.
+  uint32_t m, n, k, stages, tiles_per_unit;
+  uint32_t threads, shared_bytes, cluster, blocks_per_multiprocessor;
+  /// Whether each block takes tile after tile.
   uint32_t is_persistent;
   /// Of tensor maps; 0 if it takes none.
   uint32_t box_bytes, load_box_rows, store_box_rows;
+
+  /// The part that no pipeline changes.
+  template <class Policy, class Stages> static __host__ __device__ constexpr Exports of() {
+    return {Policy::m, Policy::n, Policy::k, Stages::deepest(), Policy::Scheduler::tiles_per_unit};
+  }
 };
 
 }  // namespace tilekit::detail

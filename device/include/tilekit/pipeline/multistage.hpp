@@ -25,7 +25,8 @@ template <class Channel, class Warps> class MultistageReceiver {
 
   __device__ __forceinline__ int steps() const { return channel_.steps; }
 
-  __device__ __forceinline__ const Stage& wait() {
+  __device__ __forceinline__ const Stage& wait(bool wanted = true) {
+    if (!wanted) return *stages_;
     release();
     const int step = ++step_;
     slot_ = slot_ == stages - 1 ? 0 : slot_ + 1;
@@ -90,34 +91,39 @@ template <class Functor> struct Multistage {
     constexpr uint32_t bytes = Stages::bytes_before(Stages::count);
     static_assert(bytes <= Warps::Target::pick(0, 99, 64) << 10,
                   "the stages must fit every card: 99 KiB from sm_80 on, and else 64 KiB");
-    return {threads, bytes, 1, Policy::m, Policy::n, Policy::Scheduler::tiles_per_unit,
-            false,   0,     0, 0};
+    Exports all = Exports::of<Policy, Stages>();
+    all.threads = threads, all.shared_bytes = bytes;
+    all.cluster = 1, all.blocks_per_multiprocessor = min_blocks;
+    return all;
   }
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
-    each_tile<Policy, 1>(args.grid, [&](Coord work) __attribute__((always_inline)) {
+    // A kernel may then pass its own arguments to `reloaded`.
+    TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
+    each_tile<Policy, 1>(args, [&](Work work) __attribute__((always_inline)) {
       const auto& own = reloaded(args).functor;
-      consume(own, work, Kernel{}.channels(own, work));
+      const auto task = task_of<Kernel>(0, own, work);
+      consume(own, task, Kernel{}.channels(own, task));
       if constexpr (Warps::Target::has_cp_async) await_copies();
       __syncthreads();
     });
   }
 
  private:
-  template <class Args, class Channels, class... Open>
-  static __device__ __forceinline__ void consume(const Args& args, Coord work,
+  template <class Args, class Task, class Channels, class... Open>
+  static __device__ __forceinline__ void consume(const Args& args, const Task& task,
                                                  const Channels& channels, Open&... open) {
     extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
     using Stages = Arrangement<Channels>;
     constexpr int index = sizeof...(Open);
     if constexpr (index == Stages::count) {
-      Kernel{}.consume(args, work, open...);
+      Kernel{}.consume(args, task, open...);
     } else {
       constexpr int offset = Stages::bytes_before(index);
       auto channel = get<index>(channels);
       MultistageReceiver<decltype(channel), Warps> receiver(channel,
                                                             tilekit_pipeline_memory + offset);
-      consume(args, work, channels, open..., receiver);
+      consume(args, task, channels, open..., receiver);
     }
   }
 };

@@ -12,6 +12,8 @@ struct BasePolicy {
   using Scheduler = SwizzledOrder<8>;
   /// Blocks that must fit one multiprocessor, which limits their registers. sm_90 has one.
   static constexpr int min_blocks = 1;
+  /// The length of a step, which the pipeline only reports to Rust.
+  static constexpr int k = 0;
 
   // The rest is for sm_90 alone.
 
@@ -33,10 +35,10 @@ template <class Target, int Products = 1> struct GemmPolicy : BasePolicy {
       tilekit::Warps<Target, Target::pick(8, 2, wave_size == 32 ? 4 : 2), Target::pick(1, 2, 2)>;
 };
 
-/// For causal attention with heads of up to `Width`, which is 64 or 128, in steps of `keys`.
+/// For causal attention with heads of up to `Width`, which is 64 or 128, in steps of `k` keys.
 template <class Target, int Width> struct AttentionPolicy : BasePolicy {
   static constexpr int m = Target::pick(128, 128, 64), n = Width,
-                       keys = Target::pick(128, Width > 64 ? 32 : 64, 32);
+                       k = Target::pick(128, Width > 64 ? 32 : 64, 32);
   static constexpr int stages = 2, box_rows = 128, min_blocks = Target::pick(1, 2, 1);
   using Warps = tilekit::Warps<Target, Target::pick(8, 4, 4)>;
   using Scheduler = PairedOrder;

@@ -3,54 +3,57 @@
 #pragma once
 
 #include "../pipeline.hpp"
-#include "../platform/cluster.hpp"
+#include "../platform/sm90/cluster.hpp"
 #include "../tile/sm90/lowering.hpp"
 #include "kernel.hpp"
 
 namespace tilekit::detail::sm90 {
 
-/// A place among a channel's stages, each of which has a `full` and an `empty` mbarrier.
-template <int Stages> struct Cursor {
-  unsigned slot = 0, lap = 0;
+inline constexpr int barrier_bytes = 16;
 
-  __device__ __forceinline__ void advance() {
-    if (++slot == Stages) slot = 0, lap ^= 1;
-  }
-};
-
-struct Barriers {
-  static constexpr int bytes_per_stage = 16;
+/// A channel's stages each have a `full` and an `empty` mbarrier. A position counts their uses.
+template <int Stages> struct Barriers {
   unsigned address;
 
-  __device__ __forceinline__ hopper::Barrier full(unsigned slot) const {
-    return {address + bytes_per_stage * slot};
+  static __device__ __forceinline__ unsigned slot(unsigned position) { return position % Stages; }
+  static __device__ __forceinline__ unsigned parity(unsigned position) {
+    return position / Stages % 2;
   }
-  __device__ __forceinline__ hopper::Barrier empty(unsigned slot) const {
-    return {address + bytes_per_stage * slot + 8};
+
+  __device__ __forceinline__ hopper::Barrier full(unsigned position) const {
+    return {address + barrier_bytes * slot(position)};
+  }
+  __device__ __forceinline__ hopper::Barrier empty(unsigned position) const {
+    return {address + barrier_bytes * slot(position) + 8};
   }
 };
 
 /// A channel's end in a consumer. A stage is free once every warp of the cluster has released it.
 template <class Channel, int Cluster> class Receiver {
   using Stage = typename Channel::Stage;
+  using Own = Barriers<Channel::stages>;
 
  public:
-  /// `position` lasts from one tile to the next.
-  __device__ __forceinline__ Receiver(int steps, char* memory, Barriers barriers, unsigned position)
+  /// `position` lasts from one tile to the next. Nothing ever arrives at `idle`.
+  __device__ __forceinline__ Receiver(int steps, char* memory, Own barriers, hopper::Barrier idle,
+                                      unsigned position)
       : stages_(reinterpret_cast<Stage*>(memory)),
         own_(barriers),
         told_{Cluster == 1 ? barriers.address
                            : hopper::address_in_block(barriers.address, lane_id() % Cluster)},
+        idle_(idle),
         steps_(steps),
-        next_{position / 2, position % 2},
-        oldest_(next_) {}
+        next_(position),
+        oldest_(position),
+        end_(position + steps) {}
 
   __device__ __forceinline__ int steps() const { return steps_; }
 
-  __device__ __forceinline__ const Stage& wait() {
-    const Stage& stage = stages_[next_.slot];
-    own_.full(next_.slot).await(next_.lap);
-    next_.advance(), ++waits_;
+  /// It has no branch, so that ptxas can start it among the arithmetic before it.
+  __device__ __forceinline__ const Stage& wait(bool wanted = true) {
+    const Stage& stage = stages_[Own::slot(next_)];
+    (wanted ? own_.full(next_) : idle_).await(wanted ? Own::parity(next_) : 1);
+    next_ += wanted;
     return stage;
   }
 
@@ -59,29 +62,30 @@ template <class Channel, int Cluster> class Receiver {
 #ifndef TILEKIT_DETAIL_CPU_CHECKED
     // This wait is over at once. It is a loop, above which ptxas cannot move the next one, and so
     // the arithmetic before it stays beside the products.
-    if (Later == 0 && wanted) own_.full(oldest_.slot).await(oldest_.lap);
+    if (Later == 0 && wanted) own_.full(oldest_).await(Own::parity(oldest_));
 #endif
-    hopper::await_product_groups<Later>();
-    told_.empty(oldest_.slot).arrive(wanted && lane_id() < Cluster);
-    if (wanted) oldest_.advance(), ++releases_;
+    if constexpr (Later >= 0) hopper::await_product_groups<Later>();
+    told_.empty(oldest_).arrive(wanted && lane_id() < Cluster);
+    oldest_ += wanted;
   }
 
   /// Takes and frees what the kernel has left, and gives the position.
   __device__ __forceinline__ unsigned close() {
 #pragma unroll 1
-    while (releases_ < steps_) {
-      if (waits_ == releases_) wait();
+    while (oldest_ < end_) {
+      if (next_ == oldest_) wait();
       release();
     }
-    return 2 * next_.slot + next_.lap;
+    return end_ % (2 * Channel::stages);
   }
 
  private:
   Stage* stages_;
   /// Those of this block, and of the one that this lane tells.
-  Barriers own_, told_;
-  int steps_, waits_ = 0, releases_ = 0;
-  Cursor<Channel::stages> next_, oldest_;
+  Own own_, told_;
+  hopper::Barrier idle_;
+  int steps_;
+  unsigned next_, oldest_, end_;
 };
 
 template <class Functor> struct Specialized {
@@ -91,52 +95,49 @@ template <class Functor> struct Specialized {
   static constexpr int threads = Warps::threads + 128, min_blocks = 1;
 
   template <class Args> static __host__ __device__ constexpr Exports exports() {
-    constexpr uint32_t bytes = barriers_offset<decltype(Args::functor)>(4);
+    constexpr uint32_t bytes = barriers_offset<decltype(Args::functor)>(4) + barrier_bytes;
     static_assert(bytes <= 227 << 10,
                   "the stages, and 4 KiB for each warp's stores, must fit in 227 KiB");
-    return {threads,
-            bytes,
-            cluster,
-            Policy::m * cluster,
-            Policy::n,
-            Policy::Scheduler::tiles_per_unit,
-            true,
-            box_bytes,
-            Policy::box_rows,
-            store_box_rows};
+    Exports all = Exports::of<Policy, Stages<decltype(Args::functor)>>();
+    all.threads = threads, all.shared_bytes = bytes;
+    all.cluster = cluster, all.blocks_per_multiprocessor = 1, all.is_persistent = true;
+    all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
+    all.store_box_rows = store_box_rows;
+    return all;
   }
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using Own = decltype(Args::functor);
-    constexpr int stages = Stages<Own>::stages_before(4);
+    // One pair more than the stages have stays idle.
+    constexpr int stages = Stages<Own>::stages_before(4) + 1;
     if (threadIdx.x < stages) {
-      const Barriers all = barriers<Own, 0>();
+      const Barriers<stages> all{barriers<Own, 0>()};
       all.full(threadIdx.x).open(1), all.empty(threadIdx.x).open(Warps::count * cluster);
       hopper::Barrier::publish();
     }
     __syncwarp();
     cluster_announce(), cluster_await();
-    // The shuffle tells the compiler that the value is the same in all lanes.
-    const int warp = __shfl_sync(whole_wave, Warps::index(), 0);
+    const int warp = uniform(Warps::index());
     if (warp >= Warps::count) {
       if constexpr (groups > 1) hopper::shrink_registers<groups == 2 ? 40 : 32>();
       if (lane_id() == 0) produce<0>(args, warp - Warps::count);
     } else {
-      if constexpr (groups > 1) hopper::grow_registers<groups == 2 ? 232 : 160>();
+      if constexpr (groups > 1)
+        hopper::grow_registers<groups == 2 ? 232 : groups == 3 ? 160 : 112>();
       consume_all(args);
     }
   }
 
  private:
   static constexpr int cluster = Policy::cluster, groups = Warps::count / 4;
-  static_assert(groups <= 3, "sm_90 has registers for at most 12 warps that compute");
+  static_assert(groups <= 4, "sm_90 has registers for at most 16 warps that compute");
   static_assert(cluster == 1 || cluster == 2 || cluster == 4, "a cluster has 1, 2 or 4 blocks");
 
   template <class Args> using Stages = Arrangement<ChannelsOf<Kernel, Args>>;
 
   template <class Args> static __host__ __device__ constexpr int barriers_offset(int channel) {
     return staging_bytes<Warps> + Stages<Args>::bytes_before(4) +
-           Stages<Args>::stages_before(channel) * Barriers::bytes_per_stage;
+           Stages<Args>::stages_before(channel) * barrier_bytes;
   }
 
   template <class Args, int Index> static __device__ __forceinline__ char* stages() {
@@ -145,10 +146,10 @@ template <class Functor> struct Specialized {
     return tilekit_pipeline_memory + offset;
   }
 
-  template <class Args, int Index> static __device__ __forceinline__ Barriers barriers() {
+  template <class Args, int Index> static __device__ __forceinline__ unsigned barriers() {
     extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
     constexpr int offset = barriers_offset<Args>(Index);
-    return {hopper::shared_address(tilekit_pipeline_memory) + offset};
+    return hopper::shared_address(tilekit_pipeline_memory) + offset;
   }
 
   template <class Args, int Index>
@@ -162,22 +163,24 @@ template <class Functor> struct Specialized {
       if (wanted != Index) return produce<Index + 1>(args, wanted);
       using Channel = ChannelAt<Own, Index>;
       auto* const slots = reinterpret_cast<typename Channel::Stage*>(stages<Own, Index>());
-      const Barriers own = barriers<Own, Index>();
-      Cursor<Channel::stages> next;
-      each_tile<Policy, cluster>(args.grid, [&](Coord work) __attribute__((always_inline)) {
-        const Channel channel = get<Index>(Kernel{}.channels(args.functor, work));
+      const Barriers<Channel::stages> own{barriers<Own, Index>()};
+      unsigned next = 0;
+      each_tile<Policy, cluster>(args, [&](Work work) __attribute__((always_inline)) {
+        const auto task = task_of<Kernel>(0, args.functor, work);
+        const Channel channel = get<Index>(Kernel{}.channels(args.functor, task));
 #pragma unroll 1
-        for (int step = 0; step < channel.steps; ++step, next.advance()) {
-          own.empty(next.slot).await(next.lap ^ 1);
-          TmaCopy<Policy::box_rows, cluster> copy{own.full(next.slot)};
-          channel.load(copy, slots[next.slot], step);
+        for (int step = 0; step < channel.steps; ++step, ++next) {
+          own.empty(next).await(own.parity(next) ^ 1);
+          TmaCopy<Policy::box_rows, cluster> copy{own.full(next)};
+          channel.load(copy, slots[own.slot(next)], step);
           copy.full.arrive_expecting(copy.bytes);
         }
+        next %= 2 * Channel::stages;
       });
       // This block must not end while another may still arrive in it.
 #pragma unroll 1
-      for (int i = 0; cluster > 1 && i < Channel::stages; ++i, next.advance()) {
-        own.empty(next.slot).await(next.lap ^ 1);
+      for (int i = 0; cluster > 1 && i < Channel::stages; ++i, ++next) {
+        own.empty(next).await(own.parity(next) ^ 1);
       }
     }
   }
@@ -187,26 +190,27 @@ template <class Functor> struct Specialized {
     const int group = Warps::index() / 4;
     if (takes_turns && group == groups - 1) Lowering<Sm90>::pass_turn<Warps>();
     unsigned positions[4] = {};
-    each_tile<Policy, cluster>(args.grid, [&](Coord work) __attribute__((always_inline)) {
-      consume(args.functor, work, Kernel{}.channels(args.functor, work), positions);
+    each_tile<Policy, cluster>(args, [&](Work work) __attribute__((always_inline)) {
+      const auto task = task_of<Kernel>(0, args.functor, work);
+      consume(args.functor, task, Kernel{}.channels(args.functor, task), positions);
     });
     // That leaves no named barrier half full.
     if (takes_turns && group == 0) Lowering<Sm90>::take_turn<Warps>();
     hopper::await_store_groups<0>();
   }
 
-  template <class Args, class Channels, class... Open>
-  static __device__ __forceinline__ void consume(const Args& args, Coord work,
+  template <class Args, class Task, class Channels, class... Open>
+  static __device__ __forceinline__ void consume(const Args& args, const Task& task,
                                                  const Channels& channels, unsigned* positions,
                                                  Open&... open) {
     constexpr int index = sizeof...(Open);
     if constexpr (index == Stages<Args>::count) {
-      Kernel{}.consume(args, work, open...);
+      Kernel{}.consume(args, task, open...);
     } else {
-      Receiver<ChannelAt<Args, index>, cluster> receiver(get<index>(channels).steps,
-                                                         stages<Args, index>(),
-                                                         barriers<Args, index>(), positions[index]);
-      consume(args, work, channels, positions, open..., receiver);
+      Receiver<ChannelAt<Args, index>, cluster> receiver(
+          get<index>(channels).steps, stages<Args, index>(), {barriers<Args, index>()},
+          {barriers<Args, 4>()}, positions[index]);
+      consume(args, task, channels, positions, open..., receiver);
       positions[index] = receiver.close();
     }
   }

@@ -5,13 +5,6 @@
 
 namespace tilekit::detail {
 
-/// Whether a lane's operands of a matrix product are so large that its sums need more waves.
-#ifdef TILEKIT_PLATFORM_HIP
-inline constexpr bool has_tight_lanes = wave_size == 32;
-#else
-inline constexpr bool has_tight_lanes = false;
-#endif
-
 /// Keeps a value that all lanes share out of AMD's scalar registers, of which a wave has only 100.
 template <class T> __device__ __forceinline__ T in_each_lane(T value) {
 #ifdef TILEKIT_PLATFORM_HIP
@@ -26,6 +19,17 @@ template <class T> __device__ __forceinline__ T afresh(T value) {
   asm volatile("" : "+v"(value));
 #endif
   return value;
+}
+
+/// Tells the compiler that all lanes of the warp, which all call it, have the same value.
+__device__ __forceinline__ int uniform(int value) {
+#if defined(TILEKIT_PLATFORM_CUDA)
+  return __shfl_sync(0xffffffffu, value, 0);
+#elif defined(TILEKIT_PLATFORM_HIP)
+  return __builtin_amdgcn_readfirstlane(value);
+#else
+  return value;
+#endif
 }
 
 /// The entry's whole arguments, to be loaded from here on. Else clang loads all at the start.

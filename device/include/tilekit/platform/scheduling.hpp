@@ -5,6 +5,9 @@
 
 namespace tilekit::detail {
 
+/// Keeps the branch that it stands in from becoming a choice for each value.
+__device__ __forceinline__ void keep_branch() { asm volatile(""); }
+
 /// On AMD, nothing is scheduled across it. Else clang starts so many loads that registers spill.
 __device__ __forceinline__ void end_scheduling_region() {
 #ifdef TILEKIT_PLATFORM_HIP

@@ -4,6 +4,15 @@
 #include "traits.hpp"
 
 namespace tilekit {
+namespace detail {
+
+#ifdef TILEKIT_PLATFORM_CPU
+inline constexpr bool shuffles_any_size = true;
+#else
+inline constexpr bool shuffles_any_size = false;
+#endif
+
+}  // namespace detail
 
 /// One bit for each lane: what `__ballot_sync` returns.
 using LaneMask = detail::conditional_t<wave_size == 64, unsigned long long, unsigned>;

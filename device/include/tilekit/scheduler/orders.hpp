@@ -1,20 +1,34 @@
 // Tile schedulers: which tiles of the output a block takes, and in which order.
 #pragma once
 
-#include "../gemm/order.hpp"
+#include "tile_order.hpp"
 
 namespace tilekit {
 
 using gemm::TileIndex;
 
-/// How many tiles each matrix of the output has. Those of a cluster count as one.
-struct TileCounts {
-  unsigned down, across;
+/// A number that the host has prepared, so that dividing one below 2³¹ by it takes a
+/// multiplication.
+struct Divisor {
+  unsigned value, multiplier, shift;
+
+  friend __device__ __forceinline__ unsigned operator/(unsigned n, Divisor d) {
+    return __umulhi(2 * n, d.multiplier) >> d.shift;
+  }
+  friend __device__ __forceinline__ unsigned operator%(unsigned n, Divisor d) {
+    return n - n / d * d.value;
+  }
 };
 
-// A scheduler deals out units of `tiles_per_unit` tiles. `tile(counts, unit, turn)` names one of
-// them, or a row from `counts.down` on for none. A matrix has `⌈down / tiles_per_unit⌉ × across`
-// units.
+/// How many tiles each matrix of the output has. Those of a cluster count as one.
+struct TileCounts {
+  unsigned down, per_unit;
+  Divisor units_down, across;
+};
+
+// A scheduler deals out units of `counts.per_unit` tiles: its `tiles_per_unit`, or 1 if the launch
+// has few tiles or all take as long. `tile(counts, unit, turn)` names one of them, or a row from
+// `counts.down` on for none. A matrix has `units_down × across` units.
 
 /// Goes down bands of about `Band` tiles, so that the tiles that run at one time lie close to a
 /// square and find their operands in the cache.
@@ -23,18 +37,19 @@ template <unsigned Band> struct SwizzledOrder {
 
   static __device__ __forceinline__ TileIndex tile(TileCounts counts, unsigned unit, int) {
     const unsigned bands = (counts.down + Band - 1) / Band;
-    return gemm::TileOrder{counts.down, counts.across, (counts.down + bands - 1) / bands}[unit];
+    return gemm::TileOrder{counts.down, counts.across.value,
+                           (counts.down + bands - 1) / bands}[unit];
   }
 };
 
 /// Pairs the last row of tiles with the first, and so on inward. Under a causal mask all pairs take
-/// as long, and those of one matrix run together.
+/// as long, and those of one matrix run together. Single tiles go longest first.
 struct PairedOrder {
   static constexpr int tiles_per_unit = 2;
 
   static __device__ __forceinline__ TileIndex tile(TileCounts counts, unsigned unit, int turn) {
-    const unsigned pairs = (counts.down + 1) / 2, column = unit / pairs;
-    const unsigned near = unit - column * pairs, far = counts.down - 1 - near;
+    const unsigned column = unit / counts.units_down;
+    const unsigned near = unit % counts.units_down, far = counts.down - 1 - near;
     const unsigned row = turn == 0 ? far : near == far ? counts.down : near;
     return {row, column % counts.across, column / counts.across};
   }

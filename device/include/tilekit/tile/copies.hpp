@@ -1,7 +1,7 @@
 // Copies from global to shared memory by a block's threads: with cp.async, or through registers.
 #pragma once
 
-#include "../platform/zero_fill.hpp"
+#include "../platform/sm80/cp_async_zfill.hpp"
 #include "swizzled.hpp"
 #include "tiled.hpp"
 
@@ -25,8 +25,11 @@ template <class Shared, int Threads> class PacksOfThread {
  public:
   static constexpr int count = per_panel * (Shared::cols / Shared::panel_cols);
 
-  __device__ __forceinline__ PacksOfThread(const Tiled<T>& from, Coord at, bool reads = true) {
-    const Matrix<const T> matrix = from.matrix(at);
+  __device__ __forceinline__ PacksOfThread(const Tiled<T>& from, Coord at, bool reads = true)
+      : PacksOfThread(from.matrix(at), at, reads) {}
+
+  __device__ __forceinline__ PacksOfThread(const Matrix<const T>& matrix, Coord at,
+                                           bool reads = true) {
     row_ = at.row + first().row, rows_ = reads ? int(matrix.rows) : 0;
     cols_left_ = int(matrix.cols) - at.col - first().col, row_stride_ = matrix.row_stride;
     source_ = matrix.data + row_ * row_stride_ + (at.col + first().col);
@@ -68,9 +71,9 @@ template <int Threads> struct AsyncCopy {
   /// Without it, the tile becomes zeros.
   bool reads;
 
-  template <class T, class Shape>
-  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Tiled<T>& from,
-                                             Coord at, Multicast = {}) {
+  template <class T, class Shape, class From>
+  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
+                                             Multicast = {}) {
     using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
     const Packs packs(from, at, reads);
 #pragma unroll
@@ -85,9 +88,9 @@ template <int Threads> struct AsyncCopy {
 template <int Threads, bool Writes> struct HalfCopy {
   Pack<uint32_t, 4>* held;
 
-  template <class T, class Shape>
-  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Tiled<T>& from,
-                                             Coord at, Multicast = {}) {
+  template <class T, class Shape, class From>
+  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
+                                             Multicast = {}) {
     using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
     const Packs packs(from, at);
 #pragma unroll

@@ -2,6 +2,7 @@
 // which masks, reductions, operands and stores all follow.
 #pragma once
 
+#include "../platform/registers.hpp"
 #include "target.hpp"
 #include "tile.hpp"
 
@@ -102,14 +103,23 @@ template <int Rows, class OnWarps> struct EachRow {
   using Atom = typename Whole::Atom;
   static constexpr int len = Rows, pack_len = 1, packs_per_thread = Whole::down * Atom::rows;
 
-  /// The row of this thread's `i`th value.
-  static __device__ __forceinline__ int index(int i) {
-    return Whole::first().row + Whole::fragment_corner(i / Atom::rows, 0).row +
+  /// The row of this thread's `i`th value, and how far that lies past its first, a constant.
+  static __device__ __forceinline__ int index(int i) { return Whole::first().row + offset(i); }
+  static __device__ __forceinline__ int offset(int i) {
+    return Whole::fragment_corner(i / Atom::rows, 0).row +
            Atom::place(0, Atom::index(i % Atom::rows, 0)).row;
   }
 
   /// True in one of the threads that hold the same rows.
   static __device__ __forceinline__ bool leads() { return Whole::first().col == 0; }
+
+  /// The rows that a warp holds, and in rising order the `i`th of this warp's. All its lanes
+  /// call it.
+  static constexpr int per_warp = 16 * Whole::down;
+  static __device__ __forceinline__ int of_warp(int i) {
+    const int first = detail::uniform(Whole::warp_corner().row);
+    return first + Whole::fragment_corner(i / 16, 0).row + i % 16;
+  }
 };
 
 /// The same for each column.
@@ -119,8 +129,9 @@ template <int Cols, class OnWarps> struct EachColumn {
   using Atom = typename Whole::Atom;
   static constexpr int len = Cols, pack_len = 1, packs_per_thread = Whole::across * Atom::cols;
 
-  static __device__ __forceinline__ int index(int i) {
-    return Whole::first().col + Whole::fragment_corner(0, i / Atom::cols).col +
+  static __device__ __forceinline__ int index(int i) { return Whole::first().col + offset(i); }
+  static __device__ __forceinline__ int offset(int i) {
+    return Whole::fragment_corner(0, i / Atom::cols).col +
            Atom::place(0, Atom::index(0, i % Atom::cols)).col;
   }
 
@@ -142,6 +153,17 @@ template <class Shape, class T> __device__ __forceinline__ Tile<T, Shape> filled
     for (int i = 0; i < Shape::pack_len; ++i) tile.packs[pack][i] = value;
   }
   return tile;
+}
+
+/// The vector of each row's or each column's index, counted from `first`.
+template <class Shape> __device__ __forceinline__ Tile<int, Shape> indices(int first) {
+  const int own = detail::afresh(first) + Shape::index(0);
+  Tile<int, Shape> vector;
+#pragma unroll
+  for (int i = 0; i < Shape::packs_per_thread; ++i) {
+    vector.packs[i][0] = own + Shape::offset(i);
+  }
+  return vector;
 }
 
 }  // namespace tilekit

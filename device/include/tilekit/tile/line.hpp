@@ -1,7 +1,7 @@
 // One axis of a tensor, in packs wherever its addresses allow.
 #pragma once
 
-#include "../pack.hpp"
+#include "../core/pack.hpp"
 #include "matrix.hpp"
 
 namespace tilekit {

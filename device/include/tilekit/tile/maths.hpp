@@ -1,7 +1,7 @@
 // Arithmetic on register tiles, in which vectors and numbers are broadcast.
 #pragma once
 
-#include "../operators.hpp"
+#include "../core/operators.hpp"
 #include "../platform/exponential.hpp"
 #include "fragments.hpp"
 

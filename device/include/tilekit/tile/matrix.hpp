@@ -1,8 +1,8 @@
 // Two axes of a tensor: what a window looks at.
 #pragma once
 
-#include "../args.hpp"
-#include "../arithmetic.hpp"
+#include "../core/args.hpp"
+#include "../core/arithmetic.hpp"
 
 namespace tilekit {
 

@@ -66,9 +66,10 @@ __device__ __forceinline__ void matmul(C& c, Tile<T, Shape>&& a, const B& b) {
   matmul(c, a, b), c.tile();
 }
 
-/// A shared tile in the registers of `Warps`.
-template <class Warps, class T, int Rows, int Cols>
-__device__ __forceinline__ auto load(const SharedTile<T, Extent<Rows, Cols>>& shared) {
+/// A shared tile, or its `first_columns`, in the registers of `Warps`.
+template <class Warps, class Shared, int Rows, int Cols>
+__device__ __forceinline__ auto load(SharedView<Shared, Rows, Cols, false> view) {
+  using T = typename Shared::Element;
   using Shape = Fragments<Rows, Cols, Warps>;
   using Layout = typename Warps::Target::Layout;
   Tile<T, Shape> tile;
@@ -76,16 +77,20 @@ __device__ __forceinline__ auto load(const SharedTile<T, Extent<Rows, Cols>>& sh
 #pragma unroll
     for (int f = 0; f < Shape::down * Shape::across; ++f) {
       const int i = f / Shape::across, j = f % Shape::across;
-      const auto words = detail::a_fragment<Shape>(detail::operand<true>(shared), i, j);
+      const auto words = detail::a_fragment<Shape>(detail::operand<true>(view), i, j);
       detail::set_fragment(tile, i, j, detail::bit_cast<Pack<T, Shape::Atom::len>>(words));
     }
   } else {
 #pragma unroll
     for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
-      tile.packs[pack] = load_pack<Shape::pack_len>(&shared(Shape::row(pack), Shape::col(pack)));
+      tile.packs[pack] = load_pack<Shape::pack_len>(&view.tile(Shape::row(pack), Shape::col(pack)));
     }
   }
   return tile;
+}
+template <class Warps, class T, int Rows, int Cols>
+__device__ __forceinline__ auto load(const SharedTile<T, Extent<Rows, Cols>>& shared) {
+  return load<Warps>(first_columns<Cols>(shared));
 }
 
 /// The reverse. A `Warps::sync()` comes between this and any use of the shared tile.

@@ -1,9 +1,9 @@
 // A warp's fragments of a product's operands, from shared memory or from a register tile.
 #pragma once
 
-#include "../platform/matrix_moves.hpp"
 #include "../platform/registers.hpp"
-#include "../wave.hpp"
+#include "../platform/sm80/ldmatrix.hpp"
+#include "../warp/collectives.hpp"
 #include "fragments.hpp"
 #include "swizzled.hpp"
 
@@ -74,9 +74,9 @@ __device__ __forceinline__ OperandWords<Layout> load_fragment(const Operand& ope
 }
 
 /// The fragment of A in the `i`th row and the `kk`th column of this warp's.
-template <class Shape, class Shared, bool IsKMajor>
-__device__ __forceinline__ auto a_fragment(const SharedOperand<Shared, IsKMajor>& a, int i,
-                                           int kk) {
+template <class Shape, class Shared, bool IsKMajor, int Rows, int Cols>
+__device__ __forceinline__ auto a_fragment(const SharedOperand<Shared, IsKMajor, Rows, Cols>& a,
+                                           int i, int kk) {
   using Layout = typename Shape::Atom::Layout;
   const Place step = Shape::fragment_corner(i, kk);
   if constexpr (IsKMajor || (Shape::Warps::down & (Shape::Warps::down - 1)) == 0) {

@@ -5,7 +5,20 @@
 #include "warp_mma.hpp"
 #include "wide_store.hpp"
 
-namespace tilekit::detail {
+namespace tilekit {
+
+/// Rounds a tile to a matrix's type, and writes it from a row and a column that lie inside.
+template <class T, class From, class Shape>
+__device__ __forceinline__ void store(const Matrix<T>& to, const Tile<From, Shape>& tile,
+                                      size_t row, size_t col) {
+  if constexpr (detail::widens<T, Shape>) {
+    window<detail::Widened<Shape>>(to, row, col).store(detail::widened(cast<T>(tile)));
+  } else {
+    window<Shape>(to, row, col).store(cast<T>(tile));
+  }
+}
+
+namespace detail {
 
 template <class Layout> struct Lowering<PortableOn<Layout>> {
   template <class Warps> static __device__ __forceinline__ void sync() { __syncthreads(); }
@@ -23,15 +36,13 @@ template <class Layout> struct Lowering<PortableOn<Layout>> {
   template <class T, class Shape>
   static __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile,
                                                Coord at) {
-    if constexpr (widens<T, Shape>) {
-      store_from_registers(to, widened(tile), at);
-    } else {
-      store_from_registers(to, tile, at);
-    }
+    const Matrix<T> matrix = to.matrix(at);
+    if (holds(matrix, at)) tilekit::store(matrix, tile, at.row, at.col);
   }
 
   template <class Warps> static __device__ __forceinline__ void take_turn() {}
   template <class Warps> static __device__ __forceinline__ void pass_turn() {}
 };
 
-}  // namespace tilekit::detail
+}  // namespace detail
+}  // namespace tilekit

@@ -1,7 +1,7 @@
 // Reductions of a register tile along its rows or its columns.
 #pragma once
 
-#include "../wave.hpp"
+#include "../warp/collectives.hpp"
 #include "fragments.hpp"
 
 namespace tilekit::fragments {

@@ -2,7 +2,7 @@
 // have one order wherever the line starts.
 #pragma once
 
-#include "../args.hpp"
+#include "../core/args.hpp"
 #include "line.hpp"
 
 namespace tilekit::detail {

@@ -1,8 +1,8 @@
 // Neighbouring elements at any address, on their way through shared memory.
 #pragma once
 
-#include "../pack.hpp"
-#include "../platform/async_copy.hpp"
+#include "../core/pack.hpp"
+#include "../platform/sm80/cp_async.hpp"
 
 namespace tilekit::detail {
 

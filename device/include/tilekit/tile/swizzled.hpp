@@ -56,29 +56,44 @@ template <class T, int Rows, int Cols> class SharedTile<T, Extent<Rows, Cols>> {
   __align__(1024) T elements_[Rows * Cols];
 };
 
-/// A shared tile, to be read with rows and columns swapped.
-template <class Shared> struct Transposed {
-  using Element = typename Shared::Element;
-  static constexpr int rows = Shared::cols, cols = Shared::rows;
-
+/// The first `Rows` × `Cols` of a shared tile, which may be read with rows and columns swapped.
+template <class Shared, int Rows, int Cols, bool IsTransposed> struct SharedView {
   const Shared& tile;
 };
 
+/// Moves nothing. It lets a narrow operand lie in the rows of 128 bytes that sm_90 needs.
+template <int Len, class T, int Rows, int Cols>
+__device__ __forceinline__ auto first_columns(const SharedTile<T, Extent<Rows, Cols>>& tile) {
+  static_assert(Len > 0 && Len <= Cols, "the tile has fewer columns");
+  return SharedView<SharedTile<T, Extent<Rows, Cols>>, Rows, Len, false>{tile};
+}
+
 /// Moves nothing.
+template <int Len, class T, int Rows, int Cols>
+__device__ __forceinline__ auto first_rows(const SharedTile<T, Extent<Rows, Cols>>& tile) {
+  static_assert(Len > 0 && Len <= Rows, "the tile has fewer rows");
+  return SharedView<SharedTile<T, Extent<Rows, Cols>>, Len, Cols, false>{tile};
+}
+
+/// Moves nothing.
+template <class Shared, int Rows, int Cols, bool IsTransposed>
+__device__ __forceinline__ auto transposed(SharedView<Shared, Rows, Cols, IsTransposed> view) {
+  return SharedView<Shared, Rows, Cols, !IsTransposed>{view.tile};
+}
 template <class T, int Rows, int Cols>
 __device__ __forceinline__ auto transposed(const SharedTile<T, Extent<Rows, Cols>>& tile) {
-  return Transposed<SharedTile<T, Extent<Rows, Cols>>>{tile};
+  return transposed(first_columns<Cols>(tile));
 }
 
 namespace detail {
 
 /// An operand of a product as `len` × `depth`, which for B is its transpose.
-template <class SharedType, bool IsKMajor> struct SharedOperand {
+template <class SharedType, bool IsKMajor, int Rows, int Cols> struct SharedOperand {
   using Shared = SharedType;
   using Element = typename Shared::Element;
   static constexpr bool is_k_major = IsKMajor;
-  static constexpr int len = IsKMajor ? Shared::rows : Shared::cols;
-  static constexpr int depth = IsKMajor ? Shared::cols : Shared::rows;
+  static constexpr int len = IsKMajor ? Rows : Cols;
+  static constexpr int depth = IsKMajor ? Cols : Rows;
 
   const Shared& tile;
 
@@ -94,12 +109,12 @@ template <class SharedType, bool IsKMajor> struct SharedOperand {
 
 template <bool IsA, class T, class Shape>
 __device__ __forceinline__ auto operand(const SharedTile<T, Shape>& tile) {
-  return SharedOperand<SharedTile<T, Shape>, IsA>{tile};
+  return SharedOperand<SharedTile<T, Shape>, IsA, Shape::rows, Shape::cols>{tile};
 }
 
-template <bool IsA, class Shared>
-__device__ __forceinline__ auto operand(const Transposed<Shared>& view) {
-  return SharedOperand<Shared, !IsA>{view.tile};
+template <bool IsA, class Shared, int Rows, int Cols, bool IsTransposed>
+__device__ __forceinline__ auto operand(SharedView<Shared, Rows, Cols, IsTransposed> view) {
+  return SharedOperand<Shared, IsA != IsTransposed, Rows, Cols>{view.tile};
 }
 
 }  // namespace detail

@@ -1,8 +1,8 @@
 // What a tile kernel is lowered to, and how its warps share a tile.
 #pragma once
 
-#include "../platform/matrix_units.hpp"
 #include "../platform/ptx.hpp"
+#include "../platform/tensor_cores.hpp"
 
 namespace tilekit {
 
@@ -32,6 +32,8 @@ using Portable = PortableOn<detail::Float16Layout>;
 /// For a wait that lets the `Later` last products of this thread stay in flight.
 template <int Later> struct InFlight {};
 template <int Later> inline constexpr InFlight<Later> in_flight{};
+/// For no wait at all, where an accumulator's `tile` has just made it.
+inline constexpr InFlight<-1> awaited{};
 
 namespace detail {
 
@@ -46,7 +48,7 @@ template <class OnTarget, int Down, int Across = 1> struct Warps {
   static constexpr int down = Down, across = Across, count = Down * Across;
   static constexpr int threads = count * wave_size;
   static_assert(!Target::is_sm90 || (Down % 4 == 0 && Across == 1),
-                "wgmma needs one column of whole warpgroups: Warps<Sm90, 4>, 8 or 12");
+                "wgmma needs one column of whole warpgroups: Warps<Sm90, 4>, 8, 12 or 16");
 
   /// This thread's warp.
   static __device__ __forceinline__ int index() { return threadIdx.x / wave_size; }

@@ -1,7 +1,7 @@
 // A piece of a matrix, held in the registers of a block's threads.
 #pragma once
 
-#include "../pack.hpp"
+#include "../core/pack.hpp"
 
 namespace tilekit {
 

@@ -15,6 +15,23 @@ struct Coord {
   }
 };
 
+template <class Index> struct Share {
+  Index first, count;
+};
+
+/// A block's tile of the output, and with split-K which of the `splits` parts of its steps.
+struct Work : Coord {
+  int split, splits;
+
+  /// This split's share of `steps` steps, which may be none.
+  template <class Index> __device__ __forceinline__ Share<Index> share(Index steps) const {
+    // A short tile would feel this division.
+    if (splits == 1) return {0, steps};
+    const Index each = (steps + splits - 1) / splits, first = min(steps, split * each);
+    return {first, min(each, steps - first)};
+  }
+};
+
 namespace detail {
 
 template <class T, class Map> class TiledView {

@@ -7,7 +7,7 @@
 namespace tilekit::detail {
 
 template <class Shape, class A, class B>
-__device__ __forceinline__ void mma_on_matrix_units(Tile<float, Shape>& c, const A& a, const B& b) {
+__device__ __forceinline__ void mma_on_tensor_cores(Tile<float, Shape>& c, const A& a, const B& b) {
   using T = typename A::Element;
   using Layout = typename Shape::Atom::Layout;
   constexpr bool is_tight = !B::is_k_major || Layout::operand_len > 8;
@@ -36,18 +36,24 @@ __device__ __forceinline__ void mma_on_matrix_units(Tile<float, Shape>& c, const
   }
 }
 
-/// `Len` values of k in one row of an operand, from a multiple of `Len`.
-template <int Len, class Operand>
-__device__ __forceinline__ auto along_k(const Operand& operand, int row, int k) {
-  using T = typename Operand::Element;
-  if constexpr (Operand::is_k_major) {
-    return cast<Wide<T>>(load_pack<Len>(operand.at({row, k})));
-  } else {
-    Pack<Wide<T>, Len> values;
+/// `Len` values of k, from a multiple of `Len`, in each of `Rows` neighbouring rows of an operand.
+/// They start a constant `step` past the row `first`, so that one address serves many steps.
+template <int Len, int Rows, class Operand>
+__device__ __forceinline__ auto along_k(const Operand& operand, int first, int step, int k) {
+  using Value = Wide<typename Operand::Element>;
+  Pack<Pack<Value, Len>, Rows> values;
 #pragma unroll
-    for (int i = 0; i < Len; ++i) values[i] = Wide<T>(*operand.at({row, k + i}));
-    return values;
+  for (int i = 0; i < (Operand::is_k_major ? Rows : Len); ++i) {
+    if constexpr (Operand::is_k_major) {
+      values[i] = cast<Value>(load_pack<Len>(operand.at({first + (step + i) % 8, 0}, {0, k}) +
+                                             (step + i) / 8 * 8 * Operand::Shared::panel_cols));
+    } else {
+      const auto across = cast<Value>(load_pack<Rows>(operand.at({first, k + i}, {step, 0})));
+#pragma unroll
+      for (int j = 0; j < Rows; ++j) values[j][i] = across[j];
+    }
   }
+  return values;
 }
 
 /// Adds the products over `Len` values of k, given those of this thread's rows of A.
@@ -57,31 +63,36 @@ __device__ __forceinline__ void add_products(Tile<Value, Shape>& c,
                                              int k) {
   using Atom = typename Shape::Atom;
   using Columns = EachColumn<Shape::cols, typename Shape::Warps>;
+  constexpr int run = B::is_k_major || sizeof(Value) == 8 ? 1 : Atom::pack_len;
 #pragma unroll
-  for (int col = 0; col < Columns::packs_per_thread; ++col) {
-    const auto right = along_k<Len>(b, Columns::index(col), k);
+  for (int first = 0; first < Columns::packs_per_thread; first += run) {
+    const auto right = along_k<Len, run>(b, Columns::index(0), Columns::offset(first), k);
 #pragma unroll
-    for (int row = 0; row < Rows; ++row) {
+    for (int turn = 0; turn < Rows * run; ++turn) {
+      const int row = turn / run, col = first + turn % run;
       const int i = Atom::index(row % Atom::rows, col % Atom::cols);
       const int pack = Shape::first_pack(row / Atom::rows, col / Atom::cols) + i / Atom::pack_len;
 #pragma unroll
-      for (int e = 0; e < Len; ++e) c.packs[pack][i % Atom::pack_len] += left[row][e] * right[e];
+      for (int e = 0; e < Len; ++e) {
+        c.packs[pack][i % Atom::pack_len] += left[row][e] * right[turn % run][e];
+      }
     }
   }
 }
 
-template <class Value, class Shape, class Shared, bool IsKMajor, class B>
-__device__ __forceinline__ void mma_in_arithmetic(Tile<Value, Shape>& c,
-                                                  const SharedOperand<Shared, IsKMajor>& a,
-                                                  const B& b) {
-  using Rows = EachRow<Shape::rows, typename Shape::Warps>;
+template <class Value, class Shape, class Shared, bool IsKMajor, int Rows, int Cols, class B>
+__device__ __forceinline__ void mma_in_arithmetic(
+    Tile<Value, Shape>& c, const SharedOperand<Shared, IsKMajor, Rows, Cols>& a, const B& b) {
+  using Own = EachRow<Shape::rows, typename Shape::Warps>;
   constexpr int len = max_pack_bytes / sizeof(Value);
 #pragma unroll 1
   for (int k = 0; k < B::depth; k += len) {
-    Pack<Value, len> left[Rows::packs_per_thread];
+    Pack<Value, len> left[Own::packs_per_thread];
 #pragma unroll
-    for (int row = 0; row < Rows::packs_per_thread; ++row) {
-      left[row] = along_k<len>(a, Rows::index(row), k);
+    for (int row = 0; row < Own::packs_per_thread; ++row) {
+      // Across a tile, a step must have no bit in common with `first`, which 3 warps would break.
+      left[row] =
+          along_k<len, 1>(a, Own::index(IsKMajor ? 0 : row), IsKMajor ? Own::offset(row) : 0, k)[0];
     }
     add_products(c, left, b, k);
   }
@@ -94,20 +105,21 @@ __device__ __forceinline__ void mma_in_arithmetic(Tile<Value, Shape>& c,
   using Atom = typename Shape::Atom;
   constexpr int len = Atom::pack_len, rows = Own::down * Atom::rows, peers = 16 / Atom::cols;
   constexpr int peer_step = Atom::is_swapped ? 16 : 1;
-#pragma unroll
-  for (int col = 0; col < Own::across * Atom::cols; col += len) {
 #pragma unroll 1
-    for (int peer = 0; peer < peers * peer_step; peer += peer_step) {
-      const int source = (lane_id() & ~((peers - 1) * peer_step)) + peer;
+  for (int peer = 0; peer < peers * peer_step; peer += peer_step) {
+    const auto theirs = shuffle(a.tile, (lane_id() & ~((peers - 1) * peer_step)) + peer);
+#pragma unroll
+    for (int col = 0; col < Own::across * Atom::cols; col += len) {
       Pack<Value, len> left[rows];
 #pragma unroll
       for (int row = 0; row < rows; ++row) {
         const int i = Atom::index(row % Atom::rows, col % Atom::cols);
-        const int pack = Own::first_pack(row / Atom::rows, col / Atom::cols) + i / len;
-        left[row] = cast<Value>(shuffle(a.tile.packs[pack], source));
+        left[row] = cast<Value>(
+            theirs.packs[Own::first_pack(row / Atom::rows, col / Atom::cols) + i / len]);
       }
       const int k = col / Atom::cols * 16 + Atom::place(peer, Atom::index(0, col % Atom::cols)).col;
-      add_products(c, left, b, k);
+      add_products(c, left, b, afresh(k));
+      end_scheduling_region();
     }
   }
 }
@@ -115,7 +127,7 @@ __device__ __forceinline__ void mma_in_arithmetic(Tile<Value, Shape>& c,
 template <class Value, class Shape, class A, class B>
 __device__ __forceinline__ void warp_mma(Tile<Value, Shape>& c, const A& a, const B& b) {
   if constexpr (is_float16<typename A::Element> && Shape::Warps::Target::Layout::depth != 1) {
-    mma_on_matrix_units(c, a, b);
+    mma_on_tensor_cores(c, a, b);
   } else {
     mma_in_arithmetic(c, a, b);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../platform/select.hpp"
-#include "../wave.hpp"
+#include "../warp/collectives.hpp"
 #include "fragments.hpp"
 
 namespace tilekit::detail {

@@ -29,7 +29,7 @@ template <class T, class Shape> class Window {
   __device__ __forceinline__ Tile<Element, Shape> load(Element fill = Element(0)) const {
     Tile<Element, Shape> tile;
     visit<Shape::packs_per_thread>(
-        0, [&](int k, T* at) { tile.packs[k] = load_pack<N>(at); },
+        0, [&](int k, T* at) { tile.packs[k] = detail::load_packs<N>(at); },
         [&](int k, int i, T* at, bool inside) {
           detail::load_or(tile.packs[k][i], at, inside, fill);
         });
@@ -52,7 +52,7 @@ template <class T, class Shape> class Window {
   template <int Count>
   __device__ __forceinline__ void store_packs(int first, const Pack<Element, N>* packs) const {
     visit<Count>(
-        first, [&](int k, T* at) { store_pack(at, packs[k]); },
+        first, [&](int k, T* at) { detail::store_packs(at, packs[k]); },
         [&](int k, int i, T* at, bool inside) {
           if (inside) *at = packs[k][i];
         });

@@ -38,6 +38,19 @@ fn tool_a_field_with_no_twin() {
 
 #[test]
 #[ignore = "builds the library again, from another crate"]
+fn tool_a_constant_that_cannot_be_shared() {
+    for (item, problem) in [
+        ("static N: u32 = 1;", "`N` in `constants` is no `const` item"),
+        ("const N: f32 = 1.0;", "`N` in `constants` is a `f32`"),
+        ("const N: u32 = 7u32.pow(2);", "the build cannot work out"),
+        ("const N: u32 = 300u32 as u8 as u32;", "the build took `N` for 300"),
+    ] {
+        edit_fails(OP, "#[kernel(", &format!("{item}\n#[kernel(constants = [N], "), &[problem]);
+    }
+}
+
+#[test]
+#[ignore = "builds the library again, from another crate"]
 fn tool_a_missing_functor() {
     let help = "must define the struct `Scale<float>`";
     edit_fails(HEADER, "struct Scale ", "struct Scaler ", &[help, "functor = "]);

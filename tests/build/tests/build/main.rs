@@ -4,6 +4,7 @@ mod errors;
 mod manual;
 mod packages;
 mod project;
+mod public_api;
 mod rebuilds;
 
 #[test]

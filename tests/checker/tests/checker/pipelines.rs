@@ -74,6 +74,7 @@ const BUGS: &[(PipelineBug, &[&str], &[&str])] = &[
     ),
     (StoreBeforeTheBarrier, &["StagingWrite", "Store"], &["has a race", "no barrier"]),
     (StagingReused, &["StagingReused", "Store"], &["while a TMA copy from it was in flight"]),
+    (StagingPartlyWritten, &["Store"], &["had TMA read", "nothing has written"]),
     (
         TooFewBytes,
         &["TooFewBytes", "LoadB"],

@@ -1,7 +1,7 @@
 // The instructions that move data or order threads. A cluster has 4 blocks of 128 threads, and each
 // thread has 8 words of `x` and of `y`.
 #include <tilekit/hopper.hpp>
-#include <tilekit/platform/zero_fill.hpp>
+#include <tilekit/platform/sm80/cp_async_zfill.hpp>
 
 struct Moves {
   using Words = uint4[2];

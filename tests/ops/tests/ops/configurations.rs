@@ -109,7 +109,7 @@ fn every_attention_configuration_takes_several_tasks<T: Float>() {
     ];
     in_turn(Property::new().on(hopper_devices()), &cases, attention::<T>);
 }
-for_types!(every_attention_configuration_takes_several_tasks: f16 bf16);
+for_types!(every_attention_configuration_takes_several_tasks: f32 f16 bf16);
 
 #[test]
 fn configurations_have_names_and_others_are_refused() -> Result<()> {
@@ -121,11 +121,11 @@ fn configurations_have_names_and_others_are_refused() -> Result<()> {
         Attention::configurations(stream.device(), &args)?.iter().map(Variant::to_string),
     );
     let due = [
-        "hopper,m=128,n=128,stages=8,split=1",
-        "hopper,m=192,n=96,stages=7,split=1",
-        "hopper,m=128,n=128,stages=8,split=2",
-        "portable,m=64,n=64,split=1",
-        "portable,m=64,n=64,split=2",
+        "hopper,m=128,n=128,stages=4,split=1",
+        "hopper,m=128,n=128,stages=4,split=2",
+        "hopper,m=192,n=96,stages=4,split=1",
+        "portable,m=64,n=64,stages=2,split=1",
+        "portable,m=128,n=64,stages=2,split=1",
     ];
     assert_eq!(names, due);
     let forged = Variant::specialized("hopper")

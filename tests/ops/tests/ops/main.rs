@@ -1,32 +1,18 @@
-//! The built-in ops against their references, a module for each.
+//! The built-in ops against their references: a module for each family, and those that span them.
 
 #[macro_use]
 mod harness;
 
 mod attention;
-mod attention_edges;
-mod binary;
-mod cast;
+mod basic;
 mod configurations;
-mod copy;
+mod elementwise;
 mod entry_points;
 mod exact;
-mod fill;
-mod gather;
 mod gemm;
 mod huge;
-mod iota;
 mod ndarrays;
-mod norm_edges;
-mod norms;
-mod permute;
+mod norm;
 mod reduce;
 mod repeatability;
-mod row_cases;
 mod run;
-mod scalar_add;
-mod scan;
-mod softmax;
-mod unary;
-mod vector_add;
-mod vector_mul;

@@ -77,7 +77,7 @@ fn check_wide_accesses(image: &Image) {
 }
 
 fn check_matrix_instructions(images: &[Image]) {
-    let products = ["GemmPortable", "AttentionPortable"]
+    let products = ["GemmTiles", "ShortTiles"]
         .map(|kernel| Vec::from_iter(workspace::products(images, kernel)));
     assert!(products.iter().all(|found| !found.is_empty()));
     for (image, entry, element) in products.concat() {

@@ -61,12 +61,13 @@ fn check(image: &Image) {
 fn check_matrix_instructions(images: &[Image]) {
     let mut seen = 0;
     for (kernel, instructions) in [
-        ("GemmPortable", &["HMMA.16816.F32", "LDSM"][..]),
+        ("GemmTiles", &["HMMA.16816.F32", "LDSM"][..]),
         // Where the compiler has put the products in series, none is left in flight.
         ("GemmHopper", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
         ("GemmFew", &["HMMA.16816.F32", "LDG.E.128"]),
-        ("AttentionPortable", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
-        ("AttentionHopper", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+        ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+        ("TallTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+        ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
     ] {
         let mut listings = BTreeMap::new();
         for (image, entry, _) in
@@ -81,7 +82,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4 + 2 * 8 + 2 * 6 + 10);
+    assert_eq!(seen, 3 * 4 + 2 * 8 + 2 * 2 * 6 + 10);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::process::output_of;
-use crate::workspace::{Entry, Image};
+use crate::workspace::{self, Entry, Image};
 use crate::{code_objects, cuda_images, installed};
 
 /// An instruction's address and text, and where it branches to.
@@ -14,31 +14,35 @@ fn hexadecimal(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
 }
 
-/// The shortest loop that has the matrix instruction must have each of `wanted` too.
+/// The innermost loop that has the matrix instruction must have each of `wanted` too.
 fn check_mainloop(code: &[Instruction<'_>], matrix: &str, wanted: &[&str], place: &str) {
     let loops =
-        code.iter().filter_map(|&(end, _, start)| Some(start.filter(|&it| it <= end)?..=end));
-    let bodies = loops
-        .map(|range| Vec::from_iter(code.iter().filter(|it| range.contains(&it.0)).map(|it| it.1)));
-    let has = |body: &[&str], name: &str| body.iter().any(|text| text.contains(name));
-    let mainloop = bodies.filter(|body| has(body, matrix)).min_by_key(Vec::len);
-    let mainloop = mainloop.unwrap_or_else(|| panic!("{place} has no loop with {matrix}"));
+        || code.iter().filter_map(|&(end, _, start)| Some((start.filter(|&it| it <= end)?, end)));
+    let has = |(start, end): (u64, u64), name: &str| {
+        code.iter().any(|it| (start..=end).contains(&it.0) && it.1.contains(name))
+    };
+    let shortest = loops().filter(|&it| has(it, matrix)).min_by_key(|(start, end)| end - start);
+    let (head, _) = shortest.unwrap_or_else(|| panic!("{place} has no loop with {matrix}"));
+    // clang closes one loop with several branches, some of them to the word before its head.
+    let mainloop =
+        loops().filter(|it| it.0 == head || it.0 + 4 == head).max_by_key(|it| it.1).unwrap();
     for name in wanted {
-        assert!(has(&mainloop, name), "the mainloop of {place} has no {name}");
+        assert!(has(mainloop, name), "the mainloop of {place} has no {name}");
     }
 }
 
+/// Those of the examples and of the built-in ops, for 16-bit inputs.
 fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
     let is_portable =
-        |it: &&Image| it.arch == arch && it.file.to_string_lossy().contains("Multistage");
-    let all = images
-        .iter()
-        .filter(is_portable)
-        .flat_map(|it| it.entries.iter().map(move |entry| (it, entry)));
-    let is_example =
-        |name: &str| ["MatmulTiles<", "FlashTiles<"].iter().any(|it| name.starts_with(it));
-    let found = Vec::from_iter(all.filter(|(_, entry)| is_example(&entry.kernel)));
-    assert_eq!(found.len(), 4, "on {arch}");
+        |it: &Image| it.arch == arch && it.file.to_string_lossy().contains("Multistage");
+    let mut found = Vec::new();
+    for kernel in ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles", "TallTiles"] {
+        let before = found.len();
+        let own = workspace::products(images, kernel).filter(|it| is_portable(it.0));
+        found.extend(own.map(|(image, entry, _)| (image, entry)));
+        let is_built = kernel != "TallTiles" || arch.starts_with("sm_");
+        assert_eq!(found.len() > before, is_built, "{kernel} on {arch}");
+    }
     found
 }
 
@@ -51,7 +55,8 @@ pub fn check_nvidia(images: &[Image]) {
         let assembled = later.entry(&image.file).or_insert_with(|| {
             let listing = output_of(installed::cuda("cuobjdump").arg("-ptx").arg(&image.file));
             let ptx = folder.path().join("image.ptx");
-            fs::write(&ptx, &listing[listing.find(".version").unwrap()..]).unwrap();
+            let text = listing[listing.find(".version").unwrap()..].split("Fatbin").next();
+            fs::write(&ptx, text.unwrap()).unwrap();
             output_of(installed::cuda("ptxas").args(["-arch=sm_120", "-o"]).args([&cubin, &ptx]));
             cubin
         });
@@ -107,6 +112,6 @@ pub fn check_amd(images: &[Image]) {
 #[test]
 #[should_panic(expected = "has no LDSM")]
 fn an_instruction_outside_the_mainloop_does_not_count() {
-    let code = [(0, "LDSM", None), (1, "HMMA", None), (2, "BRA", Some(1)), (3, "BRA", Some(0))];
+    let code = [(0, "LDSM", None), (16, "HMMA", None), (32, "BRA", Some(16)), (48, "BRA", Some(0))];
     check_mainloop(&code, "HMMA", &["LDSM"], "a probe");
 }

@@ -79,11 +79,10 @@ pub fn products<'a>(
 ) -> impl Iterator<Item = (&'a Image, &'a Entry, &'static str)> {
     let images = images.iter().filter(move |image| image.file.to_string_lossy().contains(kernel));
     images.flat_map(|image| image.entries.iter().map(move |entry| (image, entry))).filter_map(
-        |(image, entry)| {
+        move |(image, entry)| {
             let is_of = |element: &&str| {
-                ["Linear", kernel]
-                    .iter()
-                    .any(|name| entry.kernel.starts_with(&format!("{name}<{element},")))
+                let words = Vec::from_iter(entry.kernel.split(['<', ',', '>']).take(2));
+                words == ["Linear", element] || words == [kernel, element]
             };
             Some((image, entry, ["f16", "bf16"].into_iter().find(is_of)?))
         },

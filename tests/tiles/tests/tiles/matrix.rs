@@ -18,7 +18,7 @@ where
 }
 
 fn sizes() -> impl Strategy<Value = (usize, usize, usize)> {
-    (lengths(1..=140), lengths(1..=70), lengths(1..=14))
+    (lengths(1..=70), lengths(1..=70), lengths(1..=14))
 }
 
 fn checked() -> Property {
@@ -26,7 +26,7 @@ fn checked() -> Property {
 }
 
 #[test]
-fn sanitized_a_users_kernel_reuses_the_pipeline() {
+fn sanitized_a_users_kernel_multiplies_by_the_targets_instruction() {
     Property::new().cases(8).check(sizes(), product::<Native>);
 }
 

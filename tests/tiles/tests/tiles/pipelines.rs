@@ -1,11 +1,11 @@
 //! The tile layer's products, reductions and channels. All values are whole, so sums are exact.
 
-use tilekit::ops::{Pipelined, TileFn};
 use tilekit::prelude::*;
 use tilekit::testing::*;
+use tilekit::{Pipelined, TileFn};
 use tiles_tests::pipelines::*;
 
-fn everywhere() -> Property {
+pub fn everywhere() -> Property {
     let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
     Property::new().variants_due(move |variant, device| {
         variant.is_portable() || (device.arch == "sm_90" && (device.checked || !from_ptx))

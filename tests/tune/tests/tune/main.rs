@@ -1,11 +1,11 @@
 //! The tuner. Who wins depends on the clock, so no test depends on that.
 
-mod contests;
 mod edits;
 mod escapes;
 mod files;
 mod memory;
 mod released;
+mod trials;
 
 use tilekit::prelude::*;
 use tilekit::timing::Timer;

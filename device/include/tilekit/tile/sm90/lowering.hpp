@@ -1,7 +1,7 @@
 // What tiles' calls become on sm_90a.
 #pragma once
 
-#include "../../platform/warp_groups.hpp"
+#include "../../platform/sm90/warpgroups.hpp"
 #include "../warp_mma.hpp"
 #include "tma.hpp"
 #include "wgmma.hpp"

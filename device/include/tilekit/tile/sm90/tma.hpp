@@ -1,8 +1,8 @@
 // Copies of tiles by TMA.
 #pragma once
 
-#include "../../platform/matrix_moves.hpp"
-#include "../../platform/tensor_copy.hpp"
+#include "../../platform/sm80/ldmatrix.hpp"
+#include "../../platform/sm90/tma.hpp"
 #include "../copies.hpp"
 #include "../global.hpp"
 #include "../operands.hpp"
@@ -36,8 +36,8 @@ template <int BoxRows, int Cluster> struct TmaCopy {
   }
 
  private:
-  /// Each of `Sharers` blocks fetches some of the boxes for all.
-  template <int Sharers, class Shared, class T>
+  /// Each of `Blocks` blocks fetches some of the boxes for all.
+  template <int Blocks, class Shared, class T>
   __device__ __forceinline__ void load(Shared& to, const Tiled<T>& from, Coord at) {
     static_assert(Shared::panel_bytes == box_bytes,
                   "on sm_90 a row must be a multiple of 128 bytes");
@@ -45,17 +45,17 @@ template <int BoxRows, int Cluster> struct TmaCopy {
                   "the rows must be a multiple of the policy's box_rows");
     constexpr unsigned down = Shared::rows / BoxRows,
                        boxes = Shared::cols / Shared::panel_cols * down;
-    const unsigned start = hopper::shared_address(&to), rank = blockIdx.x % Sharers;
+    const unsigned start = hopper::shared_address(&to), rank = blockIdx.x % Blocks;
     at = from.in_map(at);
 #pragma unroll
-    for (unsigned i = 0; i < boxes / Sharers; ++i) {
-      const unsigned box = i * Sharers + rank, address = start + box * BoxRows * box_bytes;
+    for (unsigned i = 0; i < boxes / Blocks; ++i) {
+      const unsigned box = i * Blocks + rank, address = start + box * BoxRows * box_bytes;
       const Coord own =
           at.at(at.row + box % down * BoxRows, at.col + box / down * Shared::panel_cols);
-      if constexpr (Sharers == 1) {
+      if constexpr (Blocks == 1) {
         hopper::load_tile(address, from.map(), corner(own), full);
       } else {
-        hopper::load_tile(address, from.map(), corner(own), full, (1 << Sharers) - 1);
+        hopper::load_tile(address, from.map(), corner(own), full, (1 << Blocks) - 1);
       }
     }
     bytes += boxes * BoxRows * box_bytes;
@@ -73,7 +73,7 @@ __device__ __forceinline__ void store_by_tma(const TiledMut<T>& to, const Tile<T
   extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
   using Box = SharedTile<T, Extent<store_box_rows, box_bytes / sizeof(T)>>;
   using Atom = typename Shape::Atom;
-  constexpr int per_box = Box::cols / 16, across = Shape::across / per_box;
+  constexpr int per_box = Box::cols / 16, across = (Shape::across + per_box - 1) / per_box;
   Box* const boxes = reinterpret_cast<Box*>(tilekit_pipeline_memory) + 2 * Shape::Warps::index();
   const int lane = lane_id();
 #pragma unroll
@@ -85,6 +85,7 @@ __device__ __forceinline__ void store_by_tma(const TiledMut<T>& to, const Tile<T
     __syncwarp();
 #pragma unroll
     for (int j = 0; j < per_box; ++j) {
+      if (first + j >= Shape::across) break;
       if constexpr (sizeof(T) == 2) {
         const Place matrix = Atom::place(0, lane / 8 * 2);
         T* const row = box.at(Box::offset({matrix.row + lane % 8, matrix.col}, {0, 16 * j}));
@@ -111,12 +112,12 @@ __device__ __forceinline__ void store_by_tma(const TiledMut<T>& to, const Tile<T
 template <class T, class Shape>
 __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile, Coord at) {
   constexpr int pack_len = max_pack_bytes / sizeof(T);
-  if constexpr (Shape::cols * sizeof(T) % box_bytes == 0) {
-    // TMA writes whole packs, even past the end of a row.
-    const bool ends_evenly = to.cols() % pack_len == 0 || at.col <= to.cols() - Shape::cols;
-    if (to.has_map() && ends_evenly && at.col % pack_len == 0 && at.row >= 0 && at.col >= 0) {
-      return store_by_tma(to, tile, at);
-    }
+  // TMA writes whole boxes, and whole packs even past the end of a row.
+  const bool ends_evenly = Shape::cols * sizeof(T) % box_bytes == 0
+                               ? to.cols() % pack_len == 0 || at.col <= to.cols() - Shape::cols
+                               : to.cols() % pack_len == 0 && at.col >= to.cols() - Shape::cols;
+  if (to.has_map() && ends_evenly && at.col % pack_len == 0 && at.row >= 0 && at.col >= 0) {
+    return store_by_tma(to, tile, at);
   }
   store_from_registers(to, tile, at);
 }

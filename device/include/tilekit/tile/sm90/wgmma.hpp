@@ -1,8 +1,8 @@
 // A tile's product by warpgroups, each of which has 64 rows at a time.
 #pragma once
 
-#include "../../platform/mbarrier.hpp"
-#include "../../platform/wgmma.hpp"
+#include "../../platform/sm90/mbarrier.hpp"
+#include "../../platform/sm90/wgmma.hpp"
 #include "../operands.hpp"
 
 namespace tilekit::detail::sm90 {
@@ -32,12 +32,13 @@ __device__ __forceinline__ hopper::Descriptor descriptor(const Operand& operand,
 /// A as the instructions take it.
 template <class Shape, class A> struct Left;
 
-template <class Shape, class Shared, bool IsKMajor>
-struct Left<Shape, SharedOperand<Shared, IsKMajor>> {
+template <class Shape, class Shared, bool IsKMajor, int Rows, int Cols>
+struct Left<Shape, SharedOperand<Shared, IsKMajor, Rows, Cols>> {
   static constexpr bool is_k_major = IsKMajor;
-  const SharedOperand<Shared, IsKMajor> a;
+  const SharedOperand<Shared, IsKMajor, Rows, Cols> a;
 
-  __device__ __forceinline__ explicit Left(const SharedOperand<Shared, IsKMajor>& a) : a(a) {}
+  __device__ __forceinline__ explicit Left(const SharedOperand<Shared, IsKMajor, Rows, Cols>& a)
+      : a(a) {}
 
   __device__ __forceinline__ hopper::Descriptor operator()(int i, int kk) const {
     return descriptor(a, threadIdx.x / 128 * 64, Shape::fragment_corner(i, 0).row, 16 * kk);

@@ -120,11 +120,12 @@ class Copies {
     if (*std::min_element(box.at, box.at + 4) < 0) {
       run_.refuse(0, read, {}, "gave a TMA store a negative coordinate {here}");
     }
-    memory_.check(box.tile.address, box.bytes(), read, order_.slot());
+    memory_.check_partly_used(box.tile.address, box.bytes(), read, order_.slot());
     const char* const tile = shared_.bytes({order_.slot(), box.tile.address});
     box.each_row(true, [&](uintptr_t global, uint32_t offset, uint32_t bytes) {
       memory_.check(global, bytes, write, order_.slot());
       box.each_chunk(offset, bytes, [&](uint32_t from_row, uint32_t in_tile, uint32_t count) {
+        memory_.check_is_written(box.tile.address + in_tile, count, read, order_.slot());
         memcpy(reinterpret_cast<char*>(global) + from_row, tile + in_tile, count);
       });
     });

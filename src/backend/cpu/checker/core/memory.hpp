@@ -41,6 +41,16 @@ class Memory {
     check(locate(run_.setup, address), address, bytes, stamp, slot);
   }
 
+  /// A read of shared memory that drops some bytes. Only those for `check_is_written` need a value.
+  void check_partly_used(uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot) {
+    check(locate(run_.setup, address), address, bytes, stamp, slot, false);
+  }
+
+  void check_is_written(uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot) {
+    if (run_.finding.fault != Fault::none) return;
+    find_unwritten(shared(slot), order_.block_start(slot), address, bytes, stamp);
+  }
+
   /// The warps of the running thread's warpgroup must each have seen what this reads.
   void check_for_warpgroup(uintptr_t address, size_t bytes, Stamp stamp) {
     const uint32_t self = order_.thread(), slot = order_.slot();
@@ -76,7 +86,8 @@ class Memory {
     return *shared_[slot];
   }
 
-  void check(Stretch stretch, uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot) {
+  void check(Stretch stretch, uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot,
+             bool is_used = true) {
     while (bytes != 0) {
       if (!stretch.region) run_.stop({Fault::outside, address, run_.party(stamp)});
       const Space space = stretch.region->space;
@@ -85,7 +96,7 @@ class Memory {
         volatiles_.end_reads();
       }
       const size_t part = std::min(bytes, stretch.bytes);
-      check_part(space, address, part, stamp, slot);
+      check_part(space, address, part, stamp, slot, is_used);
       address += part, bytes -= part;
       if (bytes != 0) stretch = locate(run_.setup, address);
     }
@@ -93,12 +104,13 @@ class Memory {
     if (run_.finding.fault == Fault::unwritten && --credit_ == 0) run_.stop(run_.finding);
   }
 
-  void check_part(Space space, uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot) {
+  void check_part(Space space, uintptr_t address, size_t bytes, const Stamp& stamp, uint32_t slot,
+                  bool is_used) {
     const bool is_shared = space == Space::shared;
     Shadow& shadow = is_shared ? shared(slot) : global;
     const uint32_t fresh_since = is_shared ? order_.block_start(slot) : 0;
     const bool uses_old_value = !writes(stamp.access()) || stamp.access() == Access::atomic_update;
-    if (uses_old_value && run_.finding.fault == Fault::none &&
+    if (is_used && uses_old_value && run_.finding.fault == Fault::none &&
         (is_shared || began_unwritten(run_.setup, address, bytes))) {
       const auto is_written = [](uintptr_t, Page& page, size_t index) {
         return page.cells[index].is_written();

@@ -1,0 +1,157 @@
+// What a row functor works with.
+#pragma once
+
+#include "../core/operators.hpp"
+#include "../platform/fusion.hpp"
+#include "../tile/line.hpp"
+#include "expression.hpp"
+
+namespace tilekit::detail::rows {
+
+using tilekit::rows::Expression;
+
+struct Values {
+  template <class Chunk> __device__ __forceinline__ auto operator()(const Chunk& chunk) const {
+    return chunk.values;
+  }
+};
+
+struct UnfusedSum {
+  static constexpr bool commutative = true;
+  template <class T> __device__ __forceinline__ T operator()(T a, T b) const {
+    return add_unfused(a, b);
+  }
+};
+
+template <class At, class Chunk, class Op>
+__device__ __forceinline__ auto fold_chunk(const Expression<At>& formula, const Chunk& chunk,
+                                           const Op& op) {
+  return fold(formula.at(chunk), op);
+}
+
+/// A sum of squares says which of them are fused, as it cannot spare the time for none to be.
+template <class Inner, class Chunk>
+__device__ __forceinline__ auto fold_chunk(const Expression<Each<Square, Inner>>& formula,
+                                           const Chunk& chunk, const UnfusedSum& op) {
+  const auto x = get<0>(formula.at.operands).at(chunk);
+  if constexpr (Chunk::len == 1) {
+    return x[0] * x[0];
+  } else {
+    constexpr int half = Chunk::len / 2;
+    Pack<Wide<typename Chunk::Element>, half> pairs;
+#pragma unroll
+    for (int i = 0; i < half; ++i) pairs[i] = multiply_add(x[i], x[i], x[i + half] * x[i + half]);
+    return fold(pairs, op);
+  }
+}
+
+template <class Functor, class Options, class Row>
+__device__ __forceinline__ void call_functor(const Options& options, Row& row) {
+  if constexpr (is_same<Options, Tuple<>>) {
+    Functor{}(row);
+  } else {
+    Functor{}(options, row);
+  }
+}
+
+/// One row, shared by any number of threads. A functor reduces as often as its Rust side declares,
+/// whatever the values are, may then `refine`, and stores once.
+template <class T, class Cache, class Reducer> class Row {
+ public:
+  /// What formulas are computed in.
+  using Value = Wide<T>;
+
+  __device__ __forceinline__ Row(Cache& cache, Reducer reducer, Line<const T> second, size_t index,
+                                 size_t cols, Value inverse_cols, bool is_leader)
+      : cache_(cache),
+        reducer_(reducer),
+        second_(second),
+        index_(index),
+        cols_(cols),
+        inverse_cols_(inverse_cols),
+        is_leader_(is_leader) {}
+
+  /// The number of columns.
+  __device__ __forceinline__ size_t cols() const { return cols_; }
+
+  /// The row of `x`, plus that of the residual if there is one.
+  __device__ __forceinline__ auto values() const { return Expression<Values>{}; }
+
+  /// The row of the second input, or `absent`.
+  __device__ __forceinline__ auto second(Value absent = 0) const { return of(second_, absent); }
+
+  /// A slice with an element for each column, such as a weight; `absent` if there is none.
+  __device__ __forceinline__ auto per_column(const Optional<Slice<T>>& slice, Value absent) const {
+    return of({slice->data(), int64_t(cols_), 1}, absent);
+  }
+
+  __device__ __forceinline__ auto per_column(const Slice<T>& slice) const {
+    return of({slice.data(), int64_t(cols_), 1}, 0);
+  }
+
+  /// The plan knows the alignment of inputs alone.
+  __device__ void per_column(const SliceMut<T>&) const = delete;
+
+  /// Combines a formula's columns in a fixed order, with an operator that is commutative.
+  template <class Formula, class Op>
+  __device__ __forceinline__ Value reduce(const Formula& formula, const Op& op, Value identity) {
+    const auto share = [&](const auto& chunk) { return fold_chunk(formula, chunk, op); };
+    return reducer_.reduce(op, identity, [&] { return cache_.fold(identity, op, share); });
+  }
+
+  template <class Formula> __device__ __forceinline__ Value sum(const Formula& formula) {
+    return reduce(formula, UnfusedSum{}, 0);
+  }
+
+  template <class Formula> __device__ __forceinline__ Value mean(const Formula& formula) {
+    // One correction makes the product as good as a division, at a fifth of its cost.
+    const Value total = sum(formula), rough = total * inverse_cols_;
+    const Value rest = fma(-rough, Value(cols_), total);
+    return rest == rest ? fma(rest, inverse_cols_, rough) : rough;
+  }
+
+  /// A NaN wins, and 0 is above -0.
+  template <class Formula> __device__ __forceinline__ Value max(const Formula& formula) {
+    return reduce(formula, Max{}, lowest<Value>());
+  }
+
+  /// `usual`, or where `is_needed`, what `again()` gives: a slow path for rare rows. `again` may
+  /// reduce any fixed number of times, and may be run for a row that does not need it. Call this
+  /// after the declared reductions, with a condition that follows from their results.
+  template <class Result, class Again>
+  __device__ __forceinline__ Result refine(bool is_needed, Result usual, const Again& again) {
+    if (__builtin_expect(reducer_.refines(is_needed, cache_), false)) {
+      const Result refined = again();
+      if (is_needed) usual = refined;
+    }
+    return usual;
+  }
+
+  /// Writes the row of `y`.
+  template <class Formula> __device__ __forceinline__ void store(const Formula& formula) const {
+    if (reducer_.stores())
+      cache_.store([&](const auto& chunk) { return cast<T>(formula.at(chunk)); });
+  }
+
+  /// Writes this row's element of a slice with one for each row, if it is there. Call it after the
+  /// last reduction.
+  template <class S>
+  __device__ __forceinline__ void save(const Optional<SliceMut<S>>& slice, Value value) const {
+    if (slice && is_leader_ && reducer_.stores()) (*slice)[index_] = S(value);
+  }
+
+ private:
+  __device__ __forceinline__ auto of(Line<const T> line, Value absent) const {
+    const auto other = cache_.other_row(line, T(absent));
+    return Expression<remove_const_t<decltype(other)>>{other};
+  }
+
+  Cache& cache_;
+  Reducer reducer_;
+  Line<const T> second_;
+  size_t index_, cols_;
+  Value inverse_cols_;
+  bool is_leader_;
+};
+
+}  // namespace tilekit::detail::rows

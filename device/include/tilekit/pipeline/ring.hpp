@@ -1,0 +1,72 @@
+// The pipeline on Hopper: a ring of stages in shared memory, which single threads fill by
+// TMA and which whole warps use up.
+#pragma once
+
+#include "../platform/sm90/cluster.hpp"
+#include "../platform/sm90/tma.hpp"
+
+namespace tilekit::hopper {
+
+/// A thread's place in the ring. With a cluster, a stage is free once the warps of all its blocks
+/// are done with it, so one copy can fill it in several blocks.
+class Ring {
+ public:
+  /// The barriers take 16 bytes of shared memory for each stage.
+  static constexpr int max_stages = 32, barrier_bytes = 16 * max_stages;
+
+  /// Every thread of the cluster makes one. Each of its `blocks` has so many threads that produce,
+  /// and so many warps that consume.
+  __device__ __forceinline__ Ring(void* barriers, unsigned stages, unsigned producers,
+                                  unsigned warps, unsigned blocks)
+      : barriers_(shared_address(barriers)),
+        stages_(stages),
+        blocks_(blocks),
+        first_empty_(empty(0).in_block(min(unsigned(lane_id()), blocks - 1))) {
+    if (threadIdx.x < stages) {
+      full(threadIdx.x).open(producers), empty(threadIdx.x).open(warps * blocks);
+      Barrier::publish();
+    }
+    __syncwarp();
+    detail::cluster_announce();
+    detail::cluster_await();
+  }
+
+  /// The stage that this thread is at.
+  __device__ __forceinline__ unsigned stage() const { return stage_; }
+
+  /// Goes on to the next stage.
+  __device__ __forceinline__ void advance() {
+    if (++stage_ == stages_) stage_ = 0, lap_ ^= 1;
+  }
+
+  /// A producer waits for the stage to be free, and gets the barrier for its copies.
+  __device__ __forceinline__ Barrier reserve(unsigned bytes) const {
+    empty(stage_).await(lap_ ^ 1);
+    full(stage_).arrive_expecting(bytes);
+    return full(stage_);
+  }
+
+  /// A producer's last call. Its block must not end while another may still arrive in it.
+  __device__ __forceinline__ void drain() {
+#pragma unroll 1
+    for (unsigned i = 0; blocks_ > 1 && i < stages_; ++i, advance()) empty(stage_).await(lap_ ^ 1);
+  }
+
+  /// A consumer waits for the stage's bytes.
+  __device__ __forceinline__ void await() const { full(stage_).await(lap_); }
+
+  /// A consumer's warp is done with an earlier stage, if `wanted`.
+  __device__ __forceinline__ void release(unsigned stage, bool wanted = true) const {
+    Barrier{first_empty_.address + 16 * stage}.arrive(wanted && lane_id() < blocks_);
+  }
+
+ private:
+  __device__ __forceinline__ Barrier full(unsigned i) const { return {barriers_ + 16 * i}; }
+  __device__ __forceinline__ Barrier empty(unsigned i) const { return {barriers_ + 16 * i + 8}; }
+
+  unsigned barriers_, stages_, blocks_, stage_ = 0, lap_ = 0;
+  /// In the block that this lane tells.
+  Barrier first_empty_;
+};
+
+}  // namespace tilekit::hopper

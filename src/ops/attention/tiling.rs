@@ -1,0 +1,110 @@
+//! Choosing the kernel's instance, and how many splits the keys get.
+
+use super::outline::Outline;
+use super::tiles::{HOPPER, Instance, PORTABLE};
+use crate::prelude::*;
+
+/// No split has fewer keys.
+const SHORTEST_SPLIT: usize = 256;
+
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    pub instance: Instance,
+    pub splits: usize,
+}
+
+impl Tiling {
+    /// The quickest by an estimate, or `None` if the pipeline cannot take the problem.
+    pub fn hopper<T: Float>(outline: &Outline, device: &Device, may_split: bool) -> Option<Self> {
+        let multiprocessors = device.info().multiprocessors as usize;
+        let costs = hopper_tilings::<T>(outline, device, may_split)
+            .map(|(it, keys)| (it, it.cost(keys, outline, multiprocessors)));
+        costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
+    }
+
+    /// Tall tiles, where they are mostly full and two go to each multiprocessor.
+    pub fn portable<T: Float>(outline: &Outline, device: &Device) -> Self {
+        let [short, tall] = portable_instances(outline);
+        let is_full = 8 * outline.rows.next_multiple_of(short.rows)
+            >= 7 * outline.rows.next_multiple_of(tall.rows);
+        let is_many = outline.tiles(tall.rows) >= 2 * device.info().multiprocessors as usize;
+        let is_tall =
+            is_full && is_many && outline.has_dense_bias && tall.policy::<T>(device).is_some();
+        Self { instance: if is_tall { tall } else { short }, splits: 1 }
+    }
+
+    /// As many splits as run at one time.
+    pub fn portable_split<T: Float>(outline: &Outline, device: &Device) -> Self {
+        let [instance, _] = portable_instances(outline);
+        let most = if outline.widths[1] == 0 { 1 } else { outline.keys / SHORTEST_SPLIT };
+        let each = instance.policy::<T>(device).map_or(0, |it| it.min_blocks.max(2));
+        let splits =
+            each * device.info().multiprocessors as usize / outline.tiles(instance.rows).max(1);
+        Self { instance, splits: splits.min(most).max(1) }
+    }
+
+    /// All that those rules choose among, with their names.
+    pub fn all<T: Float>(
+        outline: &Outline,
+        device: &Device,
+    ) -> impl Iterator<Item = (Self, Variant)> {
+        let most = Self::portable_split::<T>(outline, device);
+        let splits = [most, Self { splits: most.splits / 2, ..most }];
+        let portable = (portable_instances(outline).into_iter())
+            .take(if outline.has_dense_bias { 2 } else { 1 })
+            .map(|instance| Self { instance, splits: 1 })
+            .chain(splits.into_iter().filter(|it| it.splits > 1));
+        let hopper = hopper_tilings::<T>(outline, device, true).map(|(tiling, _)| tiling);
+        hopper.chain(portable).filter_map(|it| {
+            let policy = it.instance.policy::<T>(device)?;
+            let values = [policy.m, policy.k, policy.stages, it.splits].map(|value| value as u32);
+            Some((it, it.instance.pipeline.configured(&["m", "n", "stages", "split"], values)))
+        })
+    }
+
+    /// On sm_90, in the time that two warpgroups take for a step.
+    fn cost(self, keys_per_step: usize, outline: &Outline, multiprocessors: usize) -> f64 {
+        // More warpgroups hide more of the softmax, which is most of a narrow head's time.
+        let (step, start) = match self.instance.rows {
+            128 => (1.0, 1.7),
+            192 => (1.0, 2.5),
+            _ => (0.8, 3.3),
+        };
+        let waves = (outline.tiles(self.instance.rows) * self.splits).div_ceil(multiprocessors);
+        let steps = outline.keys.div_ceil(keys_per_step).div_ceil(self.splits);
+        // Joining takes a launch, and a trip through memory for each split of each row.
+        let partials = outline.all_heads * outline.rows * self.splits;
+        let merge = if self.splits > 1 { 3.0 + partials as f64 / 2e3 } else { 0.0 };
+        waves as f64 * (steps as f64 * step + start) + merge
+    }
+}
+
+fn portable_instances(outline: &Outline) -> [Instance; 2] {
+    [64, 128].map(|rows| Instance { pipeline: PORTABLE, width: outline.width(), rows })
+}
+
+/// Each with the keys of its step.
+fn hopper_tilings<T: Float>(
+    outline: &Outline,
+    device: &Device,
+    may_split: bool,
+) -> impl Iterator<Item = (Tiling, usize)> {
+    let (&Outline { all_heads, rows, keys, widths, .. }, width) = (outline, outline.width());
+    let applies =
+        outline.has_dense_bias && ![all_heads, rows, keys, widths[0], widths[1]].contains(&0);
+    let heights: &[_] = match width {
+        _ if !applies => &[],
+        32 => &[128, 256],
+        64 => &[128, 192],
+        _ => &[128],
+    };
+    // With many tiles a split gains little, and its scratch memory would be large.
+    let is_few = outline.tiles(128) <= 4 * device.info().multiprocessors as usize;
+    let most = if may_split && is_few { (keys / SHORTEST_SPLIT).clamp(1, 64) } else { 1 };
+    let instances = heights.iter().map(move |&rows| Instance { pipeline: HOPPER, width, rows });
+    let built = instances.filter_map(|it| Some((it, it.policy::<T>(device)?.k)));
+    built.flat_map(move |(instance, keys)| {
+        let splits = 1..=if instance.rows == 128 { most } else { 1 };
+        splits.map(move |splits| (Tiling { instance, splits }, keys))
+    })
+}

@@ -1,0 +1,59 @@
+//! The built-in ops, compiled as a user's crate.
+
+use std::fs;
+
+use crate::project::{Project, checkout};
+
+/// Its errors, but for those that say that no build script has compiled its C++.
+fn errors_of_ops_with(extra: &str) -> Vec<String> {
+    let project = Project::new();
+    let features = ["elementwise", "reduce", "norm", "tiles", "gemm", "attention"];
+    let manifest = format!(
+        "[package]\nname = 'my_ops'\nedition = '2024'\nbuild = false\nautotests = false\n\
+         [features]\ndefault = {features:?}\n{}\
+         [dependencies]\ntilekit = {{ path = '../tilekit', features = {features:?} }}\n\
+         bytemuck = '1'\nmatrixmultiply = '0.3'\nnum-traits = '0.2'\nsmallvec = '1'\n",
+        String::from_iter(features.map(|name| format!("{name} = []\n"))),
+    );
+    project.write("Cargo.toml", &manifest);
+    let ops = fs::canonicalize(checkout().join("src/ops/mod.rs")).unwrap();
+    project.write(
+        "src/lib.rs",
+        &format!("pub use tilekit::*;\n#[path = {ops:?}]\npub mod ops;\n{extra}"),
+    );
+    let output = project.cargo("check --lib --message-format=short").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stderr);
+    assert!(text.contains("nothing compiles"), "{text}");
+    let is_expected =
+        |line: &&str| ["nothing compiles", "could not compile"].iter().any(|it| line.contains(it));
+    text.lines()
+        .filter(|line| line.contains("error") && !is_expected(line))
+        .map(String::from)
+        .collect()
+}
+
+#[test]
+#[ignore = "builds every family again"]
+fn tool_the_built_in_ops_use_the_public_api_alone() {
+    let planted = "pub fn door(stream: &Stream) { let _ = stream.refuse_in_capture(\"\"); }";
+    let errors = errors_of_ops_with(planted);
+    assert!(
+        matches!(&errors[..], [only] if only.contains("`refuse_in_capture` is private")),
+        "{errors:#?}"
+    );
+}
+
+#[test]
+fn the_built_in_functors_use_the_public_headers_alone() {
+    let families = fs::read_dir(checkout().join("device/ops")).unwrap();
+    let files = Vec::from_iter(families.flat_map(|it| fs::read_dir(it.unwrap().path()).unwrap()));
+    assert!(files.len() > 20);
+    for file in files {
+        let path = file.unwrap().path();
+        for line in fs::read_to_string(&path).unwrap().lines() {
+            let is_inner =
+                line.strip_prefix("#include <tilekit/").is_some_and(|it| it.contains('/'));
+            assert!(!is_inner && !line.contains("detail"), "{}: {line}", path.display());
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The ops that need no feature.
+
+pub mod copy;
+pub mod fill;
+pub mod iota;
+pub mod scalar_add;
+pub mod vector_add;
+pub mod vector_mul;
