@@ -63,11 +63,15 @@ __device__ __forceinline__ OperandWords<Layout> load_fragment(const Operand& ope
     constexpr int run = Operand::is_k_major ? Layout::run : 1;
     // Else the address of each single element is kept in a register of its own.
     const int own = Operand::is_k_major ? lane : afresh(lane);
-    Pack<Pack<T, run>, Layout::operand_len / run> runs;
+    // In elements, clang may take each word apart and put it together again.
+    using Unit = conditional_t<run == 1, T, uint32_t>;
+    constexpr int units = run * sizeof(T) / sizeof(Unit);
+    Pack<Pack<Unit, units>, Layout::operand_len / run> runs;
 #pragma unroll
     for (int i = 0; i < Layout::operand_len / run; ++i) {
       const Place start = place(own, i * run);
-      runs[i] = load_pack<run>(operand.at({first + start.row, start.col}, step));
+      const T* const from = operand.at({first + start.row, start.col}, step);
+      runs[i] = load_pack<units>(reinterpret_cast<const Unit*>(from));
     }
     return bit_cast<OperandWords<Layout>>(runs);
   }
