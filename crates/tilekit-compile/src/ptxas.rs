@@ -40,8 +40,9 @@ pub fn check<'a>(
         ))
     };
     let messages: String = messages.lines().filter_map(explain).collect();
-    // A debug build is not meant to be fast.
-    if messages.is_empty() || flags.any(|flag| matches!(flag, "-G" | "--device-debug")) {
+    // A build with the optimiser off is not meant to be fast.
+    let is_unoptimised = |flag| matches!(flag, "-G" | "--device-debug" | "-Xptxas=-O0");
+    if messages.is_empty() || flags.any(is_unoptimised) {
         return Ok(());
     }
     Err(Error::Rejected { compiler: compiler.display().to_string(), messages })
