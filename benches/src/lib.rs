@@ -11,6 +11,7 @@ pub mod forced;
 pub mod peers;
 pub mod plan;
 pub mod race;
+pub mod random;
 pub mod report;
 pub mod results;
 pub mod runner;

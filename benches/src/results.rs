@@ -9,6 +9,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tilekit::timing::Timing;
 
+use crate::families::is_grouped;
+use crate::random::Draw;
+
 /// Measurements on one kind of device.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -19,6 +22,9 @@ pub struct Results {
     pub machine: String,
     /// What the latest run was built from.
     pub commit: String,
+    /// The random cases among them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub random: Option<Draw>,
     /// At most one for each name.
     pub cases: Vec<Row>,
 }
@@ -93,7 +99,7 @@ impl Results {
         fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Takes a newer run's cases, and keeps the others.
+    /// Takes a newer run's cases, and keeps the others but for an older draw's.
     pub fn merge(&mut self, newer: Self) -> Result<()> {
         ensure!(
             newer.device == self.device,
@@ -101,6 +107,11 @@ impl Results {
             newer.device,
             self.device
         );
+        if let Some(older) = newer.random.and_then(|draw| self.random.replace(draw)) {
+            let drawn = older.cases();
+            let is_kept = |name: &str| is_grouped(name) || drawn.iter().all(|it| it.1 != name);
+            self.cases.retain(|row| is_kept(&row.case));
+        }
         for row in newer.cases {
             match self.cases.iter_mut().find(|old| old.case == row.case) {
                 Some(old) => *old = row,

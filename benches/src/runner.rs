@@ -14,6 +14,7 @@ use crate::case::Case;
 use crate::peers::Peers;
 use crate::plan::{Method, Plan};
 use crate::race::Bench;
+use crate::random::{Draw, summary};
 use crate::report::format;
 use crate::results::{Measured, Results, Row};
 
@@ -24,13 +25,14 @@ const FRESH_PROCESSES: usize = 5;
 /// loses one case. A failure does not stop the later cases.
 pub fn run(
     plans: &[(Case, Plan)],
+    random: Option<Draw>,
     without: Vec<String>,
     commit: &str,
     output: &Path,
 ) -> Result<()> {
     let (began, best) = (Instant::now(), Device::best()?);
     let (device, machine) = (best.info().name.clone(), describe_machine(&best));
-    let mut results = Results { device, machine, commit: commit.into(), cases: Vec::new() };
+    let mut results = Results { device, machine, commit: commit.into(), random, cases: Vec::new() };
     results.write(output)?;
 
     let peers = Rc::new(Peers::new(&best, without)?);
@@ -54,6 +56,9 @@ pub fn run(
                 failures += 1;
             }
         }
+    }
+    if let Some(draw) = random {
+        println!("\n{}", summary(draw, &results.cases));
     }
     println!("Wrote {} after {:.1?}", output.display(), began.elapsed());
     ensure!(failures == 0, "{failures} of {} cases failed or lack a peer", plans.len());

@@ -5,11 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use lexopt::prelude::*;
+use tilekit_benchmark::random::{Draw, MAX_COUNT};
 use tilekit_benchmark::{families, peers, runner};
 
-const USAGE: &str = "usage: benchmark [OPTION...] NAME...
+const USAGE: &str = "usage: benchmark [OPTION...] [NAME...]
 
   NAME               a case, as op/type/shape[/options]; a group; or all
+  --random SEED COUNT
+                     also so many cases that are drawn from the seed, with a summary
   --list             print the cases, and run nothing
   --output FILE      for the JSON (benchmarks.json)
   --commit TEXT      what this program was built from, for the JSON
@@ -24,11 +27,19 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let (mut names, mut without) = (Vec::new(), Vec::new());
     let (mut output, mut commit) = (PathBuf::from("benchmarks.json"), String::from("unknown"));
-    let (mut list, mut once) = (false, false);
+    let (mut list, mut once, mut random) = (false, false, None);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
             Value(name) => names.push(name.string()?),
+            Long("random") => {
+                let (seed, count) = (parser.value()?.parse()?, parser.value()?.parse()?);
+                ensure!(
+                    (1..=MAX_COUNT).contains(&count),
+                    "COUNT is {count}; it must be 1 to {MAX_COUNT}"
+                );
+                random = Some(Draw { seed, count });
+            }
             Long("list") => list = true,
             Long("once") => once = true,
             Long("output") => output = parser.value()?.into(),
@@ -42,11 +53,16 @@ fn run() -> Result<()> {
         }
     }
     without.iter().try_for_each(|name: &String| peers::check_name(name))?;
+    names.extend(random.into_iter().flat_map(Draw::cases).map(|(_, name)| name));
     let plans = families::plan_all(&names)?;
     ensure!(!plans.is_empty(), "name a case or a group\n{USAGE}");
     if list {
         plans.iter().for_each(|(case, _)| println!("{case}"));
         return Ok(());
     }
-    if once { runner::once(&plans[0].1) } else { runner::run(&plans, without, &commit, &output) }
+    if once {
+        runner::once(&plans[0].1)
+    } else {
+        runner::run(&plans, random, without, &commit, &output)
+    }
 }

@@ -41,6 +41,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
             sizes: [m, 2 * n, k],
             a: &host[0],
             b: &host[1],
+            a_is_k_by_m: false,
             b_is_k_by_n: false,
             bias: None,
         };

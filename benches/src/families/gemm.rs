@@ -1,6 +1,7 @@
 //! `gemm/type/MxNxK`.
 
 use anyhow::{Result, ensure};
+use num_traits::{NumCast, Zero};
 use rayon::prelude::*;
 use tile_kernels::{Matmul, MatmulArgs};
 use tilekit::ops::{Activation, Gemm, GemmArgs};
@@ -25,6 +26,8 @@ pub const FAMILY: Family = Family {
         name: "gemm",
         options: &[
             "nn",
+            "tn",
+            "tt",
             "bias-gelu",
             "portable",
             "hopper",
@@ -56,6 +59,8 @@ pub const FAMILY: Family = Family {
                 "gemm/bf16/4096x14336x4096/bias-gelu",
                 "gemm/f32/4096x4096x4096",
                 "gemm/f64/4096x4096x4096",
+                "gemm/f32/1x4096x4096/cpu",
+                "gemm/bf16/1x4096x4096/cpu",
             ],
         ),
         (
@@ -87,6 +92,7 @@ pub const FAMILY: Family = Family {
 
 #[derive(Clone, Copy)]
 struct Options {
+    a_is_k_by_m: bool,
     b_is_k_by_n: bool,
     bias_gelu: bool,
     /// The kernel of examples/tile-kernels.
@@ -96,31 +102,35 @@ struct Options {
 
 fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let sizes @ [m, n, k] = case.extents()?;
+    let orders = ["nn", "tn", "tt"].into_iter().filter(|order| case.has(order)).count();
+    ensure!(orders <= 1, "`nn`, `tn` and `tt` exclude each other");
     let options = Options {
-        b_is_k_by_n: case.has("nn"),
+        a_is_k_by_m: case.has("tn") || case.has("tt"),
+        b_is_k_by_n: case.has("nn") || case.has("tn"),
         bias_gelu: case.has("bias-gelu"),
         is_users: case.has("user"),
         forced: Forced::of(case)?,
     };
     ensure!(
-        !options.is_users || !(options.b_is_k_by_n || options.bias_gelu),
-        "the user's kernel has neither `nn` nor `bias-gelu`"
+        !options.is_users || !(orders > 0 || options.bias_gelu),
+        "the user's kernel has neither another order nor `bias-gelu`"
     );
     let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
     let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
     if case.has("checked") {
         return Ok(plan.on("cpu-checked-sm90"));
     }
+    let (left, a) = if options.a_is_k_by_m { ("a.t()", [k, m]) } else { ("a", [m, k]) };
+    let (right, b) = if options.b_is_k_by_n { ("b", [k, n]) } else { ("b.t()", [n, k]) };
     // Compiled PyTorch calls cuBLAS as it is, unless it can gain by padding.
-    if sizes[1..].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
+    if [a[1], n, k].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
         return Ok(plan);
     }
-    let (product, b) = if options.b_is_k_by_n { ("a @ b", [k, n]) } else { ("a @ b.t()", [n, k]) };
     let expression = match options.bias_gelu {
-        true => format!("F.gelu({product} + bias, approximate='tanh')"),
-        false => product.into(),
+        true => format!("F.gelu({left} @ {right} + bias, approximate='tanh')"),
+        false => format!("{left} @ {right}"),
     };
-    let program = Program::new(expression, &[Mode::Compile]).input::<T>("a", [m, k]);
+    let program = Program::new(expression, &[Mode::Compile]).input::<T>("a", a);
     Ok(plan.torch(program.input::<T>("b", b).input::<T>("bias", [n])))
 }
 
@@ -129,8 +139,8 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
     let host = [data::random::<T>(m * k)?, data::random(n * k)?, data::random(n)?];
     let (a, b, bias) =
         (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
-    let (a, b) =
-        (a.view([m, k])?, if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() });
+    let a = if options.a_is_k_by_m { a.view([k, m])?.t() } else { a.view([m, k])? };
+    let b = if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() };
     let forced = options.forced.choose::<Gemm<T>>(
         stream.device(),
         &GemmArgs::new(a, b, stream.scratch(m * n)?.view_mut([m, n])?),
@@ -150,12 +160,42 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         sizes,
         a: &host[0],
         b: &host[1],
+        a_is_k_by_m: options.a_is_k_by_m,
         b_is_k_by_n: options.b_is_k_by_n,
         bias: options.bias_gelu.then_some(&host[2]),
     };
     let check = |c: &[T]| check(&product(), c);
-    let race = bench.race_op(m * n, launch, &check)?.cublas(product(), &check);
+    let mut race = bench.race_op(m * n, launch, &check)?.cublas(product(), &check);
+    if stream.device().info().is_plain_cpu() && !options.bias_gelu {
+        race = race.rayon(m * n, |c| plain_product(&product(), c), &check);
+    }
     if bench.torch.is_some() { race.torch() } else { race }.run()
+}
+
+/// Runs of a row of `c` in parallel, each by the loop that reads `b` in its order.
+fn plain_product<T: Float>(product: &Product<'_, T>, c: &mut [T]) {
+    const RUN: usize = 256;
+    let (&Product { sizes: [_, n, k], b, .. }, zero) = (product, T::Wide::zero());
+    let wide = |x: T| <T::Wide as NumCast>::from(x).unwrap_or(zero);
+    c.par_chunks_mut(n).enumerate().for_each(|(row, c)| {
+        let a = Vec::from_iter((0..k).map(|i| wide(product.a_at(row, i))));
+        c.par_chunks_mut(RUN).enumerate().for_each(|(run, c)| {
+            let (mut sums, first) = ([zero; RUN], run * RUN);
+            let sums = &mut sums[..c.len()];
+            if product.b_is_k_by_n {
+                for (&x, line) in a.iter().zip(b.chunks(n)) {
+                    sums.iter_mut()
+                        .zip(&line[first..])
+                        .for_each(|(sum, &y)| *sum = *sum + x * wide(y));
+                }
+            } else {
+                for (sum, line) in sums.iter_mut().zip(b[first * k..].chunks(k)) {
+                    *sum = a.iter().zip(line).fold(zero, |sum, (&x, &y)| sum + x * wide(y));
+                }
+            }
+            c.iter_mut().zip(sums).for_each(|(to, sum)| *to = T::from(*sum).unwrap_or(T::nan()));
+        });
+    });
 }
 
 /// Every element must be written, and a sample that has each row and each column must be right.
@@ -170,7 +210,7 @@ pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()>
         let b = |i: usize| {
             product.b[if product.b_is_k_by_n { i * n + col } else { col * k + i }].widen()
         };
-        let terms = (0..k).map(|i| product.a[row * k + i].widen() * b(i));
+        let terms = (0..k).map(|i| product.a_at(row, i).widen() * b(i));
         let (mut sum, size) = terms.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
         let mut error = data::tolerance::<T>(sum, 2.0 * (k as f64).sqrt() * size);
         if let Some(bias) = product.bias {

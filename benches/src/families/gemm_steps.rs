@@ -37,8 +37,14 @@ fn plan(case: &Case) -> anyhow::Result<Plan> {
         let launch = |c: &mut Buffer<bf16>| {
             launch(stream, step, [a.view([m, k])?, b.view([n, k])?], c.view_mut([m, n])?)
         };
-        let product =
-            || Product { sizes, a: &host[0], b: &host[1], b_is_k_by_n: false, bias: None };
+        let product = || Product {
+            sizes,
+            a: &host[0],
+            b: &host[1],
+            a_is_k_by_m: false,
+            b_is_k_by_n: false,
+            bias: None,
+        };
         let check = |c: &[bf16]| gemm::check(&product(), c);
         bench.race_op(m * n, launch, &check)?.cublas(product(), &check).run()
     });

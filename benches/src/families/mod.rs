@@ -119,6 +119,11 @@ impl Group {
     }
 }
 
+/// Whether some group has this case.
+pub fn is_grouped(name: &str) -> bool {
+    GROUPS.iter().any(|group| group.cases().any(|it| it == name))
+}
+
 /// Plans each case and group that is named, once.
 pub fn plan_all(names: &[String]) -> Result<Vec<(Case, Plan)>> {
     let mut cases = Vec::new();

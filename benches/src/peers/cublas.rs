@@ -18,14 +18,24 @@ const WORKSPACE_BYTES: usize = 32 << 20;
 pub struct Product<'a, T> {
     /// M, N and K.
     pub sizes: [usize; 3],
-    /// `[M, K]`.
+    /// `[K, M]` if `a_is_k_by_m`, else `[M, K]`.
     pub a: &'a [T],
     /// `[K, N]` if `b_is_k_by_n`, else `[N, K]`.
     pub b: &'a [T],
+    /// How `a` lies.
+    pub a_is_k_by_m: bool,
     /// How `b` lies.
     pub b_is_k_by_n: bool,
     /// With one, the epilogue adds it and applies GELU by `tanh`.
     pub bias: Option<&'a [T]>,
+}
+
+impl<T: Copy> Product<'_, T> {
+    /// An element of `a`, however that lies.
+    pub fn a_at(&self, row: usize, i: usize) -> T {
+        let [m, _, k] = self.sizes;
+        self.a[if self.a_is_k_by_m { i * m + row } else { row * k + i }]
+    }
 }
 
 /// The library's objects for one product. It works by columns, so it computes `cᵀ = bᵀ · aᵀ`.
@@ -52,13 +62,15 @@ impl Objects {
         let [m, n, k] = product.sizes.map(|len| len as u64);
         let layout = |rows, cols| lt::create_matrix_layout(element, rows, cols, rows as i64);
         let b = if product.b_is_k_by_n { layout(n, k) } else { layout(k, n) }?;
+        let a = if product.a_is_k_by_m { layout(m, k) } else { layout(k, m) }?;
         let objects = Self {
             handle: lt::create_handle()?,
             product: lt::create_matmul_desc(compute, scale)?,
             preference: lt::create_matmul_pref()?,
-            layouts: [b, layout(k, m)?, layout(n, m)?],
+            layouts: [b, a, layout(n, m)?],
         };
         objects.set(CUBLASLT_MATMUL_DESC_TRANSA, i32::from(!product.b_is_k_by_n))?;
+        objects.set(CUBLASLT_MATMUL_DESC_TRANSB, i32::from(product.a_is_k_by_m))?;
         if let Some(bias) = bias {
             let epilogue = sys::cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS;
             objects.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;

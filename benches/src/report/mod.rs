@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::families::{GROUPS, Plot};
+use crate::families::{GROUPS, Plot, is_grouped};
+use crate::random::{Draw, summary};
 use crate::results::{Results, Row};
 
 /// The checkout's docs.
@@ -56,8 +57,18 @@ pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
             files.push((path, svg));
         }
     }
-    let is_grouped = |row: &Row| GROUPS.iter().any(|group| group.cases().any(|it| it == row.case));
-    let others: Vec<_> = results.cases.iter().filter(|row| !is_grouped(row)).collect();
+    if let Some(draw @ Draw { seed, count }) = results.random {
+        let (title, path) = ("Shapes that nobody tuned for", format!("{PLOTS}/random.svg"));
+        sections += &format!(
+            "## {title}\n\nThe cases of `--random {seed} {count}`, against the best peer of each. Means are \
+             geometric.\n\n{}\n![{title}]({path})\n\n",
+            summary(draw, &results.cases)
+        );
+        files.push((path, plots::ranked(&draw.by_family(&results.cases))?));
+    }
+    let drawn = results.random.map_or(Vec::new(), Draw::cases);
+    let is_other = |row: &&Row| !is_grouped(&row.case) && drawn.iter().all(|it| it.1 != row.case);
+    let others: Vec<_> = results.cases.iter().filter(is_other).collect();
     if !others.is_empty() {
         sections += &format!("## Other cases\n\n{}\n", table(&others));
     }

@@ -9,6 +9,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::format;
 use crate::case::Case;
+use crate::random::speed;
 use crate::results::Row;
 
 const WIDTH: u32 = 860;
@@ -71,6 +72,37 @@ pub fn against_peers(rows: &[&Row]) -> Result<Option<String>> {
         Ok(())
     });
     picture.map(Some)
+}
+
+/// A line for each family: its speeds over the best peer's, from the least to the greatest.
+pub fn ranked(families: &[(&str, usize, Vec<&Row>)]) -> Result<String> {
+    svg(420, |area| {
+        let mut frame = ChartBuilder::on(area);
+        frame.margin(20).x_label_area_size(50).y_label_area_size(70);
+        let mut chart = frame.build_cartesian_2d(0.0..100.0, 0.0..2.0)?;
+        chart
+            .configure_mesh()
+            .max_light_lines(0)
+            .label_style(FONT)
+            .x_label_formatter(&|share| format!("{share:.0}%"))
+            .x_desc("of the family's cases")
+            .y_desc("speed over the best peer's, up to 2")
+            .draw()?;
+        for ((title, _, rows), colour) in families.iter().zip(COLOURS.iter().cycle()) {
+            let mut speeds = Vec::from_iter(rows.iter().filter_map(|row| speed(row)));
+            speeds.sort_by(f64::total_cmp);
+            let (each, style) = (100.0 / speeds.len() as f64, colour.stroke_width(2));
+            let points =
+                speeds.iter().enumerate().map(|(i, it)| ((i as f64 + 0.5) * each, it.min(2.0)));
+            chart
+                .draw_series(LineSeries::new(points, style).point_size(2))?
+                .label(*title)
+                .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+        }
+        let mut legend = chart.configure_series_labels();
+        legend.position(SeriesLabelPosition::LowerRight).label_font(FONT);
+        Ok(legend.background_style(WHITE).border_style(BLACK.mix(0.2)).draw()?)
+    })
 }
 
 /// A line for each op and side: the rate by the case's last extent.

@@ -1,0 +1,197 @@
+//! Shapes as users bring them: sizes log-uniform up to a gigabyte, with round, odd and tiny axes.
+
+use std::collections::HashSet;
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+/// Makes a case's name, or nothing if what it drew is too large.
+type Generator = fn(&mut Rng) -> Option<String>;
+
+/// Each family's title. A family that is added goes last, and changes no other's cases.
+pub const FAMILIES: &[(&str, Generator)] = &[
+    ("16-bit GEMM", |rng| gemm(rng, [BF16, F16], 1 << 41)),
+    ("f32 and f64 GEMM", |rng| gemm(rng, [F32, F64], 1 << 37)),
+    ("Attention", attention),
+    ("Rows", rows),
+    ("Reductions and scans", reduction),
+    ("Data movement", movement),
+];
+
+/// The most cases of one draw.
+pub const MAX_COUNT: usize = 10_000;
+/// Of all of a case's operands.
+const MAX_BYTES: usize = 1 << 30;
+/// Below this, every side only measures its launch.
+const MIN_BYTES: usize = 1 << 14;
+
+/// An element type's name and bytes.
+type Type = (&'static str, usize);
+const F16: Type = ("f16", 2);
+const BF16: Type = ("bf16", 2);
+const F32: Type = ("f32", 4);
+const F64: Type = ("f64", 8);
+const FLOATS: [Type; 6] = [BF16, BF16, F16, F32, F32, F64];
+
+/// What `--random` is given.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Draw {
+    /// Fixes the cases.
+    pub seed: u64,
+    /// In all families, which take turns.
+    pub count: usize,
+}
+
+impl Draw {
+    /// Each case's family and name. A larger count gives these first.
+    pub fn cases(self) -> Vec<(&'static str, String)> {
+        let (mut root, mut seen) = (Rng::with_seed(self.seed), HashSet::new());
+        let mut sources = Vec::from_iter(FAMILIES.iter().map(|_| root.fork()));
+        let draw = |index: usize| loop {
+            let (title, generate) = FAMILIES[index % FAMILIES.len()];
+            let name = generate(&mut sources[index % FAMILIES.len()]);
+            if let Some(name) = name.filter(|name| seen.insert(name.clone())) {
+                break (title, name);
+            }
+        };
+        (0..self.count.min(MAX_COUNT)).map(draw).collect()
+    }
+}
+
+fn pick<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+    choices[rng.u32(..N as u32) as usize]
+}
+
+fn log_uniform(rng: &mut Rng, least: usize, most: usize) -> usize {
+    let ratio = (most + 1) as f64 / least as f64;
+    ((least as f64 * ratio.powf(rng.f64())) as usize).clamp(least, most)
+}
+
+/// A length near `len`: half are round, as a model's are, and the rest anything or just off round.
+fn near(rng: &mut Rng, len: usize) -> usize {
+    let unit = ((1 << len.ilog2()) / pick(rng, [1, 2, 4, 8])).max(1);
+    let round = len / unit * unit;
+    pick(rng, [round, round, round, len, len, round + 1])
+}
+
+/// One in eight is tiny, as channels and a batch of one are.
+fn axis(rng: &mut Rng, most: usize) -> usize {
+    if rng.u32(..8) == 0 {
+        return pick(rng, [1, 1, 2, 3, 4, 5, 8]);
+    }
+    let len = log_uniform(rng, 8, most.max(8));
+    near(rng, len)
+}
+
+/// Of `rank` axes and log-uniform bytes, of which each element has `bytes` over all operands.
+fn shape(rng: &mut Rng, rank: usize, bytes: usize) -> Option<Vec<usize>> {
+    let mut left = log_uniform(rng, MIN_BYTES, MAX_BYTES) / bytes;
+    let mut shape = Vec::new();
+    for _ in 1..rank {
+        let len = axis(rng, left / 2);
+        left = (left / len).max(1);
+        shape.push(len);
+    }
+    shape.push(near(rng, left));
+    rng.shuffle(&mut shape);
+    (shape.iter().product::<usize>() * bytes <= MAX_BYTES).then_some(shape)
+}
+
+fn joined(numbers: &[usize], between: &str) -> String {
+    Vec::from_iter(numbers.iter().map(usize::to_string)).join(between)
+}
+
+fn name(op: &str, (element, _): Type, shape: &[usize], options: &[&str]) -> String {
+    let options = Vec::from_iter(options.iter().copied().filter(|it| !it.is_empty())).join(",");
+    format!("{op}/{element}/{}/{options}", joined(shape, "x")).trim_end_matches('/').into()
+}
+
+fn gemm(rng: &mut Rng, types: [Type; 2], max_flops: usize) -> Option<String> {
+    let element = pick(rng, types);
+    let [m, n, k] = [1 << 20, 1 << 17, 1 << 15].map(|most| axis(rng, most));
+    let bytes = (m * k + n * k + m * n) * element.1;
+    let order = pick(rng, ["", "", "", "", "nn", "nn", "tn", "tt"]);
+    ((MIN_BYTES..=MAX_BYTES).contains(&bytes) && 2 * m * n * k <= max_flops)
+        .then(|| name("gemm", element, &[m, n, k], &[order]))
+}
+
+fn attention(rng: &mut Rng) -> Option<String> {
+    let element = pick(rng, [BF16, BF16, BF16, BF16, F16, F16, F16, F32]);
+    let (batch, heads) = (log_uniform(rng, 1, 256), pick(rng, [1, 4, 6, 8, 12, 16, 20, 32, 64]));
+    let keys = log_uniform(rng, 16, 32_768);
+    let (keys, width) = (near(rng, keys), pick(rng, [32, 40, 64, 64, 64, 80, 96, 128, 128, 128]));
+    let group = Some(pick(rng, [1, 1, 4, 8])).filter(|it| heads % it == 0).unwrap_or(1);
+    let kind = pick(rng, ["", "causal", "decode"]);
+    let queries = if kind == "decode" { 1 } else { keys };
+    let bytes = 2 * batch * (heads * queries + heads / group * keys) * width * element.1;
+    let scores = batch * heads * queries * keys;
+    // In f32 the peer may store the scores.
+    let fits = bytes <= MAX_BYTES && scores <= if element == F32 { 1 << 28 } else { 1 << 33 };
+    let shared = if group > 1 { format!("kv-heads={}", heads / group) } else { String::new() };
+    fits.then(|| name("attention", element, &[batch, heads, keys, width], &[kind, &shared]))
+}
+
+fn rows(rng: &mut Rng) -> Option<String> {
+    let (element, op) = (pick(rng, FLOATS), pick(rng, ["softmax", "layernorm", "rmsnorm"]));
+    let has_residual = op == "rmsnorm" && rng.bool();
+    let shape = shape(rng, 2, element.1 * if has_residual { 4 } else { 2 })?;
+    // Nobody normalizes one number.
+    (shape[1] > 1).then(|| name(op, element, &shape, &[if has_residual { "residual" } else { "" }]))
+}
+
+fn reduction(rng: &mut Rng) -> Option<String> {
+    let (op, rank) = (pick(rng, ["sum", "sum", "argmax", "scan"]), pick(rng, [1, 2, 2, 2, 3, 3]));
+    // No peer scans a 16-bit type rightly.
+    let element = if op == "scan" { pick(rng, [F32, F32, F64]) } else { pick(rng, FLOATS) };
+    let shape = shape(rng, rank, element.1 * if op == "scan" { 2 } else { 1 })?;
+    let axis = rng.u32(..rank as u32) as usize;
+    (shape[axis] > 1).then(|| name(op, element, &shape, &[&format!("axis={axis}")]))
+}
+
+fn movement(rng: &mut Rng) -> Option<String> {
+    let op = pick(rng, ["add", "transpose", "permute"]);
+    if op == "add" {
+        let (element, kind) = (pick(rng, FLOATS), pick(rng, ["", "transposed", "broadcast"]));
+        let shape = shape(rng, if kind.is_empty() { 1 } else { 2 }, 3 * element.1)?;
+        return Some(name(op, element, &shape, &[kind]));
+    }
+    let element = pick(rng, [BF16, F16, F32, F32, F64, ("u8", 1)]);
+    let rank = if op == "transpose" { 2 } else { pick(rng, [3, 4, 4, 5]) };
+    let (shape, mut order) = (shape(rng, rank, 2 * element.1)?, Vec::from_iter(0..rank));
+    if op == "transpose" {
+        return Some(name(op, element, &shape, &[]));
+    }
+    rng.shuffle(&mut order);
+    (!order.is_sorted())
+        .then(|| name(op, element, &shape, &[&format!("order={}", joined(&order, ","))]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::families::plan_all;
+
+    fn names(seed: u64, count: usize) -> Vec<String> {
+        Draw { seed, count }.cases().into_iter().map(|(_, name)| name).collect()
+    }
+
+    #[test]
+    fn every_case_is_distinct_can_be_planned_and_fits() {
+        for seed in [0, 1, u64::MAX] {
+            let plans = plan_all(&names(seed, 900)).unwrap();
+            assert_eq!(plans.len(), 900);
+            // An arg-max has an output of 8 bytes for as few as two inputs.
+            assert!(plans.iter().all(|(_, plan)| plan.bytes <= 3 * MAX_BYTES));
+            let within = |range: std::ops::Range<usize>| {
+                plans.iter().filter(|(_, plan)| range.contains(&plan.bytes)).count()
+            };
+            assert!(within(0..1 << 20) > 150 && within(256 << 20..usize::MAX) > 50);
+        }
+    }
+
+    #[test]
+    fn a_seed_fixes_the_cases_and_a_larger_count_adds_to_them() {
+        assert_eq!(names(7, 60), names(7, 90)[..60]);
+        assert!(names(8, 60).iter().filter(|name| names(7, 60).contains(name)).count() < 3);
+    }
+}
