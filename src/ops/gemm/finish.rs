@@ -20,9 +20,21 @@ impl Partials {
     }
 
     pub fn new<T: Float>(stream: &Stream, sizes: Sizes, splits: u32) -> Result<Self> {
-        let rows = sizes.batches * sizes.m * splits as usize;
-        let len = rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>());
+        let len = Self::bytes::<T>(sizes, splits);
         Ok(Self { bytes: Scratch::new(len, |len| stream.scratch(len))?, splits })
+    }
+
+    /// Of one split, for a kernel that does not write the rows' padding.
+    pub fn zeroed<T: Float>(stream: &Stream, sizes: Sizes) -> Result<Self> {
+        Ok(Self {
+            bytes: Scratch::new(Self::bytes::<T>(sizes, 1), |len| stream.zeros(len))?,
+            splits: 1,
+        })
+    }
+
+    fn bytes<T: Float>(sizes: Sizes, splits: u32) -> usize {
+        let rows = sizes.batches * sizes.m * splits as usize;
+        rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>())
     }
 
     /// For a kernel that finishes its own tiles if k is in one split, and then needs none.

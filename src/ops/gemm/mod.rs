@@ -10,6 +10,7 @@ mod portable;
 mod problem;
 mod route;
 mod skeleton;
+mod thin;
 mod tiling;
 mod work;
 

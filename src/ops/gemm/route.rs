@@ -3,7 +3,7 @@
 use super::epilogue::EpilogueFn;
 use super::problem::Outline;
 use super::tiling::Tiling;
-use super::{few, hopper, portable};
+use super::{few, hopper, portable, thin};
 use crate::prelude::*;
 
 /// A small product, on sm_80 and later.
@@ -21,6 +21,7 @@ pub(super) const VARIANTS: &[Variant] =
 pub(super) enum Route {
     Few { rows: usize },
     Hopper(Tiling),
+    Thin { is_a_thin: bool },
     Host,
     Portable { splits: usize },
 }
@@ -32,7 +33,10 @@ impl Route {
             FEW => few::rows::<F>(outline, device).map(|rows| Self::Few { rows }),
             HOPPER_SPLIT => tiling(true).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(false).map(Self::Hopper),
-            HOST => device.info().is_plain_cpu().then_some(Self::Host),
+            HOST => device
+                .info()
+                .is_plain_cpu()
+                .then(|| Self::thin(outline, device).unwrap_or(Self::Host)),
             PORTABLE_SPLIT => {
                 let splits = portable::splits::<F>(outline.sizes, device);
                 (splits > 1).then_some(Self::Portable { splits })
@@ -45,6 +49,10 @@ impl Route {
         }
     }
 
+    fn thin(outline: &Outline, device: &Device) -> Option<Self> {
+        thin::is_a_thin(outline, device).map(|is_a_thin| Self::Thin { is_a_thin })
+    }
+
     /// All that the kernels' rules choose among.
     fn all<F: EpilogueFn>(outline: &Outline, device: &Device) -> Vec<Self> {
         let mut routes = Vec::new();
@@ -54,6 +62,7 @@ impl Route {
         if let Some(demand) = hopper::demand::<F>(outline, device, true) {
             demand.each_tiling(|_| true, |tiling, _| routes.push(Self::Hopper(tiling)));
         }
+        routes.extend(Self::thin(outline, device));
         let most = portable::splits::<F>(outline.sizes, device);
         let splits = [most, most / 2].into_iter().filter(|&splits| splits > 1);
         routes.extend([1].into_iter().chain(splits).map(|splits| Self::Portable { splits }));
@@ -71,6 +80,12 @@ impl Route {
                     &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
                     [rows, cols, stages, down, across, splits].map(|it| it as u32),
                 )
+            }
+            // Under this name, the checked devices can be made to run it.
+            Self::Thin { is_a_thin } => {
+                let (few, strip) = (thin::MAX_THIN_ROWS as u32, thin::STRIP as u32);
+                let [m, n] = if is_a_thin { [few, strip] } else { [strip, few] };
+                PORTABLE.configured(&["m", "n", "split"], [m, n, 1])
             }
             Self::Host => HOST,
             Self::Portable { splits } => {

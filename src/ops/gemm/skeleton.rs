@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{few, hopper, host, portable};
+use super::{few, hopper, host, portable, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -123,6 +123,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         }
         Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
+        Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),
         Route::Portable { splits } => portable::enqueue::<F>(stream, functor, problem, splits),
     }

@@ -1,4 +1,4 @@
-//! Every mainloop of the Hopper kernels, forced by name, with several tiles a block.
+//! Every mainloop of GEMM and attention, forced by name, with several tiles a block.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -90,6 +90,25 @@ fn thin_products_take_every_kernel_cluster_and_split() {
         assert_eq!(reached.borrow().len(), 1 + 3 * 2 + 2, "on {device}: {reached:?}");
     }
 }
+
+/// Each side may be the thin one, with either order of the other, past a strip and past a run.
+fn the_cpus_thin_kernel_is_exact<T: Float>() {
+    let shapes =
+        [[2, 1, 259, 37], [1, 4, 275, 19], [2, 261, 1, 18], [1, 273, 3, 17], [1, 2, 18, 4115]];
+    let cases = shapes.map(|shape| [(shape, [true; 2]), (shape, [false; 2])]).concat();
+    let devices = ["cpu", "cpu-checked"].map(|name| Device::open(name).unwrap());
+    in_turn(Property::new().on(devices), &cases, |case, &(shape, k_major)| {
+        let mut reached = 0;
+        product::<T>(case, shape, k_major, |variant| {
+            let is_thin = settings(variant, ["m", "n"]).contains(&4);
+            reached += usize::from(is_thin);
+            is_thin
+        })?;
+        assert_ne!(reached, 0);
+        Ok(())
+    });
+}
+for_types!(the_cpus_thin_kernel_is_exact: f32 f64 f16 bf16);
 
 /// Values are narrow, as the reference is slow. The widest of a head's two sizes picks the kernel.
 fn every_attention_configuration_takes_several_tasks<T: Float>() {
