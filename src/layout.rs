@@ -176,7 +176,7 @@ impl Layout {
     }
 
     /// Swaps the last two axes; with fewer than two there is nothing to swap.
-    pub(crate) fn transposed(mut self) -> Self {
+    pub fn transposed(mut self) -> Self {
         if self.rank >= 2 {
             self.shape.swap(self.rank - 2, self.rank - 1);
             self.strides.swap(self.rank - 2, self.rank - 1);

@@ -55,7 +55,7 @@ pub use diagnosis::{Diagnosis, Finding, diagnose};
 pub use kernel::{Checked, Functor, Running};
 pub use layout::{Layout, MAX_RANK};
 #[cfg(feature = "tiles")]
-pub use pipeline::{Pipelined, TileFn, TilePolicy};
+pub use pipeline::{Pipelined, TileFn, TilePolicy, Tiling, Tilings};
 #[doc(inline)]
 pub use prelude::*;
 pub use runtime::{Pending, Region, Selection};

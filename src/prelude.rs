@@ -12,5 +12,5 @@ pub use crate::kernel::{
 };
 pub use crate::runtime::{
     Buffer, Device, Event, Graph, HostView, PinnedBuffer, Slice, SliceMut, Stream, TensorMap,
-    TensorMapMut, Tiled, TiledMut, View, ViewMut,
+    TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View, ViewMut,
 };

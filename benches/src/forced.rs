@@ -5,9 +5,9 @@ use tilekit::{Device, Launch, Stream, Variant};
 
 use crate::case::Case;
 
-const VARIANTS: [Variant; 3] =
-    [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few")];
-const SETTINGS: [&str; 6] = ["m", "n", "stages", "cluster-m", "cluster-n", "split"];
+const VARIANTS: [Variant; 4] =
+    [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few"), Variant::specialized("direct")];
+const SETTINGS: [&str; 7] = ["m", "n", "warps", "stages", "cluster-m", "cluster-n", "split"];
 
 /// Launches the variant that is forced, or else the op's own choice.
 pub fn launch_as<L: Launch>(
@@ -46,7 +46,10 @@ impl Forced {
         args: &L::Arguments<'_>,
     ) -> Result<Option<Variant>> {
         if self.settings == [None; _] {
-            return Ok(self.variant);
+            let is_portable = self.variant == Some(VARIANTS[0]);
+            let usable = if is_portable { L::variants(device, args)? } else { Vec::new() };
+            // What the op takes on a card that is no Hopper.
+            return Ok(usable.into_iter().find(|it| !it.name().starts_with("hopper")).or(self.variant));
         }
         let all = L::configurations(device, args)?;
         let agrees = |it: &Variant| {

@@ -1,18 +1,22 @@
 //! The method: the sides take turns, each sample starts cold, and every output is checked.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tilekit::timing::{Timer, Timing};
-use tilekit::{Buffer, Element, Platform, Stream};
+use tilekit::{Buffer, Element, Launch, Platform, Stream, Variant};
 
 use crate::data;
 use crate::peers::{Peers, cub, torch};
-use crate::results::Measured;
+use crate::results::{Measured, microseconds};
 
 const WARM_UP_ROUNDS: usize = 3;
 const ROUNDS: usize = 21;
+const SWEEP_SAMPLES: usize = 3;
+/// Of one case. What is left by then is left out.
+const SWEEP_LIMIT: Duration = Duration::from_millis(300);
 
 /// Finds a wrong element in an output.
 pub type Check<'a, T> = &'a (dyn Fn(&[T]) -> Result<()> + 'a);
@@ -56,6 +60,7 @@ pub struct Bench {
     pub stream: Stream,
     pub(crate) peers: Rc<Peers>,
     pub(crate) bytes: usize,
+    pub(crate) sweeps: bool,
     pub(crate) cub: Option<cub::Program>,
     pub(crate) torch: Option<torch::Program>,
 }
@@ -78,6 +83,39 @@ impl Bench {
             move |output| self.time_launch(&mut || launch(output)),
             move |output| check(&self.stream.download(&*output)?),
         )))
+    }
+
+    /// With `--sweep`, times each variant and configuration that `args` allow. `launch` is given each in
+    /// turn. Their outputs are not checked.
+    pub fn sweep<L: Launch>(
+        &self,
+        args: &L::Arguments<'_>,
+        mut launch: impl FnMut(Variant) -> tilekit::Result<()>,
+    ) -> Result<BTreeMap<String, f64>> {
+        let (device, mut times) = (self.stream.device(), BTreeMap::new());
+        if !self.sweeps {
+            return Ok(times);
+        }
+        let mut all = L::configurations(device, args)?;
+        fastrand::shuffle(&mut all);
+        // Those of which there are hundreds go last.
+        all.sort_by_key(|it| it.setting("cluster-m").is_some());
+        let (began, mut best) = (Instant::now(), f64::MAX);
+        for variant in L::variants(device, args)?.into_iter().chain(all) {
+            let mut time = |samples| {
+                let timer = Timer::new().cold_cache(true).warm_up(0).samples(samples);
+                timer.time(&self.stream, || launch(variant)).map(|it| microseconds(it.median()))
+            };
+            // A kernel's first launch loads its code.
+            let first = if variant.setting("cluster-m").is_some() { time(1)? } else { 0.0 };
+            let us = if first > 1.2 * best { first } else { time(SWEEP_SAMPLES)? };
+            best = best.min(us);
+            times.insert(variant.to_string(), us);
+            if began.elapsed() > SWEEP_LIMIT {
+                break;
+            }
+        }
+        Ok(times)
     }
 
     /// An output on the device that nothing has written.

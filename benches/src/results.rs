@@ -58,12 +58,15 @@ pub struct Measured {
     /// The heap allocations of one sample's launches, where they are counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allocations: Option<u64>,
+    /// With `--sweep`, the median of a few samples of each of the op's variants and configurations.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sweep: BTreeMap<String, f64>,
     /// Why each missing peer is missing.
     #[serde(skip)]
     pub failures: Vec<String>,
 }
 
-fn microseconds(time: Duration) -> f64 {
+pub(crate) fn microseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 

@@ -27,6 +27,7 @@ pub fn run(
     plans: &[(Case, Plan)],
     random: Option<Draw>,
     without: Vec<String>,
+    sweeps: bool,
     commit: &str,
     output: &Path,
 ) -> Result<()> {
@@ -41,7 +42,7 @@ pub fn run(
 
     let mut failures = 0;
     for (case, plan) in plans {
-        match measure(case, plan, &best, &peers) {
+        match measure(case, plan, &best, &peers, sweeps) {
             Ok(measured) => {
                 let (bytes, flops, commit) = (plan.bytes, plan.flops, commit.into());
                 let row = Row { case: case.to_string(), measured, bytes, flops, commit };
@@ -82,7 +83,7 @@ fn device_for(plan: &Plan, best: &Device) -> Result<Device> {
     Ok(device)
 }
 
-fn measure(case: &Case, plan: &Plan, best: &Device, peers: &Rc<Peers>) -> Result<Measured> {
+fn measure(case: &Case, plan: &Plan, best: &Device, peers: &Rc<Peers>, sweeps: bool) -> Result<Measured> {
     let device = device_for(plan, best)?;
     let Method::Race(race) = &plan.method else {
         // The first process warms the caches on disk.
@@ -92,7 +93,7 @@ fn measure(case: &Case, plan: &Plan, best: &Device, peers: &Rc<Peers>) -> Result
     };
     let (cub, torch) = (plan.cub.clone(), plan.torch.clone());
     let (stream, peers) = (device.stream()?, peers.clone());
-    let measured = race(&Bench { stream, peers, bytes: plan.bytes, cub, torch });
+    let measured = race(&Bench { stream, peers, bytes: plan.bytes, sweeps, cub, torch });
     device.trim()?;
     measured
 }

@@ -44,6 +44,11 @@ pub trait Launch {
         true
     }
 
+    /// One that applies, and goes before the order of [`VARIANTS`](Self::VARIANTS) for these arguments.
+    fn prefers(_args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        None
+    }
+
     /// For these checked arguments, each way to fix the choices that the variants leave to the op's
     /// rule. [`enqueue`](Self::enqueue) may then get any of them. By default there is none.
     fn configure(_args: &Self::Arguments<'_>, _device: &Device) -> Vec<Variant> {
@@ -146,7 +151,9 @@ fn usable<L: Launch + ?Sized>(
     device: &Device,
 ) -> impl Iterator<Item = Variant> {
     let allowed = |variant: &Variant| variant.can_run_on(device.info());
-    L::VARIANTS.iter().copied().filter(allowed).filter(|&variant| L::applies(variant, args, device))
+    let first = L::prefers(args, device);
+    let rest = L::VARIANTS.iter().copied().filter(move |&variant| Some(variant) != first);
+    first.into_iter().chain(rest).filter(allowed).filter(|&variant| L::applies(variant, args, device))
 }
 
 fn configurations<L: Launch + ?Sized>(

@@ -24,14 +24,3 @@ impl<S: Pod> Scratch<S> {
         unsafe { transmute::<SliceMut<'_, S>, SliceMut<'a, S>>(buffer.as_slice_mut()) }
     }
 }
-
-/// A view of scratch memory with the lifetime of the op's own arguments. A functor's arguments are an
-/// associated type, so theirs cannot be shortened to match.
-///
-/// # Safety
-/// Its buffer outlives it, and is not written meanwhile.
-#[cfg(feature = "gemm")]
-pub unsafe fn prolong<'a, T>(view: View<'_, T>) -> View<'a, T> {
-    // SAFETY: only the lifetime changes, for which the caller answers.
-    unsafe { transmute::<View<'_, T>, View<'a, T>>(view) }
-}

@@ -1,7 +1,11 @@
 //! The skeleton of the tile layer's kernels.
 
+mod exports;
+mod grid;
 mod launch;
 mod skeleton;
 mod stand_ins;
+mod tiling;
 
 pub use skeleton::{Pipelined, TileFn, TilePolicy};
+pub use tiling::{Tiling, Tilings};

@@ -2,7 +2,10 @@
 
 use std::marker::PhantomData;
 
+use super::exports::Exports;
 use super::launch::{self, Multistage, Specialized};
+use super::tiling::{Tiling, Tilings};
+use crate::Layout;
 use crate::backend::ArgName;
 use crate::kernel::{Checked, Compiled, Functor};
 use crate::prelude::*;
@@ -18,9 +21,9 @@ use crate::prelude::*;
 /// For all arguments that [`validate`](Self::validate) accepts, whatever the buffers hold, the kernel
 /// has no data race, and keeps to its arguments' elements. The layer's copies of tiled operands do the
 /// latter at any coordinates whose column is a multiple of 16 bytes from 0. A copy from a `Matrix` also
-/// needs rows of whole, aligned packs of 16 bytes.
+/// needs rows of whole, aligned packs of 16 bytes. With `operands`, a tile may have any of its sizes.
 pub unsafe trait TileFn: Functor {
-    /// What the kernel is called with. Its operands are [`Tiled`] and [`TiledMut`].
+    /// What the kernel is called with. Its operands are [`Tiled`], [`TiledA`], [`TiledB`] and [`TiledMut`].
     type Args<'a>: KernelArgs;
 
     /// Refuses arguments that the kernel is not right for.
@@ -31,8 +34,14 @@ pub unsafe trait TileFn: Functor {
     fn extent(args: &Self::Args<'_>) -> [usize; 4];
 
     /// For split-K: how many blocks take each tile. Each is told its `split` among them.
-    fn splits(_args: &Self::Args<'_>) -> usize {
-        1
+    fn splits(args: &Self::Args<'_>) -> usize {
+        Self::tiling(args).map_or(1, |tiling| tiling.splits)
+    }
+
+    /// For a kernel that names its `operands`, on sm_90: one of its [`tilings`](Pipelined::tilings).
+    /// With none, the pipeline takes the best.
+    fn tiling(_args: &Self::Args<'_>) -> Option<Tiling> {
+        None
     }
 
     /// Whether all tiles take about as long, so that `PairedOrder` need pair none.
@@ -68,19 +77,25 @@ impl<F: TileFn> Pipelined<F> {
     /// The shape of one of the op's [`VARIANTS`](Launch::VARIANTS), read from its image. There is
     /// none if the device cannot run it.
     pub fn policy(variant: Variant, device: &Device) -> Option<TilePolicy> {
-        match variant {
-            HOPPER if device.info().arch == "sm_90" => launch::policy::<Specialized<F>>(device),
-            PORTABLE => launch::policy::<Multistage<F>>(device),
-            _ => None,
-        }
+        let exports = Self::exports(variant, device)?;
+        let ([m, n, k], stages) = (exports.tile.map(|len| len as usize), exports.stages as usize);
+        Some(TilePolicy { m, n, k, stages, min_blocks: exports.blocks_per_multiprocessor as usize })
     }
 
-    /// [`launch_variant`](Launch::launch_variant), which leaves the arguments to the caller, for an op
-    /// that launches several times.
-    pub fn launch_by_ref(stream: &Stream, args: &mut F::Args<'_>, variant: Variant) -> Result<()> {
-        // SAFETY: arguments have no drop glue, so a bitwise copy is valid. It ends within this borrow,
-        // and `F` is only ever shown it.
-        Self::launch_variant(stream, unsafe { std::ptr::read(args) }, variant)
+    /// What `hopper` chooses among for an A of `[…, m, k]`, Bs of `[…, k, n]` with the same batch axes,
+    /// and an output of elements so large. There are none unless the kernel names its `operands`, and
+    /// the device can run that variant.
+    pub fn tilings(a: &Layout, b: &Layout, output_bytes: usize, device: &Device) -> Option<Tilings> {
+        let exports = Self::exports(HOPPER, device).filter(|it| it.fitted_products > 0)?;
+        Tilings::of_layouts(a, &b.transposed(), output_bytes, exports, device.info())
+    }
+
+    fn exports(variant: Variant, device: &Device) -> Option<Exports> {
+        match variant {
+            HOPPER if device.info().arch == "sm_90" => Exports::if_runnable::<Specialized<F>>(device),
+            PORTABLE => Exports::if_runnable::<Multistage<F>>(device),
+            _ => None,
+        }
     }
 }
 
@@ -95,7 +110,7 @@ impl<F: TileFn> Launch for Pipelined<F> {
 
     fn check_arguments(args: &F::Args<'_>) -> Result<()> {
         args.visit(ArgName::named("args"), &mut |name, region| {
-            if region.is_tiled { region.check_tiled(name) } else { Ok(()) }
+            if region.role.is_some() { region.check_tiled(name) } else { Ok(()) }
         })?;
         F::validate(args)
     }

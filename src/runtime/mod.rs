@@ -56,9 +56,9 @@ pub(crate) use submit::Submission;
 pub use tag::Tagger;
 pub use tensor_map::{TensorMap, TensorMapMut};
 #[cfg(feature = "tiles")]
-pub(crate) use tiled::StandIn;
+pub(crate) use tiled::{Role, StandIn};
 pub(crate) use tiled::TileLaunch;
-pub use tiled::{Tiled, TiledMut};
+pub use tiled::{Tiled, TiledA, TiledB, TiledMut};
 pub use view::View;
 pub use view_mut::ViewMut;
 

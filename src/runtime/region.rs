@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Device;
 use super::allocation::Allocation;
 use super::tag::Tag;
+use super::tiled::Role;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -55,8 +56,8 @@ pub struct Region<'a> {
     pub(crate) writable: bool,
     /// Whether the host memory between its elements may be another's.
     pub(super) shares_gaps: bool,
-    /// Whether it is a [`Tiled`](super::Tiled) or its twin to write.
-    pub(crate) is_tiled: bool,
+    /// If it is a [`Tiled`](super::Tiled), or one of its kin.
+    pub(crate) role: Option<Role>,
 }
 
 impl<'a> Region<'a> {
@@ -71,7 +72,7 @@ impl<'a> Region<'a> {
             element_type,
             writable: false,
             shares_gaps: false,
-            is_tiled: false,
+            role: None,
         }
     }
 

@@ -25,9 +25,39 @@ pub struct Tiled<'a, T>(View<'a, T>);
 #[derive(Debug)]
 pub struct TiledMut<'a, T>(ViewMut<'a, T>);
 
+/// The A of a product, `[…, m, k]`, for a kernel that names its `operands`. It is a [`Tiled`] of which
+/// sm_90 takes either of the last two axes as the contiguous one. In C++ it is `tilekit::TiledA<T>`.
+#[derive(Debug, Clone, Copy)]
+pub struct TiledA<'a, T>(View<'a, T>);
+
+/// The same for a B, `[…, k, n]`. In C++ it is `tilekit::TiledB<T>`.
+#[derive(Debug, Clone, Copy)]
+pub struct TiledB<'a, T>(View<'a, T>);
+
+/// Which of those four it is. The region of a B has k last, as that of an A does.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Input,
+    Output,
+    A,
+    B,
+}
+
 impl<'a, T> From<View<'a, T>> for Tiled<'a, T> {
     fn from(view: View<'a, T>) -> Self {
         Self(view)
+    }
+}
+
+impl<'a, T> From<View<'a, T>> for TiledA<'a, T> {
+    fn from(view: View<'a, T>) -> Self {
+        Self(view)
+    }
+}
+
+impl<'a, T: Pod> From<View<'a, T>> for TiledB<'a, T> {
+    fn from(view: View<'a, T>) -> Self {
+        Self(view.t())
     }
 }
 
@@ -38,11 +68,16 @@ impl<'a, T> From<ViewMut<'a, T>> for TiledMut<'a, T> {
 }
 
 macro_rules! tiled {
-    ($($name:ident)*) => {$(
+    ($($name:ident $role:ident),*) => {$(
         impl<T: Pod> $name<'_, T> {
             /// The two batch axes, the rows and the columns. An axis that the view lacks has length 1.
             pub fn dims(&self) -> [usize; 4] {
-                last_axes(self.0.shape(), 1)
+                last_axes(self.given().shape(), 1)
+            }
+
+            fn given(&self) -> Layout {
+                let layout = *self.0.layout();
+                if Role::$role == Role::B { layout.transposed() } else { layout }
             }
 
             /// Refuses other [`dims`](Self::dims), with an error about the argument of that name.
@@ -52,12 +87,12 @@ macro_rules! tiled {
                 }
                 let lacking = wanted.iter().take(AXES.saturating_sub(self.0.rank().max(2)));
                 let wanted = &wanted[lacking.take_while(|&&len| len == 1).count()..];
-                let problem = format!("is {:?}; it must be {wanted:?}", self.0.shape());
+                let problem = format!("is {:?}; it must be {wanted:?}", self.given().shape());
                 Err(Error::invalid_argument(argument, problem))
             }
 
             pub(crate) fn region(&self) -> Region<'_> {
-                Region { is_tiled: true, ..self.0.region() }
+                Region { role: Some(Role::$role), ..self.0.region() }
             }
 
             pub(crate) fn lower_to(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
@@ -66,7 +101,7 @@ macro_rules! tiled {
         }
     )*};
 }
-tiled!(Tiled TiledMut);
+tiled!(Tiled Input, TiledMut Output, TiledA A, TiledB B);
 
 impl<T: Pod> TiledMut<'_, T> {
     pub(crate) fn tag(&mut self, tagger: Tagger) {
@@ -90,16 +125,6 @@ impl<'a> Region<'a> {
         }
         let problem = format!("is {shape:?}; a tiled operand has 2 to 4 axes, each of up to 2³⁰");
         Err(Error::invalid_argument(argument.to_string(), problem))
-    }
-
-    /// Whether a kernel's copies take a tiled input where it lies. Only TMA stops within a pack.
-    pub(crate) fn is_readable(&self, by_tma: bool) -> bool {
-        let [.., cols] = last_axes(self.layout().shape(), 1);
-        self.suits_tma() && (by_tma || (cols * self.element_size).is_multiple_of(16))
-    }
-
-    fn suits_tma(&self) -> bool {
-        tensor_map::fault_of(&self.with_layout(&self.distinct())).is_none()
     }
 
     /// The same elements, as numbers of their size.
@@ -135,24 +160,42 @@ pub(crate) struct StandIn<'a> {
 pub(crate) struct TileLaunch<'a> {
     /// The width of the tensor maps' boxes; 0 for no maps.
     pub box_bytes: usize,
-    /// Their height for inputs and for outputs.
-    pub box_rows: [usize; 2],
+    /// Their height for each `Role`.
+    pub box_rows: [usize; 4],
+    /// Whether it reads each with its last two axes swapped.
+    pub swaps: [bool; 4],
     pub stand_ins: Option<&'a StandIn<'a>>,
 }
 
 impl<'a> TileLaunch<'a> {
+    pub fn swaps(&self, region: &Region<'_>) -> bool {
+        region.role.is_some_and(|role| self.swaps[role as usize])
+    }
+
+    /// In the order in which the kernel reads it.
+    fn as_read(&self, region: &Region<'_>) -> Layout {
+        if self.swaps(region) { region.distinct().transposed() } else { region.distinct() }
+    }
+
+    /// Whether a kernel's copies take a tiled operand where it lies. Only TMA stops within a pack.
+    pub fn takes(&self, region: &Region<'_>) -> bool {
+        let layout = self.as_read(region);
+        let [.., cols] = last_axes(layout.shape(), 1);
+        tensor_map::fault_of(&region.with_layout(&layout)).is_none()
+            && (self.box_bytes > 0 || (cols * region.element_size).is_multiple_of(16))
+    }
+
     /// The memory that the kernel gets for an argument.
     #[inline]
     pub fn source_of(&self, region: Region<'a>) -> Region<'a> {
         let stands_in = |StandIn { original, .. }: &&StandIn<'_>| {
             let key = |it: &Region<'_>| (it.place.address, it.device().is_some(), it.element_size);
-            region.is_tiled
-                && !region.writable
+            region.role == original.role
                 && key(original) == key(&region)
                 && original.layout().axes().eq(region.layout().axes())
         };
         let mut all = std::iter::successors(self.stand_ins, |it| it.others);
-        all.find(stands_in).map_or(region, |it| it.copy)
+        all.find(stands_in).map_or(region, |it| Region { role: region.role, ..it.copy })
     }
 }
 
@@ -170,17 +213,18 @@ fn lower(given: Region<'_>, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
     given.check_tiled("a tiled operand")?;
     let source = cx.tiles.source_of(given);
     let by_tma = cx.tiles.box_bytes > 0;
-    if !source.writable && !given.is_empty() && !source.is_readable(by_tma) {
+    let is_taken = cx.tiles.takes(&source);
+    if !source.writable && !given.is_empty() && !is_taken {
         let problem = "must have contiguous rows of whole, aligned packs of 16 bytes, unless its \
                        kernel is launched by `Pipelined`, which copies it";
         return Err(Error::invalid_argument("a tiled input", problem));
     }
     let (map, rest) = out.split_at_mut(out.len() - size_of::<WireTiled>());
-    let has_map = by_tma && source.suits_tma();
+    let has_map = by_tma && is_taken;
     if has_map {
-        let rows = cx.tiles.box_rows[usize::from(source.writable)];
+        let rows = given.role.map_or(0, |role| cx.tiles.box_rows[role as usize]);
         let tile = [rows, cx.tiles.box_bytes / source.element_size];
-        tensor_map::encode(cx, &source.with_layout(&source.distinct()), tile, map)?;
+        tensor_map::encode(cx, &source.with_layout(&cx.tiles.as_read(&source)), tile, map)?;
     }
     let (shape, strides) =
         (last_axes(given.layout().shape(), 1), last_axes(source.layout().strides(), 1));

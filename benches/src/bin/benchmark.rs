@@ -13,6 +13,7 @@ const USAGE: &str = "usage: benchmark [OPTION...] [NAME...]
   NAME               a case, as op/type/shape[/options]; a group; or all
   --random SEED COUNT
                      also so many cases that are drawn from the seed, with a summary
+  --sweep            also time each variant and configuration of GEMM and attention, for the JSON
   --list             print the cases, and run nothing
   --output FILE      for the JSON (benchmarks.json)
   --commit TEXT      what this program was built from, for the JSON
@@ -27,7 +28,7 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let (mut names, mut without) = (Vec::new(), Vec::new());
     let (mut output, mut commit) = (PathBuf::from("benchmarks.json"), String::from("unknown"));
-    let (mut list, mut once, mut random) = (false, false, None);
+    let (mut list, mut once, mut sweeps, mut random) = (false, false, false, None);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -41,6 +42,7 @@ fn run() -> Result<()> {
                 random = Some(Draw { seed, count });
             }
             Long("list") => list = true,
+            Long("sweep") => sweeps = true,
             Long("once") => once = true,
             Long("output") => output = parser.value()?.into(),
             Long("commit") => commit = parser.value()?.string()?,
@@ -63,6 +65,6 @@ fn run() -> Result<()> {
     if once {
         runner::once(&plans[0].1)
     } else {
-        runner::run(&plans, random, without, &commit, &output)
+        runner::run(&plans, random, without, sweeps, &commit, &output)
     }
 }

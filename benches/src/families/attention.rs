@@ -118,11 +118,11 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
     ];
     let (q, k, v) = (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
     let (q, k, v) = (q.view(q_shape)?, k.view(k_shape)?, v.view(k_shape)?);
-    let forced = problem.forced.choose::<Attention<T>>(
-        stream.device(),
-        &AttentionArgs::new(q, k, v, stream.scratch(q.len())?.view_mut(q_shape)?),
-    )?;
-    let launch = |out: &mut Buffer<T>| {
+    let mut spare = [stream.scratch(q.len())?, stream.scratch(if bench.sweeps { q.len() } else { 0 })?];
+    let [asked, swept] = &mut spare;
+    let asked = AttentionArgs::new(q, k, v, asked.view_mut(q_shape)?);
+    let forced = problem.forced.choose::<Attention<T>>(stream.device(), &asked)?;
+    let launch = |out: &mut Buffer<T>, forced| {
         if problem.is_users {
             let args = FlashArgs::new(q, k, v, out.view_mut(q_shape)?);
             return match q_shape[3] {
@@ -135,8 +135,10 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
         launch_as::<Attention<T>>(stream, args, forced)
     };
     let check = |out: &[T]| check(problem, &host, out);
-    let race = bench.race_op(q.len(), launch, &check)?.torch();
-    if q_shape[2] == 1 { race.copy() } else { race }.run()
+    let race = bench.race_op(q.len(), |out| launch(out, forced), &check)?.torch();
+    let measured = if q_shape[2] == 1 { race.copy() } else { race }.run()?;
+    let sweep = bench.sweep::<Attention<T>>(&asked, |variant| launch(swept, Some(variant)))?;
+    Ok(Measured { sweep, ..measured })
 }
 
 /// Every element must be written, and a sample of rows that has each head must be right.

@@ -39,6 +39,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
         };
         let product = || Product {
             sizes: [m, 2 * n, k],
+            tf32: false,
             a: &host[0],
             b: &host[1],
             a_is_k_by_m: false,
@@ -46,7 +47,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
             bias: None,
         };
         let (check_ours, check_peer) =
-            (|y: &[T]| check([m, n, k], &host, y), |c: &[T]| gemm::check(&product(), c));
+            (|y: &[T]| check([m, n, k], &host, y), |c: &[T]| gemm::check(&product(), c, gemm::Partials::Rounded));
         bench.race_op(m * n, launch, &check_ours)?.cublas(product(), &check_peer).run()
     });
     Ok(plan.flops(4 * m * n * k))

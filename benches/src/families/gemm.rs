@@ -32,6 +32,9 @@ pub const FAMILY: Family = Family {
             "portable",
             "hopper",
             "few",
+            "direct",
+            "tf32",
+            "warps=",
             "checked",
             "user",
             "m=",
@@ -95,6 +98,7 @@ struct Options {
     a_is_k_by_m: bool,
     b_is_k_by_n: bool,
     bias_gelu: bool,
+    tf32: bool,
     /// The kernel of examples/tile-kernels.
     is_users: bool,
     forced: Forced,
@@ -108,6 +112,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
         a_is_k_by_m: case.has("tn") || case.has("tt"),
         b_is_k_by_n: case.has("nn") || case.has("tn"),
         bias_gelu: case.has("bias-gelu"),
+        tf32: case.has("tf32"),
         is_users: case.has("user"),
         forced: Forced::of(case)?,
     };
@@ -115,6 +120,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
         !options.is_users || !(orders > 0 || options.bias_gelu),
         "the user's kernel has neither another order nor `bias-gelu`"
     );
+    ensure!(!options.tf32 || size_of::<T>() == 4, "`tf32` is for f32");
     let bytes = [m * k, n * k, m * n].iter().sum::<usize>() * size_of::<T>();
     let plan = Plan::new(bytes, move |bench| race::<T>(bench, sizes, options)).flops(2 * m * n * k);
     if case.has("checked") {
@@ -123,7 +129,7 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let (left, a) = if options.a_is_k_by_m { ("a.t()", [k, m]) } else { ("a", [m, k]) };
     let (right, b) = if options.b_is_k_by_n { ("b", [k, n]) } else { ("b.t()", [n, k]) };
     // Compiled PyTorch calls cuBLAS as it is, unless it can gain by padding.
-    if [a[1], n, k].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
+    if options.tf32 || [a[1], n, k].iter().all(|len| (len * size_of::<T>()).is_multiple_of(16)) {
         return Ok(plan);
     }
     let expression = match options.bias_gelu {
@@ -141,11 +147,12 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
     let a = if options.a_is_k_by_m { a.view([k, m])?.t() } else { a.view([m, k])? };
     let b = if options.b_is_k_by_n { b.view([k, n])? } else { b.view([n, k])?.t() };
-    let forced = options.forced.choose::<Gemm<T>>(
-        stream.device(),
-        &GemmArgs::new(a, b, stream.scratch(m * n)?.view_mut([m, n])?),
-    )?;
-    let launch = |c: &mut Buffer<T>| {
+    let mut spare = [stream.scratch(m * n)?, stream.scratch(if bench.sweeps { m * n } else { 0 })?];
+    let [asked, swept] = &mut spare;
+    let asked = GemmArgs::new(a, b, asked.view_mut([m, n])?);
+    let asked = if options.tf32 { asked.tf32() } else { asked };
+    let forced = options.forced.choose::<Gemm<T>>(stream.device(), &asked)?;
+    let launch = |c: &mut Buffer<T>, forced| {
         if options.is_users {
             let args = MatmulArgs::new(a, b.t(), c.view_mut([m, n])?);
             return launch_as::<Matmul<T>>(stream, args, forced);
@@ -154,7 +161,7 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         if options.bias_gelu {
             args = args.bias(&bias).activation(Activation::GeluTanh);
         }
-        launch_as::<Gemm<T>>(stream, args, forced)
+        launch_as::<Gemm<T>>(stream, if options.tf32 { args.tf32() } else { args }, forced)
     };
     let product = || Product {
         sizes,
@@ -163,13 +170,17 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         a_is_k_by_m: options.a_is_k_by_m,
         b_is_k_by_n: options.b_is_k_by_n,
         bias: options.bias_gelu.then_some(&host[2]),
+        tf32: options.tf32,
     };
-    let check = |c: &[T]| check(&product(), c);
-    let mut race = bench.race_op(m * n, launch, &check)?.cublas(product(), &check);
+    let check_cublas = |c: &[T]| check(&product(), c, Partials::Rounded);
+    let check = |c: &[T]| check(&product(), c, Partials::Wide);
+    let mut race = bench.race_op(m * n, |c| launch(c, forced), &check)?.cublas(product(), &check_cublas);
     if stream.device().info().is_plain_cpu() && !options.bias_gelu {
         race = race.rayon(m * n, |c| plain_product(&product(), c), &check);
     }
-    if bench.torch.is_some() { race.torch() } else { race }.run()
+    let measured = if bench.torch.is_some() { race.torch() } else { race }.run()?;
+    let sweep = bench.sweep::<Gemm<T>>(&asked, |variant| launch(swept, Some(variant)))?;
+    Ok(Measured { sweep, ..measured })
 }
 
 /// Runs of a row of `c` in parallel, each by the loop that reads `b` in its order.
@@ -198,8 +209,16 @@ fn plain_product<T: Float>(product: &Product<'_, T>, c: &mut [T]) {
     });
 }
 
+/// How the sums over parts of k are kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Partials {
+    Wide,
+    /// In the output's type, as cuBLAS may keep them.
+    Rounded,
+}
+
 /// Every element must be written, and a sample that has each row and each column must be right.
-pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()> {
+pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T], partials: Partials) -> Result<()> {
     let [m, n, k] = product.sizes;
     ensure!(c.par_iter().all(|element| element.is_finite()), "an element is not finite");
     (0..m + n).into_par_iter().try_for_each(|sample| {
@@ -213,6 +232,14 @@ pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T]) -> Result<()>
         let terms = (0..k).map(|i| product.a_at(row, i).widen() * b(i));
         let (mut sum, size) = terms.fold((0.0, 0.0), |(sum, size), x| (sum + x, size + x.abs()));
         let mut error = data::tolerance::<T>(sum, 2.0 * (k as f64).sqrt() * size);
+        // A sum of some of the terms, whose signs are random, is seldom larger than this.
+        let typical = 4.0 * size / (k as f64).sqrt();
+        if partials == Partials::Rounded {
+            error += T::epsilon().widen() * typical;
+        }
+        if product.tf32 {
+            error += (sum.abs() + typical) / 512.0;
+        }
         if let Some(bias) = product.bias {
             let x = sum + bias[col].widen();
             sum = x / (1.0 + (-1.5957691216057308 * (x + 0.044715 * x.powi(3))).exp());

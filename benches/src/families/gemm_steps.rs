@@ -38,6 +38,7 @@ fn plan(case: &Case) -> anyhow::Result<Plan> {
             launch(stream, step, [a.view([m, k])?, b.view([n, k])?], c.view_mut([m, n])?)
         };
         let product = || Product {
+            tf32: false,
             sizes,
             a: &host[0],
             b: &host[1],
@@ -45,7 +46,7 @@ fn plan(case: &Case) -> anyhow::Result<Plan> {
             b_is_k_by_n: false,
             bias: None,
         };
-        let check = |c: &[bf16]| gemm::check(&product(), c);
+        let check = |c: &[bf16]| gemm::check(&product(), c, gemm::Partials::Wide);
         bench.race_op(m * n, launch, &check)?.cublas(product(), &check).run()
     });
     Ok(plan.flops(2 * m * n * k))

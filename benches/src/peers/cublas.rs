@@ -28,6 +28,8 @@ pub struct Product<'a, T> {
     pub b_is_k_by_n: bool,
     /// With one, the epilogue adds it and applies GELU by `tanh`.
     pub bias: Option<&'a [T]>,
+    /// Whether `f32` inputs may be cut to TF32.
+    pub tf32: bool,
 }
 
 impl<T: Copy> Product<'_, T> {
@@ -49,12 +51,13 @@ struct Objects {
 
 impl Objects {
     fn new<T: Number>(product: &Product<'_, T>, bias: Option<u64>) -> Result<Self> {
-        use sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_64F};
+        use sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F};
         // SAFETY: it only tries to load the library.
         ensure!(unsafe { sys::is_culib_present() }, "libcublasLt is not installed");
         let (element, compute, scale) = match T::NAME {
             "f16" => (CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
             "bf16" => (CUDA_R_16BF, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+            "f32" if product.tf32 => (CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUDA_R_32F),
             "f32" => (CUDA_R_32F, CUBLAS_COMPUTE_32F, CUDA_R_32F),
             "f64" => (CUDA_R_64F, CUBLAS_COMPUTE_64F, CUDA_R_64F),
             other => bail!("it has no product of {other}"),

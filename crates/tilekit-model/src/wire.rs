@@ -130,11 +130,15 @@ pub enum Memory {
     Tiled,
     /// The same, to write.
     TiledMut,
+    /// The same, of the A of a product.
+    TiledA,
+    /// The same, of a B.
+    TiledB,
 }
 
 impl Memory {
     /// Every one.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Slice,
         Self::SliceMut,
         Self::View,
@@ -143,6 +147,8 @@ impl Memory {
         Self::TensorMapMut,
         Self::Tiled,
         Self::TiledMut,
+        Self::TiledA,
+        Self::TiledB,
     ];
 
     /// The type's name.
@@ -156,6 +162,8 @@ impl Memory {
             Self::TensorMapMut => "TensorMapMut",
             Self::Tiled => "Tiled",
             Self::TiledMut => "TiledMut",
+            Self::TiledA => "TiledA",
+            Self::TiledB => "TiledB",
         }
     }
 
@@ -164,7 +172,7 @@ impl Memory {
             Self::Slice | Self::SliceMut => (8 * 2, 8),
             Self::View | Self::ViewMut => (8 * (3 + 2 * VIEW_AXES), 8),
             Self::TensorMap | Self::TensorMapMut => (128, 64),
-            Self::Tiled | Self::TiledMut => (192, 64),
+            Self::Tiled | Self::TiledMut | Self::TiledA | Self::TiledB => (192, 64),
         }
     }
 }

@@ -4,8 +4,10 @@
 #include "tilekit.hpp"
 
 #include "pipeline/channel.hpp"
+#include "pipeline/operands.hpp"
 #include "pipeline/policy.hpp"
 #include "tile/copies.hpp"
+#include "tile/direct.hpp"
 #include "tile/maths.hpp"
 #include "tile/mma.hpp"
 #include "tile/parts.hpp"

@@ -5,6 +5,7 @@
 #include "platform/fusion.hpp"
 #include "platform/registers.hpp"
 #include "platform/status_word.hpp"
+#include "tile/columns.hpp"
 #include "tile/staged.hpp"
 #include "tilekit.hpp"
 

@@ -145,11 +145,8 @@ template <class T> struct ScanLines {
 /// in shared memory, which holds more of them than registers would.
 template <class T> struct ScanTiles {
   static constexpr int N = scan::pack_len<T>, threads = THREADS;
-  /// Packs for each thread.
-  static constexpr int K = TILE_PACKS / threads;
-  static constexpr int tile_len = threads * K * N;
 
-  template <class Line> static __device__ __forceinline__ Line tile_of(Line line, size_t tile) {
+  template <class Line> static __device__ __forceinline__ Line tile_of(Line line, size_t tile, int tile_len) {
     const int64_t start = int64_t(tile) * tile_len;
     return {line.data + start * line.stride, min(line.len - start, int64_t(tile_len)), line.stride};
   }
@@ -158,6 +155,7 @@ template <class T> struct ScanTiles {
     using namespace scan;
     using Sum = Wide<T>;
     constexpr int waves = threads / wave_size, step = wave_size * N, max_levels = 7;
+    const int K = args.packs_each, tile_len = threads * K * N;
     __shared__ Sum of_wave[waves], of_level[max_levels];
 
     // Blocks may start in any order. By a ticket, the tiles that one waits for have all started.
@@ -165,8 +163,8 @@ template <class T> struct ScanTiles {
     if (threadIdx.x == 0) ticket = unsigned(atomicAdd(args.statuses.data(), 1));
     __syncthreads();
     const auto [index, tile] = tilekit::divide(ticket, args.steps);
-    const auto x = tile_of(line(args.x, index), tile);
-    const auto y = tile_of(line(args.y, index), tile);
+    const auto x = tile_of(line(args.x, index), tile, tile_len);
+    const auto y = tile_of(line(args.y, index), tile, tile_len);
     const int wave = threadIdx.x / wave_size, first = wave * K * step + lane_id() * N;
 
     extern __shared__ __align__(128) uint4 scan_slots[];
@@ -187,6 +185,8 @@ template <class T> struct ScanTiles {
       __syncthreads();
       staged.realign(threads * K, [&](int i) { return staged.fetched(x.data, i); });
     } else {
+#pragma unroll 1
+      for (int k = 1; k < K && first + k * step < x.len; ++k) tilekit::prefetch(&x[first + k * step]);
 #pragma unroll 1
       for (int k = 0; k < K; ++k) {
         slots[k * wave_size] = tilekit::bit_cast<uint4>(x.template load<N>(first + k * step));

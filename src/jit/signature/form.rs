@@ -114,7 +114,7 @@ impl Form {
             Memory::ViewMut => b'>',
             Memory::TensorMap => b'[',
             Memory::TensorMapMut => b']',
-            Memory::Tiled => b'{',
+            Memory::Tiled | Memory::TiledA | Memory::TiledB => b'{',
             Memory::TiledMut => b'}',
         };
         Self::Address(sign, Self::of(element, with_padding).into())

@@ -8,7 +8,7 @@ use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
 use crate::runtime::{
-    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledMut, View,
+    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View,
     ViewMut,
 };
 
@@ -111,4 +111,6 @@ fn write(wire: impl Pod, out: &mut [u8]) -> Result<()> {
 memory!(Slice SliceMut: |slice, cx, out| write(WireSlice::new(cx, &slice.region()), out));
 memory!(View ViewMut: |view, cx, out| write(WireView::new(cx, &view.region()), out));
 memory!(Tiled TiledMut: |tiled, cx, out| tiled.lower_to(cx, out));
+memory!(@one TiledA, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
+memory!(@one TiledB, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
 memory!(TensorMap TensorMapMut: |map, cx, out| map.encode(cx, out));

@@ -76,6 +76,7 @@ pub unsafe trait OpArgs {
 /// | [`View`](crate::View), [`ViewMut`](crate::ViewMut) | `tilekit::View<T>`, `ViewMut<T>` |
 /// | [`TensorMap`](crate::TensorMap), [`TensorMapMut`](crate::TensorMapMut) | `tilekit::TensorMap<T>`, `TensorMapMut<T>` |
 /// | [`Tiled`](crate::Tiled), [`TiledMut`](crate::TiledMut) | `tilekit::Tiled<T>`, `TiledMut<T>` |
+/// | [`TiledA`](crate::TiledA), [`TiledB`](crate::TiledB) | `tilekit::TiledA<T>`, `TiledB<T>` |
 /// | `[T; N]` | `tilekit::Array<T, N>` |
 /// | `Option<T>` | `tilekit::Optional<T>` |
 /// | a tuple of up to 6 | `tilekit::Tuple<…>` |

@@ -87,6 +87,10 @@ impl<T: Element> Launch for Binary<T> {
         skeleton::applies(variant, &(args.a, args.b), &args.c, device)
     }
 
+    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        skeleton::prefers(&(args.a, args.b), &args.c)
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

@@ -51,6 +51,10 @@ impl<T: Element, O: Element> Launch for Cast<T, O> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
+    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        skeleton::prefers(&args.x, &args.y)
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

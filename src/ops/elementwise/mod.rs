@@ -4,6 +4,7 @@ mod binary;
 mod cast;
 mod gather;
 mod operands;
+mod patches;
 mod permute;
 mod skeleton;
 mod unary;

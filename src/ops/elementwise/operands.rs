@@ -1,5 +1,6 @@
 //! The layouts of an elementwise op's views, and the ways of walking them.
 
+use super::patches::PatchPlan;
 use crate::ArgName;
 use crate::Layout;
 use crate::Region;
@@ -9,28 +10,33 @@ use crate::prelude::*;
 
 /// Tiles, in aligned packs.
 pub const TILES: Variant = Variant::portable("tiles");
-/// Tiles, an element at a time.
+/// Tiles of any size and alignment, which are read from shared memory an element at a time.
 pub const ELEMENT_TILES: Variant = Variant::portable("element-tiles");
 pub const LINES: Variant = Variant::portable("lines");
 pub const VARIANTS: &[Variant] = &[TILES, ELEMENT_TILES, LINES];
 
 pub const TILE_SIDE: usize = 64;
-/// Of a block that moves a tile. With packs of 8 elements or more, it has half as many.
+/// Of a block that moves a tile. With packs of 8 elements or more, or a patch, it has half as many.
 pub const TILE_THREADS: u32 = 256;
 /// With a shorter side, most of a tile's threads would idle.
 const MIN_SIDE: usize = 16;
+/// With a shorter one, a patch that fits it is faster.
+const GOOD_SIDE: usize = 48;
+/// A smaller patch would leave most of its threads idle.
+const MIN_PATCH: usize = 256;
+/// A line of fewer bytes that is no whole number of packs leaves most of its team idle.
+const SHORT_LINE_BYTES: usize = 128;
 
 /// The output is operand 0.
-const OPERANDS: usize = 1 + MAX_INPUTS;
+pub const OPERANDS: usize = 1 + MAX_INPUTS;
 
 /// The axes in the order of the output's memory, which is not empty.
 pub struct Walk {
     line: Axis<OPERANDS>,
     others: Axes<OPERANDS>,
+    element_bytes: [usize; OPERANDS],
     pack_len: usize,
     starts_a_pack: [bool; OPERANDS],
-    /// The shared memory for a tile of each input.
-    pub tile_bytes: usize,
 }
 
 /// What a kernel needs of a [`Walk`].
@@ -40,6 +46,8 @@ pub struct Route {
     /// All the tiles or pieces of lines, and how many lie along the output's last two axes.
     pub tasks: [usize; 3],
     pub block: [u32; 2],
+    pub patches: PatchPlan,
+    pub shared_bytes: usize,
 }
 
 impl Walk {
@@ -67,9 +75,9 @@ impl Walk {
         let pack_len = PACK_BYTES / sizes().max().unwrap_or(1);
         let starts_a_pack = regions
             .map(|it| it.is_none_or(|it| it.misalignment() % (pack_len * it.element_size()) == 0));
-        let tile_bytes = TILE_SIDE * TILE_SIDE * sizes().skip(1).sum::<usize>();
+        let element_bytes = regions.map(|it| it.map_or(0, |region| region.element_size()));
         let (line, others) = axes.split_off_last();
-        Ok(Self { line, others, pack_len, starts_a_pack, tile_bytes })
+        Ok(Self { line, others, element_bytes, pack_len, starts_a_pack })
     }
 
     /// Among `others`, the fastest axis of the first input whose fastest is not the output's.
@@ -78,8 +86,7 @@ impl Walk {
             let step = |axis: &Axis<OPERANDS>| axis.strides[input].unsigned_abs();
             let moving = self.others.0.iter().enumerate().filter(|(_, axis)| step(axis) != 0);
             let (place, axis) = moving.min_by_key(|(_, axis)| step(axis))?;
-            (step(axis) < step(&self.line) && axis.len.min(self.line.len) >= MIN_SIDE)
-                .then_some(place)
+            (step(axis) < step(&self.line) && axis.len * self.line.len >= MIN_PATCH).then_some(place)
         })
     }
 
@@ -90,40 +97,84 @@ impl Walk {
             && steps.all(|it| it.unsigned_abs().is_multiple_of(self.pack_len))
     }
 
+    /// The shared memory for a tile of each input.
+    fn tile_bytes(&self) -> usize {
+        TILE_SIDE * TILE_SIDE * self.element_bytes[1..].iter().sum::<usize>()
+    }
+
+    /// Of a tile's two axes.
+    fn shorter_side(&self) -> usize {
+        self.crossing().map_or(0, |place| self.others.0[place].len.min(self.line.len))
+    }
+
+    /// The place of a patch's rows among `others`, and its plan.
+    fn patches(&self) -> Option<(usize, PatchPlan)> {
+        let plan = |place: usize| {
+            let sector = 32 / self.element_bytes[0];
+            let is_aligned = self.starts_a_pack[0] && self.others.step_in_packs(0, sector);
+            (place, PatchPlan::new([self.others.0[place], self.line], self.element_bytes, self.others.count() * self.line.len, is_aligned))
+        };
+        let is_short = self.line.len * self.element_bytes[0] < SHORT_LINE_BYTES
+            && !self.line.len.is_multiple_of(self.pack_len)
+            && self.others.0.last().is_some_and(|rows| rows.len * self.line.len >= MIN_PATCH);
+        let short = || is_short.then(|| plan(self.others.0.len() - 1)).filter(|(_, it)| it.is_flat);
+        self.crossing().map(plan).or_else(short)
+    }
+
     pub fn applies(&self, variant: Variant, device: &DeviceInfo) -> bool {
-        let tiles = self.crossing().is_some() && self.tile_bytes <= device.max_shared_bytes;
         match variant {
-            TILES => tiles && (0..OPERANDS).all(|operand| self.is_aligned(operand)),
-            ELEMENT_TILES => tiles,
+            TILES => {
+                self.shorter_side() >= MIN_SIDE
+                    && self.tile_bytes() <= device.max_shared_bytes
+                    && (0..OPERANDS).all(|operand| self.is_aligned(operand))
+            }
+            // A CPU's threads have their own caches, and its barriers are slow.
+            ELEMENT_TILES if device.is_plain_cpu() && self.shorter_side() < MIN_SIDE => false,
+            ELEMENT_TILES => self.patches().is_some_and(|(_, it)| it.shared_bytes() <= device.max_shared_bytes),
             _ => true,
         }
     }
 
+    pub fn prefers(&self) -> Option<Variant> {
+        (MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side()).then_some(ELEMENT_TILES)
+    }
+
+    /// The variant applies.
     pub fn route(self, variant: Variant) -> Result<Route> {
-        let (axes, tasks, block) =
-            match self.crossing().filter(|_| [TILES, ELEMENT_TILES].contains(&variant)) {
-                Some(place) => {
-                    let (rows, mut axes) = self.others.split_off(place);
-                    let [down, across] = [rows, self.line].map(|axis| axis.len.div_ceil(TILE_SIDE));
-                    let tasks = [axes.count() * down * across, down, across];
-                    axes.0.extend([rows, self.line]);
-                    let is_halved = variant == TILES && self.pack_len >= 8;
-                    (axes, tasks, [TILE_THREADS >> u32::from(is_halved), 1])
-                }
-                None => {
-                    let is_aligned = self.line.strides[0] != 1 || self.is_aligned(0);
-                    let packs = packs_covering(self.line.len, self.pack_len, is_aligned);
-                    // A thread takes two packs, unless a team's would then be less than a cache line.
-                    let team = packs.div_ceil(2).max(packs.min(8)).next_power_of_two().min(32);
-                    let across = packs.div_ceil(2 * team);
-                    let tasks = [self.others.count() * across, 1, across];
-                    (self.others.after(self.line), tasks, [team as u32, (128 / team) as u32])
-                }
-            };
+        let tiles = match variant {
+            TILES => self.crossing().map(|place| (place, PatchPlan::default())),
+            ELEMENT_TILES => self.patches(),
+            _ => None,
+        };
+        let patches = tiles.map_or(PatchPlan::default(), |(_, plan)| plan);
+        let shared_bytes = if variant == TILES { self.tile_bytes() } else { patches.shared_bytes() };
+        let (axes, tasks, block) = match tiles {
+            Some((place, PatchPlan { rows, cols, halo, is_flat, .. })) => {
+                let (axis, mut axes) = self.others.split_off(place);
+                let [down, across] = match variant {
+                    TILES => [axis, self.line].map(|axis| axis.len.div_ceil(TILE_SIDE)),
+                    _ if is_flat => [axis.len.div_ceil(rows as usize), 1],
+                    _ => [axis.len.div_ceil(rows as usize), (self.line.len + halo as usize).div_ceil(cols as usize)],
+                };
+                let tasks = [axes.count() * down * across, down, across];
+                axes.0.extend([axis, self.line]);
+                let is_halved = variant != TILES || self.pack_len >= 8;
+                (axes, tasks, [TILE_THREADS >> u32::from(is_halved), 1])
+            }
+            None => {
+                let is_aligned = self.line.strides[0] != 1 || self.is_aligned(0);
+                let packs = packs_covering(self.line.len, self.pack_len, is_aligned);
+                // A thread takes two packs, unless a team's would then be less than a cache line.
+                let team = packs.div_ceil(2).max(packs.min(8)).next_power_of_two().min(32);
+                let across = packs.div_ceil(2 * team);
+                let tasks = [self.others.count() * across, 1, across];
+                (self.others.after(self.line), tasks, [team as u32, (128 / team) as u32])
+            }
+        };
         let mut inputs = [Layout::line(0); MAX_INPUTS];
         for (index, layout) in inputs.iter_mut().enumerate() {
             *layout = axes.layout(1 + index)?;
         }
-        Ok(Route { output: axes.layout(0)?, inputs: Layouts(inputs), tasks, block })
+        Ok(Route { output: axes.layout(0)?, inputs: Layouts(inputs), tasks, block, patches, shared_bytes })
     }
 }

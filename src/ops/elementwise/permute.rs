@@ -102,6 +102,10 @@ macro_rules! reordering {
                 args.source().is_ok_and(|x| skeleton::applies(variant, &x, &args.y, device))
             }
 
+            fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+                skeleton::prefers(&args.source().ok()?, &args.y)
+            }
+
             enqueue_through_launch!();
 
             fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

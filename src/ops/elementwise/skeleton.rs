@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use super::operands::{
     ELEMENT_TILES, LINES, Route, TILE_SIDE, TILE_THREADS, TILES, VARIANTS, Walk,
 };
+use super::patches::PatchPlan;
 use crate::ops::inputs::{Inputs, IntoViews, Rearrange, Views};
 use crate::prelude::*;
 use crate::{Checked, Functor};
@@ -95,6 +96,10 @@ impl<F: BroadcastFn> Launch for Broadcast<F> {
         applies(variant, &args.inputs, &args.output, device)
     }
 
+    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        prefers(&args.inputs, &args.output)
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
@@ -112,6 +117,10 @@ pub(super) fn applies<O: Element>(
     Walk::new(output.region(), inputs, &[]).is_ok_and(|walk| walk.applies(variant, device.info()))
 }
 
+pub(super) fn prefers<O: Element>(inputs: &impl OpArgs, output: &ViewMut<'_, O>) -> Option<Variant> {
+    Walk::new(output.region(), inputs, &[]).ok()?.prefers()
+}
+
 pub(super) fn enqueue<'a, F: BroadcastFn>(
     stream: &Stream,
     functor: F::Args<'a>,
@@ -125,8 +134,7 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
     }
     // A caller can come here with any variant, and a route is for one kernel alone.
     let variant = if walk.applies(variant, stream.device().info()) { variant } else { LINES };
-    let tile_bytes = walk.tile_bytes;
-    let Route { output: layout, inputs: layouts, tasks: [tasks, tasks_down, tasks_across], block } =
+    let Route { output: layout, inputs: layouts, tasks: [tasks, tasks_down, tasks_across], block, patches, shared_bytes } =
         walk.route(variant)?;
     // SAFETY: the walk only broadcasts inputs, and reorders and joins axes.
     let (inputs, output) = unsafe { (inputs.rearranged(&layouts)?, output.rearranged(layout)?) };
@@ -135,8 +143,9 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
         tasks,
         tasks_down,
         tasks_across,
-        tile_bytes,
+        shared_bytes,
         block,
+        patches,
         functor,
         inputs,
         output,
@@ -160,14 +169,6 @@ fn grid(tasks: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
     device.grid_capped(tasks.div_ceil(block.y as usize), block)
 }
 
-/// A block that takes this much is one of five on a multiprocessor of sm_90.
-const FIFTH_OF_SHARED_MEMORY: usize = 44_000;
-
-/// Whether the rows of a tile start anywhere within the 32 bytes that memory writes as one.
-fn splits_sectors<O: Element>(output: &ViewMut<'_, O>) -> bool {
-    !output.strides()[output.rank() - 2].unsigned_abs().is_multiple_of(32 / size_of::<O>())
-}
-
 #[derive(KernelArgs)]
 struct BroadcastKernelArgs<'a, A, I, O: Element> {
     /// The task of the first team or block.
@@ -175,8 +176,9 @@ struct BroadcastKernelArgs<'a, A, I, O: Element> {
     tasks: usize,
     tasks_down: usize,
     tasks_across: usize,
-    tile_bytes: usize,
+    shared_bytes: usize,
     block: [u32; 2],
+    patches: PatchPlan,
     functor: A,
     inputs: I,
     output: ViewMut<'a, O>,
@@ -209,18 +211,7 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
         Ok(grid(args.tasks - args.first, block, device))
     }
 
-    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> usize {
-        match FORM {
-            0 => 0,
-            // Two blocks each write part of a sector, and that costs the more, the more blocks are in
-            // flight. Large tiles fill the bus with five on a multiprocessor.
-            2 if device.arch == "sm_90"
-                && args.tile_bytes >= 16 << 10
-                && splits_sectors(&args.output) =>
-            {
-                args.tile_bytes.max(FIFTH_OF_SHARED_MEMORY)
-            }
-            _ => args.tile_bytes,
-        }
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        args.shared_bytes
     }
 }

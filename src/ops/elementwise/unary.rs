@@ -89,6 +89,10 @@ impl<T: Float> Launch for Unary<T> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
+    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        skeleton::prefers(&args.x, &args.y)
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

@@ -30,3 +30,11 @@ pub unsafe trait EpilogueFn: Functor {
     /// Refuses arguments that the functor is not right for with a `c` of this shape.
     fn validate(args: &Self::Args<'_>, shape: &[usize]) -> Result<()>;
 }
+
+/// The options, to go into one launch beside scratch memory. As they are an associated type, the
+/// compiler cannot shorten their lifetime to that memory's.
+pub(super) fn reborrow<'s, F: EpilogueFn>(options: &'s mut F::Args<'_>) -> F::Args<'s> {
+    // SAFETY: arguments have no drop glue, so a bitwise copy is valid. This module only shows it to
+    // a launch, within this borrow.
+    unsafe { std::mem::transmute_copy(options) }
+}

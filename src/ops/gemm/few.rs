@@ -1,10 +1,9 @@
 //! The kernel for small products, whose time is a few trips to memory.
 
-use super::epilogue::EpilogueFn;
+use super::epilogue::{EpilogueFn, reborrow};
 use super::problem::{Outline, Problem, Sizes};
 use crate::Layout;
 use crate::ops::padding::{lies_in_packs, padded_copy};
-use crate::ops::scratch::prolong;
 use crate::prelude::*;
 
 /// Of a tile.
@@ -41,7 +40,7 @@ pub(super) fn rows<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<
 
 pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
-    functor: F::Args<'a>,
+    mut functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
     rows: usize,
 ) -> Result<()> {
@@ -50,8 +49,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let [a, b] =
         [(a, &mut room_a), (b, &mut room_b)].map(|(view, room)| match lies_in_packs(&view) {
             true => Ok(view),
-            // SAFETY: the launch's arguments are dropped before the buffers.
-            false => padded_copy(stream, view, room).map(|copy| unsafe { prolong(copy) }),
+            false => padded_copy(stream, view, room),
         });
     let (a, b) = (a?, b?);
     let last_two = |strides: &[isize]| [2, 1].map(|back| strides[strides.len() - back] as i64);
@@ -67,7 +65,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
         // SAFETY: likewise.
         b: unsafe { b.span() },
         c_strides: last_two(c.strides()),
-        functor,
+        functor: reborrow::<F>(&mut functor),
         c,
     };
     if rows == 16 {

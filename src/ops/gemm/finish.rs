@@ -1,15 +1,14 @@
 //! The sums over splits of k, and the kernel that makes the output of them.
 
-use super::epilogue::EpilogueFn;
+use super::epilogue::{EpilogueFn, reborrow};
 use super::problem::Sizes;
 use crate::ops::axes::PACK_BYTES;
-use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// Scratch memory that lies as `Partials` in tilekit/gemm/partials.hpp says.
 pub struct Partials {
     /// Bytes, as the kernels' arguments cannot name the wide type.
-    pub bytes: Scratch<u8>,
+    buffer: Buffer<u8>,
     splits: u32,
 }
 
@@ -19,40 +18,39 @@ impl Partials {
         sizes.n.next_multiple_of(8)
     }
 
-    pub fn new<T: Float>(stream: &Stream, sizes: Sizes, splits: u32) -> Result<Self> {
-        let len = Self::bytes::<T>(sizes, splits);
-        Ok(Self { bytes: Scratch::new(len, |len| stream.scratch(len))?, splits })
+    pub fn new<T: Float>(stream: &Stream, sizes: Sizes, splits: usize) -> Result<Self> {
+        Ok(Self { buffer: stream.scratch(Self::len::<T>(sizes, splits))?, splits: splits as u32 })
     }
 
     /// Of one split, for a kernel that does not write the rows' padding.
     pub fn zeroed<T: Float>(stream: &Stream, sizes: Sizes) -> Result<Self> {
-        Ok(Self {
-            bytes: Scratch::new(Self::bytes::<T>(sizes, 1), |len| stream.zeros(len))?,
-            splits: 1,
-        })
+        Ok(Self { buffer: stream.zeros(Self::len::<T>(sizes, 1))?, splits: 1 })
     }
 
-    fn bytes<T: Float>(sizes: Sizes, splits: u32) -> usize {
-        let rows = sizes.batches * sizes.m * splits as usize;
+    fn len<T: Float>(sizes: Sizes, splits: usize) -> usize {
+        let rows = (sizes.batches * sizes.m).saturating_mul(splits);
         rows.saturating_mul(Self::pitch(sizes)).saturating_mul(size_of::<T::Wide>())
     }
 
     /// For a kernel that finishes its own tiles if k is in one split, and then needs none.
-    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, splits: u32) -> Result<Self> {
-        Self::new::<T>(stream, sizes, if splits > 1 { splits } else { 0 })
+    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, splits: usize) -> Result<Option<Self>> {
+        (splits > 1).then(|| Self::new::<T>(stream, sizes, splits)).transpose()
+    }
+
+    pub fn bytes(&mut self) -> SliceMut<'_, u8> {
+        self.buffer.as_slice_mut()
     }
 
     /// Adds the splits, and stores their epilogue in `c`, which has the sizes that `self` is for.
     pub fn finish<'a, F: EpilogueFn>(
-        mut self,
+        self,
         stream: &Stream,
-        functor: F::Args<'a>,
+        mut functor: F::Args<'a>,
         c: ViewMut<'a, F::Output>,
     ) -> Result<()> {
         let cols = c.shape()[c.rank() - 1];
         let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
-        // SAFETY: `args` is dropped first.
-        let partials = unsafe { self.bytes.lend(&c) };
+        let (partials, functor) = (self.buffer.as_slice(), reborrow::<F>(&mut functor));
         let mut args = FinishArgs { first: 0, packs, splits: self.splits, partials, functor, c };
         // A grid on ROCm may be too short for all the packs.
         while args.first < packs {
@@ -75,7 +73,7 @@ struct FinishArgs<'a, A, O: Element> {
     first: usize,
     packs: usize,
     splits: u32,
-    partials: SliceMut<'a, u8>,
+    partials: Slice<'a, u8>,
     functor: A,
     c: ViewMut<'a, O>,
 }

@@ -17,8 +17,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
 ) -> Result<()> {
     let Problem { a, b, c, sizes } = problem;
     let mut partials = Partials::new::<F::Input>(stream, sizes, 1)?;
-    // SAFETY: `multiply` is done with the slice before the partials are used again.
-    let sums = unsafe { partials.bytes.lend(&c) };
+    let sums = partials.bytes();
     if size_of::<F::Input>() == 2 {
         let (mut room_a, mut room_b) = (None::<Buffer<f32>>, None);
         let (a, b) = (padded_copy(stream, a, &mut room_a)?, padded_copy(stream, b, &mut room_b)?);

@@ -13,7 +13,7 @@ use crate::prelude::*;
 /// `c = activation(alpha · a · b + beta · c + bias) + residual`.
 ///
 /// It is built for `f16` and `bf16`, with sums in `f32` and `c` in either width, and for `f32` and
-/// `f64`. An `f32` product keeps all of its inputs' bits.
+/// `f64`. An `f32` product keeps all of its inputs' bits, unless it is allowed [`tf32`](GemmArgs::tf32).
 ///
 /// ```
 /// use tilekit::ops::*;
@@ -64,7 +64,7 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
             bias: None,
             residual: None,
         };
-        Self { options, operands: Operands { a: a.into(), b: b.into(), c: c.into() } }
+        Self { options, operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false } }
     }
 
     /// Scales the product. The default is 1. At 0, `a` and `b` are not read, and may hold NaNs.
@@ -88,6 +88,13 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
     /// Sets the activation. By default there is none.
     pub fn activation(mut self, activation: Activation) -> Self {
         self.options.activation = Some(activation);
+        self
+    }
+
+    /// Lets a product of `f32` drop the last 13 bits of each element of `a` and `b`, where that is faster.
+    /// It changes nothing for other types.
+    pub fn tf32(mut self) -> Self {
+        self.operands.allows_tf32 = true;
         self
     }
 
@@ -119,6 +126,10 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
         skeleton::applies::<Linear<T, O, T::Wide>>(variant, &args.operands, device)
+    }
+
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        skeleton::prefers::<Linear<T, O, T::Wide>>(&args.operands, device)
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {

@@ -1,5 +1,7 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
+mod cost;
+mod direct;
 mod epilogue;
 mod few;
 mod finish;
@@ -11,8 +13,6 @@ mod problem;
 mod route;
 mod skeleton;
 mod thin;
-mod tiling;
-mod work;
 
 pub use epilogue::EpilogueFn;
 pub use linear::{Activation, Gemm, GemmArgs};

@@ -1,19 +1,18 @@
 //! The kernel for every device.
 
-use super::epilogue::EpilogueFn;
+use super::cost::Product;
+use super::epilogue::{EpilogueFn, reborrow};
 use super::finish::Partials;
-use super::problem::{Problem, Sizes};
-use super::work::check_tile_count;
+use super::problem::Problem;
 use crate::ops::axes::PACK_BYTES;
 use crate::ops::padding::{lies_in_packs, zero_padded_copy};
-use crate::ops::scratch::prolong;
 use crate::prelude::*;
 use crate::{Pipelined, TileFn};
 
 pub const VARIANT: Variant = Variant::portable("portable");
 
-/// No split has less of k.
-const SHORTEST_SPLIT: usize = 256;
+/// No split has fewer bytes of k.
+const SHORTEST_SPLIT: usize = 512;
 /// The layer's coordinates reach so far, so a longer axis is taken in stretches.
 const STRETCH: usize = 1 << 30;
 
@@ -22,20 +21,24 @@ pub fn tile<F: EpilogueFn>(device: &Device) -> Option<[usize; 2]> {
     Pipelined::<GemmTiles<F>>::policy(VARIANT, device).map(|it| [it.m, it.n])
 }
 
-/// Into how many splits k is best cut: enough for two blocks on each multiprocessor.
-pub fn splits<F: EpilogueFn>(sizes: Sizes, device: &Device) -> usize {
-    let Some(tile) = tile::<F>(device) else { return 1 };
-    let wanted = 2 * device.info().multiprocessors as usize / sizes.tiles(tile).max(1);
-    wanted.min(sizes.k / SHORTEST_SPLIT).max(1)
+/// The splits of k that are worth a thought, from 1 up: to two rounds of two blocks on each multiprocessor.
+pub fn splits(product: &Product, [rows, cols]: [usize; 2]) -> impl Iterator<Item = usize> + use<> {
+    let [batches, m, n, k] = product.sizes;
+    let tiles = batches.saturating_mul(m.div_ceil(rows)).saturating_mul(n.div_ceil(cols));
+    let most = (k * product.element_bytes / SHORTEST_SPLIT).max(1);
+    let mut all = [0, 1, 2, 4, 8].map(|halves| (halves * product.multiprocessors / 2 / tiles).clamp(1, most));
+    // Few tiles a multiprocessor are evened out by a few splits.
+    all[4] = all[4].max(if tiles < 4 * product.multiprocessors { most.min(2) } else { 1 });
+    (0..all.len()).filter(move |&i| i == 0 || all[i] > all[i - 1]).map(move |i| all[i])
 }
 
 pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
-    functor: F::Args<'a>,
+    mut functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
     splits: usize,
 ) -> Result<()> {
-    let Problem { a, b, c, sizes } = problem;
+    let Problem { a, b, mut c, sizes } = problem;
     if let Some(tile) = tile::<F>(stream.device()) {
         check_tile_count(sizes.tiles(tile).saturating_mul(splits), tile)?;
     }
@@ -43,14 +46,21 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let (a, b) = (readable(stream, a, &mut room_a)?, readable(stream, b, &mut room_b)?);
     // The inputs now lie in memory, so their stretches are few.
     let splits = splits.max(sizes.k.div_ceil(STRETCH));
-    let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits as u32)?;
-    // SAFETY: `args` is dropped before the buffers, and its partials are not used after `finish`.
-    let (a, b, lent) = unsafe { (prolong(a), prolong(b), partials.bytes.lend(&c)) };
+    let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
     // With both sides so long, there would be too many tiles.
     let stretch = if sizes.m > sizes.n { [STRETCH, 0] } else { [0, STRETCH] };
-    let mut args = GemmTileArgs { stretch, splits, a, b, functor, c, partials: lent };
-    Pipelined::<GemmTiles<F>>::launch_by_ref(stream, &mut args, VARIANT)?;
-    if splits > 1 { partials.finish::<F>(stream, args.functor, args.c) } else { Ok(()) }
+    let args = GemmTileArgs { stretch, splits, a, b, functor: reborrow::<F>(&mut functor), c: c.reborrow(), partials: partials.as_mut().map(Partials::bytes) };
+    Pipelined::<GemmTiles<F>>::launch_variant(stream, args, VARIANT)?;
+    partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
+}
+
+/// Before any operand is copied.
+fn check_tile_count(count: usize, [rows, cols]: [usize; 2]) -> Result<()> {
+    if count < 1 << 31 {
+        return Ok(());
+    }
+    let problem = format!("has {count} tiles of {rows} × {cols}, and the limit is 2³¹ - 1");
+    Err(Error::invalid_argument("c", problem))
 }
 
 fn readable<'a, T: Element>(
@@ -59,7 +69,9 @@ fn readable<'a, T: Element>(
     room: &'a mut Option<Buffer<T>>,
 ) -> Result<View<'a, T>> {
     let ends_evenly = view.shape()[view.rank() - 1].is_multiple_of(PACK_BYTES / size_of::<T>());
-    if ends_evenly && lies_in_packs(&view) {
+    // The layer copies wider elements at any strides.
+    let is_taken = size_of::<T>() > 2 && view.strides()[view.rank() - 1] != 0;
+    if is_taken || (ends_evenly && lies_in_packs(&view)) {
         Ok(view)
     } else {
         zero_padded_copy(stream, view, room)
@@ -75,7 +87,7 @@ struct GemmTileArgs<'a, A, T: Element, O: Element> {
     b: View<'a, T>,
     functor: A,
     c: ViewMut<'a, O>,
-    partials: SliceMut<'a, u8>,
+    partials: Option<SliceMut<'a, u8>>,
 }
 
 #[functor(
@@ -86,8 +98,8 @@ struct GemmTileArgs<'a, A, T: Element, O: Element> {
 )]
 struct GemmTiles<F>;
 
-// SAFETY: only `enqueue` makes the arguments: a problem whose inputs have rows of whole, aligned packs,
-// and partials for its splits. `EpilogueFn` vouches for the functor, which was validated.
+// SAFETY: only `enqueue` makes the arguments: a problem whose 16-bit inputs have rows of whole, aligned
+// packs, and partials for its splits. `EpilogueFn` vouches for the functor, which was validated.
 unsafe impl<F: EpilogueFn> TileFn for GemmTiles<F> {
     type Args<'a> = GemmTileArgs<'a, F::Args<'a>, F::Input, F::Output>;
 

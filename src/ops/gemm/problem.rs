@@ -1,6 +1,7 @@
 //! The operands of a product, and the one form in which the kernels take them.
 
-use crate::ops::axes::{Axes, Axis};
+use super::cost::{Access, Product};
+use crate::ops::axes::{Axes, Axis, PACK_BYTES};
 use crate::prelude::*;
 use crate::{Layout, MAX_RANK};
 
@@ -10,6 +11,7 @@ pub struct Operands<'a, T: Element, O: Element> {
     pub a: View<'a, T>,
     pub b: View<'a, T>,
     pub c: ViewMut<'a, O>,
+    pub allows_tf32: bool,
 }
 
 /// Operands with the same few axes for the batch, in which `b` has k last, as `a` does.
@@ -41,6 +43,30 @@ pub(super) struct Outline {
     pub b: Layout,
     pub c: Layout,
     pub sizes: Sizes,
+    pub allows_tf32: bool,
+}
+
+impl Outline {
+    /// For the models, which cap what no memory holds.
+    pub fn product<T>(&self, device: &DeviceInfo) -> Product {
+        let (Sizes { batches, m, n, k }, pack_len) = (self.sizes, PACK_BYTES / size_of::<T>());
+        let [a, b] = [&self.a, &self.b].map(|layout| {
+            let last = layout.shape().len() - 1;
+            let [(rows, step), (_, along)] = [last - 1, last].map(|axis| (layout.shape()[axis], layout.strides()[axis].unsigned_abs()));
+            if along != 1 && rows > 1 && step < along {
+                return (Access::AcrossK, step == 1 && along.is_multiple_of(pack_len));
+            }
+            let is_aligned = along == 1 && (rows == 1 || step.is_multiple_of(pack_len));
+            (if is_aligned && k.is_multiple_of(pack_len) { Access::Packs } else { Access::AlongK }, is_aligned)
+        });
+        Product {
+            sizes: [batches, m, n, k].map(|len| len.clamp(1, 1 << 40)),
+            element_bytes: size_of::<T>(),
+            access: [a.0, b.0],
+            suit_tma: [a.1, b.1],
+            multiprocessors: device.multiprocessors as usize,
+        }
+    }
 }
 
 const A: usize = 0;
@@ -98,11 +124,12 @@ impl<'a, T: Element, O: Element> Operands<'a, T, O> {
             b: layout(B, [cols, depth])?,
             c: layout(C, [rows, cols])?,
             sizes: Sizes { batches: batch.count(), m: rows.len, n: cols.len, k: depth.len },
+            allows_tf32: self.allows_tf32,
         })
     }
 
     pub(super) fn into_problem(self, outline: &Outline) -> Result<Problem<'a, T, O>> {
-        let Outline { a, b, c, sizes } = *outline;
+        let Outline { a, b, c, sizes, .. } = *outline;
         // SAFETY: the outline is that of these operands, with inputs broadcast and axes joined.
         let (a, b, c) =
             unsafe { (self.a.rearranged(a)?, self.b.rearranged(b)?, self.c.rearranged(c)?) };

@@ -1,44 +1,94 @@
 //! The variants and configurations of a product, and the kernel that each leads to.
 
+use std::cell::Cell;
+
+use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::problem::Outline;
-use super::tiling::Tiling;
-use super::{few, hopper, portable, thin};
+use super::{direct, few, hopper, portable, thin};
+use crate::Tiling;
 use crate::prelude::*;
 
 /// A small product, on sm_80 and later.
 const FEW: Variant = Variant::specialized("few");
 /// Split-K on sm_90, for few tiles and a long k.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
-const HOPPER: Variant = Variant::specialized("hopper");
+const HOPPER: Variant = hopper::VARIANT;
+/// A thin, shallow or small product, on sm_80 and later.
+const DIRECT: Variant = Variant::specialized("direct");
 /// The plain CPU device's own.
 const HOST: Variant = Variant::specialized("host");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
 const PORTABLE: Variant = portable::VARIANT;
 pub(super) const VARIANTS: &[Variant] =
-    &[FEW, HOPPER_SPLIT, HOPPER, HOST, PORTABLE_SPLIT, PORTABLE];
+    &[FEW, HOPPER_SPLIT, HOPPER, DIRECT, HOST, PORTABLE_SPLIT, PORTABLE];
 
 pub(super) enum Route {
     Few { rows: usize },
     Hopper(Tiling),
+    Direct(direct::Plan),
     Thin { is_a_thin: bool },
     Host,
     Portable { splits: usize },
 }
 
+/// The quickest plan of two kernels, each with its time.
+#[derive(Clone, Copy)]
+struct Estimates {
+    direct: Option<(direct::Plan, f32)>,
+    portable: (usize, f32),
+}
+
+impl Estimates {
+    fn of<F: EpilogueFn>(outline: &Outline, device: &Device) -> Self {
+        type Question = (Product, [usize; 2], bool);
+        thread_local! {
+            /// A launch asks more than once.
+            static LAST: Cell<Option<(Question, Estimates)>> = const { Cell::new(None) };
+        }
+        fn least<T>(times: impl Iterator<Item = (T, f32)>) -> Option<(T, f32)> {
+            times.min_by(|a, b| a.1.total_cmp(&b.1))
+        }
+        let question @ (product, tile @ [m, n], is_direct) = (
+            outline.product::<F::Input>(device.info()),
+            portable::tile::<F>(device).unwrap_or([128; 2]),
+            direct::applies::<F>(outline, device),
+        );
+        if let Some((_, known)) = LAST.get().filter(|(asked, _)| *asked == question) {
+            return known;
+        }
+        let plans = is_direct.then(|| direct::plans(&product)).into_iter().flatten();
+        let splits = portable::splits(&product, tile);
+        let portable = least(splits.map(|it| (it, product.tiles([m, n, it], &FITTED)))).unwrap_or((1, 0.0));
+        let direct = least(plans.map(|it| (it, product.direct(it, &FITTED))));
+        let estimates = Self { direct: direct.filter(|it| it.1 < portable.1), portable };
+        LAST.set(Some((question, estimates)));
+        estimates
+    }
+}
+
+/// `direct`, where it beats `hopper` too.
+pub(super) fn preferred<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Variant> {
+    let tilings = hopper::tilings::<F>(outline, device).filter(|_| few::rows::<F>(outline, device).is_none())?;
+    let (_, direct) = Estimates::of::<F>(outline, device).direct?;
+    let own = tilings.microseconds(tilings.best(None));
+    (direct < outline.product::<F::Input>(device.info()).hopper(own, &FITTED)).then_some(DIRECT)
+}
+
 impl Route {
     pub fn of<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Self> {
-        let tiling = |may_split| hopper::demand::<F>(outline, device, may_split).map(Tiling::best);
+        let tiling = |splits| hopper::tilings::<F>(outline, device).map(|it| it.best(splits));
         match variant {
             FEW => few::rows::<F>(outline, device).map(|rows| Self::Few { rows }),
-            HOPPER_SPLIT => tiling(true).filter(|it| it.splits > 1).map(Self::Hopper),
-            HOPPER => tiling(false).map(Self::Hopper),
+            HOPPER_SPLIT => tiling(None).filter(|it| it.splits > 1).map(Self::Hopper),
+            HOPPER => tiling(Some(1)).map(Self::Hopper),
+            DIRECT => Estimates::of::<F>(outline, device).direct.map(|(plan, _)| Self::Direct(plan)),
             HOST => device
                 .info()
                 .is_plain_cpu()
                 .then(|| Self::thin(outline, device).unwrap_or(Self::Host)),
             PORTABLE_SPLIT => {
-                let splits = portable::splits::<F>(outline.sizes, device);
+                let (splits, _) = Estimates::of::<F>(outline, device).portable;
                 (splits > 1).then_some(Self::Portable { splits })
             }
             PORTABLE => Some(Self::Portable { splits: 1 }),
@@ -59,13 +109,15 @@ impl Route {
         if few::rows::<F>(outline, device).is_some() {
             routes.extend([16, 32].map(|rows| Self::Few { rows }));
         }
-        if let Some(demand) = hopper::demand::<F>(outline, device, true) {
-            demand.each_tiling(|_| true, |tiling, _| routes.push(Self::Hopper(tiling)));
-        }
+        let tilings = hopper::tilings::<F>(outline, device).map_or(Vec::new(), |it| it.all());
+        routes.extend(tilings.into_iter().map(Self::Hopper));
         routes.extend(Self::thin(outline, device));
-        let most = portable::splits::<F>(outline.sizes, device);
-        let splits = [most, most / 2].into_iter().filter(|&splits| splits > 1);
-        routes.extend([1].into_iter().chain(splits).map(|splits| Self::Portable { splits }));
+        let product = outline.product::<F::Input>(device.info());
+        if direct::applies::<F>(outline, device) {
+            routes.extend(direct::plans(&product).map(Self::Direct));
+        }
+        let splits = portable::tile::<F>(device).into_iter().flat_map(|tile| portable::splits(&product, tile));
+        routes.extend(splits.map(|splits| Self::Portable { splits }));
         routes
     }
 
@@ -74,13 +126,14 @@ impl Route {
             Self::Few { rows } => {
                 FEW.configured(&["m", "n"], [rows, few::COLS].map(|it| it as u32))
             }
-            Self::Hopper(tiling @ Tiling { rows, cols, multicast: [across, down], splits }) => {
-                let stages = hopper::stages(&outline.a, outline.sizes, tiling, device.info());
+            Self::Hopper(tiling @ Tiling { m, n, cluster_m, cluster_n, splits }) => {
+                let stages = hopper::tilings::<F>(outline, device).map_or(0, |it| it.stages(tiling));
                 HOPPER.configured(
                     &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
-                    [rows, cols, stages, down, across, splits].map(|it| it as u32),
+                    [m, n, stages, cluster_m, cluster_n, splits].map(|it| it as u32),
                 )
             }
+            Self::Direct(plan) => DIRECT.configured(&["m", "warps", "split"], plan.map(|it| it as u32)),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {
                 let (few, strip) = (thin::MAX_THIN_ROWS as u32, thin::STRIP as u32);

@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{few, hopper, host, portable, thin};
+use super::{direct, few, hopper, host, portable, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -45,7 +45,13 @@ impl<'a, F: EpilogueFn> FusedGemmArgs<'a, F> {
         b: impl Into<View<'a, F::Input>>,
         c: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
-        Self { functor, operands: Operands { a: a.into(), b: b.into(), c: c.into() } }
+        Self { functor, operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false } }
+    }
+
+    /// As [`GemmArgs::tf32`](super::GemmArgs::tf32).
+    pub fn tf32(mut self) -> Self {
+        self.operands.allows_tf32 = true;
+        self
     }
 }
 
@@ -69,6 +75,10 @@ impl<F: EpilogueFn> Launch for FusedGemm<F> {
         applies::<F>(variant, &args.operands, device)
     }
 
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        prefers::<F>(&args.operands, device)
+    }
+
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
         configure::<F>(&args.operands, device)
     }
@@ -88,6 +98,13 @@ pub(super) fn applies<F: EpilogueFn>(
 ) -> bool {
     let outline = operands.check().and_then(|()| operands.outline());
     outline.is_ok_and(|outline| Route::of::<F>(variant, &outline, device).is_some())
+}
+
+pub(super) fn prefers<F: EpilogueFn>(
+    operands: &Operands<'_, F::Input, F::Output>,
+    device: &Device,
+) -> Option<Variant> {
+    route::preferred::<F>(&operands.check().and_then(|()| operands.outline()).ok()?, device)
 }
 
 pub(super) fn configure<F: EpilogueFn>(
@@ -122,6 +139,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
                 .finish::<F>(stream, functor, problem.c)
         }
         Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
+        Route::Direct(plan) => direct::enqueue::<F>(stream, functor, problem, plan),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),

@@ -37,8 +37,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
         if is_a_thin { (a, b, [m * pitch, pitch, 1]) } else { (b, a, [m * pitch, 1, pitch]) };
     let (mut partials, mut room) = (Partials::zeroed::<F::Input>(stream, sizes)?, None);
     let thin = padded_copy::<_, <F::Input as Float>::Wide>(stream, thin, &mut room)?;
-    // SAFETY: the launch is done with the slice before the partials are used again.
-    let sums = unsafe { partials.bytes.lend(&c) };
+    let sums = partials.bytes();
     let tasks = batches * m.max(n).div_ceil(STRIP);
     GemmThin::launch(stream, GemmThinArgs { tasks, steps, thin, wide, sums })?;
     partials.finish::<F>(stream, functor, c)

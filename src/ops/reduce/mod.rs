@@ -1,8 +1,10 @@
 //! Reductions and scans.
 
+mod columns;
 mod operands;
 mod reduction;
 mod scan;
+mod scan_columns;
 mod skeleton;
 
 pub use reduction::{Reduce, ReduceArgs, Reduction};

@@ -1,11 +1,12 @@
 //! The views of a reduction, and how its work is dealt out. That sets the order of a sum, so it
 //! depends on no address.
 
+use super::columns::{BLOCK_THREADS, ColumnPlan};
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, planned_multiprocessors};
 use crate::ops::checks::checked_axis;
 use crate::prelude::*;
 
-/// A thread for a piece of several columns, and a second launch that merges the pieces.
+/// Threads for several lines that lie side by side, and for long ones a second launch.
 pub const COLUMNS: Variant = Variant::portable("columns");
 /// Several teams for each output, and a second launch that merges them.
 pub const SPLIT: Variant = Variant::portable("split");
@@ -14,17 +15,24 @@ pub const WHOLE: Variant = Variant::portable("whole");
 pub const VARIANTS: &[Variant] = &[COLUMNS, SPLIT, WHOLE];
 
 pub const MAX_THREADS: usize = 512;
-const BLOCK_THREADS: usize = 256;
 /// What a lane of a wave of 32 loads at once from a contiguous line, and from any other.
 pub const PACKS_IN_FLIGHT: usize = 4;
 pub const ELEMENTS_IN_FLIGHT: usize = 16;
+/// And of its columns.
+pub const ROWS_IN_FLIGHT: usize = 4;
 /// Of one thread. More accumulators would not fit the registers.
 pub const MAX_COLUMNS: usize = 8;
 
 /// The most elements that one thread folds in a row, which bounds the rounding of a sum.
 const MAX_RUN: usize = 4096;
-/// The same for columns, which are not folded in batches.
-const MAX_COLUMN_RUN: usize = 256;
+/// About the same for columns, which are not folded in batches.
+const COLUMN_RUN: usize = 64;
+/// Of an input that is over in a few trips to memory, and the rows that a thread then takes to spare
+/// a second launch.
+const SMALL_BYTES: usize = 4 << 20;
+const FEW_ROWS: usize = 16;
+/// Of a line that a thread reads as a column, beside others.
+const SHORT_LINE_BYTES: usize = 28;
 /// The batches of a thread that make up for its team's start and its merging.
 const LONG_SHARE: usize = 8;
 /// Input for each byte of scratch memory, which keeps that under 1%.
@@ -65,6 +73,7 @@ pub struct Deal {
     pub segments: usize,
     pub segment_len: usize,
     pub block: Dim3,
+    pub columns: ColumnPlan,
     /// Whether one team may fold all of an output.
     fits_a_team: bool,
 }
@@ -122,21 +131,27 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         (line, kept.clone(), kept)
     }
 
-    /// For long columns that make whole packs.
+    /// For lines that lie side by side, or are too short for a team.
     fn by_columns(&self, needs: Needs, device: &DeviceInfo) -> Option<Deal> {
         let (line, others, y) = self.axes(needs.uses_index);
-        let (across, mut rest) = others.clone().split_off_last();
-        rest.0.push(line);
-        let (pack_len, least) = (column_pack_len::<T>(), needs.least_len::<T>());
-        let in_packs = across.strides[0] == 1
-            && across.len.is_multiple_of(pack_len)
-            && rest.step_in_packs(0, pack_len);
-        if !(in_packs && self.axis.is_some() && line.len >= least && y.count() > 0) {
+        let (across, pack_len) = (others.0.last()?, column_pack_len::<T>());
+        let is_beside = across.strides[0].unsigned_abs() < line.strides[0].unsigned_abs();
+        let is_short = line.len * size_of::<T>() <= SHORT_LINE_BYTES && across.len >= 1024;
+        let slot_bytes = BLOCK_THREADS * pack_len * needs.accumulator_bytes;
+        let fits = slot_bytes <= device.max_shared_bytes;
+        if !((is_beside || is_short) && fits && self.axis.is_some() && !self.x.is_empty()) {
             return None;
         }
-        let enough_threads = 1024 * planned_multiprocessors(device);
-        let segments = (enough_threads * pack_len / y.count()).max(line.len / MAX_COLUMN_RUN);
-        let segment_len = line.len.div_ceil(segments.clamp(1, line.len / least));
+        let plan = ColumnPlan::new(line, &others, pack_len, &[self.x.region()]);
+        // The threads that share a group. With many more than are resident, the last round is short.
+        let to_fill = (ColumnPlan::enough_threads(device) / plan.groups).min(line.len / ROWS_IN_FLIGHT);
+        let lanes = to_fill.max(line.len.div_ceil(COLUMN_RUN)).max(1);
+        // A second launch takes longer than a few more trips to memory do.
+        let is_small = self.x.len() * size_of::<T>() <= SMALL_BYTES;
+        let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { 16 }, device);
+        let height = block.y as usize;
+        let most = if is_small && line.len <= height * FEW_ROWS { 1 } else { line.len / needs.least_len::<T>() };
+        let segment_len = line.len.div_ceil((lanes / height).clamp(1, most.max(1)));
         Some(Deal {
             x: others.after(line),
             y,
@@ -144,7 +159,8 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
             line_groups: 1,
             segments: line.len.div_ceil(segment_len),
             segment_len,
-            block: Dim3::xy(1, 128),
+            block,
+            columns,
             fits_a_team: false,
         })
     }
@@ -167,7 +183,12 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
             false if needs.accumulator_bytes <= 4 && len >= MAX_THREADS * batch * LONG_SHARE => {
                 MAX_THREADS
             }
-            false => (len / (batch * 2)).next_power_of_two().min(BLOCK_THREADS),
+            false => {
+                // Few lines are bound by latency, so they get as many threads as they can use.
+                let spare = ColumnPlan::enough_threads(device) / all_lines;
+                let useful = if line.strides[0] == 1 { len * PACKS_IN_FLIGHT / batch } else { len };
+                (len / (batch * 2)).max(spare.min(useful)).next_power_of_two().min(BLOCK_THREADS)
+            }
         };
         let (teams, enough_threads) = match device.is_plain_cpu() {
             true => (1, 4 * planned_multiprocessors(device)),
@@ -198,6 +219,7 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
             segments,
             segment_len,
             block,
+            columns: ColumnPlan::default(),
             fits_a_team,
         };
         match variant {

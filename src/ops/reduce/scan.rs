@@ -2,12 +2,15 @@
 
 use std::marker::PhantomData;
 
+use super::scan_columns;
 use crate::Checked;
-use crate::ops::axes::{Axes, PACK_BYTES, packs_covering};
+use crate::ops::axes::{Axes, Axis, PACK_BYTES, packs_covering};
 use crate::ops::checks::{check_same_shape, checked_axis};
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
+/// Blocks for lines that lie side by side.
+const COLUMNS: Variant = Variant::portable("columns");
 /// A block for each tile of a long line.
 const TILES: Variant = Variant::portable("tiles");
 /// A team for each line.
@@ -79,13 +82,16 @@ impl<'a, T: Element> ScanArgs<'a, T> {
         };
         let shifts = team > 1 && !is_aligned && line.strides[1] == 1;
         let steps = packs_covering(line.len, pack_len, !shifts).div_ceil(team);
-        Ok(Walk { lines: others.count(), axes: others.after(line), packs, team, steps, shifts })
+        let step = |axis: &Axis<2>| axis.strides[1].unsigned_abs();
+        let are_beside = others.0.last().is_some_and(|next| step(next) < step(&line));
+        Ok(Walk { lines: others.count(), axes: others.after(line), are_beside, packs, team, steps, shifts })
     }
 }
 
 struct Walk {
     axes: Axes<2>,
     lines: usize,
+    are_beside: bool,
     /// In each line.
     packs: usize,
     team: usize,
@@ -98,7 +104,7 @@ struct Walk {
 impl<T: Element> Launch for Scan<T> {
     type Arguments<'a> = ScanArgs<'a, T>;
 
-    const VARIANTS: &'static [Variant] = &[TILES, LINES];
+    const VARIANTS: &'static [Variant] = &[COLUMNS, TILES, LINES];
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
         check_same_shape(("x", args.x.shape()), ("y", args.y.shape()))?;
@@ -109,6 +115,9 @@ impl<T: Element> Launch for Scan<T> {
     /// wastes most of what it reads, so there they must be far fewer.
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
         let device = device.info();
+        if variant == COLUMNS {
+            return args.walk(device).is_ok_and(|walk| walk.are_beside);
+        }
         let are_few = |walk: &Walk| {
             let per_multiprocessor = if walk.team == 1 { 8 } else { 128 };
             walk.lines < per_multiprocessor * device.multiprocessors as usize
@@ -121,14 +130,20 @@ impl<T: Element> Launch for Scan<T> {
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        let Walk { axes, lines, packs, team, mut steps, shifts } =
+        let Walk { axes, lines, packs, team, mut steps, shifts, .. } =
             args.walk(stream.device().info())?;
         if args.y.is_empty() {
             return Ok(());
         }
+        if variant == COLUMNS {
+            return scan_columns::enqueue(stream, axes, (args.x, args.y), args.exclusive);
+        }
         let (mut levels, mut statuses_per_line) = (0, 0);
+        // Few tiles are bound by latency, so they are made short.
+        let enough_threads = 4 * THREADS * stream.device().info().multiprocessors as usize;
+        let packs_each = (lines * packs).div_ceil(enough_threads).clamp(2, TILE_PACKS / THREADS);
         if variant == TILES {
-            steps = packs.div_ceil(TILE_PACKS);
+            steps = packs.div_ceil(packs_each * THREADS);
             levels = steps.next_power_of_two().ilog2().div_ceil(RADIX_BITS);
             let nodes: usize = (0..=levels).map(|level| (steps >> (RADIX_BITS * level)) + 1).sum();
             statuses_per_line = nodes * size_of::<T>().div_ceil(4);
@@ -140,6 +155,7 @@ impl<T: Element> Launch for Scan<T> {
             steps,
             levels,
             team: team as u32,
+            packs_each: packs_each as u32,
             exclusive: args.exclusive,
             shifts,
             statuses_per_line,
@@ -163,6 +179,8 @@ struct ScanKernelArgs<'a, T: Element> {
     steps: usize,
     levels: u32,
     team: u32,
+    /// Of a thread in a tile.
+    packs_each: u32,
     exclusive: bool,
     shifts: bool,
     statuses_per_line: usize,
@@ -196,7 +214,7 @@ unsafe impl<T: Element> TiledKernel for ScanLines<T> {
 
 #[kernel(
     source = "device/ops/reduce/scan.hpp",
-    constants = [THREADS, TILE_PACKS, RADIX_BITS],
+    constants = [THREADS, RADIX_BITS],
     T = [f32, f64, f16, bf16, i32, u32, i64, u8],
     max_threads = 256, min_blocks = 1
 )]
@@ -216,7 +234,7 @@ unsafe impl<T: Element> TiledKernel for ScanTiles<T> {
         Dim3::x(1).grid_covering(args.lines * args.steps)
     }
 
-    fn dynamic_shared_bytes(_args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
-        (TILE_PACKS + 1) * PACK_BYTES
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        (args.packs_each as usize * THREADS + 1) * PACK_BYTES
     }
 }

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::columns::ColumnPlan;
 use super::operands::{
-    COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, SPLIT, VARIANTS,
+    COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, ROWS_IN_FLIGHT, SPLIT, VARIANTS,
     column_pack_len,
 };
 use crate::ops::scratch::Scratch;
@@ -137,7 +138,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
     let applies = operands.applies(variant, needs::<F>(), device);
     let variant = if applies { variant } else { SPLIT };
     let deal = operands.deal(variant, needs::<F>(), device);
-    let merges = deal.parts() > 1 || variant == COLUMNS;
+    let merges = deal.parts() > 1;
     let mut partials =
         Scratch::new(if merges { deal.parts() * outputs } else { 0 }, |len| stream.scratch(len))?;
     let mut args = ReduceKernelArgs {
@@ -146,6 +147,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
         segments: deal.segments,
         segment_len: deal.segment_len,
         block: [deal.block.x, deal.block.y],
+        columns: deal.columns,
         // SAFETY: `args` is dropped first.
         partials: unsafe { partials.lend(&operands.y) },
         functor,
@@ -171,6 +173,7 @@ struct ReduceKernelArgs<'a, A, T: Element, S: Pod, O: Element> {
     segments: usize,
     segment_len: usize,
     block: [u32; 2],
+    columns: ColumnPlan,
     partials: SliceMut<'a, S>,
     functor: A,
     x: View<'a, T>,
@@ -182,7 +185,7 @@ struct ReduceKernelArgs<'a, A, T: Element, S: Pod, O: Element> {
     source = "tilekit/reduce/kernel.hpp",
     functor = "tilekit::detail::ReduceKernel",
     skeleton = ReduceFn,
-    constants = [PACKS_IN_FLIGHT, ELEMENTS_IN_FLIGHT, MAX_COLUMNS],
+    constants = [PACKS_IN_FLIGHT, ELEMENTS_IN_FLIGHT, ROWS_IN_FLIGHT, MAX_COLUMNS],
     FORM = [0, 1, 2],
     max_threads = 512, min_blocks = 1
 )]
@@ -204,9 +207,14 @@ unsafe impl<F: ReduceFn, const FORM: u32> TiledKernel for ReduceKernel<F, FORM> 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
         let teams = match FORM {
             0 => args.y.len() * args.line_groups * args.segments,
-            1 => args.y.len() / column_pack_len::<F::Input>() * args.segments,
+            1 => return Dim3::x(1).grid_covering(args.columns.blocks_across * args.segments),
             _ => args.y.len(),
         };
         Dim3::x(block.y).grid_covering(teams)
+    }
+
+    fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
+        let slots = if FORM == 1 && block.y > 1 { block.x * block.y } else { 0 };
+        slots as usize * column_pack_len::<F::Input>() * size_of::<F::Accumulator>()
     }
 }

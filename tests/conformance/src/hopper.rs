@@ -7,6 +7,7 @@ pub enum Move {
     CpAsync,
     CpAsyncZeroFill,
     CpAsyncPredicated,
+    CpAsyncElements,
     Ldmatrix,
     Stmatrix,
     NamedBarriers,
@@ -112,5 +113,37 @@ unsafe impl<T: Element> TiledKernel for Wgmma<T> {
 
     fn dynamic_shared_bytes(args: &Self::Args<'_>, _: Dim3, _: &DeviceInfo) -> usize {
         2 * args.memory.len()
+    }
+}
+
+#[derive(KernelArgs)]
+pub struct WideArgs<'a> {
+    /// The image of 64 rows of A and 16 of B, each of 32 floats.
+    pub memory: Slice<'a, f32>,
+    /// Eight accumulators for each thread.
+    pub tf32: SliceMut<'a, f32>,
+    /// Each thread's four elements of A and four of B, which become its eight sums.
+    pub doubles: SliceMut<'a, f64>,
+}
+
+#[kernel(source = "device/hopper/wide.hpp", archs = ["sm_90a"], max_threads = 128)]
+pub struct Wide;
+
+// SAFETY: `validate` covers the operands and each thread's sums.
+unsafe impl TiledKernel for Wide {
+    type Args<'a> = WideArgs<'a>;
+
+    fn validate(args: &Self::Args<'_>) -> Result<()> {
+        Error::check_same_len(("memory", args.memory.len()), ("the operands", 80 * 32))?;
+        Error::check_same_len(("tf32", args.tf32.len()), ("the sums", 8 * 128))?;
+        Error::check_same_len(("doubles", args.doubles.len()), ("the sums", 8 * 128))
+    }
+
+    fn grid_size(_: &Self::Args<'_>, _: Dim3, _: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(1))
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _: Dim3, _: &DeviceInfo) -> usize {
+        4 * args.memory.len()
     }
 }

@@ -4,5 +4,6 @@
 
 pub mod layer;
 pub mod matrix;
+pub mod operands;
 pub mod pipelines;
 pub mod skeletons;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "../block/team.hpp"
+#include "../platform/prefetch.hpp"
 #include "../tile/line.hpp"
 #include "../tile/map.hpp"
+#include "../tile/patch.hpp"
 #include "../tile/shared.hpp"
 #include "../tile/window.hpp"
 
@@ -90,13 +92,12 @@ template <class T, class Shape> struct Staged {
   }
 };
 
-/// A block for each tile of the output's last two axes.
-template <class Functor, int N, class Args, class Out, class... In>
+/// A block for each tile of the output's last two axes, where all operands lie in aligned packs.
+template <class Functor, class Args, class Out, class... In>
 __device__ __forceinline__ void map_tiles(const Args& args, const ViewMut<Out>& output,
                                           const View<In>&... inputs) {
+  constexpr int N = max_pack_bytes / widest<Out, In...>();
   using Shape = TileShape<TILE_SIDE, TILE_SIDE, TILE_THREADS / (N >= 8 ? 2 : 1), N>;
-  // Single elements go to the functor in fours, which lie in different rows.
-  constexpr int group = N == 1 ? 4 : 1;
   extern __shared__ __align__(128) uint4 broadcast_tiles[];
   const auto [band, across] = divide(args.first + blockIdx.x, args.tasks_across);
   const auto [batch, down] = divide(band, args.tasks_down);
@@ -107,24 +108,91 @@ __device__ __forceinline__ void map_tiles(const Args& args, const ViewMut<Out>& 
   const auto to = window<Shape>(matrix(output, batch), row, col);
   __syncthreads();
 #pragma unroll 1
-  for (int pack = 0; pack < Shape::packs_per_thread; pack += group) {
-    const auto gather = [&](const auto& from) {
-      if constexpr (group == 1) {
-        return from.tile.load(pack, from.transposed);
-      } else {
-        const auto at = [&](int i) { return from.tile.load(pack + i, from.transposed)[0]; };
-        return Pack<decltype(at(0)), 4>{{at(0), at(1), at(2), at(3)}};
-      }
-    };
+  for (int pack = 0; pack < Shape::packs_per_thread; ++pack) {
     const auto compute = [&](const auto&... from) {
-      return apply_to_packs<Functor, Out>(args.functor, gather(from)...);
+      return apply_to_packs<Functor, Out>(args.functor, from.tile.load(pack, from.transposed)...);
     };
     to.store(pack, apply(compute, staged));
   }
 }
 
-/// The kernels around a functor that implements `BroadcastFn`: by lines, by tiles in packs, and by
-/// tiles in single elements, which keeps accesses dense where packs would not be aligned.
+/// An input of `map_patches`: in shared memory, or else read where it lies, as the output is written.
+template <class T> struct Source {
+  Matrix<const T> matrix;
+  bool is_staged;
+  Patch<T> patch;
+};
+
+/// A block for each tile of any size, of operands that lie anywhere. The packs start where the
+/// output is aligned, so each row of a tile is shifted by up to `halo` columns. Short rows that lie
+/// back to back are `flat`: one line, through which the packs run on.
+template <class Functor, class Args, class Out, class... In>
+__device__ __forceinline__ void map_patches(const Args& args, const ViewMut<Out>& output,
+                                            const View<In>&... inputs) {
+  constexpr int N = max_pack_bytes / widest<Out, In...>();
+  extern __shared__ __align__(128) uint4 broadcast_tiles[];
+  const auto& plan = args.patches;
+  const auto [band, across] = divide(args.first + blockIdx.x, args.tasks_across);
+  const auto [batch_index, down] = divide(band, args.tasks_down);
+  const size_t batch = batch_index, top = down * plan.rows, col = across * plan.cols;
+  const Matrix<Out> to = matrix(output, batch);
+  const size_t left = col - min(col, size_t(plan.halo));
+  const int rows = to.rows_among(top, plan.rows), cols = to.t().rows_among(left, col - left + plan.cols);
+  const auto line_of = [&](const auto& it, int row) {
+    using Own = Line<remove_pointer_t<decltype(it.data)>>;
+    return Own{&it(top + row, 0), plan.is_flat ? rows * cols : int64_t(it.cols), it.col_stride};
+  };
+
+  int index = 0;
+  uint4* room = broadcast_tiles;
+  const auto fetch = [&](const auto& view) {
+    using T = remove_const_t<remove_pointer_t<decltype(view.data())>>;
+    Source<T> source{matrix(view, batch), bool(plan.staged >> index & 1), {}};
+    if (source.is_staged) source.patch = {room, source.matrix, top, left, rows, cols};
+    room += plan.rooms[index++];
+    // Later a thread has only one pack in flight.
+    const int sectors = (cols * sizeof(T) + 31) / 32;
+#pragma unroll 1
+    for (int i = threadIdx.x; !source.is_staged && i < rows * sectors; i += blockDim.x) {
+      const int row = small_quotient(i, 1.0f / sectors);
+      prefetch(&source.matrix(top + row, left + (i - row * sectors) * (32 / sizeof(T))));
+    }
+    return source;
+  };
+  // Braces fix the order in which the inputs take their room.
+  const Tuple<Source<In>...> sources{fetch(inputs)...};
+  await_copies();
+  __syncthreads();
+
+  // Four lanes have neighbouring packs, and the next four those below, which lie in other banks.
+  const int lines = plan.is_flat ? 1 : rows;
+  const int len = plan.is_flat ? rows * cols + plan.halo : cols + plan.halo - int(col - left);
+  const int packs = (min(len, plan.is_flat ? len : int(plan.cols)) + 4 * N - 1) / (4 * N) * 4;
+  const float inverse = 1.0f / (plan.is_flat ? cols : rows);
+#pragma unroll 1
+  for (int i = threadIdx.x; i < lines * packs; i += blockDim.x) {
+    const int quad = plan.is_flat ? i / 4 : small_quotient(i / 4, inverse);
+    const int row = i / 4 - quad * lines;
+    const Line<Out> line = line_of(to, row);
+    const int shift = misalignment(line.data, (plan.halo + 1) * sizeof(Out)) / sizeof(Out);
+    const int offset = (quad * 4 + i % 4) * N - shift;
+    const int64_t first = int64_t(col) + offset;
+    if (first >= line.len || first + N <= 0) continue;
+    const int below = plan.is_flat ? small_quotient(max(offset, 0), inverse) : 0;
+    const int place = int(col - left) + offset - below * cols;
+    const auto read = [&](const auto& from) {
+      if (!from.is_staged) return line_of(from.matrix, row).template load<N>(first);
+      return from.patch.template gather<N>(row + below, place, cols, first < 0 ? -first : 0,
+                                           min(line.len - first, int64_t(N)));
+    };
+    const auto compute = [&](const auto&... from) {
+      return apply_to_packs<Functor, Out>(args.functor, read(from)...);
+    };
+    line.store(first, apply(compute, sources));
+  }
+}
+
+/// The kernels around a functor that implements `BroadcastFn`: by lines, by tiles and by patches.
 template <class Functor, unsigned Form> struct BroadcastKernel {
   template <class Args> __device__ void operator()(const Args& args) const {
     apply([&](const auto&... inputs) { run(args, args.output, inputs...); }, args.inputs);
@@ -133,12 +201,9 @@ template <class Functor, unsigned Form> struct BroadcastKernel {
   template <class Args, class Out, class... In>
   static __device__ __forceinline__ void run(const Args& args, const ViewMut<Out>& output,
                                              const View<In>&... inputs) {
-    if constexpr (Form == 0) {
-      map_lines<Functor>(args, output, inputs...);
-    } else {
-      constexpr int N = Form == 1 ? max_pack_bytes / widest<Out, In...>() : 1;
-      map_tiles<Functor, N>(args, output, inputs...);
-    }
+    if constexpr (Form == 0) map_lines<Functor>(args, output, inputs...);
+    if constexpr (Form == 1) map_tiles<Functor>(args, output, inputs...);
+    if constexpr (Form == 2) map_patches<Functor>(args, output, inputs...);
   }
 };
 

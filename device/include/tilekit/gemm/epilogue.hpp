@@ -1,6 +1,7 @@
 // How the kernels call a functor that implements `EpilogueFn`.
 #pragma once
 
+#include "../tile/tile.hpp"
 #include "piece.hpp"
 
 namespace tilekit::detail::gemm {
@@ -25,6 +26,24 @@ __device__ __forceinline__ auto warm_epilogue(int, const Options& options, unsig
 
 template <class Functor, class Options>
 __device__ __forceinline__ void warm_epilogue(long, const Options&, unsigned) {}
+
+template <class Shape> struct RunsOf {
+  static __device__ __forceinline__ int col(int run) {
+    return Shape::offset(run * Shape::Atom::rows).col;
+  }
+};
+
+/// Passes one of `each_part`'s parts through the epilogue, as far as the column `end`.
+template <class Functor, class Options, class Shape, class O>
+__device__ __forceinline__ auto finish_part(const Options& options,
+                                            const Tile<Wide<O>, Shape>& part, const Matrix<O>& c,
+                                            size_t batch, size_t row, size_t col, size_t end) {
+  constexpr int rows = Shape::Atom::rows;
+  using Elements = Piece<O, Shape::pack_len, Shape::packs_per_thread / rows, rows, RunsOf<Shape>>;
+  const Elements piece(bit_cast<typename Elements::Values>(part), c, batch, row + Shape::row(0),
+                       col + Shape::col(0), end);
+  return bit_cast<Tile<Wide<O>, Shape>>(apply_epilogue<Functor>(options, piece));
+}
 
 /// The sums that become one pack of the output.
 template <class O> using Sums = Pack<Wide<O>, max_pack_bytes / sizeof(O)>;

@@ -4,14 +4,14 @@
 // registers, so that all loads are in flight at once and the code is short.
 #pragma once
 
-#include "../mma.hpp"
+#include "../pipeline.hpp"
 #include "epilogue.hpp"
 
 namespace tilekit::detail::gemm {
 
 /// `a` and `b` have k last and lie in packs. The views have one matrix each.
 template <class Functor, unsigned Rows> struct Few {
-  static constexpr int cols = COLS, depth = DEPTH, pitch = PITCH;
+  static constexpr int cols = COLS, pitch = PITCH;
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using T = typename decltype(args.a)::Element;
@@ -21,7 +21,17 @@ template <class Functor, unsigned Rows> struct Few {
       const unsigned top = blockIdx.y * Rows, left = blockIdx.x * cols;
       const unsigned warps = blockDim.x / wave_size, warp = threadIdx.x / wave_size;
       warm_epilogue<Functor>(0, args.functor, left + lane_id());
-      multiply<T>(args, top, left, warp, warps, few_sums + warp * Rows * pitch);
+      Accumulator<Rows, cols, EachWarp<Portable>> own;
+      static_assert(DEPTH == DirectOperand<T, Rows>::depth);
+#pragma unroll 1
+      for (unsigned k = warp * DEPTH; k < args.k; k += warps * DEPTH) {
+        const auto from = [&](const Slice<T>& all, unsigned row, unsigned rows, unsigned stride) {
+          return Matrix<const T>{all.data() + size_t(row) * stride + k, rows - row, args.k - k, stride, 1};
+        };
+        const auto a = DirectOperand<T, Rows>::from_packs(from(args.a, top, args.m, args.a_stride));
+        mma(own, a, DirectOperand<T, cols>::from_packs(from(args.b, left, args.n, args.b_stride)));
+      }
+      store_whole(few_sums + warp * Rows * pitch, pitch, own.tile());
       __syncthreads();
 
       const Matrix<O> c{args.c.data(), args.m, args.n, args.c_strides[0], args.c_strides[1]};
@@ -40,61 +50,6 @@ template <class Functor, unsigned Rows> struct Few {
       }
     } else {
       __trap();
-    }
-  }
-
-  /// A lane's pack holds other values of k than the instruction gives that lane, but the same ones
-  /// in both operands.
-  template <class T, class Args>
-  static __device__ __forceinline__ void multiply(const Args& args, unsigned top, unsigned left,
-                                                  unsigned warp, unsigned warps, float* to) {
-    using Unit = Mma<T>;
-    typename Unit::Sum sums[Rows / 16][cols / 16] = {};
-    const unsigned line = lane_id() / 4, within = lane_id() % 4 * 8;
-#pragma unroll 1
-    for (unsigned start = warp * depth; start < args.k; start += warps * depth) {
-      uint4 a[2][Rows / 8], b[2][cols / 8];
-      load(a, args.a.data(), top + line, args.m, args.a_stride, start + within, args.k);
-      load(b, args.b.data(), left + line, args.n, args.b_stride, start + within, args.k);
-#pragma unroll
-      for (int step = 0; step < 4; ++step) {
-        const auto half = [&](const uint4& words) {
-          return step % 2 == 0 ? make_uint2(words.x, words.y) : make_uint2(words.z, words.w);
-        };
-#pragma unroll
-        for (int tile = 0; tile < Rows / 16 * cols / 16; ++tile) {
-          const int i = tile / (cols / 16), j = tile % (cols / 16);
-          const uint2 upper = half(a[step / 2][2 * i]), lower = half(a[step / 2][2 * i + 1]);
-          const uint2 first = half(b[step / 2][2 * j]), second = half(b[step / 2][2 * j + 1]);
-          Unit::multiply(sums[i][j], {upper.x, lower.x, upper.y, lower.y},
-                         {first.x, first.y, second.x, second.y});
-        }
-      }
-    }
-#pragma unroll
-    for (int tile = 0; tile < Rows / 16 * cols / 16; ++tile) {
-#pragma unroll
-      for (int i = 0; i < 8; i += 2) {
-        const int down = tile / (cols / 16), across = tile % (cols / 16);
-        const Place place = Unit::place(i);
-        store_pack(to + (16 * down + place.row) * pitch + 16 * across + place.col,
-                   Pack<float, 2>{sums[down][across][i], sums[down][across][i + 1]});
-      }
-    }
-  }
-
-  /// Two packs, 32 apart, of every eighth row from `row`. What lies past an edge is zeros.
-  template <class T, int Count>
-  static __device__ __forceinline__ void load(uint4 (&words)[2][Count], const T* data, unsigned row,
-                                              unsigned rows, unsigned stride, unsigned k,
-                                              unsigned end) {
-#pragma unroll
-    for (int i = 0; i < 2 * Count; ++i) {
-      const unsigned own = row + i / 2 * 8;
-      const T* const from = data + size_t(own) * stride + k + i % 2 * 32;
-      words[i % 2][i / 2] = make_uint4(0, 0, 0, 0);
-      if (own < rows && k + i % 2 * 32 < end)
-        words[i % 2][i / 2] = *reinterpret_cast<const uint4*>(from);
     }
   }
 };

@@ -8,10 +8,24 @@
 namespace tilekit::detail::gemm {
 
 /// Plain arithmetic takes shorter steps, and `double` a smaller tile.
-template <class T, class Target> struct Policy : GemmPolicy<Target> {
+template <class T, class Target, bool OnDoubleCores> struct Policy : GemmPolicy<Target> {
   static constexpr int m = sizeof(T) == 8 ? 64 : 128, n = m;
   static constexpr int k = sizeof(T) == 2 ? GemmPolicy<Target>::k : 64 / sizeof(T);
   using Scheduler = SwizzledOrder<16>;
+  using Value = Wide<T>;
+};
+
+#ifndef DN
+#define DM 128
+#define DN 64
+#define DS 4
+#define DB 2
+#define DW 4, 1
+#endif
+template <class T, class Target> struct Policy<T, Target, true> : BasePolicy {
+  static constexpr int m = DM, n = DN, k = 128 / sizeof(T), stages = DS, min_blocks = DB;
+  using Warps = tilekit::Warps<Target, DW>;
+  using Value = double;
 };
 
 /// The inputs are views, as they may have any rank and length. `b` comes with k last, as `a` does.
@@ -20,9 +34,10 @@ template <class Epilogue, class Args, class Target> struct Tiles {
   using O = typename decltype(Args::c)::Element;
   static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
 
-  using Policy = gemm::Policy<T, Target>;
+  static constexpr bool is_on_double_cores = sizeof(T) == 8 ? Target::has_cp_async : sizeof(T) == 4 && Target::has_fast_doubles;
+  using Policy = gemm::Policy<T, Target, is_on_double_cores>;
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
-  template <int Rows> using Sums = Accumulator<Rows, n, typename Policy::Warps, Wide<T>>;
+  template <int Rows> using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;
   using Shape = typename Sums<m>::Shape;
 
   struct Factors {
@@ -46,8 +61,9 @@ template <class Epilogue, class Args, class Target> struct Tiles {
   template <class Stages>
   __device__ __forceinline__ void consume(const Args& args, Work work, Stages& stages) const {
     const int rows = matrix(args.c).rows_among(top(args, work), m);
-    constexpr int thin = 16 * Policy::Warps::down;
-    const auto sums = rows > thin ? multiply<m>(stages) : multiply<thin>(stages);
+    const int cols = matrix(args.c).t().rows_among(left(args, work), n);
+    constexpr int thin = is_on_double_cores ? m : 16 * Policy::Warps::down;
+    const auto sums = rows > thin || thin == m ? multiply<m>(stages, rows, cols) : multiply<thin>(stages, rows, cols);
     Matrix<O> c = matrix(reloaded(args).c, work.inner);
     c.data = in_each_lane(c.data), c.rows = in_each_lane(c.rows), c.cols = in_each_lane(c.cols);
     c.row_stride = in_each_lane(c.row_stride), c.col_stride = in_each_lane(c.col_stride);
@@ -57,13 +73,14 @@ template <class Epilogue, class Args, class Target> struct Tiles {
     const auto put = [&](const auto& part, int below, int after) __attribute__((always_inline)) {
       const Args& own = reloaded(args);
       const size_t row = first_row + below, col = first_col + after;
-      if (col >= c.cols) return;
-      if (own.splits == 1) return store(c, finish(own, part, c, batch, row, col), row, col);
-      const Partials<Wide<O>> partials(own.partials, c.rows, c.cols);
+      if (own.splits == 1) {
+ return store(c, finish_part<Epilogue>(own.functor, part, c, batch, row, col, c.cols), row, col);
+}
+      const Partials<Wide<O>> partials(*own.partials, c.rows, c.cols);
       store(partials.matrix(layer), part, row, col);
     };
     // As many columns at a time as the registers have room for.
-    each_part<Target::pick(0, 128 / int(sizeof(O)), 16)>(sums, rows, put);
+    each_part<Target::pick(0, 128 / int(sizeof(O)), 16)>(sums, rows, cols, put);
   }
 
  private:
@@ -76,32 +93,19 @@ template <class Epilogue, class Args, class Target> struct Tiles {
 
   /// The mainloop, over the first `Rows` rows of the tile.
   template <int Rows, class Stages>
-  static __device__ __forceinline__ auto multiply(Stages& stages) {
+  static __device__ __forceinline__ auto multiply(Stages& stages, int rows, int cols) {
     Sums<Rows> sums;
 #pragma unroll 1
     for (int step = 0; step < stages.steps(); ++step) {
       const Factors& stage = stages.wait();
-      mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+      if constexpr (is_on_double_cores) {
+mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
+} else {
+mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+}
       stages.release();
     }
-    return extended<Shape>(sums.tile());
-  }
-
-  struct Runs {
-    static __device__ __forceinline__ int col(int run) {
-      return Shape::offset(run * Shape::Atom::rows).col;
-    }
-  };
-
-  template <class Own>
-  static __device__ __forceinline__ auto finish(const Args& args, const Tile<Wide<T>, Own>& part,
-                                                const Matrix<O>& c, size_t batch, size_t row,
-                                                size_t col) {
-    constexpr int rows = Own::Atom::rows;
-    using Elements = Piece<O, Own::pack_len, Own::packs_per_thread / rows, rows, Runs>;
-    const Elements piece(bit_cast<typename Elements::Values>(part), c, batch, row + Own::row(0),
-                         col + Own::col(0), c.cols);
-    return bit_cast<Tile<Wide<T>, Own>>(apply_epilogue<Epilogue>(args.functor, piece));
+    return extended<Shape>(cast<Wide<T>>(sums.tile()));
   }
 };
 

@@ -6,11 +6,9 @@
 #include "../scheduler/orders.hpp"
 #include "../tile/target.hpp"
 #include "../tile/tiled.hpp"
-#include "channel.hpp"
+#include "operands.hpp"
 
 namespace tilekit::detail {
-
-template <class T> __device__ const T& some();
 
 /// The short form of a kernel, load, compute and finish, as a loop over one channel.
 template <class Kernel> struct Mainloop {
@@ -48,8 +46,12 @@ template <class Kernel> struct Mainloop {
   }
 };
 
+template <class Kernel, class = void> inline constexpr bool has_operands = false;
+template <class Kernel>
+inline constexpr bool has_operands<Kernel, enable_if_t<sizeof(&Kernel::operands) != 0>> = true;
+
 template <class Kernel, class = void> struct WithLoop {
-  using Type = Kernel;
+  using Type = conditional_t<has_operands<Kernel>, WholeTiles<Kernel>, Kernel>;
 };
 template <class Kernel> struct WithLoop<Kernel, enable_if_t<sizeof(typename Kernel::Stage) != 0>> {
   using Type = Mainloop<Kernel>;
@@ -71,40 +73,52 @@ template <class Kernel, class Args>
 using ChannelsOf =
     decltype(some<Kernel>().channels(some<Args>(), task_of<Kernel>(0, some<Args>(), Work{})));
 
-/// Calls `visit(work)` for each tile of this block.
-template <class Policy, int Cluster, class Args, class Visit>
-__device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
-  using Scheduler = typename Policy::Scheduler;
-  unsigned unit = blockIdx.x / Cluster;
+/// A block's tile, and the blocks of a cluster along each side, as powers of two.
+struct Cut {
+  unsigned rows, cols, down_bits = 0, across_bits = 0;
+};
+
+/// Calls `visit(work)` for each tile of this block. The blocks of a cluster take neighbouring tiles,
+/// even if one lies past the edge.
+template <class Scheduler, class Args, class Visit>
+__device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit& visit) {
+  const unsigned bits = cut.down_bits + cut.across_bits, rank = blockIdx.x & ((1 << bits) - 1);
+  unsigned unit = blockIdx.x >> bits;
 #pragma unroll 1
   for (unsigned turn = 0; unit < reloaded(args).grid.units;) {
     const auto& grid = reloaded(args).grid;
     const unsigned per_unit = Scheduler::tiles_per_unit == 1 ? 1 : grid.per_unit;
     const auto divisor = [](const auto& words) { return Divisor{words[0], words[1], words[2]}; };
-    const TileCounts counts{grid.down, per_unit, divisor(grid.units_down), divisor(grid.across)};
+    const TileCounts counts{grid.down, per_unit, divisor(grid.units_down), divisor(grid.across), divisor(grid.layer), divisor(grid.band_tiles), divisor(grid.band), divisor(grid.last_band)};
     const TileIndex tile = Scheduler::tile(counts, unit, turn);
-    if (++turn == per_unit) turn = 0, unit += gridDim.x / Cluster;
+    if (++turn == per_unit) turn = 0, unit += gridDim.x >> bits;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= grid.down) continue;
     const Divisor splits = divisor(grid.splits), inner = divisor(grid.inner);
-    const unsigned batch = tile.layer / splits, row = tile.row * Cluster + blockIdx.x % Cluster;
-    const Coord corner{int(batch / inner), int(batch % inner), int(row * Policy::m),
-                       int(tile.col * Policy::n)};
+    const unsigned batch = tile.layer / splits;
+    const unsigned row = (tile.row << cut.down_bits) + (rank & ((1 << cut.down_bits) - 1));
+    const unsigned col = (tile.col << cut.across_bits) + (rank >> cut.down_bits);
+    const Coord corner{int(batch / inner), int(batch % inner), int(row * cut.rows),
+                       int(col * cut.cols)};
     visit(Work{corner, int(tile.layer % splits), int(splits.value)});
   }
 }
 
 /// What an entry tells Rust of itself. `tilekit::Pipelined` reads it from the image.
 struct Exports {
-  uint32_t m, n, k, stages, tiles_per_unit;
+  uint32_t m, n, k, stages, tiles_per_unit, band;
   uint32_t threads, shared_bytes, cluster, blocks_per_multiprocessor;
   /// Whether each block takes tile after tile.
   uint32_t is_persistent;
   /// Of tensor maps; 0 if it takes none.
   uint32_t box_bytes, load_box_rows, store_box_rows;
+  /// If the launch chooses the tile, the B operands; and then `stages` is the most, and
+  /// `shared_bytes` is without them.
+  uint32_t fitted_products;
 
   /// The part that no pipeline changes.
-  template <class Policy, class Stages> static __host__ __device__ constexpr Exports of() {
-    return {Policy::m, Policy::n, Policy::k, Stages::deepest(), Policy::Scheduler::tiles_per_unit};
+  template <class Policy> static __host__ __device__ constexpr Exports of(uint32_t stages) {
+    using Scheduler = typename Policy::Scheduler;
+    return {Policy::m, Policy::n, Policy::k, stages, Scheduler::tiles_per_unit, Scheduler::band};
   }
 };
 

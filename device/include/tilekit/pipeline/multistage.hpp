@@ -77,7 +77,7 @@ template <class Channel, class Warps> class MultistageReceiver {
   bool owes_refill_ = false;
   /// A panel has at least 256 bytes, and may take a pack from each thread. Unused ones cost
   /// nothing.
-  Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256];
+  Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256] = {};
 };
 
 template <class Functor> struct Multistage {
@@ -91,7 +91,7 @@ template <class Functor> struct Multistage {
     constexpr uint32_t bytes = Stages::bytes_before(Stages::count);
     static_assert(bytes <= Warps::Target::pick(0, 99, 64) << 10,
                   "the stages must fit every card: 99 KiB from sm_80 on, and else 64 KiB");
-    Exports all = Exports::of<Policy, Stages>();
+    Exports all = Exports::of<Policy>(Stages::deepest());
     all.threads = threads, all.shared_bytes = bytes;
     all.cluster = 1, all.blocks_per_multiprocessor = min_blocks;
     return all;
@@ -100,7 +100,7 @@ template <class Functor> struct Multistage {
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
-    each_tile<Policy, 1>(args, [&](Work work) __attribute__((always_inline)) {
+    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n}, [&](Work work) __attribute__((always_inline)) {
       const auto& own = reloaded(args).functor;
       const auto task = task_of<Kernel>(0, own, work);
       consume(own, task, Kernel{}.channels(own, task));

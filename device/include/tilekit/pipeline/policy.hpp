@@ -23,6 +23,8 @@ struct BasePolicy {
   static constexpr int box_rows = 64;
   /// Whether `in_turn` orders the warpgroups.
   static constexpr bool ping_pong = false;
+  /// Whether `operands` of floats may be multiplied as TF32. Else only `portable` takes them.
+  static constexpr bool tf32 = false;
 };
 
 /// For `Products` products of 16-bit matrices in one loop, in steps of `k`.

@@ -4,8 +4,7 @@
 
 #include "../pipeline.hpp"
 #include "../platform/sm90/cluster.hpp"
-#include "../tile/sm90/lowering.hpp"
-#include "kernel.hpp"
+#include "fitted.hpp"
 
 namespace tilekit::detail::sm90 {
 
@@ -88,8 +87,7 @@ template <class Channel, int Cluster> class Receiver {
   unsigned next_, oldest_, end_;
 };
 
-template <class Functor> struct Specialized {
-  using Kernel = typename WithLoop<Functor>::Type;
+template <class Kernel> struct WithChannels {
   using Policy = typename Kernel::Policy;
   using Warps = typename Policy::Warps;
   static constexpr int threads = Warps::threads + 128, min_blocks = 1;
@@ -98,7 +96,7 @@ template <class Functor> struct Specialized {
     constexpr uint32_t bytes = barriers_offset<decltype(Args::functor)>(4) + barrier_bytes;
     static_assert(bytes <= 227 << 10,
                   "the stages, and 4 KiB for each warp's stores, must fit in 227 KiB");
-    Exports all = Exports::of<Policy, Stages<decltype(Args::functor)>>();
+    Exports all = Exports::of<Policy>(Stages<decltype(Args::functor)>::deepest());
     all.threads = threads, all.shared_bytes = bytes;
     all.cluster = cluster, all.blocks_per_multiprocessor = 1, all.is_persistent = true;
     all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
@@ -119,30 +117,33 @@ template <class Functor> struct Specialized {
     cluster_announce(), cluster_await();
     const int warp = uniform(Warps::index());
     if (warp >= Warps::count) {
-      if constexpr (groups > 1) hopper::shrink_registers<groups == 2 ? 40 : 32>();
+      become_producer<Warps>();
       if (lane_id() == 0) produce<0>(args, warp - Warps::count);
     } else {
-      if constexpr (groups > 1)
-        hopper::grow_registers<groups == 2 ? 232 : groups == 3 ? 160 : 112>();
+      become_consumer<Warps>();
       consume_all(args);
     }
   }
 
  private:
   static constexpr int cluster = Policy::cluster, groups = Warps::count / 4;
-  static_assert(groups <= 4, "sm_90 has registers for at most 16 warps that compute");
   static_assert(cluster == 1 || cluster == 2 || cluster == 4, "a cluster has 1, 2 or 4 blocks");
+
+  template <class Args, class Visit>
+  static __device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
+    detail::each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n, cluster / 2}, visit);
+  }
 
   template <class Args> using Stages = Arrangement<ChannelsOf<Kernel, Args>>;
 
   template <class Args> static __host__ __device__ constexpr int barriers_offset(int channel) {
-    return staging_bytes<Warps> + Stages<Args>::bytes_before(4) +
+    return sizeof(Staging<Warps>) + Stages<Args>::bytes_before(4) +
            Stages<Args>::stages_before(channel) * barrier_bytes;
   }
 
   template <class Args, int Index> static __device__ __forceinline__ char* stages() {
     extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
-    constexpr int offset = staging_bytes<Warps> + Stages<Args>::bytes_before(Index);
+    constexpr int offset = sizeof(Staging<Warps>) + Stages<Args>::bytes_before(Index);
     return tilekit_pipeline_memory + offset;
   }
 
@@ -165,7 +166,7 @@ template <class Functor> struct Specialized {
       auto* const slots = reinterpret_cast<typename Channel::Stage*>(stages<Own, Index>());
       const Barriers<Channel::stages> own{barriers<Own, Index>()};
       unsigned next = 0;
-      each_tile<Policy, cluster>(args, [&](Work work) __attribute__((always_inline)) {
+      each_tile(args, [&](Work work) __attribute__((always_inline)) {
         const auto task = task_of<Kernel>(0, args.functor, work);
         const Channel channel = get<Index>(Kernel{}.channels(args.functor, task));
 #pragma unroll 1
@@ -190,13 +191,13 @@ template <class Functor> struct Specialized {
     const int group = Warps::index() / 4;
     if (takes_turns && group == groups - 1) Lowering<Sm90>::pass_turn<Warps>();
     unsigned positions[4] = {};
-    each_tile<Policy, cluster>(args, [&](Work work) __attribute__((always_inline)) {
+    each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto task = task_of<Kernel>(0, args.functor, work);
       consume(args.functor, task, Kernel{}.channels(args.functor, task), positions);
     });
     // That leaves no named barrier half full.
     if (takes_turns && group == 0) Lowering<Sm90>::take_turn<Warps>();
-    hopper::await_store_groups<0>();
+    Staging<Warps>::close();
   }
 
   template <class Args, class Task, class Channels, class... Open>
@@ -215,5 +216,9 @@ template <class Functor> struct Specialized {
     }
   }
 };
+
+template <class Functor>
+struct Specialized : conditional_t<has_operands<Functor>, Fitted<Functor>,
+                                   WithChannels<typename WithLoop<Functor>::Type>> {};
 
 }  // namespace tilekit::detail::sm90

@@ -68,6 +68,18 @@ struct MmaSync {
   static __device__ __forceinline__ int sum_row(int i) { return i / 2 % 2; }
 };
 
+/// `mma.sync.m16n8k8` of doubles, twice side by side.
+struct MmaSyncF64 : MmaSync {
+  static constexpr int depth = 8, operand_len = 4, run = 1;
+
+  static __device__ __forceinline__ Place a(int lane, int i) {
+    return {lane / 4 + i % 2 * 8, lane % 4 + i / 2 * 4};
+  }
+  static __device__ __forceinline__ Place b(int lane, int i) {
+    return {lane / 4 + i / 2 * 8, lane % 4 + i % 2 * 4};
+  }
+};
+
 /// CDNA's 16 × 16 × 16 MFMA.
 struct Mfma : detail::AmdLayout<64, 4> {};
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "../block/team.hpp"
+#include "../platform/prefetch.hpp"
+#include "../tile/columns.hpp"
 #include "../tile/run.hpp"
 
 namespace tilekit::detail {
@@ -42,12 +44,18 @@ __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumul
         for (int k = 0; k < packs_at_once; ++k) batch = add_pack(batch, packs[k], i + k * step);
       } else {
         // One at a time, or shifting would take registers from the aligned lines too.
+#pragma unroll
+        for (int k = 1; k < packs_at_once; ++k) prefetch(line.data + i + k * step);
 #pragma unroll 1
         for (int first = i; first < i + packs_at_once * step; first += step) {
           batch = add_pack(batch, load_run<N>(line, first), first);
         }
       }
       total = functor.merge(total, batch);
+    }
+#pragma unroll
+    for (int k = 1; k < packs_at_once; ++k) {
+      if (i + k * step < len) prefetch(line.data + i + k * step);
     }
 #pragma unroll 1
     for (; i < end; i += step) total = add_pack(total, load_run<N>(line, i), i);
@@ -113,51 +121,76 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     if (has_work && threadIdx.x == 0) deliver(args, functor, total, part, output);
   }
 
-  /// A thread for one segment of the lines that make a pack.
+  /// Threads side by side have groups of lines, and those below each other share their segment.
   template <class Args>
   static __device__ void by_columns(const Args& args, const Functor& functor) {
     using T = typename decltype(args.x)::Element;
+    using Accumulator = decltype(functor.identity());
     constexpr size_t fit = max_pack_bytes / sizeof(T);
-    constexpr int N = fit < MAX_COLUMNS ? fit : MAX_COLUMNS, at_once = 4;
-    const auto [segment, pack] = divide(team_index(), args.y.size() / N);
-    if (segment >= args.segments) return;
-    const auto first = piece(args, pack * N, segment);
-    decltype(functor.identity()) totals[N];
+    constexpr int N = fit < MAX_COLUMNS ? fit : MAX_COLUMNS;
+    const auto& plan = args.columns;
+    const auto [segment, block] = divide(blockIdx.x, plan.blocks_across);
+    const size_t group = block * blockDim.x + threadIdx.x, origin = segment * args.segment_len;
+    const bool has_work = group < plan.groups;
+    const Columns<const T, N> x(args.x, has_work ? group : 0, plan.groups_across, plan.in_packs);
+    const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0, step = blockDim.y;
+    Accumulator totals[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) totals[i] = functor.identity();
-    const size_t origin = segment * args.segment_len;
-    const auto add_row = [&](const Pack<T, N>& elements, int row) {
-      const auto values = cast<Wide<T>>(elements);
-#pragma unroll
-      for (int i = 0; i < N; ++i) totals[i] = functor.add(totals[i], values[i], origin + row);
-    };
-    const T* at = first.data;
-    if (misalignment(at, sizeof(T) * N) == 0) {
+    const auto add_rows = [&](auto in_flight) __attribute__((always_inline)) {
+      constexpr int at_once = sizeof(in_flight);
 #pragma unroll 1
-      for (int row = 0; row < first.len; row += at_once) {
-        Word<sizeof(T) * N> words[at_once];
-#pragma unroll
-        for (int k = 0; k < at_once; ++k, at += first.stride) {
-          if (row + k < first.len) words[k] = *reinterpret_cast<const Word<sizeof(T) * N>*>(at);
-        }
+      for (int row = threadIdx.y; row < len; row += at_once * step) {
+        // The block's height is a power of two.
+        const int count = (len - row + step - 1) >> (__ffs(step) - 1);
+        const auto rows = x.template load<at_once>(origin + row, step, count);
 #pragma unroll
         for (int k = 0; k < at_once; ++k) {
-          if (row + k < first.len) add_row(bit_cast<Pack<T, N>>(words[k]), row + k);
+          const auto values = cast<Wide<T>>(rows[k]);
+#pragma unroll
+          for (int i = 0; i < N && k < count; ++i) totals[i] = functor.add(totals[i], values[i], origin + row + k * step);
         }
       }
+    };
+    // Each single element takes a register.
+    if (x.in_packs) {
+      add_rows(Array<char, ROWS_IN_FLIGHT>{});
     } else {
+      add_rows(Array<char, ROWS_IN_FLIGHT / (N > 4 ? 2 : 1)>{});
+    }
+
+    // Each half that is done has slots of its own, so one barrier serves a round.
+    extern __shared__ __align__(16) uint4 reduce_slots[];
+    const unsigned threads = blockDim.x * blockDim.y;
+    auto* const slots = reinterpret_cast<Accumulator*>(reduce_slots) + threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll 1
-      for (int row = 0; row < first.len; ++row, at += first.stride) {
-        Pack<T, N> elements;
+    for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
 #pragma unroll
-        for (int i = 0; i < N; ++i) elements[i] = at[i];
-        add_row(elements, row);
+      for (int i = 0; i < N && threadIdx.y - half < half; ++i) slots[i * threads] = totals[i];
+      __syncthreads();
+#pragma unroll
+      for (int i = 0; i < N && threadIdx.y < half; ++i) {
+        totals[i] = functor.merge(totals[i], slots[i * threads + half * blockDim.x]);
       }
     }
-    // The merging kernel always follows, as it takes outputs at any strides.
-    auto* const partials = reinterpret_cast<decltype(functor.identity())*>(args.partials.data());
+    if (threadIdx.y > 0 || !has_work) return;
+    if (!args.partials.empty()) {
+      auto* const partials = reinterpret_cast<Accumulator*>(args.partials.data()) + segment * args.y.size() + x.first;
 #pragma unroll
-    for (int i = 0; i < N; ++i) partials[segment * args.y.size() + pack * N + i] = totals[i];
+      for (int i = 0; i < N && i < x.count; ++i) partials[i * x.step] = totals[i];
+      return;
+    }
+    using Output = typename decltype(args.y)::Element;
+    Pack<Output, N> results;
+#pragma unroll
+    for (int i = 0; i < N; ++i) results[i] = Output(functor.finish(totals[i], args.x.shape(0)));
+    Output* const to = args.y.data() + offset_of(args.y, 0, args.y.rank(), x.first);
+    const int64_t stride = int64_t(x.step) * args.y.stride(args.y.rank() - 1);
+    if (x.count == N && stride == 1 && misalignment(to, alignof(Pack<Output, N>)) == 0) {
+      return store_packs(to, results);
+    }
+#pragma unroll
+    for (int i = 0; i < N && i < x.count; ++i) to[i * stride] = results[i];
   }
 
   template <class Args>

@@ -12,6 +12,8 @@ using gemm::TileIndex;
 struct Divisor {
   unsigned value, multiplier, shift;
 
+  __device__ __forceinline__ explicit operator unsigned() const { return value; }
+
   friend __device__ __forceinline__ unsigned operator/(unsigned n, Divisor d) {
     return __umulhi(2 * n, d.multiplier) >> d.shift;
   }
@@ -24,6 +26,8 @@ struct Divisor {
 struct TileCounts {
   unsigned down, per_unit;
   Divisor units_down, across;
+  /// The tiles of a matrix and of a band, and the rows of tiles in a band and in the last.
+  Divisor layer, band_tiles, band, last_band;
 };
 
 // A scheduler deals out units of `counts.per_unit` tiles: its `tiles_per_unit`, or 1 if the launch
@@ -33,19 +37,18 @@ struct TileCounts {
 /// Goes down bands of about `Band` tiles, so that the tiles that run at one time lie close to a
 /// square and find their operands in the cache.
 template <unsigned Band> struct SwizzledOrder {
-  static constexpr int tiles_per_unit = 1;
+  static constexpr int tiles_per_unit = 1, band = Band;
 
   static __device__ __forceinline__ TileIndex tile(TileCounts counts, unsigned unit, int) {
-    const unsigned bands = (counts.down + Band - 1) / Band;
-    return gemm::TileOrder{counts.down, counts.across.value,
-                           (counts.down + bands - 1) / bands}[unit];
+    return gemm::swizzled_tile(unit, counts.down, counts.across.value, counts.layer,
+                               counts.band_tiles, counts.band, counts.last_band);
   }
 };
 
 /// Pairs the last row of tiles with the first, and so on inward. Under a causal mask all pairs take
 /// as long, and those of one matrix run together. Single tiles go longest first.
 struct PairedOrder {
-  static constexpr int tiles_per_unit = 2;
+  static constexpr int tiles_per_unit = 2, band = 1;
 
   static __device__ __forceinline__ TileIndex tile(TileCounts counts, unsigned unit, int turn) {
     const unsigned column = unit / counts.units_down;

@@ -66,7 +66,54 @@ template <class Shared, int Threads> class PacksOfThread {
   int row_, rows_, cols_left_;
 };
 
-/// It has no branch, so that ptxas can spread them among the products.
+/// A thread's single elements of a shared tile, from a matrix at any strides. It goes down a column
+/// of every 16, and its neighbours lie along whichever axis is the denser.
+template <class Shared, int Threads> class ElementsOfThread {
+  using T = typename Shared::Element;
+  static constexpr int across = Shared::cols % 16 == 0 ? 16 : Shared::cols % 8 == 0 ? 8 : 4;
+  static constexpr int rows_at_once = Threads / across, down = (Shared::rows + rows_at_once - 1) / rows_at_once;
+  static_assert(rows_at_once % 8 == 0, "a matrix at any strides takes a multiple of 128 threads");
+
+ public:
+  static constexpr int count = down * (Shared::cols / across);
+
+  __device__ __forceinline__ ElementsOfThread(const Matrix<const T>& matrix, Coord at, bool reads = true)
+      : matrix_(matrix) {
+    const int thread = threadIdx.x;
+    // 8 rows by 4 columns are whole sectors, and share no bank.
+    first_ = abs(matrix.row_stride) < abs(matrix.col_stride)
+                 ? Place{thread % 8 + thread / (8 * across) * 8, thread / 8 % across}
+                 : Place{thread / across, thread % across};
+    own_ = {at.row + first_.row, at.col + first_.col};
+    if (!reads) matrix_.rows = 0;
+  }
+
+  /// Calls `visit(i, target, source, is_inside)`.
+  template <class Visit> __device__ __forceinline__ void each(Shared& tile, const Visit& visit) const {
+#pragma unroll
+    for (int left = 0; left < Shared::cols; left += across) {
+      const T* source = &matrix_(int64_t(own_.row), own_.col + left);
+      const unsigned rows = own_.col + left < int(matrix_.cols) ? matrix_.rows : 0;
+#pragma unroll
+      for (int i = 0; i < down; ++i, source += rows_at_once * matrix_.row_stride) {
+        const int below = i * rows_at_once;
+        if (Shared::rows % rows_at_once != 0 && first_.row + below >= Shared::rows) continue;
+        visit(left / across * down + i, tile.at(Shared::offset(first_, {below, left})), source,
+              unsigned(own_.row + below) < rows);
+      }
+    }
+  }
+
+ private:
+  Matrix<const T> matrix_;
+  Place first_, own_;
+};
+
+/// Whether `copy` takes this source at any strides.
+template <class From> inline constexpr bool may_be_strided = false;
+template <class T> inline constexpr bool may_be_strided<Matrix<const T>> = sizeof(T) >= 4;
+
+/// Packs have no branch, so that ptxas can spread them among the products.
 template <int Threads> struct AsyncCopy {
   /// Without it, the tile becomes zeros.
   bool reads;
@@ -74,6 +121,14 @@ template <int Threads> struct AsyncCopy {
   template <class T, class Shape, class From>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
                                              Multicast = {}) {
+    if constexpr (may_be_strided<From>) {
+      if (!from.lies_in_packs()) {
+        const auto copy = [](int, T* target, const T* source, bool is_inside) {
+          copy_element_or_zero(target, source, is_inside);
+        };
+        return ElementsOfThread<SharedTile<T, Shape>, Threads>(from, at, reads).each(to, copy);
+      }
+    }
     using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
     const Packs packs(from, at, reads);
 #pragma unroll
@@ -92,15 +147,30 @@ template <int Threads, bool Writes> struct HalfCopy {
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
                                              Multicast = {}) {
     using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
+    Pack<uint32_t, 4>* const own = held;
+    held += Packs::count;
+    if constexpr (may_be_strided<From>) {
+      using Elements = ElementsOfThread<SharedTile<T, Shape>, Threads>;
+      constexpr int len = max_pack_bytes / sizeof(T);
+      static_assert(Elements::count <= len * Packs::count);
+      if (!from.lies_in_packs()) {
+        return Elements(from, at).each(to, [&](int i, T* target, const T* source, bool is_inside) {
+          auto pack = bit_cast<Pack<T, len>>(own[i / len]);
+          if (Writes) *target = pack[i % len];
+          if (!Writes) load_or(pack[i % len], source, is_inside, T(0));
+          own[i / len] = bit_cast<Pack<uint32_t, 4>>(pack);
+        });
+      }
+    }
     const Packs packs(from, at);
 #pragma unroll
-    for (int i = 0; i < Packs::count; ++i, ++held) {
+    for (int i = 0; i < Packs::count; ++i) {
       if constexpr (Writes) {
-        if (Packs::exists(i)) store_pack(&Packs::target(to, i)->x, *held);
+        if (Packs::exists(i)) store_pack(&Packs::target(to, i)->x, own[i]);
       } else {
-        *held = {};
+        own[i] = {};
         if (Packs::exists(i) && packs.is_inside(i)) {
-          *held = load_pack<4>(reinterpret_cast<const uint32_t*>(packs.source(i)));
+          own[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(packs.source(i)));
         }
       }
     }

@@ -12,13 +12,6 @@ template <class T> __device__ __forceinline__ bool holds(const Matrix<T>& matrix
   return unsigned(at.row) < unsigned(matrix.rows) && unsigned(at.col) < unsigned(matrix.cols);
 }
 
-template <class T, class Shape>
-__device__ __forceinline__ void store_from_registers(const TiledMut<T>& to,
-                                                     const Tile<T, Shape>& tile, Coord at) {
-  const Matrix<T> matrix = to.matrix(at);
-  if (holds(matrix, at)) window<Shape>(matrix, at.row, at.col).store(tile);
-}
-
 }  // namespace detail
 
 /// The tile from `at`, which is not negative.
@@ -47,7 +40,16 @@ template <class T, class From, int Rows, int Cols, class Warps>
 __device__ __forceinline__ void store(const TiledMut<T>& to,
                                       const Tile<From, Fragments<Rows, Cols, Warps>>& tile,
                                       Coord at) {
-  detail::Lowering<typename Warps::Target>::store(to, cast<T>(tile), at);
+  detail::Lowering<typename Warps::Target>::store(to, cast<T>(tile), at, {Rows, Cols});
+}
+
+/// The same, of what lies within the launch's tile.
+template <class T, class From, int Rows, int Cols, class Warps>
+__device__ __forceinline__ void store(const TiledMut<T>& to,
+                                      const Tile<From, Fragments<Rows, Cols, Warps>>& tile,
+                                      FittedWork work) {
+  detail::Lowering<typename Warps::Target>::store(to, cast<T>(tile), work.corner,
+                                                  {min(work.rows, Rows), min(work.cols, Cols)});
 }
 
 /// Writes a vector down a column, or along a row.

@@ -32,12 +32,17 @@ template <class T> struct Line {
     } else if (sizeof(Word) == max_pack_bytes && is_run && first >= N && first + 2 * N <= len) {
       word = detail::bit_cast<Word>(load_pack_unaligned<N>(data + first));
     } else {
-      Pack<Element, N> pack;
-      each_of<N>(first,
-                 [&](int i, T* at, bool inside) { detail::load_or(pack[i], at, inside, fill); });
-      word = detail::bit_cast<Word>(pack);
+      word = detail::bit_cast<Word>(load_elements<N>(first, fill));
     }
     return detail::bit_cast<Pack<Element, N>>(word);
+  }
+
+  /// The same, one at a time, so that no other is read.
+  template <int N>
+  __device__ __forceinline__ Pack<Element, N> load_elements(int64_t first, Element fill = Element(0)) const {
+    Pack<Element, N> pack;
+    each_of<N>(first, [&](int i, T* at, bool inside) { detail::load_or(pack[i], at, inside, fill); });
+    return pack;
   }
 
   /// Elements outside the line are dropped.

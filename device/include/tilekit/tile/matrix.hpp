@@ -26,6 +26,12 @@ template <class T> struct Matrix {
     return {&(*this)(first, 0), rows_among(first, count), cols, row_stride, col_stride};
   }
 
+  /// Whether its rows are whole, aligned packs of 16 bytes.
+  __device__ __forceinline__ bool lies_in_packs() const {
+    const size_t bits = reinterpret_cast<size_t>(data) | (cols | (rows > 1 ? row_stride : 0)) * sizeof(T);
+    return col_stride == 1 && bits % 16 == 0;
+  }
+
   /// With rows and columns swapped.
   __device__ __forceinline__ Matrix t() const { return {data, cols, rows, col_stride, row_stride}; }
 };

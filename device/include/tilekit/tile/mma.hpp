@@ -29,10 +29,10 @@ template <int Rows, int Cols, class Warps, class Value = float> class Accumulato
     using T = typename A::Element;
     static_assert(detail::is_same<T, typename B::Element>, "A and B must have one element type");
     static_assert(
-        detail::is_same<Wide<T>, Value>,
-        "f64 is summed in an Accumulator of double, and the other floats in one of float");
+        detail::is_same<Wide<T>, Value> || (detail::is_same<T, float> && sizeof(Value) == 8),
+        "f64 is summed in an Accumulator of double, f16 and bf16 in one of float, and f32 in either");
     static_assert(A::len == Rows, "A must have as many rows as the accumulator");
-    static_assert(B::len == Cols,
+    static_assert(B::len == Cols || (B::Shared::is_capacity && B::len < Cols),
                   "B must have as many columns as the accumulator; is `transposed` missing?");
     static_assert(A::depth == B::depth, "the columns of A must be as many as the rows of B");
     static_assert(A::depth % 16 == 0 || !detail::is_float16<T>, "k must be a multiple of 16");

@@ -6,18 +6,20 @@
 
 namespace tilekit {
 
-/// Calls `visit(part, row, col)` for each 16 × `Cols` of this warp's share that starts above the
-/// row `end`. A part is a tile with its corner there, which is for this warp alone to map and
+/// Calls `visit(part, row, col)` for each 16 × `Cols` of this warp's share that starts within the
+/// first `rows` and `cols`. A part is a tile with its corner there, which is for this warp alone to map and
 /// store. The loop stays rolled, so that a large epilogue is compiled once.
 template <int Cols, class T, class Shape, class Visit>
-__device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int end, const Visit& visit) {
+__device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int rows, int cols, const Visit& visit) {
   using Warps = typename Shape::Warps;
   using Part = Fragments<16 * Warps::down, Cols * Warps::across, Warps>;
   constexpr int across = Shape::cols / Part::cols, packs = Part::packs_per_thread;
   static_assert(across * Part::cols == Shape::cols, "`Cols` must divide each warp's columns");
   const int first = detail::uniform(Shape::warp_corner().col - Part::warp_corner().col);
 #pragma unroll 1
-  for (unsigned turn = 0; int(turn / across * Part::rows) < min(end, Shape::rows); ++turn) {
+  for (unsigned turn = 0; int(turn / across * Part::rows) < min(rows, Shape::rows); ++turn) {
+    const int col = first + int(turn % across * Cols);
+    if (col >= cols) continue;
     Tile<T, Part> part{};
 #pragma unroll
     for (unsigned each = 0; each < Shape::packs_per_thread / packs; ++each) {
@@ -26,7 +28,7 @@ __device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int end, c
 #pragma unroll
       for (int i = 0; i < packs; ++i) part.packs[i] = tile.packs[each * packs + i];
     }
-    visit(part, int(turn / across * Part::rows), first + int(turn % across * Cols));
+    visit(part, int(turn / across * Part::rows), col);
   }
 }
 

@@ -18,6 +18,21 @@ __device__ __forceinline__ void store(const Matrix<T>& to, const Tile<From, Shap
   }
 }
 
+/// Writes all of a tile to aligned rows that are `pitch` apart, as in shared memory. With `swaps`,
+/// those are its columns.
+template <class T, class Shape>
+__device__ __forceinline__ void store_whole(T* to, int pitch, const Tile<T, Shape>& tile, bool swaps = false) {
+#pragma unroll
+  for (int pack = 0; !swaps && pack < Shape::packs_per_thread; ++pack) {
+    detail::store_packs(to + Shape::row(pack) * pitch + Shape::col(pack), tile.packs[pack]);
+  }
+#pragma unroll
+  for (int i = 0; swaps && i < Shape::packs_per_thread * Shape::pack_len; ++i) {
+    const int pack = i / Shape::pack_len, within = i % Shape::pack_len;
+    to[(Shape::col(pack) + within) * pitch + Shape::row(pack)] = tile.packs[pack][within];
+  }
+}
+
 namespace detail {
 
 template <class Layout> struct Lowering<PortableOn<Layout>> {
@@ -35,9 +50,12 @@ template <class Layout> struct Lowering<PortableOn<Layout>> {
 
   template <class T, class Shape>
   static __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile,
-                                               Coord at) {
-    const Matrix<T> matrix = to.matrix(at);
-    if (holds(matrix, at)) tilekit::store(matrix, tile, at.row, at.col);
+                                               Coord at, Place extent) {
+    Matrix<T> matrix = to.matrix(at);
+    if (!holds(matrix, at) || extent.row <= 0 || extent.col <= 0) return;
+    if (extent.row < Shape::rows) matrix.rows = min(int(matrix.rows), at.row + extent.row);
+    if (extent.col < Shape::cols) matrix.cols = min(int(matrix.cols), at.col + extent.col);
+    tilekit::store(matrix, tile, at.row, at.col);
   }
 
   template <class Warps> static __device__ __forceinline__ void take_turn() {}

@@ -21,6 +21,8 @@ template <class T, int Rows, int Cols> class SharedTile<T, Extent<Rows, Cols>> {
  public:
   using Element = T;
   static constexpr int rows = Rows, cols = Cols;
+  /// Whether only the start of it may exist.
+  static constexpr bool is_capacity = false;
   static constexpr unsigned panel_bytes = row_bytes % 128 == 0  ? 128
                                           : row_bytes % 64 == 0 ? 64
                                                                 : 32;
@@ -59,6 +61,7 @@ template <class T, int Rows, int Cols> class SharedTile<T, Extent<Rows, Cols>> {
 /// The first `Rows` × `Cols` of a shared tile, which may be read with rows and columns swapped.
 template <class Shared, int Rows, int Cols, bool IsTransposed> struct SharedView {
   const Shared& tile;
+  int used_rows = Rows;
 };
 
 /// Moves nothing. It lets a narrow operand lie in the rows of 128 bytes that sm_90 needs.
@@ -75,10 +78,16 @@ __device__ __forceinline__ auto first_rows(const SharedTile<T, Extent<Rows, Cols
   return SharedView<SharedTile<T, Extent<Rows, Cols>>, Len, Cols, false>{tile};
 }
 
+/// The whole tile, of which only so many rows matter. A product may leave out the results of the rest.
+template <class T, int Rows, int Cols>
+__device__ __forceinline__ auto used_rows(const SharedTile<T, Extent<Rows, Cols>>& tile, int count) {
+  return SharedView<SharedTile<T, Extent<Rows, Cols>>, Rows, Cols, false>{tile, count};
+}
+
 /// Moves nothing.
 template <class Shared, int Rows, int Cols, bool IsTransposed>
 __device__ __forceinline__ auto transposed(SharedView<Shared, Rows, Cols, IsTransposed> view) {
-  return SharedView<Shared, Rows, Cols, !IsTransposed>{view.tile};
+  return SharedView<Shared, Rows, Cols, !IsTransposed>{view.tile, view.used_rows};
 }
 template <class T, int Rows, int Cols>
 __device__ __forceinline__ auto transposed(const SharedTile<T, Extent<Rows, Cols>>& tile) {
@@ -96,6 +105,10 @@ template <class SharedType, bool IsKMajor, int Rows, int Cols> struct SharedOper
   static constexpr int depth = IsKMajor ? Cols : Rows;
 
   const Shared& tile;
+  /// The results of the rest are dropped.
+  int used_len = len;
+  /// This thread's. Where the compiler knows that a warp shares it, descriptors take no registers.
+  int warpgroup = threadIdx.x / 128;
 
   /// In the tile's own terms.
   static __device__ __forceinline__ Place stored(Place place) {
@@ -107,6 +120,22 @@ template <class SharedType, bool IsKMajor, int Rows, int Cols> struct SharedOper
   }
 };
 
+/// A stage's room for `Len` rows of an operand, in whichever order that lies.
+template <class T, int Len, int Depth, bool IsKMajor>
+struct Capacity : SharedTile<T, Extent<IsKMajor ? Len : Depth, IsKMajor ? Depth : Len>> {
+  static constexpr bool is_capacity = true;
+
+  /// Its first `Used` rows.
+  template <int Used>
+  using Operand =
+      SharedOperand<Capacity, IsKMajor, IsKMajor ? Used : Depth, IsKMajor ? Depth : Used>;
+};
+
+template <bool IsA, class Shared, bool IsKMajor, int Rows, int Cols>
+__device__ __forceinline__ auto operand(SharedOperand<Shared, IsKMajor, Rows, Cols> given) {
+  return given;
+}
+
 template <bool IsA, class T, class Shape>
 __device__ __forceinline__ auto operand(const SharedTile<T, Shape>& tile) {
   return SharedOperand<SharedTile<T, Shape>, IsA, Shape::rows, Shape::cols>{tile};
@@ -114,7 +143,7 @@ __device__ __forceinline__ auto operand(const SharedTile<T, Shape>& tile) {
 
 template <bool IsA, class Shared, int Rows, int Cols, bool IsTransposed>
 __device__ __forceinline__ auto operand(SharedView<Shared, Rows, Cols, IsTransposed> view) {
-  return SharedOperand<Shared, IsA != IsTransposed, Rows, Cols>{view.tile};
+  return SharedOperand<Shared, IsA != IsTransposed, Rows, Cols>{view.tile, IsA != IsTransposed ? view.used_rows : Cols};
 }
 
 }  // namespace detail

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "../platform/ptx.hpp"
-#include "../platform/tensor_cores.hpp"
+#include "../platform/sm80/mma_f64.hpp"
 
 namespace tilekit {
 
 /// TMA, wgmma and warp specialization.
 struct Sm90 {
   using Layout = layouts::MmaSync;
-  static constexpr bool is_sm90 = true;
+  static constexpr bool is_sm90 = true, has_fast_doubles = false;
 
   /// This target's value of a policy's setting.
   template <class T> static __host__ __device__ constexpr T pick(T sm90, T, T) { return sm90; }
@@ -20,6 +20,8 @@ struct Sm90 {
 template <class MatrixLayout> struct PortableOn {
   using Layout = MatrixLayout;
   static constexpr bool is_sm90 = false, has_cp_async = detail::is_same<Layout, layouts::MmaSync>;
+  /// Whether floats are multiplied fastest as doubles, on the tensor cores.
+  static constexpr bool has_fast_doubles = has_cp_async && detail::has_fast_doubles;
 
   template <class T> static __host__ __device__ constexpr T pick(T, T sm80, T other) {
     return has_cp_async ? sm80 : other;
@@ -59,6 +61,15 @@ template <class OnTarget, int Down, int Across = 1> struct Warps {
   static __device__ __forceinline__ void sync() {
     detail::Lowering<Target>::template sync<Warps>();
   }
+};
+
+/// In place of `Warps`, where each warp has a tile of its own. The block's rows are whole warps.
+template <class OnTarget> struct EachWarp {
+  using Target = OnTarget;
+  static constexpr int down = 1, across = 1, count = 1, threads = wave_size;
+
+  static __device__ __forceinline__ int row() { return 0; }
+  static __device__ __forceinline__ int col() { return 0; }
 };
 
 }  // namespace tilekit

@@ -32,6 +32,20 @@ struct Work : Coord {
   }
 };
 
+/// A block's tile, or a part of it, where the launch has chosen the size. It is no `Coord`, so that
+/// no store loses its bounds unnoticed.
+struct FittedWork {
+  Work corner;
+  int rows, cols;
+
+  /// What is left of it from so many rows and columns further on.
+  __device__ __forceinline__ FittedWork from(int row, int col) const {
+    return {{corner.at(corner.row + row, corner.col + col), corner.split, corner.splits},
+            rows - row,
+            cols - col};
+  }
+};
+
 namespace detail {
 
 template <class T, class Map> class TiledView {
@@ -75,6 +89,19 @@ template <class T, class Map> class TiledView {
 /// An input of 2 to 4 axes. A kernel always gets contiguous rows that start at multiples of 16
 /// bytes.
 template <class T> struct Tiled : detail::TiledView<const T, TensorMap<T>> {};
+
+/// The A of a product, of m × k, which a pipeline reads in the order in which it lies.
+template <class T> struct TiledA {
+  using Element = T;
+  /// The pipeline's. Its map may have rows and columns swapped.
+  Tiled<T> k_last;
+};
+
+/// The same for a B, of k × n.
+template <class T> struct TiledB {
+  using Element = T;
+  Tiled<T> k_last;
+};
 
 /// An output of 2 to 4 axes, at any strides.
 template <class T> struct TiledMut : detail::TiledView<T, TensorMapMut<T>> {};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../platform/scheduling.hpp"
-#include "operands.hpp"
+#include "pack_mma.hpp"
 
 namespace tilekit::detail {
 
@@ -38,9 +38,8 @@ __device__ __forceinline__ void mma_on_tensor_cores(Tile<float, Shape>& c, const
 
 /// `Len` values of k, from a multiple of `Len`, in each of `Rows` neighbouring rows of an operand.
 /// They start a constant `step` past the row `first`, so that one address serves many steps.
-template <int Len, int Rows, class Operand>
+template <class Value, int Len, int Rows, class Operand>
 __device__ __forceinline__ auto along_k(const Operand& operand, int first, int step, int k) {
-  using Value = Wide<typename Operand::Element>;
   Pack<Pack<Value, Len>, Rows> values;
 #pragma unroll
   for (int i = 0; i < (Operand::is_k_major ? Rows : Len); ++i) {
@@ -66,7 +65,7 @@ __device__ __forceinline__ void add_products(Tile<Value, Shape>& c,
   constexpr int run = B::is_k_major || sizeof(Value) == 8 ? 1 : Atom::pack_len;
 #pragma unroll
   for (int first = 0; first < Columns::packs_per_thread; first += run) {
-    const auto right = along_k<Len, run>(b, Columns::index(0), Columns::offset(first), k);
+    const auto right = along_k<Value, Len, run>(b, Columns::index(0), Columns::offset(first), k);
 #pragma unroll
     for (int turn = 0; turn < Rows * run; ++turn) {
       const int row = turn / run, col = first + turn % run;
@@ -92,7 +91,7 @@ __device__ __forceinline__ void mma_in_arithmetic(
     for (int row = 0; row < Own::packs_per_thread; ++row) {
       // Across a tile, a step must have no bit in common with `first`, which 3 warps would break.
       left[row] =
-          along_k<len, 1>(a, Own::index(IsKMajor ? 0 : row), IsKMajor ? Own::offset(row) : 0, k)[0];
+          along_k<Value, len, 1>(a, Own::index(IsKMajor ? 0 : row), IsKMajor ? Own::offset(row) : 0, k)[0];
     }
     add_products(c, left, b, k);
   }
@@ -128,6 +127,8 @@ template <class Value, class Shape, class A, class B>
 __device__ __forceinline__ void warp_mma(Tile<Value, Shape>& c, const A& a, const B& b) {
   if constexpr (is_float16<typename A::Element> && Shape::Warps::Target::Layout::depth != 1) {
     mma_on_tensor_cores(c, a, b);
+  } else if constexpr (is_same<Value, double> && Shape::Warps::Target::has_cp_async && lies_in_packs<A> && lies_in_packs<B>) {
+    mma_of_doubles(c, a, b);
   } else {
     mma_in_arithmetic(c, a, b);
   }

@@ -21,21 +21,23 @@ fn gpu_cuda_compute_sanitizer_finds_the_bugs_that_it_can_see() -> Result<()> {
         };
     }
     let test = thread::current().name().unwrap().to_owned();
-    let start = |(number, &(bug, _, tool)): (usize, &(_, _, Option<&str>))| {
+    // Gives the sanitizer's output if that does not name the kernel.
+    let miss = |number: usize| {
         let mut command = Command::new("timeout");
-        command.args(["60", "compute-sanitizer", "--report-api-errors", "no", "--tool", tool?]);
-        command.arg(env::current_exe().unwrap()).args([&test, "--exact", "--ignored"]);
-        command.env(CHILD, number.to_string());
-        Some((bug, thread::spawn(move || command.output().unwrap())))
-    };
-    let mut unseen = Vec::new();
-    for (bug, child) in Vec::from_iter(BUGS.iter().enumerate().filter_map(start)) {
-        let output = child.join().unwrap();
+        command.args(["60", "compute-sanitizer", "--report-api-errors", "no", "--tool"]);
+        command.arg(BUGS[number].2?).arg(env::current_exe().unwrap());
+        command.args([&test, "--exact", "--ignored"]).env(CHILD, number.to_string());
+        let output = command.output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        if !text.lines().any(|line| line.starts_with("=====") && line.contains("tilekit_Planted")) {
-            unseen.push(format!("{bug:?}: {text}"));
-        }
-    }
+        let is_report = |line: &str| line.starts_with("=====") && line.contains("tilekit_Planted");
+        (!text.lines().any(is_report)).then(|| format!("{:?}: {text}", BUGS[number].0))
+    };
+    let missed = thread::scope(|scope| {
+        let all = Vec::from_iter((0..BUGS.len()).map(|it| scope.spawn(move || miss(it).map(|_| it))));
+        Vec::from_iter(all.into_iter().filter_map(|child| child.join().unwrap()))
+    });
+    // Among many processes that fault on one card, a report can be lost, so those go again in turn.
+    let unseen = Vec::from_iter(missed.into_iter().filter_map(miss));
     assert!(unseen.is_empty(), "{}", unseen.join("\n"));
     Ok(())
 }

@@ -35,6 +35,13 @@ struct Moves {
         await_copies();
         y[0] = y[1] = packs[0][self];
         break;
+      case Move::CpAsyncElements:
+        packs[0][self] = x[1];
+        detail::copy_element_or_zero(&packs[0][self].y, &x[0].x, self % 3 == 0);
+        detail::copy_element_or_zero(reinterpret_cast<uint2*>(&packs[0][self]) + 1, reinterpret_cast<const uint2*>(x), self % 3 == 1);
+        await_copies();
+        y[0] = y[1] = packs[0][self];
+        break;
       case Move::Ldmatrix:
         packs[0][self] = x[0];
         __syncthreads();

@@ -51,6 +51,14 @@ fn cp_async_fills_what_it_does_not_read_with_zeros() {
     check_move(Move::CpAsyncPredicated, |x, id, word| [x(id, word % 4), 0, 0][id % 128 % 3]);
 }
 
+#[test]
+fn cp_async_of_an_element_leaves_its_neighbours() {
+    check_move(Move::CpAsyncElements, |x, id, word| {
+        let read = |turn, word| if id % 128 % 3 == turn { x(id, word) } else { 0 };
+        [x(id, 4), read(0, 0), read(1, 0), read(1, 1)][word % 4]
+    });
+}
+
 /// The thread of the same block whose pack a thread names as its row.
 fn row_of(thread: usize) -> usize {
     thread / 128 * 128 + thread * 5 % 128
@@ -272,6 +280,36 @@ fn wgmma_finds_its_operands_in_every_layout() -> Result<()> {
         for (shape, exact) in shapes.concat().into_iter().flat_map(|it| [(it, true), (it, false)]) {
             check_wgmma::<f16>(&stream, shape, exact)?;
             check_wgmma::<bf16>(&stream, shape, exact)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn tf32_drops_13_bits_and_doubles_keep_all() -> Result<()> {
+    let whole = |seed: usize, most: u64| (scrambled(seed as u64) % (2 * most + 1)) as f64 - most as f64;
+    let kept = |line: usize, k: usize| whole(line * 32 + k, 30) as f32 + 0.5;
+    let mut memory = vec![0.0; 80 * 32];
+    for i in 0..memory.len() {
+        memory[swizzled(4 * i, 128) / 4] = f32::from_bits(kept(i / 32, i % 32).to_bits() | 0x1fff);
+    }
+    // Their products have more bits than a float holds, and fewer than a double does.
+    let double = |warp: usize, line: usize, k: usize| whole((warp * 32 + line) * 8 + k, 1 << 24);
+    let registers = Vec::from_iter((0..8 * 128).map(|i| {
+        let (warp, group, within, i) = (i / 256, i / 32 % 8, i / 8 % 4, i % 8);
+        let (line, k) = if i < 4 { (i % 2 * 8, i / 2 * 4) } else { (i / 2 * 8, i % 2 * 4) };
+        double(warp, line + group, k + within)
+    }));
+    for stream in streams() {
+        let (memory, mut doubles) = (stream.upload(&memory)?, stream.upload(&registers)?);
+        let mut tf32 = stream.zeros(8 * 128)?;
+        let args = WideArgs { memory: memory.as_slice(), tf32: tf32.as_slice_mut(), doubles: doubles.as_slice_mut() };
+        Wide::launch(&stream, args)?;
+        for (i, found) in stream.download(&tf32)?.into_iter().zip(stream.download(&doubles)?).enumerate() {
+            let (row, col) = fragment(i / 8, i % 8);
+            let narrow = (0..32).map(|k| kept(row, k) * kept(64 + col, k)).sum::<f32>();
+            let wide = (0..8).map(|k| double(row / 16, row % 16, k) * double(row / 16, 16 + col, k)).sum::<f64>();
+            assert_eq!(found, (narrow, wide), "at {row}, {col} on {}", stream.device());
         }
     }
     Ok(())

@@ -62,7 +62,7 @@ fn every_gemm_mainloop_is_exact_in_a_cluster<T: Float>() {
                             settings(variant, ["m", "n", "cluster-m", "cluster-n"]);
                         let unit = if layout == 0 { 16 } else { 64 };
                         let choices = [[128, 2, 1], [64, 1, 2], [128, 1, 2], [64, 2, 1]];
-                        let is_wanted =
+                        let is_wanted = variant.name() == "hopper" &&
                             [rows, down, across] == choices[(cols / unit + layout + turn) % 4];
                         reached.borrow_mut().extend(is_wanted.then_some((layout, cols)));
                         is_wanted
@@ -87,9 +87,31 @@ fn thin_products_take_every_kernel_cluster_and_split() {
                 true
             })
         });
-        assert_eq!(reached.borrow().len(), 1 + 3 * 2 + 2, "on {device}: {reached:?}");
+        assert_eq!(reached.borrow().len(), 1 + 3 * 2 + 2 + 2, "on {device}: {reached:?}");
     }
 }
+
+/// Either side may be the thin one, in either order, with a last step of any depth.
+fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
+    let depth = 1200 / size_of::<T>();
+    let cases = [
+        ([2, 3, 41, depth], [true, false]),
+        ([1, 70, 19, depth - 3], [false, true]),
+        ([1, 33, 40, 5], [true, true]),
+        ([1, 40, 9, depth + 8], [true, true]),
+    ];
+    let reached = RefCell::new(BTreeSet::new());
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
+        product::<T>(case, shape, k_major, |variant| {
+            let [rows, split] = settings(variant, ["m", "split"]);
+            let is_wanted = variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
+            reached.borrow_mut().extend(is_wanted.then_some((variant.name(), rows, split > 1)));
+            is_wanted
+        })
+    });
+    assert_eq!(reached.borrow().len(), 2 * 2 + 2, "{reached:?}");
+}
+for_types!(sanitized_every_direct_plan_and_portable_split_is_exact: f32 f64 f16 bf16);
 
 /// Each side may be the thin one, with either order of the other, past a strip and past a run.
 fn the_cpus_thin_kernel_is_exact<T: Float>() {
@@ -172,7 +194,7 @@ fn the_tuner_tries_configurations_on_request() -> Result<()> {
                 .iter()
                 .any(|own| own.choice == Choice::Variant(*it) && own.outcome.is_ok())
         };
-        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 6 } else { 0 });
+        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 7 } else { 0 });
     }
     Ok(())
 }

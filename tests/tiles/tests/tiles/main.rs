@@ -2,5 +2,6 @@
 
 mod layer;
 mod matrix;
+mod operands;
 mod pipelines;
 mod skeletons;

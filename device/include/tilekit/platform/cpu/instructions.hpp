@@ -9,7 +9,7 @@ namespace tilekit::detail::cpu {
 enum class Opcode : uint32_t {
   cvta_to_shared,       // pointer; the result goes to address
   mapa,                 // address; count: the rank; the result goes to address
-  cp_async,             // pointer: to two, the target and the source; count: the bytes to read
+  cp_async,             // pointer: to two, the target and the source; count: the bytes to read; barrier: to write
   cp_async_commit,      //
   cp_async_wait,        // count: the groups that may stay in flight
   mbarrier_init,        // barrier; count: the arrivals of a phase
@@ -48,7 +48,7 @@ struct TmaBox {
   int32_t coordinates[4];
 };
 
-/// One thread's part in `wgmma.mma_async.m64nNk16`.
+/// One thread's part in `wgmma.mma_async.m64nNk16`, or of `k8` with TF32.
 struct WgmmaOperands {
   float* sums;
   /// Null if A is in shared memory.
@@ -56,7 +56,7 @@ struct WgmmaOperands {
   uint64_t a, b;
   /// `rows` is no operand: it counts the rows of A whose results the kernel will use.
   uint32_t rows, cols;
-  bool is_bf16, adds, transposes_a, transposes_b;
+  bool is_bf16, adds, transposes_a, transposes_b, is_tf32;
 };
 
 }  // namespace tilekit::detail::cpu

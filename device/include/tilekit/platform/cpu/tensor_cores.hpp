@@ -24,6 +24,15 @@ template <> struct Wiring<layouts::MmaSync> {
   }
 };
 
+template <> struct Wiring<layouts::MmaSyncF64> : Wiring<layouts::MmaSync> {
+  static __forceinline__ Holder a(int row, int, int k) {
+    return {row % 8 * 4 + k % 4, row / 8 + k / 4 * 2};
+  }
+  static __forceinline__ Holder b(int, int col, int k) {
+    return {col % 8 * 4 + k % 4, k / 4 + col / 8 * 2};
+  }
+};
+
 template <> struct Wiring<layouts::Mfma> {
   static __forceinline__ Holder a(int row, int, int k) { return {k / 4 * 16 + row, k % 4}; }
   static __forceinline__ Holder b(int, int col, int k) { return {k / 4 * 16 + col, k % 4}; }
@@ -46,8 +55,8 @@ template <> struct Wiring<layouts::WmmaGfx12> {
 };
 
 /// One lane's registers.
-template <class Layout> struct MatrixRequest {
-  float a[Layout::operand_len], b[Layout::operand_len], sum[Layout::sum_len];
+template <class Layout, class Value> struct MatrixRequest {
+  Value a[Layout::operand_len], b[Layout::operand_len], sum[Layout::sum_len];
 
   TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     using Wires = Wiring<Layout>;
@@ -57,9 +66,9 @@ template <class Layout> struct MatrixRequest {
       const int row = cell / 16, col = cell % 16;
       const Holder to = Wires::sum(row, col);
       if (!(present >> to.lane & 1)) continue;
-      float& total = static_cast<MatrixRequest*>(lanes[to.lane]->data)->sum[to.item];
+      Value& total = static_cast<MatrixRequest*>(lanes[to.lane]->data)->sum[to.item];
       if (!is_whole) total = __builtin_nanf("");
-      for (int k = 0; is_whole && k < 16; ++k) {
+      for (int k = 0; is_whole && k < Layout::depth; ++k) {
         const Holder left = Wires::a(row, col, k), right = Wires::b(row, col, k);
         total += static_cast<MatrixRequest*>(lanes[left.lane]->data)->a[left.item] *
                  static_cast<MatrixRequest*>(lanes[right.lane]->data)->b[right.item];
@@ -68,14 +77,16 @@ template <class Layout> struct MatrixRequest {
   }
 };
 
-template <class Layout, class T>
-__forceinline__ void emulate_multiply(float* sum, const T* a, const T* b) {
+template <class Layout, class Value, class T>
+__forceinline__ void emulate_multiply(Value* sum, const T* a, const T* b) {
   static_assert(Layout::lanes == wave_size, "this layout is for waves of another width");
-  MatrixRequest<Layout> request;
+  MatrixRequest<Layout, Value> request;
   // gfx90a's MFMA takes a subnormal input for zero. Later ones keep it, so this is the worse case.
   const auto input = [](T value) {
-    const bool is_subnormal = (value.bits & (is_same<T, f16> ? 0x7c00 : 0x7f80)) == 0;
-    return is_same<Layout, layouts::Mfma> && is_subnormal ? 0.0f : float(value);
+    if constexpr (is_same<Layout, layouts::Mfma>) {
+      if ((value.bits & (is_same<T, f16> ? 0x7c00 : 0x7f80)) == 0) return Value(0);
+    }
+    return Value(value);
   };
   for (int i = 0; i < Layout::operand_len; ++i)
     request.a[i] = input(a[i]), request.b[i] = input(b[i]);

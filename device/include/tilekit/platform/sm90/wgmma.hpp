@@ -124,18 +124,29 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
                  : __VA_ARGS__                                                                      \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.low), "r"(unsigned(adds)),     \
                    "n"(int(!BIsKMajor)));
-#define TILEKIT_ONE_WGMMA(...) \
+#define TILEKIT_ONE_TF32_WGMMA(n, i0, i1, i2, i3, i4, i5, i6, ...)                                  \
+  if constexpr (Cols == n && detail::is_same<T, float>)                                             \
+    asm volatile("{ .reg .pred p; .reg .b64 a, b; setp.ne.b32 p, %" #i2 ", 0;"                       \
+                 "mov.b64 a, {%" #i0 ", 0x40000040}; mov.b64 b, {%" #i1 ", 0x40000040};"             \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k8.f32.tf32.tf32"                          \
+                 "{" TILEKIT_SUMS_##n "}, a, b, p, 1, 1; }"                                         \
+                 : __VA_ARGS__ : "r"(a.low), "r"(b.low), "r"(unsigned(adds)));
+#define TILEKIT_ONE_WGMMA(...) TILEKIT_ONE_TF32_WGMMA(__VA_ARGS__) \
   TILEKIT_ONE_WGMMA_OF(f16, "f16", __VA_ARGS__) TILEKIT_ONE_WGMMA_OF(bf16, "bf16", __VA_ARGS__)
 
 /// One `wgmma.mma_async.m64nNk16`, into `Cols / 2` sums, which it replaces unless it `adds`. `a` is a
 /// `Descriptor`, or points to four words as `mma.sync` has them. A run of these goes between
-/// `begin_products` and `end_products`.
+/// `begin_products` and `end_products`. `rows` is as for `multiply`.
+///
+/// With `float` it is `k8` in TF32, which drops the last 13 bits of each element. Both operands are then
+/// K-major descriptors.
 template <class T, int Cols, bool AIsKMajor, bool BIsKMajor, class A>
-__device__ __forceinline__ void wgmma(float* sums, A a, Descriptor b, bool adds) {
-  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && detail::is_float16<T>);
+__device__ __forceinline__ void wgmma(float* sums, A a, Descriptor b, bool adds, [[maybe_unused]] int rows = 64) {
+  constexpr bool is_tf32 = detail::is_same<T, float> && AIsKMajor && BIsKMajor && detail::is_same<A, Descriptor>;
+  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && (detail::is_float16<T> || is_tf32));
   static_assert(AIsKMajor || detail::is_same<A, Descriptor>, "registers cannot be transposed");
 #ifdef TILEKIT_DETAIL_CPU_CHECKED
-  detail::cpu::WgmmaOperands operands{sums, nullptr, 0, b.bits(), 64, Cols, detail::is_same<T, bf16>, adds, !AIsKMajor, !BIsKMajor};
+  detail::cpu::WgmmaOperands operands{sums, nullptr, 0, b.bits(), unsigned(min(max(rows, 0), 64)), Cols, detail::is_same<T, bf16>, adds, !AIsKMajor, !BIsKMajor, is_tf32};
   if constexpr (detail::is_same<A, Descriptor>) operands.a = a.bits();
   else operands.a_registers = a;
   detail::cpu::wgmma(operands);
@@ -226,6 +237,7 @@ template <int Len> __device__ __forceinline__ void await_products(float (&sums)[
 
 #undef TILEKIT_ONE_WGMMA
 #undef TILEKIT_ONE_WGMMA_OF
+#undef TILEKIT_ONE_TF32_WGMMA
 #undef TILEKIT_WGMMA
 #undef TILEKIT_WGMMA_OF
 #undef TILEKIT_NEXT_16

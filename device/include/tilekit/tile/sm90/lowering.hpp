@@ -3,6 +3,7 @@
 
 #include "../../platform/sm90/warpgroups.hpp"
 #include "../warp_mma.hpp"
+#include "stores.hpp"
 #include "tma.hpp"
 #include "wgmma.hpp"
 
@@ -18,7 +19,8 @@ template <> struct Lowering<Sm90> {
 
   template <bool Adds, class Value, class Shape, class A, class B>
   static __device__ __forceinline__ void mma(Tile<Value, Shape>& c, const A& a, const B& b) {
-    if constexpr (is_float16<typename A::Element>) {
+    // Only a policy that allows TF32 has floats in such stages.
+    if constexpr (is_float16<typename A::Element> || B::Shared::is_capacity) {
       sm90::start_product<Adds>(c, a, b);
     } else {
       if constexpr (!Adds) c = filled<Shape>(Value(0));
@@ -42,8 +44,8 @@ template <> struct Lowering<Sm90> {
 
   template <class T, class Shape>
   static __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile,
-                                               Coord at) {
-    sm90::store(to, tile, at);
+                                               Coord at, Place extent) {
+    sm90::store(to, tile, at, extent);
   }
 
   template <class Warps> static __device__ __forceinline__ void take_turn() {

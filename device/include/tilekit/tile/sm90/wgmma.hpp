@@ -13,7 +13,7 @@ template <class Shape> __device__ __forceinline__ void pin(Tile<float, Shape>& s
   for (int i = 0; i < Shape::packs_per_thread; ++i) hopper::pin(sums.packs[i].values);
 }
 
-/// Of the 16 values of k from `k`, and of the operand's rows from `first` plus the constant `row`.
+/// Of the 32 bytes of k from `k`, and of the operand's rows from `first` plus the constant `row`.
 template <class Operand>
 __device__ __forceinline__ hopper::Descriptor descriptor(const Operand& operand, int first, int row,
                                                          int k) {
@@ -21,13 +21,17 @@ __device__ __forceinline__ hopper::Descriptor descriptor(const Operand& operand,
   static_assert(Shared::panel_bytes == 128, "on sm_90 a row must be a multiple of 128 bytes");
   // These corners are where the swizzle changes nothing.
   const auto offset = [](Place corner) {
-    return unsigned(corner.col / 64 * Shared::rows + corner.row) * 128 + corner.col % 64 * 2;
+    return unsigned(corner.col / Shared::panel_cols * Shared::rows + corner.row) * 128 +
+ corner.col % Shared::panel_cols * unsigned(sizeof(typename Shared::Element));
   };
   const unsigned start =
       hopper::shared_address(&operand.tile) + offset(Operand::stored({first, 0}));
   return hopper::Descriptor::at(start, Operand::is_k_major, Shared::rows) +
          offset(Operand::stored({row, k}));
 }
+
+/// The values of k in one instruction.
+template <class T> inline constexpr int wgmma_depth = 32 / sizeof(T);
 
 /// A as the instructions take it.
 template <class Shape, class A> struct Left;
@@ -41,8 +45,10 @@ struct Left<Shape, SharedOperand<Shared, IsKMajor, Rows, Cols>> {
       : a(a) {}
 
   __device__ __forceinline__ hopper::Descriptor operator()(int i, int kk) const {
-    return descriptor(a, threadIdx.x / 128 * 64, Shape::fragment_corner(i, 0).row, 16 * kk);
+    return descriptor(a, 64 * a.warpgroup, Shape::fragment_corner(i, 0).row, wgmma_depth<typename Shared::Element> * kk);
   }
+
+  __device__ __forceinline__ int used_rows() const { return a.used_len - 64 * a.warpgroup; }
 };
 
 template <class Shape, class T, class Own> struct Left<Shape, RegisterOperand<T, Own>> {
@@ -66,12 +72,15 @@ template <class Shape, class T, class Own> struct Left<Shape, RegisterOperand<T,
   __device__ __forceinline__ const uint32_t* operator()(int i, int kk) const {
     return words + Own::first_pack(i, kk);
   }
+
+  __device__ __forceinline__ int used_rows() const { return 64; }
 };
 
 /// One commit group.
 template <bool Adds, class Shape, class A, class B>
 __device__ __forceinline__ void start_product(Tile<float, Shape>& c, const A& a, const B& b) {
   static_assert(Shape::cols <= 256, "wgmma has at most 256 columns");
+  constexpr int depth = wgmma_depth<typename A::Element>;
   const Left<Shape, A> left(a);
   if constexpr (!Adds) {
 #pragma unroll
@@ -80,12 +89,12 @@ __device__ __forceinline__ void start_product(Tile<float, Shape>& c, const A& a,
   pin(c);
   hopper::begin_products();
 #pragma unroll
-  for (int kk = 0; kk < A::depth / 16; ++kk) {
+  for (int kk = 0; kk < A::depth / depth; ++kk) {
 #pragma unroll
     for (int i = 0; i < Shape::down; ++i) {
       float* const sums = reinterpret_cast<float*>(c.packs + Shape::first_pack(i, 0));
-      hopper::wgmma<typename A::Element, Shape::cols, left.is_k_major, B::is_k_major>(
-          sums, left(i, kk), descriptor(b, 0, 0, 16 * kk), Adds || kk > 0);
+      hopper::wgmma<typename A::Element, B::len, left.is_k_major, B::is_k_major>(
+          sums, left(i, kk), descriptor(b, 0, 0, depth * kk), Adds || kk > 0, left.used_rows());
     }
   }
   hopper::end_products();

@@ -130,7 +130,7 @@ class Core : public detail::cpu::Checker {
         break;
       case Opcode::cp_async: {
         const auto* const pointers = static_cast<const uintptr_t*>(it.pointer);
-        copies_.cp_async(pointers[0], pointers[1], it.count, pc);
+        copies_.cp_async(pointers[0], pointers[1], it.count, it.barrier, pc);
         break;
       }
       case Opcode::cp_async_commit:

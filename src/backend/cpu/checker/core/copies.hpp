@@ -51,19 +51,19 @@ class Copies {
 
   void begin_block(uint32_t slot) { threads_.begin_block(slot); }
 
-  void cp_async(uintptr_t to, uintptr_t from, uint32_t bytes, uintptr_t pc) {
+  void cp_async(uintptr_t to, uintptr_t from, uint32_t bytes, uint32_t size, uintptr_t pc) {
     Thread& self = threads_[order_];
     Stamp stamp = run_.stamp(Access::cp_async_read, pc, self.cp_groups.open(order_));
     const Region* const target = locate(run_.setup, to).region;
     if (target && target->space != Space::shared) {
       run_.refuse(to, stamp, {}, "gave cp.async {element}, which is not shared memory, {here}");
     }
-    check_alignment(from, 16, "cp.async", stamp), check_alignment(to, 16, "cp.async", stamp);
-    if (bytes > 16) run_.refuse(to, stamp, {}, "gave cp.async more than 16 bytes to read {here}");
+    check_alignment(from, size, "cp.async", stamp), check_alignment(to, size, "cp.async", stamp);
+    if (bytes > size) run_.refuse(to, stamp, {}, "gave cp.async more than %u bytes to read {here}", size);
     if (bytes > 0) memory_.check(from, bytes, stamp, order_.slot());
     stamp.kind = uint8_t(Access::cp_async_write);
-    memory_.check(to, 16, stamp, order_.slot());
-    self.chunks.push_back({stamp.time, to});
+    memory_.check(to, size, stamp, order_.slot());
+    self.chunks.push_back({stamp.time, size, to});
     memcpy(self.chunks.back().data, reinterpret_cast<const void*>(from), bytes);
   }
 
@@ -74,7 +74,7 @@ class Copies {
     const uint32_t landed = self.cp_groups.wait(order_, pending);
     auto chunk = self.chunks.begin();
     for (; chunk != self.chunks.end() && chunk->flight <= landed; ++chunk) {
-      memcpy(reinterpret_cast<void*>(chunk->to), chunk->data, 16);
+      memcpy(reinterpret_cast<void*>(chunk->to), chunk->data, chunk->size);
     }
     self.chunks.erase(self.chunks.begin(), chunk);
   }
@@ -145,7 +145,7 @@ class Copies {
 
  private:
   struct Chunk {
-    uint32_t flight;
+    uint32_t flight, size;
     uintptr_t to;
     char data[16];
   };

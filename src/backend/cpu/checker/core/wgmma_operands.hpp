@@ -20,12 +20,13 @@ inline Element fragment_element(int thread, int i) {
   return {16 * warp + lane / 4 + 8 * (i / 2 % 2), 8 * (i / 4) + 2 * (lane % 4) + i % 2};
 }
 
+inline float from_bits(uint32_t word) {
+  float value;
+  memcpy(&value, &word, 4);
+  return value;
+}
+
 inline float widen(uint16_t bits, bool is_bf16) {
-  const auto from_bits = [](uint32_t word) {
-    float value;
-    memcpy(&value, &word, 4);
-    return value;
-  };
   if (is_bf16) return from_bits(uint32_t(bits) << 16);
   const uint32_t sign = uint32_t(bits & 0x8000) << 16, rest = uint32_t(bits & 0x7fff) << 13;
   if (rest >= 0x7c00u << 13) return from_bits(sign | rest | 0x7f800000);

@@ -27,6 +27,16 @@ fn sanitized_whole_and_partial_tiles<T: Element>() {
     });
 }
 
+for_types!(sanitized_short_and_odd_sides_at_any_address: u8 bf16 f32 i64);
+fn sanitized_short_and_odd_sides_at_any_address<T: Element>() {
+    let long = 9000 / size_of::<T>();
+    let cases = [[3, long + 1], [long, 5], [24, 200], [131, 67], [259, 19]];
+    in_turn(with_any_variants(), &cases, |case, &[rows, cols]| {
+        let place = |shape, offset| packed(shape).offset(offset % 16);
+        transpose::<T>(case, place([2, rows, cols], rows), place([2, cols, rows], cols))
+    });
+}
+
 #[test]
 fn any_order_of_any_strides() {
     let with_order =

@@ -144,6 +144,16 @@ fn every_variant<T: Element>() {
 }
 
 #[test]
+fn sanitized_a_middle_axis_and_short_lines() {
+    let cases = [[3, 700, 24], [2, 300, 37], [40, 2, 64], [1100, 5, 1], [1, 9000, 3]];
+    let property = Property::new().variants_due(|variant, _| variant.name() == "columns");
+    in_turn(property, &cases, |case, &shape| {
+        let x = case.input::<f16>("x", packed(shape).offset(0), Values::integers(-99..=99));
+        reduce::<f16, i64>(case, ArgMin, (x, Some(1)), |lane| (place_of_best(lane, true) as i64).into())
+    });
+}
+
+#[test]
 fn sanitized_every_variant() {
     on_columns::<f16, f32>(Sum, Values::within(-1.0..=1.0), |lane| sum_of(lane).into());
 }

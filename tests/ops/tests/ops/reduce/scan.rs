@@ -8,7 +8,7 @@ use crate::exact::Exact;
 use crate::harness::*;
 
 fn has_tiles(variant: Variant, device: &DeviceInfo) -> bool {
-    variant.name() != "tiles" || device.id != "cpu"
+    variant.name() == "lines" || (variant.name() == "tiles" && device.id != "cpu")
 }
 
 /// A shape, an axis, and whether the scan is exclusive.
@@ -61,7 +61,25 @@ fn integers_wrap<T: Exact>() {
         .check(scans::<T>(), |case, drawn| scan::<T, _>(case, drawn, Values::any(), exact_sums));
 }
 
-/// 34 tiles, so that one waits for a group.
+for_types!(sanitized_columns_in_place_in_one_segment_or_several: f32 bf16 i64 u8);
+fn sanitized_columns_in_place_in_one_segment_or_several<T: Exact>() {
+    let cases = [([1, 9000, 4], false), ([2, 4500, 3], true), ([3, 70, 40], true), ([2, 9, 301], false)];
+    let property = Property::new().variants_due(|variant, _| variant.name() == "columns");
+    in_turn(property, &cases, |case, &(shape, exclusive)| {
+        let old = case.array::<T>(shape, Values::integers(-1..=1));
+        let whole = |lane: &[T]| Vec::from_iter(lane.iter().map(|x| x.to_i64().unwrap()));
+        let sums = old.map_lanes(1, |lane| exact_sums(&whole(lane))[usize::from(!exclusive)..][..lane.len()].to_vec());
+        let x = case.in_place("x", packed(shape).offset(0), &old, |at| {
+            T::from(if size_of::<T>() == 1 { sums[at] % 256 } else { sums[at] }).unwrap()
+        });
+        case.launch::<Scan<T>>(|on| {
+            let args = ScanArgs::in_place(on.view_mut(&x)).axis(1);
+            if exclusive { args.exclusive() } else { args }
+        })
+    });
+}
+
+/// Over 32 tiles, so that one waits for a group.
 #[test]
 fn sanitized_in_place_through_two_levels() {
     Property::new().cases(1).variants_due(has_tiles).check(Just([33 * 5632 + 5]), |case, shape| {

@@ -1,0 +1,197 @@
+// The pipeline of sm_90a for a kernel that names its operands. The policy is a capacity: the tile,
+// the stages, the cluster and the operands' orders are the launch's, so one kernel fits any problem.
+#pragma once
+
+#include "kernel.hpp"
+#include "ring.hpp"
+#include "roles.hpp"
+
+namespace tilekit::detail::sm90 {
+
+template <class Kernel> struct Fitted {
+  using Policy = typename Kernel::Policy;
+  using Warps = typename Policy::Warps;
+  static constexpr int threads = Warps::threads + 128, min_blocks = 1;
+
+  template <class Args> static __host__ __device__ constexpr Exports exports() {
+    if (!is_built<Args>) return {};
+    Exports all = Exports::of<Policy>(hopper::Ring::max_stages);
+    all.threads = threads, all.shared_bytes = stages_offset;
+    all.cluster = Policy::cluster, all.blocks_per_multiprocessor = 1, all.is_persistent = true;
+    all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
+    all.store_box_rows = store_box_rows, all.fitted_products = Given<Args>::products;
+    return all;
+  }
+
+  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
+    if constexpr (is_built<Args>) {
+      static_assert(k * sizeof(Element<Args>) == box_bytes, "with `operands`, k is 128 bytes");
+      constexpr int count = 1 + Given<Args>::products;
+      const auto& fit = args.fit;
+      // Each operand has a warp that loads it.
+      const int warp = uniform(Warps::index()), index = warp - Warps::count;
+      const bool loads = index >= 0 && index < count && lane_id() == 0;
+      const auto& from = operand(Kernel{}.operands(args.functor), index);
+      if (loads) hopper::prefetch(from.map());
+      hopper::Ring ring(memory() + sizeof(Staging<Warps>), fit.stages, count, (fit.m + 63) / 64 * 4,
+                        1 << (fit.down_bits + fit.across_bits));
+      if (index >= 0) {
+        become_producer<Warps>();
+        if (loads) produce(args, from, index, ring);
+      } else {
+        become_consumer<Warps>();
+        consume(args, warp / 4, ring);
+        Staging<Warps>::close();
+      }
+    }
+  }
+
+ private:
+  template <class Args> using Given = OperandsOf<Kernel, decltype(Args::functor)>;
+  template <class Args> using Element = typename Given<Args>::Element;
+  template <class Args> static constexpr bool is_built = is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
+
+  static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
+  static constexpr int stages_offset = sizeof(Staging<Warps>) + 1024, panel_bytes = k * box_bytes;
+  static_assert(hopper::Ring::barrier_bytes <= 1024);
+  static_assert(m == 16 * Warps::count && n % 64 == 0,
+                "a kernel with `operands` has 16 rows a warp, and n in multiples of 64");
+
+  static __device__ __forceinline__ char* memory() {
+    extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
+    return tilekit_pipeline_memory;
+  }
+
+  /// Where the `index`th operand starts in a stage, and one past the last where the stage ends.
+  template <class Fit> static __device__ __forceinline__ unsigned offset(const Fit& fit, int index) {
+    return index == 0 ? 0 : (fit.m + (index - 1) * fit.n) * box_bytes;
+  }
+
+  template <class T, int Products>
+  static __device__ __forceinline__ const Tiled<T>& operand(Operands<T, Products> all, int index) {
+    const Tiled<T>* found = all.a;
+#pragma unroll
+    for (int i = 0; i < Products; ++i) found = index == i + 1 ? all.b[i] : found;
+    return *found;
+  }
+
+  template <class Args, class Visit>
+  static __device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
+    const Cut cut{args.fit.m, args.fit.n, args.fit.down_bits, args.fit.across_bits};
+    detail::each_tile<typename Policy::Scheduler>(args, cut, visit);
+  }
+
+  /// Two blocks that share an operand each fetch half of it for both.
+  template <class Args, class T>
+  static __device__ __forceinline__ void produce(const Args& args, const Tiled<T>& from, int index,
+                                                 hopper::Ring& ring) {
+    const auto& fit = args.fit;
+    const bool is_a = index == 0, is_k_major = is_a ? fit.a_is_k_major : fit.b_is_k_major;
+    const bool is_shared = is_a ? fit.across_bits : fit.down_bits;
+    const int len = is_a ? fit.m : fit.n, panels = is_k_major ? 1 : len / 64;
+    const int skipped = is_shared && blockIdx.x % 2 ? (is_k_major ? len : k) / 2 : 0;
+    const int row_step = is_k_major ? 0 : k;
+    const unsigned stage_bytes = offset(fit, 1 + Given<Args>::products);
+    const unsigned first = hopper::shared_address(memory()) + stages_offset + offset(fit, index) +
+                           skipped * box_bytes;
+    each_tile(args, [&](Work work) __attribute__((always_inline)) {
+      const auto given = Kernel{}.operands(args.functor);
+      const auto steps = given.template steps<k>(work);
+      // Through `from`, these arguments would be loaded as memory is.
+      Coord matrix = given.a->in_map(work);
+#pragma unroll
+      for (int i = 0; i < given.products; ++i) {
+        if (index == i + 1) matrix = given.b[i]->in_map(work.at(work.col, 0));
+      }
+      Coord at = is_k_major ? matrix.at(matrix.row + skipped, steps.first * k)
+                            : matrix.at(steps.first * k + skipped, matrix.row);
+#pragma unroll 1
+      for (int step = 0; step < steps.count; ++step, ring.advance()) {
+        const unsigned to = first + ring.stage() * stage_bytes;
+        const hopper::Barrier full = ring.reserve(len * box_bytes);
+        const auto load = [&](int panel) {
+          const hopper::Corner own = corner(at.at(at.row, at.col + panel * 64));
+          if (!is_shared) return hopper::load_tile(to + panel * panel_bytes, from.map(), own, full);
+          hopper::load_tile(to + panel * panel_bytes, from.map(), own, full, 0b11);
+        };
+        load(0);
+#pragma unroll 1
+        for (int panel = 1; panel < panels; ++panel) load(panel);
+        at.row += row_step, at.col += k - row_step;
+      }
+    });
+    ring.drain();
+  }
+
+  /// A warpgroup past the tile's rows takes no stage.
+  template <class Args>
+  static __device__ __forceinline__ void consume(const Args& args, int group,
+                                                 hopper::Ring& ring) {
+    const auto& fit = args.fit;
+    each_tile(args, [&](Work corner) __attribute__((always_inline)) {
+      const FittedWork work{corner, int(fit.m), int(fit.n)};
+      prepare<Kernel>(0, args.functor, work);
+      typename Kernel::State state{};
+      const int steps = Kernel{}.operands(args.functor).template steps<k>(corner).count;
+      if (64 * group < int(fit.m) && steps > 0) {
+        if constexpr (!is_float16<Element<Args>>) {
+          with_width<1, n / 16, 16, true, true>(args, state, group, steps, ring);
+        } else if (fit.a_is_k_major && fit.b_is_k_major) {
+          with_width<1, n / 16, 16, true, true>(args, state, group, steps, ring);
+        } else if (fit.a_is_k_major) {
+          with_width<1, n / 64, 64, true, false>(args, state, group, steps, ring);
+        } else if (fit.b_is_k_major) {
+          with_width<1, n / 64, 64, false, true>(args, state, group, steps, ring);
+        } else {
+          with_width<1, n / 64, 64, false, false>(args, state, group, steps, ring);
+        }
+      }
+      Kernel{}.finish(state, args.functor, work);
+    });
+  }
+
+  /// An instruction's width is part of its name, so each has a loop, which this finds by halving.
+  template <int Low, int High, int Unit, bool AIsKMajor, bool BIsKMajor, class Args, class State>
+  static __device__ __forceinline__ void with_width(const Args& args, State& state, int group, int steps,
+                                                    hopper::Ring& ring) {
+    constexpr int middle = (Low + High) / 2;
+    if constexpr (Low == High) {
+      mainloop<Low * Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
+    } else if (args.fit.n <= middle * Unit) {
+      with_width<Low, middle, Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
+    } else {
+      with_width<middle + 1, High, Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
+    }
+  }
+
+  template <int Width, bool AIsKMajor, bool BIsKMajor, class Args, class State>
+  static __device__ __forceinline__ void mainloop(const Args& args, State& state, int group, int steps,
+                                                  hopper::Ring& ring) {
+    using A = Capacity<Element<Args>, m, k, AIsKMajor>;
+    using B = Capacity<Element<Args>, n, k, BIsKMajor>;
+    constexpr int products = Given<Args>::products;
+    const auto& fit = args.fit;
+    const unsigned stage_bytes = offset(fit, 1 + products);
+    unsigned previous = 0;
+    int step = 0;
+#pragma unroll 1
+    do {
+      const char* const stage = memory() + stages_offset + ring.stage() * stage_bytes;
+      const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m), group};
+      const auto b = [&](int i) -> typename B::template Operand<Width> {
+        return {*reinterpret_cast<const B*>(stage + offset(fit, 1 + i))};
+      };
+      ring.await();
+      compute<Kernel, products>(state, a, b);
+      // One product stays in flight, so the tensor cores never wait for this thread.
+      hopper::await_product_groups<1>();
+      ring.release(previous, step > 0);
+      previous = ring.stage();
+      ring.advance();
+    } while (++step < steps);
+    hopper::await_product_groups<0>();
+    ring.release(previous);
+  }
+};
+
+}  // namespace tilekit::detail::sm90

@@ -1,0 +1,93 @@
+//! Running sums down lines that lie side by side.
+
+use super::columns::{BLOCK_THREADS, ColumnPlan};
+use crate::ops::axes::{Axes, planned_multiprocessors};
+use crate::ops::scratch::Scratch;
+use crate::prelude::*;
+
+/// The lines of a thread; half as many of 8 bytes.
+const MAX_GROUP: usize = 4;
+/// What it takes of them in a step.
+const ROWS: usize = 8;
+/// Each segment reads the totals of all before it.
+const MAX_SEGMENTS: usize = 1024;
+/// Of a segment, which keeps the scratch memory under 1% of the input.
+const MIN_SEGMENT: usize = 256;
+
+/// `axes` has the line first, and then at least one more. The views are not empty.
+pub fn enqueue<T: Element>(
+    stream: &Stream,
+    axes: Axes<2>,
+    (x, y): (View<'_, T>, ViewMut<'_, T>),
+    exclusive: bool,
+) -> Result<()> {
+    let (device, (line, others)) = (stream.device().info(), axes.clone().split_off(0));
+    let group = MAX_GROUP.min(16 / size_of::<T>());
+    let plan = ColumnPlan::new(line, &others, group, &[x.region(), y.region()]);
+    let lanes = (ColumnPlan::enough_threads(device) / 2 / plan.groups).min(line.len.div_ceil(ROWS));
+    // Segments read the input twice, so rows of half a cache line come first.
+    let (plan, block) = plan.in_blocks(lanes, 64 / (group * size_of::<T>()), device);
+    let (step, blocks) = (block.y as usize * ROWS, planned_multiprocessors(device));
+    let is_enough = 4 * plan.blocks_across >= 3 * blocks || line.len <= 4 * step || device.is_plain_cpu();
+    let segments = if is_enough { 1 } else { (4 * blocks / plan.blocks_across).min(MAX_SEGMENTS) };
+    let segment_len = line.len.div_ceil(segments).max(MIN_SEGMENT).next_multiple_of(step);
+    let segments = line.len.div_ceil(segment_len);
+    // A group's totals take up to 16 bytes.
+    let words = if segments > 1 { 2 * segments * plan.groups } else { 0 };
+    let mut totals = Scratch::new(words, |len| stream.scratch(len))?;
+    let mut args = ScanColumnArgs {
+        plan,
+        segment_len,
+        segments: segments - 1,
+        block: [block.x, block.y],
+        only_adds: true,
+        exclusive,
+        // SAFETY: `args` is dropped first.
+        totals: unsafe { totals.lend(&y) },
+        x: axes.view(0, x)?,
+        y: axes.view_mut(1, y)?,
+    };
+    if segments > 1 {
+        ScanColumns::launch_by_ref(stream, &mut args)?;
+    }
+    ScanColumns::launch(stream, ScanColumnArgs { segments, only_adds: false, ..args })
+}
+
+#[derive(KernelArgs)]
+struct ScanColumnArgs<'a, T: Element> {
+    plan: ColumnPlan,
+    segment_len: usize,
+    segments: usize,
+    block: [u32; 2],
+    only_adds: bool,
+    exclusive: bool,
+    totals: SliceMut<'a, u64>,
+    x: View<'a, T>,
+    y: ViewMut<'a, T>,
+}
+
+#[kernel(
+    source = "device/ops/reduce/scan_columns.hpp",
+    constants = [MAX_GROUP, ROWS, BLOCK_THREADS],
+    T = [f32, f64, f16, bf16, i32, u32, i64, u8],
+    max_threads = 256, min_blocks = 1
+)]
+struct ScanColumns<T>;
+
+// SAFETY: only `enqueue` makes the arguments, with views of one shape, a plan for them, and totals for
+// each segment if there are several. A thread writes only the elements that it has read itself.
+unsafe impl<T: Element> TiledKernel for ScanColumns<T> {
+    type Args<'a> = ScanColumnArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::xy(args.block[0], args.block[1])
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(1).grid_covering(args.plan.blocks_across * args.segments)
+    }
+}

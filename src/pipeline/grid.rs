@@ -1,0 +1,94 @@
+//! An extent cut into tiles, as the schedulers take it.
+
+use super::exports::Exports;
+use super::skeleton::TileFn;
+use super::tiling::Tiling;
+use crate::prelude::*;
+
+/// The most rows and columns: the limit of a tiled operand's axes.
+const MAX_EXTENT: usize = 1 << 30;
+
+/// What a scheduler deals out. The tiles of a cluster count as one.
+#[derive(Clone, Copy, KernelArgs)]
+pub struct TileGrid {
+    pub units: u32,
+    per_unit: u32,
+    down: u32,
+    units_down: [u32; 3],
+    across: [u32; 3],
+    layer: [u32; 3],
+    band_tiles: [u32; 3],
+    band: [u32; 3],
+    last_band: [u32; 3],
+    splits: [u32; 3],
+    /// The length of the second batch axis.
+    inner: [u32; 3],
+}
+
+/// The words of a `Divisor` in scheduler/orders.hpp. Only an empty grid has one of 0, or of 2³¹ and more.
+fn divisor(value: usize) -> [u32; 3] {
+    let value = value.clamp(1, 1 << 31) as u64;
+    let shift = value.next_power_of_two().ilog2();
+    [value as u32, (1u64 << (31 + shift)).div_ceil(value) as u32, shift]
+}
+
+impl TileGrid {
+    pub fn new<F: TileFn>(
+        args: &F::Args<'_>,
+        tiling: Tiling,
+        exports: &Exports,
+        device: &DeviceInfo,
+    ) -> Result<Self> {
+        let (extent @ [outer, inner, rows, cols], splits) = (F::extent(args), tiling.splits);
+        let [m, n] = [tiling.m * tiling.cluster_m, tiling.n * tiling.cluster_n];
+        let (down, across) = (rows.div_ceil(m), cols.div_ceil(n));
+        let count =
+            |down| [outer, inner, splits, across].into_iter().fold(down, usize::saturating_mul);
+        if count(down) >= 1 << 31 || rows.max(cols) > MAX_EXTENT {
+            let problem = format!(
+                "is {extent:?}; there may be 2³⁰ rows and columns, and 2³¹ - 1 tiles of \
+                 {m} × {n}"
+            );
+            return Err(Error::invalid_argument("extent", problem));
+        }
+        // Larger units would leave multiprocessors idle. Blocks that end after one unit are dealt
+        // out by the card, which evens out a few waves of them by itself.
+        let waves = if exports.is_persistent == 0 { 4 } else { 1 };
+        let few =
+            waves * device.multiprocessors * exports.blocks_per_multiprocessor / exports.cluster;
+        let is_single = count(down) <= few as usize || F::has_even_tiles(args);
+        let per_unit = if is_single { 1 } else { exports.tiles_per_unit };
+        let units_down = down.div_ceil(per_unit as usize);
+        // Bands are even, and have about the rows that they have at the policy's own tile.
+        let tallest = (exports.band * exports.tile[0] * exports.cluster) as usize / m;
+        let band = down.div_ceil(down.div_ceil(tallest.max(1)).max(1)).max(1);
+        Ok(Self {
+            units: count(units_down) as u32,
+            per_unit,
+            down: down as u32,
+            units_down: divisor(units_down),
+            across: divisor(across),
+            layer: divisor(down * across),
+            band_tiles: divisor(band * across),
+            band: divisor(band),
+            last_band: divisor(down.saturating_sub(1) % band + 1),
+            splits: divisor(splits),
+            inner: divisor(inner),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_divisor_is_exact_below_2_to_the_31() {
+        let top = (1u64 << 31) - 1;
+        for value in (1..300).chain([641, 65_537, 6_700_417, (1 << 30) - 1, (1 << 30) + 1, top]) {
+            let [_, multiplier, shift] = super::divisor(value as usize).map(u64::from);
+            let last = top / value * value;
+            for n in [0, value - 1, value, last - 1, last, top] {
+                assert_eq!((2 * n * multiplier) >> 32 >> shift, n / value, "{n} / {value}");
+            }
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Choosing the tile of a kernel that names its operands, by a model of its time.
+
+use std::cell::Cell;
+
+use super::exports::Exports;
+use crate::prelude::*;
+use crate::runtime::Role;
+use crate::{ArgName, Layout};
+
+/// How one launch cuts its output and its k.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tiling {
+    /// The rows of a block's tile: a multiple of 16 if A is K-major, and else of 64.
+    pub m: usize,
+    /// Its columns: a multiple of 16 if all operands are K-major, and else of 64.
+    pub n: usize,
+    /// The blocks of a cluster, with tiles below each other, that share B: 1 or 2.
+    pub cluster_m: usize,
+    /// Those side by side, which share A. It is 1 if the other is 2.
+    pub cluster_n: usize,
+    /// The parts of k.
+    pub splits: usize,
+}
+
+/// The tilings of one product on one device, from [`Pipelined::tilings`](super::Pipelined::tilings).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tilings {
+    /// The matrices, and their m, n and k.
+    sizes: [usize; 4],
+    are_k_major: [bool; 2],
+    output_bytes: usize,
+    exports: Exports,
+    has_clusters: bool,
+    multiprocessors: usize,
+    max_shared_bytes: usize,
+}
+
+/// Of an operand with k last: the way in which it is read, copied or not.
+fn is_k_major(layout: &Layout) -> bool {
+    !matches!((layout.shape(), layout.strides()), ([.., len, _], [.., 1, step]) if *len > 1 && *step != 1)
+}
+
+impl Tilings {
+    /// `b` has k last.
+    pub(super) fn of_layouts(
+        a: &Layout,
+        b: &Layout,
+        output_bytes: usize,
+        exports: Exports,
+        device: &DeviceInfo,
+    ) -> Option<Self> {
+        let ((batch, &[m, k]), &[n, _]) = (a.shape().split_last_chunk()?, b.shape().last_chunk()?);
+        let sizes = [batch.iter().fold(1, |all: usize, &len| all.saturating_mul(len)), m, n, k];
+        Some(Self::new(sizes, [a, b].map(is_k_major), output_bytes, exports, device))
+    }
+
+    pub(super) fn of_arguments(
+        args: &impl OpArgs,
+        [outer, inner, m, n]: [usize; 4],
+        exports: Exports,
+        device: &DeviceInfo,
+    ) -> Result<Self> {
+        let (mut are_k_major, mut k, mut output_bytes) = ([false; 2], 0, 1);
+        args.visit(ArgName::named("args"), &mut |_, region| {
+            match region.role {
+                Some(Role::A) => {
+                    are_k_major[0] |= is_k_major(&region.layout());
+                    k = region.layout().shape().last().copied().unwrap_or(0);
+                }
+                // All Bs are read in one order.
+                Some(Role::B) => are_k_major[1] |= is_k_major(&region.layout()),
+                Some(Role::Output) => output_bytes = output_bytes.max(region.element_size),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let sizes = [outer.saturating_mul(inner), m, n, k];
+        Ok(Self::new(sizes, are_k_major, output_bytes, exports, device))
+    }
+
+    fn new(
+        sizes: [usize; 4],
+        are_k_major: [bool; 2],
+        output_bytes: usize,
+        exports: Exports,
+        device: &DeviceInfo,
+    ) -> Self {
+        Self {
+            // A launch refuses what is larger.
+            sizes: sizes.map(|len| len.clamp(1, 1 << 31)),
+            // Only 16-bit operands can be read the other way.
+            are_k_major: are_k_major.map(|it| it || exports.box_bytes != 2 * exports.tile[2]),
+            output_bytes: output_bytes.min(16),
+            exports,
+            has_clusters: device.max_cluster_blocks > 1,
+            multiprocessors: device.multiprocessors as usize,
+            max_shared_bytes: device.max_shared_bytes,
+        }
+    }
+
+    /// The quickest by the model: with so many splits, or with as many as it finds best if a second
+    /// launch adds them.
+    pub fn best(&self, splits: Option<usize>) -> Tiling {
+        type Question = (Tilings, Option<usize>);
+        thread_local! {
+            /// A launch asks more than once, with splits and without.
+            static LAST: [Cell<Option<(Question, Tiling)>>; 2] = const { [const { Cell::new(None) }; 2] };
+        }
+        LAST.with(|last| {
+            let (last, question) = (&last[usize::from(splits.is_some())], (*self, splits));
+            let known = last.get().filter(|(asked, _)| *asked == question);
+            let tiling = known.map_or_else(|| self.search(splits), |(_, tiling)| tiling);
+            last.set(Some((question, tiling)));
+            tiling
+        })
+    }
+
+    /// All that are worth trying.
+    pub fn all(&self) -> Vec<Tiling> {
+        let mut all = Vec::new();
+        self.each(None, |tiling| all.push(tiling));
+        all
+    }
+
+    /// As many as fit.
+    pub fn stages(&self, tiling: Tiling) -> usize {
+        let room = self.max_shared_bytes.saturating_sub(self.fixed_bytes(tiling));
+        (room / self.stage_bytes(tiling).max(1)).min(self.exports.stages as usize)
+    }
+
+    pub(super) fn shared_bytes(&self, tiling: Tiling) -> usize {
+        self.fixed_bytes(tiling) + self.stages(tiling) * self.stage_bytes(tiling)
+    }
+
+    /// wgmma reads 64 rows of A however few are used, and those may pass the last stage's end.
+    fn fixed_bytes(&self, tiling: Tiling) -> usize {
+        let read = tiling.m.div_ceil(64).saturating_mul(64 * self.exports.box_bytes as usize);
+        read.saturating_sub(self.stage_bytes(tiling)).saturating_add(self.exports.shared_bytes as usize)
+    }
+
+    fn stage_bytes(&self, Tiling { m, n, .. }: Tiling) -> usize {
+        let rows = n.saturating_mul(self.exports.fitted_products as usize).saturating_add(m);
+        rows.saturating_mul(self.exports.box_bytes as usize)
+    }
+
+    pub(super) fn are_k_major(&self) -> [bool; 2] {
+        self.are_k_major
+    }
+
+    /// What a tile's rows and its columns are multiples of.
+    fn units(&self) -> [usize; 2] {
+        let [a, b] = self.are_k_major;
+        [a, a && b].map(|is_fine| if is_fine { 16 } else { 64 })
+    }
+
+    pub(super) fn checked(&self, tiling: Tiling) -> Result<Tiling> {
+        let ([m, n, _], [unit_m, unit_n]) = (self.exports.tile.map(|it| it as usize), self.units());
+        let fits = |len: usize, unit, most| (unit..=most).contains(&len) && len.is_multiple_of(unit);
+        let is_right = fits(tiling.m, unit_m, m)
+            && fits(tiling.n, unit_n, n)
+            && self.clusters().contains(&[tiling.cluster_m, tiling.cluster_n])
+            && self.stages(tiling) >= 2;
+        is_right.then_some(tiling).ok_or_else(|| {
+            let problem = format!(
+                "is {tiling:?}; these operands take multiples of {unit_m} × {unit_n} up to {m} × {n} \
+                 that leave room for two stages, in clusters of {:?}",
+                self.clusters()
+            );
+            Error::invalid_argument("tiling", problem)
+        })
+    }
+
+    fn clusters(&self) -> &'static [[usize; 2]] {
+        if self.has_clusters { &[[1, 1], [2, 1], [1, 2]] } else { &[[1, 1]] }
+    }
+
+    fn search(&self, splits: Option<usize>) -> Tiling {
+        let least = Tiling { m: 64, n: 64, cluster_m: 1, cluster_n: 1, splits: splits.unwrap_or(1) };
+        let mut best = (f32::INFINITY, least);
+        self.each(splits, |tiling| {
+            // Where blocks can share B, that has always been the better one to share.
+            if 1 == if self.sizes[1] > tiling.m { tiling.cluster_n } else { tiling.cluster_m } {
+                let time = self.microseconds(tiling);
+                best = if time < best.0 { (time, tiling) } else { best };
+            }
+        });
+        best.1
+    }
+
+    fn each(&self, splits: Option<usize>, mut visit: impl FnMut(Tiling)) {
+        let ([_, rows, cols, depth], [unit_m, unit_n]) = (self.sizes, self.units());
+        let [most_m, most_n, step] = self.exports.tile.map(|it| it as usize);
+        // A warpgroup takes as long for fewer rows, so only the matrix's end cuts one short.
+        for m in (64..=most_m).step_by(64).filter(|m| rows > m - 64) {
+            let m = m.min(rows.next_multiple_of(unit_m));
+            for n in (unit_n..=cols.next_multiple_of(unit_n).min(most_n)).step_by(unit_n) {
+                for &[cluster_m, cluster_n] in self.clusters() {
+                    let whole = Tiling { m, n, cluster_m, cluster_n, splits: splits.unwrap_or(1) };
+                    if self.stages(whole) < 2 {
+                        continue;
+                    }
+                    visit(whole);
+                    let (steps, mut last) = (depth.div_ceil(step), splits.map_or(1, |_| usize::MAX));
+                    // As many as fill half of the device, all of it, or a few rounds.
+                    for halves in [1, 2, 4, 6] {
+                        let most = steps / if halves > 2 { 32 } else { 4 };
+                        let parts = (halves * self.multiprocessors / 2 / self.tiles(whole)).min(most);
+                        // So that none is empty.
+                        let parts = steps.div_ceil(steps.div_ceil(parts.max(1)));
+                        if parts > last {
+                            visit(Tiling { splits: parts, ..whole });
+                            last = parts;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// For each split of k, with those that only fill a cluster.
+    fn tiles(&self, Tiling { m, n, cluster_m, cluster_n, .. }: Tiling) -> usize {
+        let [batches, rows, cols, _] = self.sizes;
+        let each = rows.div_ceil(m * cluster_m) * cluster_m * cols.div_ceil(n * cluster_n) * cluster_n;
+        batches.saturating_mul(each)
+    }
+
+    /// The model's time, less what every launch costs. Its constants are fitted to timings on an H100.
+    pub fn microseconds(&self, tiling: Tiling) -> f32 {
+        let ([batches, m, n, k], Tiling { cluster_m, cluster_n, splits, .. }) = (self.sizes, tiling);
+        let (products, depth) = (self.exports.fitted_products as usize, self.exports.tile[2] as usize);
+        let blocks = self.tiles(tiling).saturating_mul(splits);
+        let waves = blocks.div_ceil(self.multiprocessors);
+        let busy = blocks as f32 / (waves as f32 * self.multiprocessors as f32);
+        let fetched = [tiling.m, tiling.n * products].map(|rows| rows as f32);
+        let (height, width) = (tiling.m.div_ceil(64) as f32 / 2.0, fetched[1] / 256.0);
+        let from_cache = fetched[0] / cluster_n as f32 + fetched[1] / cluster_m as f32;
+
+        // A step waits for the slowest of the tensor cores, their reads of shared memory, the copies
+        // into it, and the cache that all blocks share. Traffic in the last slows all the others too.
+        let by_units = 0.539 * height * width;
+        let by_reads = 0.027 + 0.0844 * height * (1.0 + 4.0 * width);
+        let by_copies = 0.00102 * (fetched[0] + fetched[1]);
+        let by_cache = 0.00043 * from_cache * busy * if k % depth == 0 { 1.0 } else { 4.2 };
+        let step = by_units.max(by_reads).max(by_copies).max(by_cache) + 0.53 * by_cache;
+
+        let stores = if (n * self.output_bytes).is_multiple_of(16) { 1.82 } else { 5.07 };
+        let odd_box = if tiling.n.is_multiple_of(64) { 0.0 } else { 0.4 };
+        let tile =
+            k.div_ceil(depth).div_ceil(splits.max(1)) as f32 * step + 0.18 + stores * height * width + odd_box;
+        let on_chip = waves as f32 * tile;
+        let memory = 0.764e-6 * batches as f32 * (m + n * products) as f32 * k as f32;
+        let cluster = if cluster_m * cluster_n == 1 { 0.0 } else { 0.35 };
+        let finish = 2.15 + splits as f32 * (0.07 + 1.56e-6 * batches as f32 * (m * n) as f32);
+        // The two overlap, but not perfectly.
+        (on_chip.powi(3) + memory.powi(3)).cbrt()
+            + odd_box
+            + cluster
+            + if splits > 1 { finish } else { 0.0 }
+    }
+}
