@@ -15,6 +15,8 @@ pub struct TileFit {
     m: u32,
     n: u32,
     stages: u32,
+    /// Of each warp's stores.
+    boxes: u32,
     /// The cluster's sides, as powers of two.
     down_bits: u32,
     across_bits: u32,
@@ -83,6 +85,7 @@ where
             m: tiling.m as u32,
             n: tiling.n as u32,
             stages: stages as u32,
+            boxes: tilings.boxes(tiling) as u32,
             down_bits: tiling.cluster_m.ilog2(),
             across_bits: tiling.cluster_n.ilog2(),
             a_is_k_major,

@@ -1,5 +1,6 @@
 //! The skeleton of the tile layer's kernels.
 
+mod cost;
 mod exports;
 mod grid;
 mod launch;

@@ -2,10 +2,13 @@
 
 use std::cell::Cell;
 
+use super::cost::{self, FITTED};
 use super::exports::Exports;
 use crate::prelude::*;
 use crate::runtime::Role;
 use crate::{ArgName, Layout};
+
+const SHORT_STEPS: usize = 12;
 
 /// How one launch cuts its output and its k.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -132,10 +135,19 @@ impl Tilings {
         self.fixed_bytes(tiling) + self.stages(tiling) * self.stage_bytes(tiling)
     }
 
+    /// A tile of few steps is over before its stores are, unless they can all wait in shared memory.
+    pub(super) fn boxes(&self, tiling: Tiling) -> usize {
+        let is_short = self.sizes[3] <= SHORT_STEPS * self.exports.tile[2] as usize && tiling.splits == 1;
+        let is_wide = tiling.n.saturating_mul(self.output_bytes) > 2 * self.exports.box_bytes as usize;
+        if is_short && is_wide && self.stage_bytes(tiling) <= 48 << 10 { 4 } else { 2 }
+    }
+
     /// wgmma reads 64 rows of A however few are used, and those may pass the last stage's end.
     fn fixed_bytes(&self, tiling: Tiling) -> usize {
-        let read = tiling.m.div_ceil(64).saturating_mul(64 * self.exports.box_bytes as usize);
-        read.saturating_sub(self.stage_bytes(tiling)).saturating_add(self.exports.shared_bytes as usize)
+        let Exports { box_bytes, box_rows: [_, box_rows], tile: [rows, ..], shared_bytes, .. } = self.exports;
+        let read = tiling.m.div_ceil(64).saturating_mul(64 * box_bytes as usize);
+        let staging = self.boxes(tiling) * (rows / 16 * box_rows * box_bytes) as usize;
+        read.saturating_sub(self.stage_bytes(tiling)).saturating_add(shared_bytes as usize + staging)
     }
 
     fn stage_bytes(&self, Tiling { m, n, .. }: Tiling) -> usize {
@@ -204,7 +216,7 @@ impl Tilings {
                     // As many as fill half of the device, all of it, or a few rounds.
                     for halves in [1, 2, 4, 6] {
                         let most = steps / if halves > 2 { 32 } else { 4 };
-                        let parts = (halves * self.multiprocessors / 2 / self.tiles(whole)).min(most);
+                        let parts = (halves * self.multiprocessors / 2 / self.launch(whole).tiles()).min(most);
                         // So that none is empty.
                         let parts = steps.div_ceil(steps.div_ceil(parts.max(1)));
                         if parts > last {
@@ -217,44 +229,20 @@ impl Tilings {
         }
     }
 
-    /// For each split of k, with those that only fill a cluster.
-    fn tiles(&self, Tiling { m, n, cluster_m, cluster_n, .. }: Tiling) -> usize {
-        let [batches, rows, cols, _] = self.sizes;
-        let each = rows.div_ceil(m * cluster_m) * cluster_m * cols.div_ceil(n * cluster_n) * cluster_n;
-        batches.saturating_mul(each)
-    }
-
     /// The model's time, less what every launch costs. Its constants are fitted to timings on an H100.
     pub fn microseconds(&self, tiling: Tiling) -> f32 {
-        let ([batches, m, n, k], Tiling { cluster_m, cluster_n, splits, .. }) = (self.sizes, tiling);
-        let (products, depth) = (self.exports.fitted_products as usize, self.exports.tile[2] as usize);
-        let blocks = self.tiles(tiling).saturating_mul(splits);
-        let waves = blocks.div_ceil(self.multiprocessors);
-        let busy = blocks as f32 / (waves as f32 * self.multiprocessors as f32);
-        let fetched = [tiling.m, tiling.n * products].map(|rows| rows as f32);
-        let (height, width) = (tiling.m.div_ceil(64) as f32 / 2.0, fetched[1] / 256.0);
-        let from_cache = fetched[0] / cluster_n as f32 + fetched[1] / cluster_m as f32;
+        self.launch(tiling).microseconds(&FITTED)
+    }
 
-        // A step waits for the slowest of the tensor cores, their reads of shared memory, the copies
-        // into it, and the cache that all blocks share. Traffic in the last slows all the others too.
-        let by_units = 0.539 * height * width;
-        let by_reads = 0.027 + 0.0844 * height * (1.0 + 4.0 * width);
-        let by_copies = 0.00102 * (fetched[0] + fetched[1]);
-        let by_cache = 0.00043 * from_cache * busy * if k % depth == 0 { 1.0 } else { 4.2 };
-        let step = by_units.max(by_reads).max(by_copies).max(by_cache) + 0.53 * by_cache;
-
-        let stores = if (n * self.output_bytes).is_multiple_of(16) { 1.82 } else { 5.07 };
-        let odd_box = if tiling.n.is_multiple_of(64) { 0.0 } else { 0.4 };
-        let tile =
-            k.div_ceil(depth).div_ceil(splits.max(1)) as f32 * step + 0.18 + stores * height * width + odd_box;
-        let on_chip = waves as f32 * tile;
-        let memory = 0.764e-6 * batches as f32 * (m + n * products) as f32 * k as f32;
-        let cluster = if cluster_m * cluster_n == 1 { 0.0 } else { 0.35 };
-        let finish = 2.15 + splits as f32 * (0.07 + 1.56e-6 * batches as f32 * (m * n) as f32);
-        // The two overlap, but not perfectly.
-        (on_chip.powi(3) + memory.powi(3)).cbrt()
-            + odd_box
-            + cluster
-            + if splits > 1 { finish } else { 0.0 }
+    fn launch(&self, Tiling { m, n, cluster_m, cluster_n, splits }: Tiling) -> cost::Launch {
+        cost::Launch {
+            sizes: self.sizes,
+            tile: [m, n, self.exports.tile[2] as usize].map(|len| len.clamp(1, 256)),
+            cluster: [cluster_m, cluster_n].map(|len| len.clamp(1, 2)),
+            splits: splits.max(1),
+            products: self.exports.fitted_products as usize,
+            output_bytes: self.output_bytes,
+            multiprocessors: self.multiprocessors,
+        }
     }
 }

@@ -137,6 +137,9 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
     let check = |out: &[T]| check(problem, &host, out);
     let race = bench.race_op(q.len(), |out| launch(out, forced), &check)?.torch();
     let measured = if q_shape[2] == 1 { race.copy() } else { race }.run()?;
+    if problem.is_users {
+        return Ok(measured);
+    }
     let sweep = bench.sweep::<Attention<T>>(&asked, |variant| launch(swept, Some(variant)))?;
     Ok(Measured { sweep, ..measured })
 }

@@ -179,6 +179,9 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
         race = race.rayon(m * n, |c| plain_product(&product(), c), &check);
     }
     let measured = if bench.torch.is_some() { race.torch() } else { race }.run()?;
+    if options.is_users {
+        return Ok(measured);
+    }
     let sweep = bench.sweep::<Gemm<T>>(&asked, |variant| launch(swept, Some(variant)))?;
     Ok(Measured { sweep, ..measured })
 }

@@ -79,6 +79,23 @@ impl Lanes {
     }
 }
 
+/// Kahan's sum, as a plain one of many `f64` is further from the truth than what it would check.
+#[derive(Default)]
+struct Compensated {
+    sum: f64,
+    excess: f64,
+}
+
+impl Compensated {
+    /// Gives the sum so far.
+    fn add(&mut self, term: f64) -> f64 {
+        let (before, term) = (self.sum, term - self.excess);
+        self.sum += term;
+        self.excess = self.sum - before - term;
+        self.sum
+    }
+}
+
 /// A sum's error grows as the root of its length, and so does the sum of random terms.
 fn sum_tolerance<T: Number + Float>(sum: f64, len: usize) -> f64 {
     data::tolerance::<T>(sum, 256.0 * (len as f64).sqrt())
@@ -109,7 +126,10 @@ fn reduction<'a, T: Number, O: Number>(
 fn race_sum<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> {
     let host = data::random::<T>(lanes.elements())?;
     let x = bench.stream.upload(&host)?;
-    let sum = |lane| lanes.places(lane).map(|i| host[i].widen()).sum::<f64>();
+    let sum = |lane| {
+        let mut total = Compensated::default();
+        lanes.places(lane).fold(0.0, |_, i| total.add(host[i].widen()))
+    };
     let sums: Vec<_> = (0..lanes.count()).into_par_iter().map(sum).collect();
     let check = |y: &[T]| {
         data::check_close(y, |lane| (sums[lane], sum_tolerance::<T>(sums[lane], lanes.0[1])))
@@ -153,10 +173,10 @@ fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured>
     let x = stream.upload(&host)?;
     let check = |y: &[T]| {
         (0..lanes.count()).into_par_iter().try_for_each(|lane| {
-            let (mut sum, slack) = (0.0, sum_tolerance::<T>(0.0, lanes.0[1]));
+            let (mut total, slack) = (Compensated::default(), sum_tolerance::<T>(0.0, lanes.0[1]));
             let share = data::tolerance::<T>(1.0, 0.0);
             lanes.places(lane).try_for_each(|i| {
-                sum += host[i].widen();
+                let sum = total.add(host[i].widen());
                 ensure!(
                     (y[i].widen() - sum).abs() <= slack + share * sum.abs(),
                     "element {i} is {}, not {sum}",

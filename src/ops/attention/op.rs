@@ -61,6 +61,10 @@ impl<T: Float> Launch for Attention<T> {
         args.check().is_ok() && tiling::<T>(variant, &Outline::of(args), device).is_some()
     }
 
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        Tiling::is_tiny::<T>(&args.check().map(|()| Outline::of(args)).ok()?, device).then_some(PORTABLE)
+    }
+
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
         let outline = args.check().map(|()| Outline::of(args));
         let tilings = outline.iter().flat_map(|outline| Tiling::all::<T>(outline, device));

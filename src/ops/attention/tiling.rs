@@ -33,6 +33,13 @@ impl Tiling {
         Self { instance: if is_tall { tall } else { short }, splits: 1 }
     }
 
+    /// Whether a head is one short tile of a few steps. Those start sooner than Hopper's, and several
+    /// share a multiprocessor.
+    pub fn is_tiny<T: Float>(outline: &Outline, device: &Device) -> bool {
+        let [short, _] = portable_instances(outline);
+        outline.rows <= short.rows && short.policy::<T>(device).is_some_and(|it| outline.keys <= 3 * it.k)
+    }
+
     /// As many splits as run at one time.
     pub fn portable_split<T: Float>(outline: &Outline, device: &Device) -> Self {
         let [instance, _] = portable_instances(outline);

@@ -1,6 +1,6 @@
 //! The layouts of an elementwise op's views, and the ways of walking them.
 
-use super::patches::PatchPlan;
+use super::patches::{PatchPlan, SECTOR_BYTES};
 use crate::ArgName;
 use crate::Layout;
 use crate::Region;
@@ -22,6 +22,8 @@ pub const TILE_THREADS: u32 = 256;
 const MIN_SIDE: usize = 16;
 /// With a shorter one, a patch that fits it is faster.
 const GOOD_SIDE: usize = 48;
+/// With fewer elements, the shorter kernel is faster all the same.
+const MANY: usize = 1 << 22;
 /// A smaller patch would leave most of its threads idle.
 const MIN_PATCH: usize = 256;
 /// A line of fewer bytes that is no whole number of packs leaves most of its team idle.
@@ -110,7 +112,7 @@ impl Walk {
     /// The place of a patch's rows among `others`, and its plan.
     fn patches(&self) -> Option<(usize, PatchPlan)> {
         let plan = |place: usize| {
-            let sector = 32 / self.element_bytes[0];
+            let sector = SECTOR_BYTES / self.element_bytes[0];
             let is_aligned = self.starts_a_pack[0] && self.others.step_in_packs(0, sector);
             (place, PatchPlan::new([self.others.0[place], self.line], self.element_bytes, self.others.count() * self.line.len, is_aligned))
         };
@@ -136,7 +138,7 @@ impl Walk {
     }
 
     pub fn prefers(&self) -> Option<Variant> {
-        (MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side()).then_some(ELEMENT_TILES)
+        ((MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side()) && self.others.count() * self.line.len >= MANY).then_some(ELEMENT_TILES)
     }
 
     /// The variant applies.

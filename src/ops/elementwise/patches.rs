@@ -11,7 +11,7 @@ const ENOUGH_TILES: usize = 512;
 /// Of a tile's row, unless it has few.
 const ROW_BYTES: usize = 256;
 /// What memory writes as one. No two blocks write parts of one, but at the ends of a line.
-const SECTOR_BYTES: usize = 32;
+pub const SECTOR_BYTES: usize = 64;
 
 /// See `map_patches` in tilekit/elementwise/kernel.hpp.
 #[derive(Clone, Copy, Default, KernelArgs)]
@@ -21,6 +21,8 @@ pub struct PatchPlan {
     /// One less than the elements to whose multiples the packs are shifted.
     pub halo: u32,
     pub is_flat: bool,
+    /// The lanes that have neighbouring packs, as a power of two.
+    run_bits: u32,
     /// A bit for each input that goes through shared memory, and the words that it has there.
     staged: u32,
     rooms: [u32; MAX_INPUTS],
@@ -41,7 +43,7 @@ impl PatchPlan {
         let is_packed = |operand: usize| line.strides[operand] == 1 && down.strides[operand] == line.len as isize;
         let is_flat = is_packed(0) && line.len <= 2 * usual.min(64) && down.len > 1;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most).max(1));
-        let unit = SECTOR_BYTES / element_bytes[0];
+        let unit = (SECTOR_BYTES / element_bytes[0]).min(32);
         let [rows, cols] = if is_flat {
             [(most / line.len / 32 * 32).max(32).min(down.len), line.len]
         } else {
@@ -50,7 +52,9 @@ impl PatchPlan {
         };
         let halo = if line.strides[0] != 1 || (is_aligned && !is_flat) { 0 } else { unit - 1 };
         let [rows, cols, halo] = [rows, cols, halo].map(|it| it as u32);
-        let mut plan = Self { rows, cols, halo, is_flat, ..Self::default() };
+        // Shifted rows share cache lines, which are written fastest in one go.
+        let run_bits = if halo > 0 { (usual * widest / PACK_BYTES).ilog2() } else { 2 };
+        let mut plan = Self { rows, cols, halo, is_flat, run_bits, ..Self::default() };
         for input in (1..OPERANDS).filter(|&input| element_bytes[input] > 0) {
             let [between, along] = [down, line].map(|axis| axis.strides[input].unsigned_abs());
             let crosses = between != 0 && (between < along || along == 0);

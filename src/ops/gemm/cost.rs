@@ -22,6 +22,9 @@ pub struct Constants {
     pub direct_products: [f32; 3],
     /// For a warp's 16 rows of sums, a tile's 16 rows of results, and those in unaligned rows.
     pub direct_tile: [f32; 3],
+    /// Of `shallow`: a block's wait, and a multiprocessor's time for a thousand elements of its strips,
+    /// multiply-adds, results, and results in unaligned rows.
+    pub shallow: [[f32; 5]; 3],
     /// Of a block of `portable`: its start, and its wait for a step.
     pub tiles_wait: [[f32; 2]; 3],
     /// A multiprocessor's time for a million multiply-adds, and for a kilobyte in packs and in elements.
@@ -40,6 +43,7 @@ pub const FITTED: Constants = Constants {
     direct_loads: [[0.05, 0.3, 0.15], [0.05, 0.15, 0.08], [0.05, 0.08, 0.05]],
     direct_products: [0.015, 0.08, 0.04],
     direct_tile: [0.02, 0.04, 0.08],
+    shallow: [[2.0, 0.2, 0.006, 0.08, 0.4], [2.0, 0.2, 0.006, 0.15, 0.4], [2.0, 0.2, 0.012, 0.3, 0.5]],
     tiles_wait: [[3.0, 0.4], [3.0, 0.4], [3.0, 0.4]],
     tiles_step: [[0.6, 0.02, 0.02], [4.8, 0.02, 0.04], [4.8, 0.02, 0.03]],
     tiles_results: [0.1, 0.15, 0.3],
@@ -104,9 +108,7 @@ impl Product {
 
     /// Given what its pipeline's model says.
     pub fn hopper(&self, own: f32, it: &Constants) -> f32 {
-        let [_, m, n, _] = self.sizes;
-        let output = it.per_megabyte * self.megabytes(m, n);
-        it.hopper_start + overlapped(&[own, output]) + self.copies(self.suit_tma.map(|fits| !fits), it)
+        it.hopper_start + own + self.copies(self.suit_tma.map(|fits| !fits), it)
     }
 
     /// For tiles of `rows` of the thinner side by 32, with so many `warps` each.
@@ -132,16 +134,26 @@ impl Product {
         overlapped(&[waits, work, self.memory(it)]) + self.finish(splits, it)
     }
 
+    pub fn shallow(&self, tile @ [rows, cols]: [usize; 2], it: &Constants) -> f32 {
+        let ([_, m, n, k], [wait, strips, products, aligned, unaligned]) = (self.sizes, it.shallow[self.class()]);
+        let blocks = (self.tiles_of(tile, [m, n]) / self.multiprocessors as f32).ceil();
+        let results = if (n * self.element_bytes).is_multiple_of(16) { aligned } else { unaligned };
+        let loads = (rows.max(cols) * k) as f32;
+        let each = strips * loads + (rows * cols) as f32 * (k as f32 * products + results);
+        let waits = (blocks / 6.0).max(1.0) * wait * (1.0 + (loads / 512.0).ceil() / 4.0);
+        overlapped(&[waits, blocks * each * 1e-3, self.memory(it)])
+    }
+
     /// For the portable kernel, with that tile.
     pub fn tiles(&self, [rows, cols, splits]: [usize; 3], it: &Constants) -> f32 {
         let ([_, m, n, k], class) = (self.sizes, self.class());
         let steps = (k * self.element_bytes).div_ceil(128).div_ceil(splits) as f32;
         let blocks = self.tiles_of([rows, cols], [m, n]) * splits as f32;
         let blocks = (blocks / self.multiprocessors as f32).ceil();
-        let waits = (blocks / 2.0).ceil() * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
+        let waits = (blocks / if class == 1 { 4.0 } else { 2.0 }).ceil() * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
 
         // Work on what lies past an edge is mostly left out.
-        let used = [(m, rows, 64), (n, cols, if class == 0 { cols } else { 16 })]
+        let used = [(m, rows, if class == 2 { 64 } else { 32 }), (n, cols, if class == 0 { cols } else { 16 })]
             .map(|(len, tile, unit)| if len < tile { len.next_multiple_of(unit) } else { tile } as f32);
         let [products, in_packs, in_elements] = it.tiles_step[class];
         let load = |rows: usize, access| {

@@ -11,6 +11,7 @@ mod linear;
 mod portable;
 mod problem;
 mod route;
+mod shallow;
 mod skeleton;
 mod thin;
 

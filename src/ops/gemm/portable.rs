@@ -21,14 +21,14 @@ pub fn tile<F: EpilogueFn>(device: &Device) -> Option<[usize; 2]> {
     Pipelined::<GemmTiles<F>>::policy(VARIANT, device).map(|it| [it.m, it.n])
 }
 
-/// The splits of k that are worth a thought, from 1 up: to two rounds of two blocks on each multiprocessor.
+/// The splits of k that are worth a thought, from 1 up: to eight blocks on each multiprocessor.
 pub fn splits(product: &Product, [rows, cols]: [usize; 2]) -> impl Iterator<Item = usize> + use<> {
     let [batches, m, n, k] = product.sizes;
     let tiles = batches.saturating_mul(m.div_ceil(rows)).saturating_mul(n.div_ceil(cols));
     let most = (k * product.element_bytes / SHORTEST_SPLIT).max(1);
-    let mut all = [0, 1, 2, 4, 8].map(|halves| (halves * product.multiprocessors / 2 / tiles).clamp(1, most));
+    let mut all = [0, 1, 2, 4, 8, 16].map(|halves| (halves * product.multiprocessors / 2 / tiles).clamp(1, most));
     // Few tiles a multiprocessor are evened out by a few splits.
-    all[4] = all[4].max(if tiles < 4 * product.multiprocessors { most.min(2) } else { 1 });
+    all[5] = all[5].max(if tiles < 4 * product.multiprocessors { most.min(2) } else { 1 });
     (0..all.len()).filter(move |&i| i == 0 || all[i] > all[i - 1]).map(move |i| all[i])
 }
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::problem::Outline;
-use super::{direct, few, hopper, portable, thin};
+use super::{direct, few, hopper, portable, shallow, thin};
 use crate::Tiling;
 use crate::prelude::*;
 
@@ -23,25 +23,27 @@ const PORTABLE: Variant = portable::VARIANT;
 pub(super) const VARIANTS: &[Variant] =
     &[FEW, HOPPER_SPLIT, HOPPER, DIRECT, HOST, PORTABLE_SPLIT, PORTABLE];
 
+#[derive(Clone, Copy)]
 pub(super) enum Route {
     Few { rows: usize },
     Hopper(Tiling),
     Direct(direct::Plan),
+    Shallow([usize; 2]),
     Thin { is_a_thin: bool },
     Host,
     Portable { splits: usize },
 }
 
-/// The quickest plan of two kernels, each with its time.
+/// The quickest way of two variants, each with its time.
 #[derive(Clone, Copy)]
 struct Estimates {
-    direct: Option<(direct::Plan, f32)>,
+    direct: Option<(Route, f32)>,
     portable: (usize, f32),
 }
 
 impl Estimates {
     fn of<F: EpilogueFn>(outline: &Outline, device: &Device) -> Self {
-        type Question = (Product, [usize; 2], bool);
+        type Question = (Product, [usize; 2], bool, Option<[usize; 2]>);
         thread_local! {
             /// A launch asks more than once.
             static LAST: Cell<Option<(Question, Estimates)>> = const { Cell::new(None) };
@@ -49,10 +51,11 @@ impl Estimates {
         fn least<T>(times: impl Iterator<Item = (T, f32)>) -> Option<(T, f32)> {
             times.min_by(|a, b| a.1.total_cmp(&b.1))
         }
-        let question @ (product, tile @ [m, n], is_direct) = (
+        let question @ (product, tile @ [m, n], is_direct, shallow) = (
             outline.product::<F::Input>(device.info()),
             portable::tile::<F>(device).unwrap_or([128; 2]),
             direct::applies::<F>(outline, device),
+            shallow::tile::<F>(outline, device),
         );
         if let Some((_, known)) = LAST.get().filter(|(asked, _)| *asked == question) {
             return known;
@@ -60,7 +63,7 @@ impl Estimates {
         let plans = is_direct.then(|| direct::plans(&product)).into_iter().flatten();
         let splits = portable::splits(&product, tile);
         let portable = least(splits.map(|it| (it, product.tiles([m, n, it], &FITTED)))).unwrap_or((1, 0.0));
-        let direct = least(plans.map(|it| (it, product.direct(it, &FITTED))));
+        let direct = least(plans.map(|it| (Route::Direct(it), product.direct(it, &FITTED))).chain(shallow.map(|it| (Route::Shallow(it), product.shallow(it, &FITTED)))));
         let estimates = Self { direct: direct.filter(|it| it.1 < portable.1), portable };
         LAST.set(Some((question, estimates)));
         estimates
@@ -82,7 +85,7 @@ impl Route {
             FEW => few::rows::<F>(outline, device).map(|rows| Self::Few { rows }),
             HOPPER_SPLIT => tiling(None).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(Some(1)).map(Self::Hopper),
-            DIRECT => Estimates::of::<F>(outline, device).direct.map(|(plan, _)| Self::Direct(plan)),
+            DIRECT => Estimates::of::<F>(outline, device).direct.map(|(route, _)| route),
             HOST => device
                 .info()
                 .is_plain_cpu()
@@ -116,6 +119,7 @@ impl Route {
         if direct::applies::<F>(outline, device) {
             routes.extend(direct::plans(&product).map(Self::Direct));
         }
+        routes.extend(shallow::tile::<F>(outline, device).map(Self::Shallow));
         let splits = portable::tile::<F>(device).into_iter().flat_map(|tile| portable::splits(&product, tile));
         routes.extend(splits.map(|splits| Self::Portable { splits }));
         routes
@@ -134,6 +138,7 @@ impl Route {
                 )
             }
             Self::Direct(plan) => DIRECT.configured(&["m", "warps", "split"], plan.map(|it| it as u32)),
+            Self::Shallow(tile) => DIRECT.configured(&["m", "n"], tile.map(|it| it as u32)),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {
                 let (few, strip) = (thin::MAX_THIN_ROWS as u32, thin::STRIP as u32);

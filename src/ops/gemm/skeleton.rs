@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{direct, few, hopper, host, portable, thin};
+use super::{direct, few, hopper, host, portable, shallow, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -140,6 +140,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         }
         Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
         Route::Direct(plan) => direct::enqueue::<F>(stream, functor, problem, plan),
+        Route::Shallow(tile) => shallow::enqueue::<F>(stream, functor, problem, tile),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),

@@ -22,6 +22,11 @@ __device__ __forceinline__ Division divide(size_t index, size_t len) {
   return {quotient, index - quotient * len};
 }
 
+/// `index / len` for an index below 2²⁰, at a fraction of an integer division's cost.
+__device__ __forceinline__ int small_quotient(int index, float inverse_len) {
+  return int((float(index) + 0.5f) * inverse_len);
+}
+
 }  // namespace detail
 
 /// `a + b`.

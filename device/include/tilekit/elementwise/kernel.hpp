@@ -164,18 +164,19 @@ __device__ __forceinline__ void map_patches(const Args& args, const ViewMut<Out>
   await_copies();
   __syncthreads();
 
-  // Four lanes have neighbouring packs, and the next four those below, which lie in other banks.
+  // A run of lanes has neighbouring packs, and the next run those below, which lie in other banks.
+  const int bits = plan.run_bits;
   const int lines = plan.is_flat ? 1 : rows;
   const int len = plan.is_flat ? rows * cols + plan.halo : cols + plan.halo - int(col - left);
-  const int packs = (min(len, plan.is_flat ? len : int(plan.cols)) + 4 * N - 1) / (4 * N) * 4;
+  const int packs = (((min(len, plan.is_flat ? len : int(plan.cols)) - 1) / N >> bits) + 1) << bits;
   const float inverse = 1.0f / (plan.is_flat ? cols : rows);
 #pragma unroll 1
   for (int i = threadIdx.x; i < lines * packs; i += blockDim.x) {
-    const int quad = plan.is_flat ? i / 4 : small_quotient(i / 4, inverse);
-    const int row = i / 4 - quad * lines;
+    const int run = plan.is_flat ? i >> bits : small_quotient(i >> bits, inverse);
+    const int row = (i >> bits) - run * lines;
     const Line<Out> line = line_of(to, row);
     const int shift = misalignment(line.data, (plan.halo + 1) * sizeof(Out)) / sizeof(Out);
-    const int offset = (quad * 4 + i % 4) * N - shift;
+    const int offset = ((run << bits) + (i & ((1 << bits) - 1))) * N - shift;
     const int64_t first = int64_t(col) + offset;
     if (first >= line.len || first + N <= 0) continue;
     const int below = plan.is_flat ? small_quotient(max(offset, 0), inverse) : 0;

@@ -15,16 +15,13 @@ template <class T, class Target, bool OnDoubleCores> struct Policy : GemmPolicy<
   using Value = Wide<T>;
 };
 
-#ifndef DN
-#define DM 128
-#define DN 64
-#define DS 4
-#define DB 2
-#define DW 4, 1
-#endif
+/// Floats have half the traffic, and so can afford small tiles, of which more are resident.
 template <class T, class Target> struct Policy<T, Target, true> : BasePolicy {
-  static constexpr int m = DM, n = DN, k = 128 / sizeof(T), stages = DS, min_blocks = DB;
-  using Warps = tilekit::Warps<Target, DW>;
+  static constexpr bool is_small = sizeof(T) == 4;
+  static constexpr int m = is_small ? 64 : 128, n = 64, k = 128 / sizeof(T);
+  static constexpr int stages = 3, min_blocks = is_small ? 4 : 2;
+  using Warps = tilekit::Warps<Target, is_small ? 2 : 4, is_small ? 2 : 1>;
+  using Scheduler = SwizzledOrder<is_small ? 16 : 8>;
   using Value = double;
 };
 

@@ -16,7 +16,7 @@ template <class Kernel> struct Fitted {
   template <class Args> static __host__ __device__ constexpr Exports exports() {
     if (!is_built<Args>) return {};
     Exports all = Exports::of<Policy>(hopper::Ring::max_stages);
-    all.threads = threads, all.shared_bytes = stages_offset;
+    all.threads = threads, all.shared_bytes = Staging<Warps>::bytes(0);
     all.cluster = Policy::cluster, all.blocks_per_multiprocessor = 1, all.is_persistent = true;
     all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
     all.store_box_rows = store_box_rows, all.fitted_products = Given<Args>::products;
@@ -33,13 +33,13 @@ template <class Kernel> struct Fitted {
       const bool loads = index >= 0 && index < count && lane_id() == 0;
       const auto& from = operand(Kernel{}.operands(args.functor), index);
       if (loads) hopper::prefetch(from.map());
-      hopper::Ring ring(memory() + sizeof(Staging<Warps>), fit.stages, count, (fit.m + 63) / 64 * 4,
+      hopper::Ring ring(memory() + barriers_offset, fit.stages, count, (fit.m + 63) / 64 * 4,
                         1 << (fit.down_bits + fit.across_bits));
       if (index >= 0) {
         become_producer<Warps>();
         if (loads) produce(args, from, index, ring);
       } else {
-        become_consumer<Warps>();
+        become_consumer<Warps>(fit.boxes);
         consume(args, warp / 4, ring);
         Staging<Warps>::close();
       }
@@ -52,8 +52,8 @@ template <class Kernel> struct Fitted {
   template <class Args> static constexpr bool is_built = is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
 
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
-  static constexpr int stages_offset = sizeof(Staging<Warps>) + 1024, panel_bytes = k * box_bytes;
-  static_assert(hopper::Ring::barrier_bytes <= 1024);
+  static constexpr int barriers_offset = Staging<Warps>::header_bytes / 2, panel_bytes = k * box_bytes;
+  static_assert(hopper::Ring::barrier_bytes <= barriers_offset);
   static_assert(m == 16 * Warps::count && n % 64 == 0,
                 "a kernel with `operands` has 16 rows a warp, and n in multiples of 64");
 
@@ -92,7 +92,7 @@ template <class Kernel> struct Fitted {
     const int skipped = is_shared && blockIdx.x % 2 ? (is_k_major ? len : k) / 2 : 0;
     const int row_step = is_k_major ? 0 : k;
     const unsigned stage_bytes = offset(fit, 1 + Given<Args>::products);
-    const unsigned first = hopper::shared_address(memory()) + stages_offset + offset(fit, index) +
+    const unsigned first = hopper::shared_address(memory()) + Staging<Warps>::bytes(fit.boxes) + offset(fit, index) +
                            skipped * box_bytes;
     each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto given = Kernel{}.operands(args.functor);
@@ -172,11 +172,12 @@ template <class Kernel> struct Fitted {
     constexpr int products = Given<Args>::products;
     const auto& fit = args.fit;
     const unsigned stage_bytes = offset(fit, 1 + products);
+    const char* const stages = memory() + Staging<Warps>::bytes(fit.boxes);
     unsigned previous = 0;
     int step = 0;
 #pragma unroll 1
     do {
-      const char* const stage = memory() + stages_offset + ring.stage() * stage_bytes;
+      const char* const stage = stages + ring.stage() * stage_bytes;
       const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m), group};
       const auto b = [&](int i) -> typename B::template Operand<Width> {
         return {*reinterpret_cast<const B*>(stage + offset(fit, 1 + i))};

@@ -112,7 +112,7 @@ struct Exports {
   /// Of tensor maps; 0 if it takes none.
   uint32_t box_bytes, load_box_rows, store_box_rows;
   /// If the launch chooses the tile, the B operands; and then `stages` is the most, and
-  /// `shared_bytes` is without them.
+  /// `shared_bytes` is without them and the boxes of stores.
   uint32_t fitted_products;
 
   /// The part that no pipeline changes.

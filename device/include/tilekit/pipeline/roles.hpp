@@ -11,11 +11,11 @@ template <class Warps> __device__ __forceinline__ void become_producer() {
   if constexpr (groups > 1) hopper::shrink_registers<groups == 2 ? 40 : 32>();
 }
 
-template <class Warps> __device__ __forceinline__ void become_consumer() {
+template <class Warps> __device__ __forceinline__ void become_consumer(unsigned boxes) {
   constexpr int groups = Warps::count / 4;
   static_assert(groups <= 4, "sm_90 has registers for at most 16 warps that compute");
   if constexpr (groups > 1) hopper::grow_registers<groups == 2 ? 232 : groups == 3 ? 160 : 112>();
-  Staging<Warps>::open();
+  Staging<Warps>::open(boxes);
 }
 
 }  // namespace tilekit::detail::sm90

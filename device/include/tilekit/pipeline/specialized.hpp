@@ -120,7 +120,7 @@ template <class Kernel> struct WithChannels {
       become_producer<Warps>();
       if (lane_id() == 0) produce<0>(args, warp - Warps::count);
     } else {
-      become_consumer<Warps>();
+      become_consumer<Warps>(2);
       consume_all(args);
     }
   }
@@ -137,13 +137,13 @@ template <class Kernel> struct WithChannels {
   template <class Args> using Stages = Arrangement<ChannelsOf<Kernel, Args>>;
 
   template <class Args> static __host__ __device__ constexpr int barriers_offset(int channel) {
-    return sizeof(Staging<Warps>) + Stages<Args>::bytes_before(4) +
+    return Staging<Warps>::bytes(2) + Stages<Args>::bytes_before(4) +
            Stages<Args>::stages_before(channel) * barrier_bytes;
   }
 
   template <class Args, int Index> static __device__ __forceinline__ char* stages() {
     extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
-    constexpr int offset = sizeof(Staging<Warps>) + Stages<Args>::bytes_before(Index);
+    constexpr int offset = Staging<Warps>::bytes(2) + Stages<Args>::bytes_before(Index);
     return tilekit_pipeline_memory + offset;
   }
 

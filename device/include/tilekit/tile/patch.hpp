@@ -7,11 +7,6 @@
 
 namespace tilekit::detail {
 
-/// `index / len` for an index below 2²⁰, which costs a fraction of an integer division.
-__device__ __forceinline__ int small_quotient(int index, float inverse_len) {
-  return int((float(index) + 0.5f) * inverse_len);
-}
-
 /// It lies in runs along the matrix's denser axis. Each run is as far from a multiple of 16 bytes
 /// as its source is, so aligned words are copied whole, and an element's place is linear.
 template <class T> class Patch {

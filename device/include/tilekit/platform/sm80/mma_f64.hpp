@@ -19,15 +19,6 @@ template <class Sum, class Operand>
 __device__ __forceinline__ void multiply_doubles([[maybe_unused]] Sum& sum, [[maybe_unused]] const Operand& a, [[maybe_unused]] const Operand& b) {
 #if defined(TILEKIT_PLATFORM_CPU)
   cpu::emulate_multiply<layouts::MmaSyncF64>(sum.values, a.values, b.values);
-#elif defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 900 && defined(K4)
-#pragma unroll
-  for (int t = 0; t < 4; ++t) {
-    const int i = t % 2, k = t / 2;
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5},"
-        "{%6}, {%0, %1, %2, %3};"
-        : "+d"(sum[4 * i]), "+d"(sum[4 * i + 1]), "+d"(sum[4 * i + 2]), "+d"(sum[4 * i + 3])
-        : "d"(a[2*k]), "d"(a[2*k+1]), "d"(b[2 * i+k]));
-  }
 #elif defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 900
 #pragma unroll
   for (int i = 0; i < 2; ++i) {

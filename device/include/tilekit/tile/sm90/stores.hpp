@@ -8,27 +8,52 @@
 
 namespace tilekit::detail::sm90 {
 
-/// The start of the dynamic shared memory. Each warp has two boxes, and fills one while the other
-/// is sent.
-template <class Warps> struct __align__(1024) Staging {
-  char boxes[Warps::count][2][store_box_rows * box_bytes];
-  /// The box that each warp fills next.
-  unsigned turns[Warps::count];
+template <class T> using Box = SharedTile<T, Extent<store_box_rows, box_bytes / sizeof(T)>>;
 
-  static __device__ __forceinline__ Staging& get() {
-    extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
-    return *reinterpret_cast<Staging*>(tilekit_pipeline_memory);
+/// The start of the dynamic shared memory: a header, and two or four boxes for each warp. It fills
+/// one while the others are sent.
+template <class Warps> class Staging {
+ public:
+  /// A pipeline may have the second half of the header.
+  static constexpr int header_bytes = 1024;
+
+  static __host__ __device__ constexpr unsigned bytes(unsigned boxes) {
+    return header_bytes + boxes * Warps::count * store_box_rows * box_bytes;
   }
 
   /// Each warp that computes calls these first and last.
-  static __device__ __forceinline__ void open() {
-    if (lane_id() == 0) get().turns[Warps::index()] = 0;
+  static __device__ __forceinline__ void open(unsigned boxes) {
+    if (lane_id() == 0) own() = make_uint2(0, boxes - 1);
     __syncwarp();
   }
   static __device__ __forceinline__ void close() { hopper::await_store_groups<0>(); }
-};
 
-template <class T> using Box = SharedTile<T, Extent<store_box_rows, box_bytes / sizeof(T)>>;
+  /// For one store.
+  __device__ __forceinline__ Staging() : state_(own()) {}
+
+  /// Waits until the next box is free.
+  template <class T> __device__ __forceinline__ Box<T>& take() {
+    state_.y == 1 ? hopper::await_store_groups<1>() : hopper::await_store_groups<3>();
+    __syncwarp();
+    const unsigned offset = bytes(state_.x) + Warps::index() * store_box_rows * box_bytes;
+    state_.x = (state_.x + 1) & state_.y;
+    if (lane_id() == 0) own().x = state_.x;
+    return *reinterpret_cast<Box<T>*>(memory() + offset);
+  }
+
+ private:
+  static __device__ __forceinline__ char* memory() {
+    extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
+    return tilekit_pipeline_memory;
+  }
+
+  /// This warp's next box, and its last.
+  static __device__ __forceinline__ uint2& own() {
+    return reinterpret_cast<uint2*>(memory())[Warps::index()];
+  }
+
+  uint2 state_;
+};
 
 /// With the fragments of this warp's `i`th row from the `first`.
 template <class T, class Shape>
@@ -99,48 +124,53 @@ template <class T> __device__ __forceinline__ void send_elements(const Box<T>& b
   }
 }
 
-/// Of the tile's first `extent`, whose rows are a multiple of 16. The loop stays rolled, so that
-/// the ways of sending are compiled once.
+/// Of the tile's first `extent`, whose rows are a multiple of 16.
 template <class T, class Shape>
 __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile, Coord at,
                                       Place extent) {
-  using Warps = typename Shape::Warps;
   constexpr int pack_len = max_pack_bytes / sizeof(T), per_box = Box<T>::cols / 16;
-  constexpr int across = (Shape::across + per_box - 1) / per_box;
-  const Matrix<T> matrix = to.matrix(at);
-  if (!holds(matrix, at)) return;
-  const int warp = uniform(Warps::index()), top = at.row + 16 * warp;
-  const int bottom = min(to.rows(), at.row + extent.row);
-  const int right = min(to.cols(), at.col + extent.col);
-  const bool is_aligned = to.has_map() && at.col % pack_len == 0;
-  auto& staging = Staging<Warps>::get();
-  unsigned turn = staging.turns[warp];
-#pragma unroll 1
-  for (int index = 0; index < Shape::down * across; ++index) {
-    const Place step = Shape::fragment_corner(index / across, index % across * per_box);
-    const Coord own = at.at(top + step.row, at.col + step.col);
-    if (own.row >= bottom || own.col >= right) continue;
-    auto& box = *reinterpret_cast<Box<T>*>(staging.boxes[warp][turn]);
-    hopper::await_store_groups<1>();
-    __syncwarp();
+  constexpr int across = (Shape::across + per_box - 1) / per_box, boxes = Shape::down * across;
+  if (unsigned(at.row) >= unsigned(to.rows()) || unsigned(at.col) >= unsigned(to.cols())) return;
+  const int rows = min(to.rows() - at.row, extent.row) - Shape::warp_corner().row;
+  const int room = to.cols() - at.col, cols = min(room, extent.col);
+  const auto step = [](int box) { return Shape::fragment_corner(box / across, box % across * per_box); };
+  const auto exists = [&](int box) { return step(box).row < rows && step(box).col < cols; };
+  const auto place = [&](int box) {
+    return at.at(at.row + Shape::warp_corner().row + step(box).row, at.col + step(box).col);
+  };
+  const auto send = [&](const Box<T>& box, Coord own) {
+    if (lane_id() == 0) hopper::store_tile(to.map(), corner(own), hopper::shared_address(&box));
+  };
+  // TMA writes whole boxes up to the matrix's edge, and whole packs even past it.
+  const bool is_aligned = to.has_map() && at.col % pack_len == 0, ends_evenly = cols % pack_len == 0;
+  Staging<typename Shape::Warps> staging;
+  if (is_aligned && (cols % Box<T>::cols == 0 || (ends_evenly && cols == room))) {
 #pragma unroll
-    for (int each = 0; each < Shape::down * across; ++each) {
+    for (int index = 0; index < boxes; ++index) {
+      if (!exists(index)) continue;
+      Box<T>& box = staging.template take<T>();
+      fill(box, tile, index / across, index % across * per_box);
+      hopper::publish_writes();
+      __syncwarp();
+      send(box, place(index)), hopper::end_store_group();
+    }
+    return;
+  }
+  const Matrix<T> matrix = to.matrix(at);
+  // It stays rolled, so that the ways of sending are compiled once.
+#pragma unroll 1
+  for (int index = 0; index < boxes; ++index) {
+    if (!exists(index) || matrix.rows == 0) continue;
+    Box<T>& box = staging.template take<T>();
+#pragma unroll
+    for (int each = 0; each < boxes; ++each) {
       if (each == index) fill(box, tile, each / across, each % across * per_box);
     }
-    turn ^= 1;
-    if (lane_id() == 0) staging.turns[warp] = turn;
-    hopper::publish_writes();
     __syncwarp();
-    // TMA writes whole boxes up to the matrix's edge, and whole packs even past it.
-    const bool is_whole = own.col + Box<T>::cols <= right, ends_evenly = right % pack_len == 0;
-    if (is_aligned && (is_whole || (ends_evenly && right == to.cols()))) {
-      if (lane_id() == 0) hopper::store_tile(to.map(), corner(own), hopper::shared_address(&box));
-    } else {
-      const Matrix<T> part{&matrix(own.row, own.col), unsigned(min(16, bottom - own.row)),
-                           unsigned(min(Box<T>::cols, right - own.col)), matrix.row_stride,
-                           matrix.col_stride};
-      is_aligned && ends_evenly ? send_packs(box, part) : send_elements(box, part);
-    }
+    const Coord own = place(index);
+    const Matrix<T> part{&matrix(own.row, own.col), unsigned(min(16, rows - step(index).row)),
+                         unsigned(min(Box<T>::cols, cols - step(index).col)), matrix.row_stride, matrix.col_stride};
+    is_aligned && ends_evenly ? send_packs(box, part) : send_elements(box, part);
     hopper::end_store_group();
   }
 }
