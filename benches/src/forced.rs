@@ -5,8 +5,12 @@ use tilekit::{Device, Launch, Stream, Variant};
 
 use crate::case::Case;
 
-const VARIANTS: [Variant; 4] =
-    [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few"), Variant::specialized("direct")];
+const VARIANTS: [Variant; 4] = [
+    Variant::portable("portable"),
+    Variant::specialized("hopper"),
+    Variant::specialized("few"),
+    Variant::specialized("direct"),
+];
 const SETTINGS: [&str; 7] = ["m", "n", "warps", "stages", "cluster-m", "cluster-n", "split"];
 
 /// Launches the variant that is forced, or else the op's own choice.
@@ -49,7 +53,10 @@ impl Forced {
             let is_portable = self.variant == Some(VARIANTS[0]);
             let usable = if is_portable { L::variants(device, args)? } else { Vec::new() };
             // What the op takes on a card that is no Hopper.
-            return Ok(usable.into_iter().find(|it| !it.name().starts_with("hopper")).or(self.variant));
+            return Ok(usable
+                .into_iter()
+                .find(|it| !it.name().starts_with("hopper"))
+                .or(self.variant));
         }
         let all = L::configurations(device, args)?;
         let agrees = |it: &Variant| {

@@ -83,7 +83,13 @@ fn device_for(plan: &Plan, best: &Device) -> Result<Device> {
     Ok(device)
 }
 
-fn measure(case: &Case, plan: &Plan, best: &Device, peers: &Rc<Peers>, sweeps: bool) -> Result<Measured> {
+fn measure(
+    case: &Case,
+    plan: &Plan,
+    best: &Device,
+    peers: &Rc<Peers>,
+    sweeps: bool,
+) -> Result<Measured> {
     let device = device_for(plan, best)?;
     let Method::Race(race) = &plan.method else {
         // The first process warms the caches on disk.

@@ -153,7 +153,11 @@ fn usable<L: Launch + ?Sized>(
     let allowed = |variant: &Variant| variant.can_run_on(device.info());
     let first = L::prefers(args, device);
     let rest = L::VARIANTS.iter().copied().filter(move |&variant| Some(variant) != first);
-    first.into_iter().chain(rest).filter(allowed).filter(|&variant| L::applies(variant, args, device))
+    first
+        .into_iter()
+        .chain(rest)
+        .filter(allowed)
+        .filter(|&variant| L::applies(variant, args, device))
 }
 
 fn configurations<L: Launch + ?Sized>(

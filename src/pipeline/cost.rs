@@ -58,7 +58,8 @@ impl Launch {
 
     /// Less what every launch costs.
     pub fn microseconds(&self, it: &Constants) -> f32 {
-        let Self { sizes: [batches, m, n, k], tile: [rows, cols, depth], splits, products, .. } = *self;
+        let Self { sizes: [batches, m, n, k], tile: [rows, cols, depth], splits, products, .. } =
+            *self;
         let blocks = self.tiles().saturating_mul(splits);
         let waves = blocks.div_ceil(self.multiprocessors) as f32;
         let busy = blocks as f32 / (waves * self.multiprocessors as f32);
@@ -71,18 +72,24 @@ impl Launch {
         let by_units = it.products * height * width;
         let by_reads = it.reads[0] + it.reads[1] * height * (1.0 + 4.0 * width);
         let by_copies = it.copy * (fetched[0] + fetched[1]);
-        let by_cache = it.cache[0] * from_cache * busy * if k % depth == 0 { 1.0 } else { it.cache[1] };
+        let by_cache =
+            it.cache[0] * from_cache * busy * if k % depth == 0 { 1.0 } else { it.cache[1] };
         let step = by_units.max(by_reads).max(by_copies).max(by_cache) + it.cache[2] * by_cache;
 
         let stores = it.tile[if (n * self.output_bytes).is_multiple_of(16) { 1 } else { 2 }];
         let cut_box = if cols.is_multiple_of(64) { 0.0 } else { it.tile[3] };
         let steps = k.div_ceil(depth).div_ceil(splits) as f32;
         let on_chip = waves * (steps * step + it.tile[0] + stores * height * width + cut_box);
-        let [inputs, outputs] = [(m + n * products) as f32 * (k * 128 / depth) as f32, (m * n) as f32].map(|it| it * batches as f32 * 1e-6);
+        let [inputs, outputs] =
+            [(m + n * products) as f32 * (k * 128 / depth) as f32, (m * n) as f32]
+                .map(|it| it * batches as f32 * 1e-6);
         let memory = it.memory[0] * inputs + it.memory[1] * outputs * self.output_bytes as f32;
         let cluster = if self.cluster == [1, 1] { 0.0 } else { it.cluster };
         let finish = it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * outputs);
         // The two overlap, but not perfectly.
-        (on_chip.powi(3) + memory.powi(3)).cbrt() + cut_box + cluster + if splits > 1 { finish } else { 0.0 }
+        (on_chip.powi(3) + memory.powi(3)).cbrt()
+            + cut_box
+            + cluster
+            + if splits > 1 { finish } else { 0.0 }
     }
 }

@@ -72,7 +72,8 @@ where
             Some(own) => tilings.checked(Tiling { splits, ..own })?,
             None => tilings.best(Some(splits)),
         };
-        let (stages, [a_is_k_major, b_is_k_major]) = (tilings.stages(tiling), tilings.are_k_major());
+        let (stages, [a_is_k_major, b_is_k_major]) =
+            (tilings.stages(tiling), tilings.are_k_major());
         for (role, is_k_major, len, sharers) in [
             (Role::A, a_is_k_major, tiling.m, tiling.cluster_n),
             (Role::B, b_is_k_major, tiling.n, tiling.cluster_m),

@@ -85,14 +85,21 @@ impl<F: TileFn> Pipelined<F> {
     /// What `hopper` chooses among for an A of `[…, m, k]`, Bs of `[…, k, n]` with the same batch axes,
     /// and an output of elements so large. There are none unless the kernel names its `operands`, and
     /// the device can run that variant.
-    pub fn tilings(a: &Layout, b: &Layout, output_bytes: usize, device: &Device) -> Option<Tilings> {
+    pub fn tilings(
+        a: &Layout,
+        b: &Layout,
+        output_bytes: usize,
+        device: &Device,
+    ) -> Option<Tilings> {
         let exports = Self::exports(HOPPER, device).filter(|it| it.fitted_products > 0)?;
         Tilings::of_layouts(a, &b.transposed(), output_bytes, exports, device.info())
     }
 
     fn exports(variant: Variant, device: &Device) -> Option<Exports> {
         match variant {
-            HOPPER if device.info().arch == "sm_90" => Exports::if_runnable::<Specialized<F>>(device),
+            HOPPER if device.info().arch == "sm_90" => {
+                Exports::if_runnable::<Specialized<F>>(device)
+            }
             PORTABLE => Exports::if_runnable::<Multistage<F>>(device),
             _ => None,
         }

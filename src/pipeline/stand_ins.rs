@@ -33,13 +33,7 @@ fn copy_each(
 ) -> Result<()> {
     let [original, rest @ ..] = unfit else { return launch(others) };
     let go_on = |copy: Region<'_>| {
-        copy_each(
-            stream,
-            rest,
-            tiles,
-            Some(&StandIn { original: *original, copy, others }),
-            launch,
-        )
+        copy_each(stream, rest, tiles, Some(&StandIn { original: *original, copy, others }), launch)
     };
     // A copy only moves bits, so one type stands for all of its size.
     match original.element_size {

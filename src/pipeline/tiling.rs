@@ -137,17 +137,21 @@ impl Tilings {
 
     /// A tile of few steps is over before its stores are, unless they can all wait in shared memory.
     pub(super) fn boxes(&self, tiling: Tiling) -> usize {
-        let is_short = self.sizes[3] <= SHORT_STEPS * self.exports.tile[2] as usize && tiling.splits == 1;
-        let is_wide = tiling.n.saturating_mul(self.output_bytes) > 2 * self.exports.box_bytes as usize;
+        let is_short =
+            self.sizes[3] <= SHORT_STEPS * self.exports.tile[2] as usize && tiling.splits == 1;
+        let is_wide =
+            tiling.n.saturating_mul(self.output_bytes) > 2 * self.exports.box_bytes as usize;
         if is_short && is_wide && self.stage_bytes(tiling) <= 48 << 10 { 4 } else { 2 }
     }
 
     /// wgmma reads 64 rows of A however few are used, and those may pass the last stage's end.
     fn fixed_bytes(&self, tiling: Tiling) -> usize {
-        let Exports { box_bytes, box_rows: [_, box_rows], tile: [rows, ..], shared_bytes, .. } = self.exports;
+        let Exports { box_bytes, box_rows: [_, box_rows], tile: [rows, ..], shared_bytes, .. } =
+            self.exports;
         let read = tiling.m.div_ceil(64).saturating_mul(64 * box_bytes as usize);
         let staging = self.boxes(tiling) * (rows / 16 * box_rows * box_bytes) as usize;
-        read.saturating_sub(self.stage_bytes(tiling)).saturating_add(shared_bytes as usize + staging)
+        read.saturating_sub(self.stage_bytes(tiling))
+            .saturating_add(shared_bytes as usize + staging)
     }
 
     fn stage_bytes(&self, Tiling { m, n, .. }: Tiling) -> usize {
@@ -167,7 +171,8 @@ impl Tilings {
 
     pub(super) fn checked(&self, tiling: Tiling) -> Result<Tiling> {
         let ([m, n, _], [unit_m, unit_n]) = (self.exports.tile.map(|it| it as usize), self.units());
-        let fits = |len: usize, unit, most| (unit..=most).contains(&len) && len.is_multiple_of(unit);
+        let fits =
+            |len: usize, unit, most| (unit..=most).contains(&len) && len.is_multiple_of(unit);
         let is_right = fits(tiling.m, unit_m, m)
             && fits(tiling.n, unit_n, n)
             && self.clusters().contains(&[tiling.cluster_m, tiling.cluster_n])
@@ -187,7 +192,8 @@ impl Tilings {
     }
 
     fn search(&self, splits: Option<usize>) -> Tiling {
-        let least = Tiling { m: 64, n: 64, cluster_m: 1, cluster_n: 1, splits: splits.unwrap_or(1) };
+        let least =
+            Tiling { m: 64, n: 64, cluster_m: 1, cluster_n: 1, splits: splits.unwrap_or(1) };
         let mut best = (f32::INFINITY, least);
         self.each(splits, |tiling| {
             // Where blocks can share B, that has always been the better one to share.
@@ -212,11 +218,14 @@ impl Tilings {
                         continue;
                     }
                     visit(whole);
-                    let (steps, mut last) = (depth.div_ceil(step), splits.map_or(1, |_| usize::MAX));
+                    let (steps, mut last) =
+                        (depth.div_ceil(step), splits.map_or(1, |_| usize::MAX));
                     // As many as fill half of the device, all of it, or a few rounds.
                     for halves in [1, 2, 4, 6] {
                         let most = steps / if halves > 2 { 32 } else { 4 };
-                        let parts = (halves * self.multiprocessors / 2 / self.launch(whole).tiles()).min(most);
+                        let parts =
+                            (halves * self.multiprocessors / 2 / self.launch(whole).tiles())
+                                .min(most);
                         // So that none is empty.
                         let parts = steps.div_ceil(steps.div_ceil(parts.max(1)));
                         if parts > last {

@@ -55,9 +55,9 @@ pub use submit::Lowering;
 pub(crate) use submit::Submission;
 pub use tag::Tagger;
 pub use tensor_map::{TensorMap, TensorMapMut};
+pub(crate) use tiled::TileLaunch;
 #[cfg(feature = "tiles")]
 pub(crate) use tiled::{Role, StandIn};
-pub(crate) use tiled::TileLaunch;
 pub use tiled::{Tiled, TiledA, TiledB, TiledMut};
 pub use view::View;
 pub use view_mut::ViewMut;

@@ -41,27 +41,40 @@ impl Sweep {
     fn of(row: &Row) -> Option<Self> {
         let case: Case = row.case.parse().ok().filter(|it: &Case| it.op == "gemm")?;
         let [m, n, k] = case.extents().ok()?;
-        let element_bytes = case.element.trim_start_matches(char::is_alphabetic).parse::<usize>().ok()? / 8;
+        let element_bytes =
+            case.element.trim_start_matches(char::is_alphabetic).parse::<usize>().ok()? / 8;
         let is_round = |len: usize| (len * element_bytes).is_multiple_of(16);
         let turned = [case.has("tn") || case.has("tt"), case.has("tn") || case.has("nn")];
-        let [a, b] = [(m, turned[0]), (n, turned[1])].map(|(rows, is_turned)| match is_turned && rows > 1 {
-            true => (Access::AcrossK, is_round(rows)),
-            false => (if is_round(k) { Access::Packs } else { Access::AlongK }, is_round(k) || rows == 1),
-        });
+        let [a, b] =
+            [(m, turned[0]), (n, turned[1])].map(|(rows, is_turned)| match is_turned && rows > 1 {
+                true => (Access::AcrossK, is_round(rows)),
+                false => (
+                    if is_round(k) { Access::Packs } else { Access::AlongK },
+                    is_round(k) || rows == 1,
+                ),
+            });
         let (sizes, multiprocessors) = ([1, m, n, k], MULTIPROCESSORS);
-        let product = gemm::Product { sizes, element_bytes, access: [a.0, b.0], suit_tma: [a.1, b.1], multiprocessors };
+        let product = gemm::Product {
+            sizes,
+            element_bytes,
+            access: [a.0, b.0],
+            suit_tma: [a.1, b.1],
+            multiprocessors,
+        };
         let timed = |(name, &us): (&String, &f64)| {
             let values = Vec::from_iter(name.split([',', '=']).filter_map(|it| it.parse().ok()));
             let kernel = match (name.split(',').next()?, &values[..]) {
-                ("hopper", &[rows, cols, _, down, across, splits]) => Kernel::Hopper(pipeline::Launch {
-                    sizes,
-                    tile: [rows, cols, 128 / element_bytes],
-                    cluster: [down, across],
-                    splits,
-                    products: 1,
-                    output_bytes: element_bytes,
-                    multiprocessors,
-                }),
+                ("hopper", &[rows, cols, _, down, across, splits]) => {
+                    Kernel::Hopper(pipeline::Launch {
+                        sizes,
+                        tile: [rows, cols, 128 / element_bytes],
+                        cluster: [down, across],
+                        splits,
+                        products: 1,
+                        output_bytes: element_bytes,
+                        multiprocessors,
+                    })
+                }
                 ("direct", &[rows, warps, splits]) => Kernel::Direct([rows, warps, splits]),
                 ("direct", &[rows, cols]) => Kernel::Shallow([rows, cols]),
                 ("portable", &[rows, cols, splits]) => Kernel::Tiles([rows, cols, splits]),
@@ -78,7 +91,9 @@ impl Sweep {
     fn predicted(&self, Constants(it, of_pipeline): &Constants) -> impl Iterator<Item = [f32; 2]> {
         self.times.iter().map(move |(kernel, us)| {
             let model = match *kernel {
-                Kernel::Hopper(ref launch) => self.product.hopper(launch.microseconds(of_pipeline), it),
+                Kernel::Hopper(ref launch) => {
+                    self.product.hopper(launch.microseconds(of_pipeline), it)
+                }
                 Kernel::Direct(plan) => self.product.direct(plan, it),
                 Kernel::Shallow(tile) => self.product.shallow(tile, it),
                 Kernel::Tiles(plan) => self.product.tiles(plan, it),
@@ -103,7 +118,8 @@ impl Sweep {
             *count += 1.0;
             choice = if model < choice[0] { [model, us] } else { choice };
         }
-        let errors: f32 = sums.iter().map(|&(errors, count): &(f32, f32)| errors / count.max(1.0)).sum();
+        let errors: f32 =
+            sums.iter().map(|&(errors, count): &(f32, f32)| errors / count.max(1.0)).sum();
         errors + (choice[1] / self.best).ln() / 2.0
     }
 }
@@ -127,7 +143,8 @@ fn fitted(sweeps: &[Sweep], mut constants: Constants) -> Constants {
         for index in 0..size_of::<Constants>() / 4 {
             for factor in [step, 1.0 / step] {
                 let mut tried = constants;
-                bytemuck::cast_slice_mut::<_, f32>(std::slice::from_mut(&mut tried))[index] *= factor;
+                bytemuck::cast_slice_mut::<_, f32>(std::slice::from_mut(&mut tried))[index] *=
+                    factor;
                 let lower = Some(loss(&tried)).filter(|&it| it < least - 1e-4);
                 (least, constants) = lower.map_or((least, constants), |loss| (loss, tried));
             }
@@ -144,7 +161,10 @@ fn main() -> Result<()> {
     for path in std::env::args_os().skip(1) {
         sweeps.extend(Results::read(Path::new(&path))?.cases.iter().filter_map(Sweep::of));
     }
-    ensure!(!sweeps.is_empty(), "usage: fit FILE...\nThey hold GEMM cases from `benchmark --sweep`.");
+    ensure!(
+        !sweeps.is_empty(),
+        "usage: fit FILE...\nThey hold GEMM cases from `benchmark --sweep`."
+    );
     let before = Constants(gemm::FITTED, pipeline::FITTED);
     let after = fitted(&sweeps, before);
     println!("src/ops/gemm/cost.rs: {:?}\nsrc/pipeline/cost.rs: {:?}", after.0, after.1);
@@ -152,7 +172,9 @@ fn main() -> Result<()> {
         let regrets = Vec::from_iter(sweeps.iter().map(|it| (it.regret(&constants), &it.name)));
         let mean = (regrets.iter().map(|it| it.0.ln()).sum::<f32>() / regrets.len() as f32).exp();
         let (worst, name) = regrets.iter().max_by(|a, b| a.0.total_cmp(&b.0)).context("no case")?;
-        println!("{title}, the choice takes {mean:.3}× the best time, and at worst {worst:.2}×, on {name}");
+        println!(
+            "{title}, the choice takes {mean:.3}× the best time, and at worst {worst:.2}×, on {name}"
+        );
     }
     Ok(())
 }

@@ -118,7 +118,8 @@ fn race<T: Number + Float>(bench: &Bench, problem: Problem) -> Result<Measured> 
     ];
     let (q, k, v) = (stream.upload(&host[0])?, stream.upload(&host[1])?, stream.upload(&host[2])?);
     let (q, k, v) = (q.view(q_shape)?, k.view(k_shape)?, v.view(k_shape)?);
-    let mut spare = [stream.scratch(q.len())?, stream.scratch(if bench.sweeps { q.len() } else { 0 })?];
+    let mut spare =
+        [stream.scratch(q.len())?, stream.scratch(if bench.sweeps { q.len() } else { 0 })?];
     let [asked, swept] = &mut spare;
     let asked = AttentionArgs::new(q, k, v, asked.view_mut(q_shape)?);
     let forced = problem.forced.choose::<Attention<T>>(stream.device(), &asked)?;

@@ -46,8 +46,10 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
             b_is_k_by_n: false,
             bias: None,
         };
-        let (check_ours, check_peer) =
-            (|y: &[T]| check([m, n, k], &host, y), |c: &[T]| gemm::check(&product(), c, gemm::Partials::Rounded));
+        let (check_ours, check_peer) = (
+            |y: &[T]| check([m, n, k], &host, y),
+            |c: &[T]| gemm::check(&product(), c, gemm::Partials::Rounded),
+        );
         bench.race_op(m * n, launch, &check_ours)?.cublas(product(), &check_peer).run()
     });
     Ok(plan.flops(4 * m * n * k))

@@ -174,7 +174,8 @@ fn race<T: Number + Float>(bench: &Bench, sizes: [usize; 3], options: Options) -
     };
     let check_cublas = |c: &[T]| check(&product(), c, Partials::Rounded);
     let check = |c: &[T]| check(&product(), c, Partials::Wide);
-    let mut race = bench.race_op(m * n, |c| launch(c, forced), &check)?.cublas(product(), &check_cublas);
+    let mut race =
+        bench.race_op(m * n, |c| launch(c, forced), &check)?.cublas(product(), &check_cublas);
     if stream.device().info().is_plain_cpu() && !options.bias_gelu {
         race = race.rayon(m * n, |c| plain_product(&product(), c), &check);
     }
@@ -221,7 +222,11 @@ pub enum Partials {
 }
 
 /// Every element must be written, and a sample that has each row and each column must be right.
-pub fn check<T: Number + Float>(product: &Product<'_, T>, c: &[T], partials: Partials) -> Result<()> {
+pub fn check<T: Number + Float>(
+    product: &Product<'_, T>,
+    c: &[T],
+    partials: Partials,
+) -> Result<()> {
     let [m, n, k] = product.sizes;
     ensure!(c.par_iter().all(|element| element.is_finite()), "an element is not finite");
     (0..m + n).into_par_iter().try_for_each(|sample| {

@@ -51,7 +51,9 @@ struct Objects {
 
 impl Objects {
     fn new<T: Number>(product: &Product<'_, T>, bias: Option<u64>) -> Result<Self> {
-        use sys::cublasComputeType_t::{CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F};
+        use sys::cublasComputeType_t::{
+            CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F,
+        };
         // SAFETY: it only tries to load the library.
         ensure!(unsafe { sys::is_culib_present() }, "libcublasLt is not installed");
         let (element, compute, scale) = match T::NAME {

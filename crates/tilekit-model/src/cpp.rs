@@ -115,7 +115,10 @@ impl Declarations {
     pub fn add(&mut self, wire: &Wire) -> Result<(), String> {
         match &wire.kind {
             Kind::Scalar(_) => Ok(()),
-            Kind::Memory(Memory::Tiled | Memory::TiledMut | Memory::TiledA | Memory::TiledB, inner) => {
+            Kind::Memory(
+                Memory::Tiled | Memory::TiledMut | Memory::TiledA | Memory::TiledB,
+                inner,
+            ) => {
                 const HEADER: &str = "#include <tilekit/tile/tiled.hpp>\n";
                 if !self.text.starts_with(HEADER) {
                     self.text.insert_str(0, HEADER);

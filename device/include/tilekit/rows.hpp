@@ -1,5 +1,5 @@
 // What a functor that implements `RowFn` includes: formulas over a row.
 #pragma once
 
-#include "norm/expression.hpp"
+#include "tile/row_formulas.hpp"
 #include "tilekit.hpp"

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <tilekit/pipeline.hpp>
+#include <tilekit/primitives.hpp>
 
 namespace attention {
 
 using namespace tilekit;
+using namespace primitives;
 
 template <class Problem> struct Head {
   const Problem& problem;

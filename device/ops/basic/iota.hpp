@@ -2,7 +2,7 @@
 
 template <class T> struct Ramp {
   __device__ T operator()(const RampArgs<T>& args, tilekit::Position at) const {
-    if constexpr (tilekit::is_integral<T>) {
+    if constexpr (tilekit::primitives::is_integral<T>) {
       return tilekit::add(args.start, tilekit::multiply(T(at.index), args.step));
     } else {
       // A float holds indices only up to 2^24.

@@ -4,6 +4,7 @@ template <class From, class To> struct Convert {
   // The skeleton narrows the result, in pairs where it can.
   __device__ auto operator()(From x) const {
     using namespace tilekit;
+    using namespace primitives;
     if constexpr (is_integral<To> && !is_integral<From>) {
       // Out of range, C++ leaves the result to the platform.
       if (x != x) return To(0);

@@ -4,6 +4,7 @@
 template <class T> struct GatherRows {
   __device__ void operator()(const GatherRowsArgs<T>& args) const {
     using namespace tilekit;
+    using namespace primitives;
     constexpr int N = max_pack_bytes / sizeof(T);
     for (const size_t task : grid_stride(args.tasks)) {
       const auto [index, pack] = divide(task, args.packs_per_line);
@@ -31,7 +32,8 @@ template <class T> struct GatherRows {
   template <class View>
   static __device__ auto line_of(const View& view, size_t row, size_t within) {
     auto found = tilekit::line(view, 0);
-    found.data += int64_t(row) * view.stride(1) + tilekit::offset_of(view, 2, view.rank(), within);
+    found.data += int64_t(row) * view.stride(1) +
+                  tilekit::primitives::offset_of(view, 2, view.rank(), within);
     return found;
   }
 };

@@ -27,7 +27,7 @@ template <class T, class Statistic> struct LayerNorm {
     row.save(options.mean, by.mean);
     row.save(options.inverse_deviation, by.inverse_deviation);
     const auto normalize = [=](Value x, Value weight, Value bias) {
-      using tilekit::multiply_add;
+      using tilekit::primitives::multiply_add;
       const Value centred = multiply_add(x, by.unit, -by.centre);
       return multiply_add(multiply_add(centred, by.scale, -by.shift), weight, bias);
     };

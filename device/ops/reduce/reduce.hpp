@@ -32,7 +32,7 @@ template <class T, class Out, class Room> struct Average {
 
 /// Reverses the order of numbers if asked to, so that one kernel finds either extreme.
 template <class T> __device__ __forceinline__ T mirrored(T x, bool reverse) {
-  if constexpr (tilekit::is_integral<T>) {
+  if constexpr (tilekit::primitives::is_integral<T>) {
     return x ^ (reverse ? T(~T(0)) : T(0));
   } else {
     return x * (reverse ? T(-1) : T(1));

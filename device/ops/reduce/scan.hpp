@@ -5,6 +5,7 @@
 namespace scan {
 
 using namespace tilekit;
+using namespace primitives;
 
 template <class T> constexpr int pack_len = max_pack_bytes / sizeof(T);
 
@@ -115,7 +116,8 @@ template <class T> struct ScanLines {
     using namespace scan;
     constexpr int N = pack_len<T>;
     // One sum would take a rounding at each step along the line, so runs of steps have their own.
-    using Carry = tilekit::conditional_t<tilekit::is_integral<T>, T, double>;
+    using Carry =
+        tilekit::primitives::conditional_t<tilekit::primitives::is_integral<T>, T, double>;
     const bool has_line = team_index() < args.lines;
     auto x = line(args.x, has_line ? team_index() : 0);
     auto y = line(args.y, has_line ? team_index() : 0);
@@ -146,7 +148,8 @@ template <class T> struct ScanLines {
 template <class T> struct ScanTiles {
   static constexpr int N = scan::pack_len<T>, threads = THREADS;
 
-  template <class Line> static __device__ __forceinline__ Line tile_of(Line line, size_t tile, int tile_len) {
+  template <class Line>
+  static __device__ __forceinline__ Line tile_of(Line line, size_t tile, int tile_len) {
     const int64_t start = int64_t(tile) * tile_len;
     return {line.data + start * line.stride, min(line.len - start, int64_t(tile_len)), line.stride};
   }
@@ -162,13 +165,13 @@ template <class T> struct ScanTiles {
     __shared__ unsigned ticket;
     if (threadIdx.x == 0) ticket = unsigned(atomicAdd(args.statuses.data(), 1));
     __syncthreads();
-    const auto [index, tile] = tilekit::divide(ticket, args.steps);
+    const auto [index, tile] = divide(ticket, args.steps);
     const auto x = tile_of(line(args.x, index), tile, tile_len);
     const auto y = tile_of(line(args.y, index), tile, tile_len);
     const int wave = threadIdx.x / wave_size, first = wave * K * step + lane_id() * N;
 
     extern __shared__ __align__(128) uint4 scan_slots[];
-    const tilekit::StagedLine<T> staged{scan_slots, int(x.len), int(threadIdx.x), threads};
+    const StagedLine<T> staged{scan_slots, int(x.len), int(threadIdx.x), threads};
     uint4* const slots = scan_slots + wave * K * wave_size + lane_id();
     const auto pack = [&](int k) {
       return load_pack<N>(reinterpret_cast<const T*>(slots + k * wave_size));
@@ -186,10 +189,11 @@ template <class T> struct ScanTiles {
       staged.realign(threads * K, [&](int i) { return staged.fetched(x.data, i); });
     } else {
 #pragma unroll 1
-      for (int k = 1; k < K && first + k * step < x.len; ++k) tilekit::prefetch(&x[first + k * step]);
+      for (int k = 1; k < K && first + k * step < x.len; ++k)
+        tilekit::prefetch(&x[first + k * step]);
 #pragma unroll 1
       for (int k = 0; k < K; ++k) {
-        slots[k * wave_size] = tilekit::bit_cast<uint4>(x.template load<N>(first + k * step));
+        slots[k * wave_size] = bit_cast<uint4>(x.template load<N>(first + k * step));
       }
     }
 
@@ -232,7 +236,7 @@ template <class T> struct ScanTiles {
     for (int k = 0; k < K; ++k) {
       const Lanes<Sum> lanes(sum_of(pack(k)), wave_size);
       const auto sums = running(pack(k), add(offset, lanes.before), args.exclusive);
-      if (shifts) slots[k * wave_size] = tilekit::bit_cast<uint4>(sums);
+      if (shifts) slots[k * wave_size] = bit_cast<uint4>(sums);
       if (is_plain && !shifts) store_pack(y.data + first + k * step, sums);
       if (!is_plain) y.store(first + k * step, sums);
       offset = add(offset, lanes.total);

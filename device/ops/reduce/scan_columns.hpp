@@ -9,11 +9,12 @@ template <class T> struct ScanColumns {
   static constexpr int N = sizeof(T) == 8 ? MAX_GROUP / 2 : MAX_GROUP, rows = ROWS;
   using Sum = tilekit::Wide<T>;
   /// One sum of floats would take a rounding at each step along the line.
-  using Carry = tilekit::conditional_t<tilekit::is_integral<T>, T, double>;
+  using Carry = tilekit::primitives::conditional_t<tilekit::primitives::is_integral<T>, T, double>;
   using Sums = tilekit::Pack<Sum, N>;
 
   __device__ void operator()(const ScanColumnArgs<T>& args) const {
     using namespace tilekit;
+    using namespace primitives;
     const auto& plan = args.plan;
     const auto [segment, block] = divide(blockIdx.x, plan.blocks_across);
     const size_t group = block * blockDim.x + threadIdx.x, origin = segment * args.segment_len;
@@ -21,7 +22,9 @@ template <class T> struct ScanColumns {
     const Columns<const T, N> x(args.x, has_work ? group : 0, plan.groups_across, plan.in_packs);
     const Columns<T, N> y(args.y, has_work ? group : 0, plan.groups_across, plan.in_packs);
     const int64_t len = min(args.segment_len, args.x.shape(0) - origin), step = blockDim.y * rows;
-    const auto count = [&](int64_t first) { return has_work ? int(max(min(len - first, int64_t(rows)), int64_t(0))) : 0; };
+    const auto count = [&](int64_t first) {
+      return has_work ? int(max(min(len - first, int64_t(rows)), int64_t(0))) : 0;
+    };
     auto* const totals = reinterpret_cast<Sums*>(args.totals.data()) + group;
 
     int64_t first = threadIdx.y * rows;
@@ -50,7 +53,9 @@ template <class T> struct ScanColumns {
       Sums run{};
 #pragma unroll
       for (int row = 0; row < rows; ++row) {
-        const auto total = [&](Sum start, Sum before, Sum after) { return add(start, args.exclusive ? before : after); };
+        const auto total = [&](Sum start, Sum before, Sum after) {
+          return add(start, args.exclusive ? before : after);
+        };
         const Sums after = map(tilekit::Sum{}, run, cast<Sum>(held[row]));
         if (row < stored) y.store(origin + first + row, cast<T>(map(total, start, run, after)));
         run = after;
@@ -79,7 +84,8 @@ template <class T> struct ScanColumns {
     for (unsigned reach = 1; reach < blockDim.y; reach *= 4) {
 #pragma unroll
       for (unsigned i = 1; i < 4; ++i) {
-        if (threadIdx.y >= i * reach) sums = map(tilekit::Sum{}, from[place - i * reach * width], sums);
+        if (threadIdx.y >= i * reach)
+          sums = map(tilekit::Sum{}, from[place - i * reach * width], sums);
       }
       from = from == slots ? slots + BLOCK_THREADS : slots;
       from[place] = sums;

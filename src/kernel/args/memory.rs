@@ -8,8 +8,8 @@ use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
 use crate::runtime::{
-    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View,
-    ViewMut,
+    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledA, TiledB,
+    TiledMut, View, ViewMut,
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -62,7 +62,8 @@ impl<T: Float> Launch for Attention<T> {
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
-        Tiling::is_tiny::<T>(&args.check().map(|()| Outline::of(args)).ok()?, device).then_some(PORTABLE)
+        Tiling::is_tiny::<T>(&args.check().map(|()| Outline::of(args)).ok()?, device)
+            .then_some(PORTABLE)
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {

@@ -37,7 +37,8 @@ impl Tiling {
     /// share a multiprocessor.
     pub fn is_tiny<T: Float>(outline: &Outline, device: &Device) -> bool {
         let [short, _] = portable_instances(outline);
-        outline.rows <= short.rows && short.policy::<T>(device).is_some_and(|it| outline.keys <= 3 * it.k)
+        outline.rows <= short.rows
+            && short.policy::<T>(device).is_some_and(|it| outline.keys <= 3 * it.k)
     }
 
     /// As many splits as run at one time.

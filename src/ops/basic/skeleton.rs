@@ -118,7 +118,7 @@ struct MapArgs<'a, A, I, O: Element> {
 
 #[kernel(
     source = "tilekit/basic/kernel.hpp",
-    functor = "tilekit::detail::MapKernel",
+    functor = "tilekit::skeletons::MapKernel",
     skeleton = ElementwiseFn,
     max_threads = 256
 )]

@@ -88,7 +88,8 @@ impl Walk {
             let step = |axis: &Axis<OPERANDS>| axis.strides[input].unsigned_abs();
             let moving = self.others.0.iter().enumerate().filter(|(_, axis)| step(axis) != 0);
             let (place, axis) = moving.min_by_key(|(_, axis)| step(axis))?;
-            (step(axis) < step(&self.line) && axis.len * self.line.len >= MIN_PATCH).then_some(place)
+            (step(axis) < step(&self.line) && axis.len * self.line.len >= MIN_PATCH)
+                .then_some(place)
         })
     }
 
@@ -114,7 +115,15 @@ impl Walk {
         let plan = |place: usize| {
             let sector = SECTOR_BYTES / self.element_bytes[0];
             let is_aligned = self.starts_a_pack[0] && self.others.step_in_packs(0, sector);
-            (place, PatchPlan::new([self.others.0[place], self.line], self.element_bytes, self.others.count() * self.line.len, is_aligned))
+            (
+                place,
+                PatchPlan::new(
+                    [self.others.0[place], self.line],
+                    self.element_bytes,
+                    self.others.count() * self.line.len,
+                    is_aligned,
+                ),
+            )
         };
         let is_short = self.line.len * self.element_bytes[0] < SHORT_LINE_BYTES
             && !self.line.len.is_multiple_of(self.pack_len)
@@ -132,13 +141,17 @@ impl Walk {
             }
             // A CPU's threads have their own caches, and its barriers are slow.
             ELEMENT_TILES if device.is_plain_cpu() && self.shorter_side() < MIN_SIDE => false,
-            ELEMENT_TILES => self.patches().is_some_and(|(_, it)| it.shared_bytes() <= device.max_shared_bytes),
+            ELEMENT_TILES => {
+                self.patches().is_some_and(|(_, it)| it.shared_bytes() <= device.max_shared_bytes)
+            }
             _ => true,
         }
     }
 
     pub fn prefers(&self) -> Option<Variant> {
-        ((MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side()) && self.others.count() * self.line.len >= MANY).then_some(ELEMENT_TILES)
+        ((MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side())
+            && self.others.count() * self.line.len >= MANY)
+            .then_some(ELEMENT_TILES)
     }
 
     /// The variant applies.
@@ -149,14 +162,18 @@ impl Walk {
             _ => None,
         };
         let patches = tiles.map_or(PatchPlan::default(), |(_, plan)| plan);
-        let shared_bytes = if variant == TILES { self.tile_bytes() } else { patches.shared_bytes() };
+        let shared_bytes =
+            if variant == TILES { self.tile_bytes() } else { patches.shared_bytes() };
         let (axes, tasks, block) = match tiles {
             Some((place, PatchPlan { rows, cols, halo, is_flat, .. })) => {
                 let (axis, mut axes) = self.others.split_off(place);
                 let [down, across] = match variant {
                     TILES => [axis, self.line].map(|axis| axis.len.div_ceil(TILE_SIDE)),
                     _ if is_flat => [axis.len.div_ceil(rows as usize), 1],
-                    _ => [axis.len.div_ceil(rows as usize), (self.line.len + halo as usize).div_ceil(cols as usize)],
+                    _ => [
+                        axis.len.div_ceil(rows as usize),
+                        (self.line.len + halo as usize).div_ceil(cols as usize),
+                    ],
                 };
                 let tasks = [axes.count() * down * across, down, across];
                 axes.0.extend([axis, self.line]);
@@ -177,6 +194,13 @@ impl Walk {
         for (index, layout) in inputs.iter_mut().enumerate() {
             *layout = axes.layout(1 + index)?;
         }
-        Ok(Route { output: axes.layout(0)?, inputs: Layouts(inputs), tasks, block, patches, shared_bytes })
+        Ok(Route {
+            output: axes.layout(0)?,
+            inputs: Layouts(inputs),
+            tasks,
+            block,
+            patches,
+            shared_bytes,
+        })
     }
 }

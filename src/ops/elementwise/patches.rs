@@ -40,7 +40,9 @@ impl PatchPlan {
         let [least, most] = TILE_BYTES.map(|bytes| bytes / widest);
         let most = (elements / ENOUGH_TILES).next_power_of_two().clamp(least, most);
         let usual = (ROW_BYTES / widest).min(128);
-        let is_packed = |operand: usize| line.strides[operand] == 1 && down.strides[operand] == line.len as isize;
+        let is_packed = |operand: usize| {
+            line.strides[operand] == 1 && down.strides[operand] == line.len as isize
+        };
         let is_flat = is_packed(0) && line.len <= 2 * usual.min(64) && down.len > 1;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most).max(1));
         let unit = (SECTOR_BYTES / element_bytes[0]).min(32);
@@ -48,7 +50,10 @@ impl PatchPlan {
             [(most / line.len / 32 * 32).max(32).min(down.len), line.len]
         } else {
             let rows = evenly(down.len, most / usual);
-            [rows, (most / rows.max(1) / usual * usual).min((line.len + unit).next_multiple_of(usual))]
+            [
+                rows,
+                (most / rows.max(1) / usual * usual).min((line.len + unit).next_multiple_of(usual)),
+            ]
         };
         let halo = if line.strides[0] != 1 || (is_aligned && !is_flat) { 0 } else { unit - 1 };
         let [rows, cols, halo] = [rows, cols, halo].map(|it| it as u32);
@@ -60,9 +65,15 @@ impl PatchPlan {
             let crosses = between != 0 && (between < along || along == 0);
             if if is_flat { !is_packed(input) } else { crosses && along != 0 } {
                 let cols = if is_flat { cols } else { cols + halo };
-                let [runs, len] = if crosses { [cols, rows] } else { [rows, cols] }.map(|it| it as usize);
-                let (pack_len, [outer, inner]) = (PACK_BYTES / element_bytes[input], if crosses { [line, down] } else { [down, line] });
-                let are_one = inner.strides[input] == 1 && outer.strides[input] == len as isize && inner.len == len;
+                let [runs, len] =
+                    if crosses { [cols, rows] } else { [rows, cols] }.map(|it| it as usize);
+                let (pack_len, [outer, inner]) = (
+                    PACK_BYTES / element_bytes[input],
+                    if crosses { [line, down] } else { [down, line] },
+                );
+                let are_one = inner.strides[input] == 1
+                    && outer.strides[input] == len as isize
+                    && inner.len == len;
                 let [runs, len] = match outer.strides[input] {
                     0 => [1, len],
                     _ if are_one => [1, runs * len],

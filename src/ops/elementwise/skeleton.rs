@@ -117,7 +117,10 @@ pub(super) fn applies<O: Element>(
     Walk::new(output.region(), inputs, &[]).is_ok_and(|walk| walk.applies(variant, device.info()))
 }
 
-pub(super) fn prefers<O: Element>(inputs: &impl OpArgs, output: &ViewMut<'_, O>) -> Option<Variant> {
+pub(super) fn prefers<O: Element>(
+    inputs: &impl OpArgs,
+    output: &ViewMut<'_, O>,
+) -> Option<Variant> {
     Walk::new(output.region(), inputs, &[]).ok()?.prefers()
 }
 
@@ -134,8 +137,14 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
     }
     // A caller can come here with any variant, and a route is for one kernel alone.
     let variant = if walk.applies(variant, stream.device().info()) { variant } else { LINES };
-    let Route { output: layout, inputs: layouts, tasks: [tasks, tasks_down, tasks_across], block, patches, shared_bytes } =
-        walk.route(variant)?;
+    let Route {
+        output: layout,
+        inputs: layouts,
+        tasks: [tasks, tasks_down, tasks_across],
+        block,
+        patches,
+        shared_bytes,
+    } = walk.route(variant)?;
     // SAFETY: the walk only broadcasts inputs, and reorders and joins axes.
     let (inputs, output) = unsafe { (inputs.rearranged(&layouts)?, output.rearranged(layout)?) };
     let mut args = BroadcastKernelArgs {
@@ -186,7 +195,7 @@ struct BroadcastKernelArgs<'a, A, I, O: Element> {
 
 #[kernel(
     source = "tilekit/elementwise/kernel.hpp",
-    functor = "tilekit::detail::BroadcastKernel",
+    functor = "tilekit::skeletons::BroadcastKernel",
     skeleton = BroadcastFn,
     constants = [TILE_SIDE, TILE_THREADS],
     FORM = [0, 1, 2],

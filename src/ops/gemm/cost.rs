@@ -43,7 +43,11 @@ pub const FITTED: Constants = Constants {
     direct_loads: [[0.05, 0.3, 0.15], [0.05, 0.15, 0.08], [0.05, 0.08, 0.05]],
     direct_products: [0.015, 0.08, 0.04],
     direct_tile: [0.02, 0.04, 0.08],
-    shallow: [[2.0, 0.2, 0.006, 0.08, 0.4], [2.0, 0.2, 0.006, 0.15, 0.4], [2.0, 0.2, 0.012, 0.3, 0.5]],
+    shallow: [
+        [2.0, 0.2, 0.006, 0.08, 0.4],
+        [2.0, 0.2, 0.006, 0.15, 0.4],
+        [2.0, 0.2, 0.012, 0.3, 0.5],
+    ],
     tiles_wait: [[3.0, 0.4], [3.0, 0.4], [3.0, 0.4]],
     tiles_step: [[0.6, 0.02, 0.02], [4.8, 0.02, 0.04], [4.8, 0.02, 0.03]],
     tiles_results: [0.1, 0.15, 0.3],
@@ -93,7 +97,11 @@ impl Product {
     fn finish(&self, splits: usize, it: &Constants) -> f32 {
         let [batches, m, n, _] = self.sizes.map(|len| len as f32);
         let sums = batches * m * n.max(8.0) * 1e-6 * (self.element_bytes as f32 / 4.0).max(1.0);
-        if splits > 1 { it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * sums) } else { 0.0 }
+        if splits > 1 {
+            it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * sums)
+        } else {
+            0.0
+        }
     }
 
     fn copies(&self, are_copied: [bool; 2], it: &Constants) -> f32 {
@@ -129,13 +137,16 @@ impl Product {
         let step = filled(m.min(n), rows) * loads[thin as usize]
             + filled(m.max(n), 32) * loads[wide as usize]
             + height * it.direct_products[class];
-        let results = it.direct_tile[if (n * self.element_bytes).is_multiple_of(16) { 1 } else { 2 }];
-        let work = teams * (steps as f32 * step * depth + height * (warps as f32 * it.direct_tile[0] + results));
+        let results =
+            it.direct_tile[if (n * self.element_bytes).is_multiple_of(16) { 1 } else { 2 }];
+        let work = teams
+            * (steps as f32 * step * depth + height * (warps as f32 * it.direct_tile[0] + results));
         overlapped(&[waits, work, self.memory(it)]) + self.finish(splits, it)
     }
 
     pub fn shallow(&self, tile @ [rows, cols]: [usize; 2], it: &Constants) -> f32 {
-        let ([_, m, n, k], [wait, strips, products, aligned, unaligned]) = (self.sizes, it.shallow[self.class()]);
+        let ([_, m, n, k], [wait, strips, products, aligned, unaligned]) =
+            (self.sizes, it.shallow[self.class()]);
         let blocks = (self.tiles_of(tile, [m, n]) / self.multiprocessors as f32).ceil();
         let results = if (n * self.element_bytes).is_multiple_of(16) { aligned } else { unaligned };
         let loads = (rows.max(cols) * k) as f32;
@@ -150,14 +161,19 @@ impl Product {
         let steps = (k * self.element_bytes).div_ceil(128).div_ceil(splits) as f32;
         let blocks = self.tiles_of([rows, cols], [m, n]) * splits as f32;
         let blocks = (blocks / self.multiprocessors as f32).ceil();
-        let waits = (blocks / if class == 1 { 4.0 } else { 2.0 }).ceil() * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
+        let waits = (blocks / if class == 1 { 4.0 } else { 2.0 }).ceil()
+            * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
 
         // Work on what lies past an edge is mostly left out.
-        let used = [(m, rows, if class == 2 { 64 } else { 32 }), (n, cols, if class == 0 { cols } else { 16 })]
-            .map(|(len, tile, unit)| if len < tile { len.next_multiple_of(unit) } else { tile } as f32);
+        let used = [
+            (m, rows, if class == 2 { 64 } else { 32 }),
+            (n, cols, if class == 0 { cols } else { 16 }),
+        ]
+        .map(|(len, tile, unit)| if len < tile { len.next_multiple_of(unit) } else { tile } as f32);
         let [products, in_packs, in_elements] = it.tiles_step[class];
         let load = |rows: usize, access| {
-            rows as f32 / 8.0 * if class == 0 || access == Access::Packs { in_packs } else { in_elements }
+            rows as f32 / 8.0
+                * if class == 0 || access == Access::Packs { in_packs } else { in_elements }
         };
         let step = overlapped(&[
             products * used[0] * used[1] * (128 / self.element_bytes) as f32 * 1e-6,

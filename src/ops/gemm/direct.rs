@@ -22,21 +22,28 @@ pub type Plan = [usize; 3];
 /// some cards have at full rate.
 pub(super) fn applies<F: EpilogueFn>(outline: &Outline, device: &Device) -> bool {
     let (sizes @ Sizes { batches, m, n, k }, arch) = (outline.sizes, &*device.info().arch);
-    let suits = if size_of::<F::Input>() == 4 { ["sm_80", "sm_90", "sm_100"].contains(&arch) } else { arch.starts_with("sm_") };
+    let suits = if size_of::<F::Input>() == 4 {
+        ["sm_80", "sm_90", "sm_100"].contains(&arch)
+    } else {
+        arch.starts_with("sm_")
+    };
     let fits = [batches, m, n, k].iter().all(|len| (1..1 << 30).contains(len));
     suits && fits && sizes.tiles([16, 16]) < 1 << 30 && GemmDirect::<F, 32>::is_available(device)
 }
 
 pub(super) fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
     let [batches, m, n, k] = product.sizes;
-    let (steps, enough) = ((k * product.element_bytes).div_ceil(STEP_BYTES), 32 * product.multiprocessors);
+    let (steps, enough) =
+        ((k * product.element_bytes).div_ceil(STEP_BYTES), 32 * product.multiprocessors);
     [16, 32].into_iter().filter(move |rows| m.min(n) > rows - 16).flat_map(move |rows| {
         let tiles = batches * m.min(n).div_ceil(rows) * m.max(n).div_ceil(DIRECT_COLS);
         let ways = (0..=steps.next_power_of_two().ilog2().min(9)).map(|bits| 1 << bits);
-        ways.take_while(move |&ways| ways <= MAX_WARPS || tiles * ways <= 2 * enough).map(move |ways: usize| {
-            let splits = steps.div_ceil(steps.div_ceil(ways.div_ceil(MAX_WARPS)));
-            [rows, ways.min(MAX_WARPS), splits]
-        })
+        ways.take_while(move |&ways| ways <= MAX_WARPS || tiles * ways <= 2 * enough).map(
+            move |ways: usize| {
+                let splits = steps.div_ceil(steps.div_ceil(ways.div_ceil(MAX_WARPS)));
+                [rows, ways.min(MAX_WARPS), splits]
+            },
+        )
     })
 }
 
@@ -96,7 +103,7 @@ struct GemmDirectArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/direct.hpp",
-    functor = "tilekit::detail::gemm::Direct",
+    functor = "tilekit::skeletons::gemm::Direct",
     skeleton = EpilogueFn,
     constants = [DIRECT_COLS],
     ROWS = [16, 32],

@@ -91,7 +91,7 @@ struct GemmFewArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/few.hpp",
-    functor = "tilekit::detail::gemm::Few",
+    functor = "tilekit::skeletons::gemm::Few",
     skeleton = EpilogueFn,
     constants = [COLS, DEPTH, PITCH],
     ROWS = [16, 32],

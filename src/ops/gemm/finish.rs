@@ -33,7 +33,11 @@ impl Partials {
     }
 
     /// For a kernel that finishes its own tiles if k is in one split, and then needs none.
-    pub fn if_split<T: Float>(stream: &Stream, sizes: Sizes, splits: usize) -> Result<Option<Self>> {
+    pub fn if_split<T: Float>(
+        stream: &Stream,
+        sizes: Sizes,
+        splits: usize,
+    ) -> Result<Option<Self>> {
         (splits > 1).then(|| Self::new::<T>(stream, sizes, splits)).transpose()
     }
 
@@ -80,7 +84,7 @@ struct FinishArgs<'a, A, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/finish.hpp",
-    functor = "tilekit::detail::gemm::Finish",
+    functor = "tilekit::skeletons::gemm::Finish",
     skeleton = EpilogueFn,
     max_threads = 256
 )]

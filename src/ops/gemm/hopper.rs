@@ -51,7 +51,7 @@ struct GemmFittedArgs<'a, A, T: Element, O: Element> {
 
 #[functor(
     source = "tilekit/gemm/hopper.hpp",
-    functor = "tilekit::detail::gemm::FittedTiles",
+    functor = "tilekit::skeletons::gemm::FittedTiles",
     skeleton = EpilogueFn,
     target = "tilekit::Sm90"
 )]

@@ -64,7 +64,10 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
             bias: None,
             residual: None,
         };
-        Self { options, operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false } }
+        Self {
+            options,
+            operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false },
+        }
     }
 
     /// Scales the product. The default is 1. At 0, `a` and `b` are not read, and may hold NaNs.

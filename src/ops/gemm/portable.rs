@@ -26,7 +26,8 @@ pub fn splits(product: &Product, [rows, cols]: [usize; 2]) -> impl Iterator<Item
     let [batches, m, n, k] = product.sizes;
     let tiles = batches.saturating_mul(m.div_ceil(rows)).saturating_mul(n.div_ceil(cols));
     let most = (k * product.element_bytes / SHORTEST_SPLIT).max(1);
-    let mut all = [0, 1, 2, 4, 8, 16].map(|halves| (halves * product.multiprocessors / 2 / tiles).clamp(1, most));
+    let mut all = [0, 1, 2, 4, 8, 16]
+        .map(|halves| (halves * product.multiprocessors / 2 / tiles).clamp(1, most));
     // Few tiles a multiprocessor are evened out by a few splits.
     all[5] = all[5].max(if tiles < 4 * product.multiprocessors { most.min(2) } else { 1 });
     (0..all.len()).filter(move |&i| i == 0 || all[i] > all[i - 1]).map(move |i| all[i])
@@ -49,7 +50,15 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
     // With both sides so long, there would be too many tiles.
     let stretch = if sizes.m > sizes.n { [STRETCH, 0] } else { [0, STRETCH] };
-    let args = GemmTileArgs { stretch, splits, a, b, functor: reborrow::<F>(&mut functor), c: c.reborrow(), partials: partials.as_mut().map(Partials::bytes) };
+    let args = GemmTileArgs {
+        stretch,
+        splits,
+        a,
+        b,
+        functor: reborrow::<F>(&mut functor),
+        c: c.reborrow(),
+        partials: partials.as_mut().map(Partials::bytes),
+    };
     Pipelined::<GemmTiles<F>>::launch_variant(stream, args, VARIANT)?;
     partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
 }
@@ -92,7 +101,7 @@ struct GemmTileArgs<'a, A, T: Element, O: Element> {
 
 #[functor(
     source = "tilekit/gemm/portable.hpp",
-    functor = "tilekit::detail::gemm::Tiles",
+    functor = "tilekit::skeletons::gemm::Tiles",
     skeleton = EpilogueFn,
     target = "tilekit::Portable"
 )]

@@ -52,12 +52,20 @@ impl Outline {
         let (Sizes { batches, m, n, k }, pack_len) = (self.sizes, PACK_BYTES / size_of::<T>());
         let [a, b] = [&self.a, &self.b].map(|layout| {
             let last = layout.shape().len() - 1;
-            let [(rows, step), (_, along)] = [last - 1, last].map(|axis| (layout.shape()[axis], layout.strides()[axis].unsigned_abs()));
+            let [(rows, step), (_, along)] = [last - 1, last]
+                .map(|axis| (layout.shape()[axis], layout.strides()[axis].unsigned_abs()));
             if along != 1 && rows > 1 && step < along {
                 return (Access::AcrossK, step == 1 && along.is_multiple_of(pack_len));
             }
             let is_aligned = along == 1 && (rows == 1 || step.is_multiple_of(pack_len));
-            (if is_aligned && k.is_multiple_of(pack_len) { Access::Packs } else { Access::AlongK }, is_aligned)
+            (
+                if is_aligned && k.is_multiple_of(pack_len) {
+                    Access::Packs
+                } else {
+                    Access::AlongK
+                },
+                is_aligned,
+            )
         });
         Product {
             sizes: [batches, m, n, k].map(|len| len.clamp(1, 1 << 40)),

@@ -62,8 +62,13 @@ impl Estimates {
         }
         let plans = is_direct.then(|| direct::plans(&product)).into_iter().flatten();
         let splits = portable::splits(&product, tile);
-        let portable = least(splits.map(|it| (it, product.tiles([m, n, it], &FITTED)))).unwrap_or((1, 0.0));
-        let direct = least(plans.map(|it| (Route::Direct(it), product.direct(it, &FITTED))).chain(shallow.map(|it| (Route::Shallow(it), product.shallow(it, &FITTED)))));
+        let portable =
+            least(splits.map(|it| (it, product.tiles([m, n, it], &FITTED)))).unwrap_or((1, 0.0));
+        let direct = least(
+            plans
+                .map(|it| (Route::Direct(it), product.direct(it, &FITTED)))
+                .chain(shallow.map(|it| (Route::Shallow(it), product.shallow(it, &FITTED)))),
+        );
         let estimates = Self { direct: direct.filter(|it| it.1 < portable.1), portable };
         LAST.set(Some((question, estimates)));
         estimates
@@ -72,7 +77,8 @@ impl Estimates {
 
 /// `direct`, where it beats `hopper` too.
 pub(super) fn preferred<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Variant> {
-    let tilings = hopper::tilings::<F>(outline, device).filter(|_| few::rows::<F>(outline, device).is_none())?;
+    let tilings = hopper::tilings::<F>(outline, device)
+        .filter(|_| few::rows::<F>(outline, device).is_none())?;
     let (_, direct) = Estimates::of::<F>(outline, device).direct?;
     let own = tilings.microseconds(tilings.best(None));
     (direct < outline.product::<F::Input>(device.info()).hopper(own, &FITTED)).then_some(DIRECT)
@@ -120,7 +126,9 @@ impl Route {
             routes.extend(direct::plans(&product).map(Self::Direct));
         }
         routes.extend(shallow::tile::<F>(outline, device).map(Self::Shallow));
-        let splits = portable::tile::<F>(device).into_iter().flat_map(|tile| portable::splits(&product, tile));
+        let splits = portable::tile::<F>(device)
+            .into_iter()
+            .flat_map(|tile| portable::splits(&product, tile));
         routes.extend(splits.map(|splits| Self::Portable { splits }));
         routes
     }
@@ -131,13 +139,16 @@ impl Route {
                 FEW.configured(&["m", "n"], [rows, few::COLS].map(|it| it as u32))
             }
             Self::Hopper(tiling @ Tiling { m, n, cluster_m, cluster_n, splits }) => {
-                let stages = hopper::tilings::<F>(outline, device).map_or(0, |it| it.stages(tiling));
+                let stages =
+                    hopper::tilings::<F>(outline, device).map_or(0, |it| it.stages(tiling));
                 HOPPER.configured(
                     &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
                     [m, n, stages, cluster_m, cluster_n, splits].map(|it| it as u32),
                 )
             }
-            Self::Direct(plan) => DIRECT.configured(&["m", "warps", "split"], plan.map(|it| it as u32)),
+            Self::Direct(plan) => {
+                DIRECT.configured(&["m", "warps", "split"], plan.map(|it| it as u32))
+            }
             Self::Shallow(tile) => DIRECT.configured(&["m", "n"], tile.map(|it| it as u32)),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {

@@ -14,13 +14,16 @@ const MAX_BYTES: usize = 32 << 10;
 
 /// A block's tile, or `None` if the kernel is not for this problem.
 pub(super) fn tile<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<[usize; 2]> {
-    let (sizes @ Sizes { batches, m, n, k }, pack_len) = (outline.sizes, PACK_BYTES / size_of::<F::Output>());
-    let fits = (1..=MAX_DEPTH).contains(&k) && [batches, m, n].iter().all(|len| (1..1 << 30).contains(len));
+    let (sizes @ Sizes { batches, m, n, k }, pack_len) =
+        (outline.sizes, PACK_BYTES / size_of::<F::Output>());
+    let fits = (1..=MAX_DEPTH).contains(&k)
+        && [batches, m, n].iter().all(|len| (1..1 << 30).contains(len));
     if !fits || !device.info().arch.starts_with("sm_") || !GemmShallow::<F>::is_available(device) {
         return None;
     }
     let across = n.div_ceil(pack_len).next_power_of_two().min(if m <= 16 { 32 } else { 16 });
-    let (cols, most) = (across * pack_len, MAX_BYTES / (k * size_of::<<F::Input as Float>::Wide>()));
+    let (cols, most) =
+        (across * pack_len, MAX_BYTES / (k * size_of::<<F::Input as Float>::Wide>()));
     let cols = cols.min(most.next_power_of_two() / 2);
     let rows = (THREADS * pack_len / cols * SHALLOW_ROWS).min(1 << (most - cols).ilog2());
     (sizes.tiles([rows, cols]) < 1 << 31).then_some([rows, cols])
@@ -63,7 +66,7 @@ struct GemmShallowArgs<'a, A, T: Element, O: Element> {
 
 #[kernel(
     source = "tilekit/gemm/shallow.hpp",
-    functor = "tilekit::detail::gemm::Shallow",
+    functor = "tilekit::skeletons::gemm::Shallow",
     skeleton = EpilogueFn,
     constants = [SHALLOW_ROWS],
     archs = ["sm_80+"],

@@ -45,7 +45,10 @@ impl<'a, F: EpilogueFn> FusedGemmArgs<'a, F> {
         b: impl Into<View<'a, F::Input>>,
         c: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
-        Self { functor, operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false } }
+        Self {
+            functor,
+            operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false },
+        }
     }
 
     /// As [`GemmArgs::tf32`](super::GemmArgs::tf32).

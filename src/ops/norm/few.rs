@@ -59,7 +59,7 @@ struct FewRowsArgs<'a, A, T: Element> {
 
 #[kernel(
     source = "tilekit/norm/few.hpp",
-    functor = "tilekit::detail::rows::FewRows",
+    functor = "tilekit::skeletons::rows::FewRows",
     skeleton = RowFn,
     ALIGNED = [true, false],
     max_threads = 1024, min_blocks = 1

@@ -184,7 +184,7 @@ struct RowKernelArgs<'a, A, T: Element> {
 /// The forms are resident with all aligned, resident, flat and streamed.
 #[kernel(
     source = "tilekit/norm/kernel.hpp",
-    functor = "tilekit::detail::rows::RowKernel",
+    functor = "tilekit::skeletons::rows::RowKernel",
     skeleton = RowFn,
     constants = [SPARE_SLOTS],
     FORM = [0, 1, 2, 3],

@@ -19,7 +19,12 @@ pub struct ColumnPlan {
 
 impl ColumnPlan {
     /// `others` has an axis, and there is a region for each operand that is walked.
-    pub fn new<const N: usize>(line: Axis<N>, others: &Axes<N>, pack_len: usize, regions: &[Region<'_>]) -> Self {
+    pub fn new<const N: usize>(
+        line: Axis<N>,
+        others: &Axes<N>,
+        pack_len: usize,
+        regions: &[Region<'_>],
+    ) -> Self {
         let (across, mut rest) = others.clone().split_off_last();
         let groups_across = across.len.div_ceil(pack_len);
         let groups = rest.count() * groups_across;
@@ -29,7 +34,8 @@ impl ColumnPlan {
                 && rest.step_in_packs(operand, pack_len)
                 && region.misalignment().is_multiple_of(pack_len * region.element_size())
         };
-        let in_packs = across.len.is_multiple_of(pack_len) && regions.iter().enumerate().all(lies_in_packs);
+        let in_packs =
+            across.len.is_multiple_of(pack_len) && regions.iter().enumerate().all(lies_in_packs);
         Self { groups, groups_across, blocks_across: 0, in_packs }
     }
 
@@ -40,12 +46,22 @@ impl ColumnPlan {
 
     /// Sets the block, whose height is a power of two up to `lanes`. It is `narrowest` across where
     /// that makes it taller.
-    pub fn in_blocks(mut self, lanes: usize, narrowest: usize, device: &DeviceInfo) -> (Self, Dim3) {
+    pub fn in_blocks(
+        mut self,
+        lanes: usize,
+        narrowest: usize,
+        device: &DeviceInfo,
+    ) -> (Self, Dim3) {
         // A CPU's barriers are slow.
-        let most = if device.is_plain_cpu() { 1 } else { BLOCK_THREADS / narrowest.min(self.groups) };
+        let most =
+            if device.is_plain_cpu() { 1 } else { BLOCK_THREADS / narrowest.min(self.groups) };
         let height = 1 << lanes.min(most).max(1).ilog2();
         self.blocks_across = self.groups.div_ceil(BLOCK_THREADS / height);
-        let width = if self.blocks_across > 4 { BLOCK_THREADS / height } else { self.groups.div_ceil(self.blocks_across) };
+        let width = if self.blocks_across > 4 {
+            BLOCK_THREADS / height
+        } else {
+            self.groups.div_ceil(self.blocks_across)
+        };
         (self, Dim3::xy(width as u32, height as u32))
     }
 }

@@ -144,13 +144,18 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         }
         let plan = ColumnPlan::new(line, &others, pack_len, &[self.x.region()]);
         // The threads that share a group. With many more than are resident, the last round is short.
-        let to_fill = (ColumnPlan::enough_threads(device) / plan.groups).min(line.len / ROWS_IN_FLIGHT);
+        let to_fill =
+            (ColumnPlan::enough_threads(device) / plan.groups).min(line.len / ROWS_IN_FLIGHT);
         let lanes = to_fill.max(line.len.div_ceil(COLUMN_RUN)).max(1);
         // A second launch takes longer than a few more trips to memory do.
         let is_small = self.x.len() * size_of::<T>() <= SMALL_BYTES;
         let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { 16 }, device);
         let height = block.y as usize;
-        let most = if is_small && line.len <= height * FEW_ROWS { 1 } else { line.len / needs.least_len::<T>() };
+        let most = if is_small && line.len <= height * FEW_ROWS {
+            1
+        } else {
+            line.len / needs.least_len::<T>()
+        };
         let segment_len = line.len.div_ceil((lanes / height).clamp(1, most.max(1)));
         Some(Deal {
             x: others.after(line),

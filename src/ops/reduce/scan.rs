@@ -84,7 +84,15 @@ impl<'a, T: Element> ScanArgs<'a, T> {
         let steps = packs_covering(line.len, pack_len, !shifts).div_ceil(team);
         let step = |axis: &Axis<2>| axis.strides[1].unsigned_abs();
         let are_beside = others.0.last().is_some_and(|next| step(next) < step(&line));
-        Ok(Walk { lines: others.count(), axes: others.after(line), are_beside, packs, team, steps, shifts })
+        Ok(Walk {
+            lines: others.count(),
+            axes: others.after(line),
+            are_beside,
+            packs,
+            team,
+            steps,
+            shifts,
+        })
     }
 }
 

@@ -28,7 +28,8 @@ pub fn enqueue<T: Element>(
     // Segments read the input twice, so rows of half a cache line come first.
     let (plan, block) = plan.in_blocks(lanes, 64 / (group * size_of::<T>()), device);
     let (step, blocks) = (block.y as usize * ROWS, planned_multiprocessors(device));
-    let is_enough = 4 * plan.blocks_across >= 3 * blocks || line.len <= 4 * step || device.is_plain_cpu();
+    let is_enough =
+        4 * plan.blocks_across >= 3 * blocks || line.len <= 4 * step || device.is_plain_cpu();
     let segments = if is_enough { 1 } else { (4 * blocks / plan.blocks_across).min(MAX_SEGMENTS) };
     let segment_len = line.len.div_ceil(segments).max(MIN_SEGMENT).next_multiple_of(step);
     let segments = line.len.div_ceil(segment_len);

@@ -7,8 +7,8 @@ use bytemuck::Pod;
 
 use super::columns::ColumnPlan;
 use super::operands::{
-    COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, ROWS_IN_FLIGHT, SPLIT, VARIANTS,
-    column_pack_len,
+    COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, ROWS_IN_FLIGHT,
+    SPLIT, VARIANTS, column_pack_len,
 };
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
@@ -183,7 +183,7 @@ struct ReduceKernelArgs<'a, A, T: Element, S: Pod, O: Element> {
 /// The forms are by lines, by columns, and merging.
 #[kernel(
     source = "tilekit/reduce/kernel.hpp",
-    functor = "tilekit::detail::ReduceKernel",
+    functor = "tilekit::skeletons::ReduceKernel",
     skeleton = ReduceFn,
     constants = [PACKS_IN_FLIGHT, ELEMENTS_IN_FLIGHT, ROWS_IN_FLIGHT, MAX_COLUMNS],
     FORM = [0, 1, 2],

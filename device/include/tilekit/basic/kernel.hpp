@@ -1,9 +1,11 @@
 // The skeleton for elementwise functors over slices.
 #pragma once
 
-#include "../tile/map.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail {
+namespace tilekit::skeletons {
+
+using namespace primitives;
 
 /// Passes the position on only to a functor that takes it; `int` makes this overload the better.
 template <class Functor, class... Values>
@@ -31,4 +33,4 @@ template <class Functor> struct MapKernel {
   }
 };
 
-}  // namespace tilekit::detail
+}  // namespace tilekit::skeletons

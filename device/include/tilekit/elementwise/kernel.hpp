@@ -1,15 +1,11 @@
 // The skeleton for elementwise functors over views: any strides, and inputs that repeat.
 #pragma once
 
-#include "../block/team.hpp"
-#include "../platform/prefetch.hpp"
-#include "../tile/line.hpp"
-#include "../tile/map.hpp"
-#include "../tile/patch.hpp"
-#include "../tile/shared.hpp"
-#include "../tile/window.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail {
+namespace tilekit::skeletons {
+
+using namespace primitives;
 
 template <class Functor, class = void> inline constexpr bool takes_packs = false;
 template <class Functor>
@@ -116,7 +112,8 @@ __device__ __forceinline__ void map_tiles(const Args& args, const ViewMut<Out>& 
   }
 }
 
-/// An input of `map_patches`: in shared memory, or else read where it lies, as the output is written.
+/// An input of `map_patches`: in shared memory, or else read where it lies, as the output is
+/// written.
 template <class T> struct Source {
   Matrix<const T> matrix;
   bool is_staged;
@@ -137,7 +134,8 @@ __device__ __forceinline__ void map_patches(const Args& args, const ViewMut<Out>
   const size_t batch = batch_index, top = down * plan.rows, col = across * plan.cols;
   const Matrix<Out> to = matrix(output, batch);
   const size_t left = col - min(col, size_t(plan.halo));
-  const int rows = to.rows_among(top, plan.rows), cols = to.t().rows_among(left, col - left + plan.cols);
+  const int rows = to.rows_among(top, plan.rows),
+            cols = to.t().rows_among(left, col - left + plan.cols);
   const auto line_of = [&](const auto& it, int row) {
     using Own = Line<remove_pointer_t<decltype(it.data)>>;
     return Own{&it(top + row, 0), plan.is_flat ? rows * cols : int64_t(it.cols), it.col_stride};
@@ -208,4 +206,4 @@ template <class Functor, unsigned Form> struct BroadcastKernel {
   }
 };
 
-}  // namespace tilekit::detail
+}  // namespace tilekit::skeletons

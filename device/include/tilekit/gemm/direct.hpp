@@ -1,5 +1,5 @@
-// The GEMM kernel for thin, shallow and small products, on sm_80 and later. It reads operands of any
-// strides where they lie.
+// The GEMM kernel for thin, shallow and small products, on sm_80 and later. It reads operands of
+// any strides where they lie.
 //
 // A team of warps has a tile, and each takes every so manyth step of k straight into its registers.
 #pragma once
@@ -8,7 +8,7 @@
 #include "epilogue.hpp"
 #include "partials.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 /// `thin` and `wide` have k last. They are `a` and `b`, or if it `swaps` the other way round.
 template <class Functor, unsigned Rows> struct Direct {
@@ -37,7 +37,8 @@ template <class Functor, unsigned Rows> struct Direct {
 
     constexpr int len = max_pack_bytes / sizeof(O);
     const Matrix<O> c = matrix(args.c, batch);
-    const size_t top = args.swaps ? corner.col : corner.row, left = args.swaps ? corner.row : corner.col;
+    const size_t top = args.swaps ? corner.col : corner.row,
+                 left = args.swaps ? corner.row : corner.col;
     const int bits = __ffs((args.swaps ? Rows : cols) / len) - 1;
     const int packs = int(c.rows_among(top, args.swaps ? cols : Rows)) << bits;
 #pragma unroll 1
@@ -47,7 +48,8 @@ template <class Functor, unsigned Rows> struct Direct {
       Sums<O> sums = load_packs<len>(of_team + row * args.pitch + col);
 #pragma unroll 1
       for (unsigned from = 1; from < warps; ++from) {
-        sums = map(Sum{}, sums, load_packs<len>(of_team + from * args.room + row * args.pitch + col));
+        sums =
+            map(Sum{}, sums, load_packs<len>(of_team + from * args.room + row * args.pitch + col));
       }
       if (args.splits == 1) {
         finish_pack<Functor>(args.functor, sums, c, batch, top + row, left + col);
@@ -61,8 +63,9 @@ template <class Functor, unsigned Rows> struct Direct {
  private:
   /// This warp's share of the `len` values of k from the `first`.
   template <class T>
-  static __device__ __forceinline__ auto multiply(const Matrix<const T>& a, const Matrix<const T>& b, unsigned first, unsigned len,
-                                                  unsigned warp, unsigned warps) {
+  static __device__ __forceinline__ auto multiply(const Matrix<const T>& a,
+                                                  const Matrix<const T>& b, unsigned first,
+                                                  unsigned len, unsigned warp, unsigned warps) {
     constexpr unsigned depth = DirectOperand<T, Rows>::depth;
     Accumulator<Rows, cols, EachWarp<Portable>, conditional_t<sizeof(T) == 2, float, double>> sums;
     const unsigned end = min(unsigned(a.cols), first + len);
@@ -82,4 +85,4 @@ template <class Functor, unsigned Rows> struct Direct {
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -1,10 +1,9 @@
 // How the kernels call a functor that implements `EpilogueFn`.
 #pragma once
 
-#include "../tile/tile.hpp"
 #include "piece.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 template <class Functor, class Options, class Piece>
 __device__ __forceinline__ typename Piece::Values apply_epilogue(const Options& options,
@@ -59,4 +58,4 @@ __device__ __forceinline__ void finish_pack(const Options& options, const Sums<O
   line.store(int64_t(col), cast<O>(apply_epilogue<Functor>(options, piece)));
 }
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -7,7 +7,7 @@
 #include "../pipeline.hpp"
 #include "epilogue.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 /// `a` and `b` have k last and lie in packs. The views have one matrix each.
 template <class Functor, unsigned Rows> struct Few {
@@ -26,7 +26,8 @@ template <class Functor, unsigned Rows> struct Few {
 #pragma unroll 1
       for (unsigned k = warp * DEPTH; k < args.k; k += warps * DEPTH) {
         const auto from = [&](const Slice<T>& all, unsigned row, unsigned rows, unsigned stride) {
-          return Matrix<const T>{all.data() + size_t(row) * stride + k, rows - row, args.k - k, stride, 1};
+          return Matrix<const T>{all.data() + size_t(row) * stride + k, rows - row, args.k - k,
+                                 stride, 1};
         };
         const auto a = DirectOperand<T, Rows>::from_packs(from(args.a, top, args.m, args.a_stride));
         mma(own, a, DirectOperand<T, cols>::from_packs(from(args.b, left, args.n, args.b_stride)));
@@ -54,4 +55,4 @@ template <class Functor, unsigned Rows> struct Few {
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -1,11 +1,10 @@
 // The kernel that adds the splits of a product in their order, and applies the epilogue.
 #pragma once
 
-#include "../core/grid.hpp"
 #include "epilogue.hpp"
 #include "partials.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 template <class Functor> struct Finish {
   template <class Args> __device__ void operator()(const Args& args) const {
@@ -27,4 +26,4 @@ template <class Functor> struct Finish {
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -6,7 +6,7 @@
 #include "epilogue.hpp"
 #include "partials.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 template <class Epilogue, class Args, class Target> struct FittedTiles {
   /// Floats come here only if the caller has asked for TF32.
@@ -41,10 +41,12 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
       const Work at = work.from(0, after).corner;
       const size_t end = work.corner.col + cols;
       if (at.splits == 1) {
-        const auto results = finish_part<Epilogue>(args.functor, part, c, batch, at.row, at.col, end);
+        const auto results =
+            finish_part<Epilogue>(args.functor, part, c, batch, at.row, at.col, end);
         return store(args.c, results, work.from(0, after));
       }
-      auto split = Partials<float>(*args.partials, c.rows, c.cols).matrix(batch * at.splits + at.split);
+      auto split =
+          Partials<float>(*args.partials, c.rows, c.cols).matrix(batch * at.splits + at.split);
       split.cols = min(split.cols, size_t(work.corner.col + work.cols));
       store(split, part, at.row, at.col);
     };
@@ -52,4 +54,4 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

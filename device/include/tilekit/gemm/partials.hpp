@@ -1,9 +1,11 @@
 // The scratch memory of a product whose k is split.
 #pragma once
 
-#include "../tile/matrix.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
+
+using namespace primitives;
 
 /// The sums over each split of k, for a later launch to add. They lie by matrix, then by split, and
 /// their rows are padded to whole packs.
@@ -24,4 +26,4 @@ template <class Value> struct Partials {
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -1,11 +1,11 @@
 // What an epilogue works with: some of a product's elements, and the same ones of other operands.
 #pragma once
 
-#include "../core/operators.hpp"
-#include "../core/pack.hpp"
-#include "../tile/line.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
+
+using namespace primitives;
 
 /// Where each run of a row starts.
 struct EveryEighth {
@@ -122,4 +122,4 @@ template <class O, int Len, int Runs = 1, int Rows = 1, class Starts = EveryEigh
   int rows_left_, cols_left_;
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -5,7 +5,7 @@
 #include "epilogue.hpp"
 #include "partials.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
 /// Plain arithmetic takes shorter steps, and `double` a smaller tile.
 template <class T, class Target, bool OnDoubleCores> struct Policy : GemmPolicy<Target> {
@@ -31,10 +31,12 @@ template <class Epilogue, class Args, class Target> struct Tiles {
   using O = typename decltype(Args::c)::Element;
   static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
 
-  static constexpr bool is_on_double_cores = sizeof(T) == 8 ? Target::has_cp_async : sizeof(T) == 4 && Target::has_fast_doubles;
+  static constexpr bool is_on_double_cores =
+      sizeof(T) == 8 ? Target::has_cp_async : sizeof(T) == 4 && Target::has_fast_doubles;
   using Policy = gemm::Policy<T, Target, is_on_double_cores>;
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
-  template <int Rows> using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;
+  template <int Rows>
+  using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;
   using Shape = typename Sums<m>::Shape;
 
   struct Factors {
@@ -60,7 +62,8 @@ template <class Epilogue, class Args, class Target> struct Tiles {
     const int rows = matrix(args.c).rows_among(top(args, work), m);
     const int cols = matrix(args.c).t().rows_among(left(args, work), n);
     constexpr int thin = is_on_double_cores ? m : 16 * Policy::Warps::down;
-    const auto sums = rows > thin || thin == m ? multiply<m>(stages, rows, cols) : multiply<thin>(stages, rows, cols);
+    const auto sums = rows > thin || thin == m ? multiply<m>(stages, rows, cols)
+                                               : multiply<thin>(stages, rows, cols);
     Matrix<O> c = matrix(reloaded(args).c, work.inner);
     c.data = in_each_lane(c.data), c.rows = in_each_lane(c.rows), c.cols = in_each_lane(c.cols);
     c.row_stride = in_each_lane(c.row_stride), c.col_stride = in_each_lane(c.col_stride);
@@ -71,8 +74,9 @@ template <class Epilogue, class Args, class Target> struct Tiles {
       const Args& own = reloaded(args);
       const size_t row = first_row + below, col = first_col + after;
       if (own.splits == 1) {
- return store(c, finish_part<Epilogue>(own.functor, part, c, batch, row, col, c.cols), row, col);
-}
+        return store(c, finish_part<Epilogue>(own.functor, part, c, batch, row, col, c.cols), row,
+                     col);
+      }
       const Partials<Wide<O>> partials(*own.partials, c.rows, c.cols);
       store(partials.matrix(layer), part, row, col);
     };
@@ -96,14 +100,14 @@ template <class Epilogue, class Args, class Target> struct Tiles {
     for (int step = 0; step < stages.steps(); ++step) {
       const Factors& stage = stages.wait();
       if constexpr (is_on_double_cores) {
-mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
-} else {
-mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
-}
+        mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
+      } else {
+        mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+      }
       stages.release();
     }
     return extended<Shape>(cast<Wide<T>>(sums.tile()));
   }
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

@@ -1,15 +1,13 @@
-// The GEMM kernel for a very short k, which is bound by its stores. It reads operands of any strides
-// where they lie, and multiplies in plain arithmetic.
+// The GEMM kernel for a very short k, which is bound by its stores. It reads operands of any
+// strides where they lie, and multiplies in plain arithmetic.
 #pragma once
 
-#include "../core/arithmetic.hpp"
-#include "../platform/fragment_layouts.hpp"
 #include "epilogue.hpp"
 
-namespace tilekit::detail::gemm {
+namespace tilekit::skeletons::gemm {
 
-/// `a` and `b` have k last. A thread has a pack of columns in each of some neighbouring rows, and the
-/// block's sides are powers of two.
+/// `a` and `b` have k last. A thread has a pack of columns in each of some neighbouring rows, and
+/// the block's sides are powers of two.
 template <class Functor> struct Shallow {
   static constexpr int rows_each = SHALLOW_ROWS;
 
@@ -22,12 +20,15 @@ template <class Functor> struct Shallow {
     const auto [band, across] = divide(blockIdx.x, args.across);
     const auto [batch, down] = divide(band, args.down);
     const size_t top = down * height, left = across * width;
-    Value *const a = reinterpret_cast<Value*>(shallow_strips), *const b = a + depth * (height + gap<Value>);
-    const Strip<Value, typename decltype(args.a)::Element> strips[] = {{a, matrix(args.a, batch).rows_from(top, height), height, args.inverse_depth},
-                                   {b, matrix(args.b, batch).rows_from(left, width), width, args.inverse_depth}};
+    Value *const a = reinterpret_cast<Value*>(shallow_strips), *const b = a + depth * (height +
+                                                                                       gap<Value>);
+    const Strip<Value, typename decltype(args.a)::Element> strips[] = {
+        {a, matrix(args.a, batch).rows_from(top, height), height, args.inverse_depth},
+        {b, matrix(args.b, batch).rows_from(left, width), width, args.inverse_depth}};
     const int threads = blockDim.x * blockDim.y;
 #pragma unroll 1
-    for (int first = threadIdx.y * blockDim.x + threadIdx.x; first < depth * max(height, width); first += at_once * threads) {
+    for (int first = threadIdx.y * blockDim.x + threadIdx.x; first < depth * max(height, width);
+         first += at_once * threads) {
       const auto of_a = strips[0].load(first, threads), of_b = strips[1].load(first, threads);
       strips[0].store(first, threads, of_a), strips[1].store(first, threads, of_b);
     }
@@ -36,8 +37,8 @@ template <class Functor> struct Shallow {
     Sums<O> sums[rows_each] = {};
 #pragma unroll 1
     for (int k = 0; k < depth; ++k) {
-      const auto x = load_packs<rows_each>(a + k * (height + gap<Value>) + threadIdx.y * rows_each);
-      const auto y = load_packs<len>(b + k * (width + gap<Value>) + threadIdx.x * len);
+      const auto x = load_packs<rows_each>(a + k * (height + gap<Value>)+threadIdx.y * rows_each);
+      const auto y = load_packs<len>(b + k * (width + gap<Value>)+threadIdx.x * len);
 #pragma unroll
       for (int i = 0; i < rows_each * len; ++i) sums[i / len][i % len] += x[i / len] * y[i % len];
     }
@@ -67,7 +68,8 @@ template <class Functor> struct Shallow {
 
     /// Of the `i`th element in the order of the operand's memory.
     __device__ __forceinline__ Place place(int i) const {
-      if (abs(from.row_stride) < abs(from.col_stride)) return {i & (len - 1), i >> (__ffs(len) - 1)};
+      if (abs(from.row_stride) < abs(from.col_stride))
+        return {i & (len - 1), i >> (__ffs(len) - 1)};
       const int row = small_quotient(i, inverse_depth);
       return {row, i - row * int(from.cols)};
     }
@@ -77,7 +79,8 @@ template <class Functor> struct Shallow {
 #pragma unroll
       for (int e = 0; e < at_once; ++e, i += step) {
         const Place at = place(i);
-        load_or(elements[e], &from(at.row, at.col), at.row < int(from.rows) && at.col < int(from.cols), T(0));
+        load_or(elements[e], &from(at.row, at.col),
+                at.row < int(from.rows) && at.col < int(from.cols), T(0));
       }
       return elements;
     }
@@ -86,10 +89,10 @@ template <class Functor> struct Shallow {
 #pragma unroll
       for (int e = 0; e < at_once; ++e, i += step) {
         const Place at = place(i);
-        if (i < len * int(from.cols)) to[at.col * (len + gap<Value>) + at.row] = Value(elements[e]);
+        if (i < len * int(from.cols)) to[at.col * (len + gap<Value>)+at.row] = Value(elements[e]);
       }
     }
   };
 };
 
-}  // namespace tilekit::detail::gemm
+}  // namespace tilekit::skeletons::gemm

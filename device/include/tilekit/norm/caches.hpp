@@ -4,10 +4,10 @@
 // a fold, a team's threads take the packs in turn, and then the single elements after the last.
 #pragma once
 
-#include "../platform/sm80/cp_async.hpp"
+#include "../async_copy.hpp"
 #include "chunk.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
 
 /// Another row, which is read again in each pass that uses it.
 template <class T> struct OtherRow {
@@ -187,4 +187,4 @@ template <class T> struct Streamed {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

@@ -2,10 +2,11 @@
 // lies in memory, so no address sets the order of a sum.
 #pragma once
 
-#include "../core/operators.hpp"
-#include "../tile/run.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
+
+using namespace primitives;
 
 /// What is known of a chunk's columns in the other rows that a formula reads.
 enum class Sides { aligned, with_margins, anywhere };
@@ -104,4 +105,4 @@ template <class Index> struct Stretch {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

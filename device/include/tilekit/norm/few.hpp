@@ -3,11 +3,10 @@
 // pack, and no loop.
 #pragma once
 
-#include "../block/collectives.hpp"
 #include "chunk.hpp"
 #include "row.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
 
 /// A pack of another row, as it was loaded: converting it would wait for the load.
 template <class T> struct HeldPack {
@@ -95,4 +94,4 @@ template <class Functor, bool Aligned> struct FewRows {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

@@ -8,7 +8,7 @@
 #include "row.hpp"
 #include "shifted.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
 
 template <class Functor, unsigned Form> struct RowKernel {
   template <class Args> __device__ void operator()(const Args& args) const {
@@ -154,4 +154,4 @@ template <class Functor, unsigned Form> struct RowKernel {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

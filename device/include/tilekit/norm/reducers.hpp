@@ -3,10 +3,11 @@
 // Each kind can `reduce`, says whether this launch `stores`, and whether it `refines`.
 #pragma once
 
-#include "../block/team.hpp"
-#include "../platform/sm90/cluster.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
+
+using namespace primitives;
 
 /// Whether it holds in any of the teams that share this one's shuffles or barriers. A team's
 /// threads agree on it.
@@ -105,4 +106,4 @@ struct InPhases {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

@@ -1,12 +1,12 @@
 // What a row functor works with.
 #pragma once
 
-#include "../core/operators.hpp"
-#include "../platform/fusion.hpp"
-#include "../tile/line.hpp"
-#include "expression.hpp"
+#include "../primitives.hpp"
+#include "../rows.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
+
+using namespace primitives;
 
 using tilekit::rows::Expression;
 
@@ -31,9 +31,9 @@ __device__ __forceinline__ auto fold_chunk(const Expression<At>& formula, const 
 
 /// A sum of squares says which of them are fused, as it cannot spare the time for none to be.
 template <class Inner, class Chunk>
-__device__ __forceinline__ auto fold_chunk(const Expression<Each<Square, Inner>>& formula,
-                                           const Chunk& chunk, const UnfusedSum& op) {
-  const auto x = get<0>(formula.at.operands).at(chunk);
+__device__ __forceinline__ auto fold_chunk(const Squared<Inner>& formula, const Chunk& chunk,
+                                           const UnfusedSum& op) {
+  const auto x = unsquared(formula).at(chunk);
   if constexpr (Chunk::len == 1) {
     return x[0] * x[0];
   } else {
@@ -154,4 +154,4 @@ template <class T, class Cache, class Reducer> class Row {
   bool is_leader_;
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

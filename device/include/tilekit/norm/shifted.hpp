@@ -1,10 +1,9 @@
 // A row in shared memory, for operands at any address.
 #pragma once
 
-#include "../tile/staged.hpp"
 #include "caches.hpp"
 
-namespace tilekit::detail::rows {
+namespace tilekit::skeletons::rows {
 
 /// The words stay as they lay in `x`. A fold shifts them into the packs that `Resident` has, so it
 /// gives the same bits. No order matters in a store, so there the packs are the aligned ones of
@@ -107,4 +106,4 @@ template <class T> struct Shifted {
   }
 };
 
-}  // namespace tilekit::detail::rows
+}  // namespace tilekit::skeletons::rows

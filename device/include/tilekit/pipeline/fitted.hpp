@@ -1,5 +1,6 @@
 // The pipeline of sm_90a for a kernel that names its operands. The policy is a capacity: the tile,
-// the stages, the cluster and the operands' orders are the launch's, so one kernel fits any problem.
+// the stages, the cluster and the operands' orders are the launch's, so one kernel fits any
+// problem.
 #pragma once
 
 #include "kernel.hpp"
@@ -49,10 +50,13 @@ template <class Kernel> struct Fitted {
  private:
   template <class Args> using Given = OperandsOf<Kernel, decltype(Args::functor)>;
   template <class Args> using Element = typename Given<Args>::Element;
-  template <class Args> static constexpr bool is_built = is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
+  template <class Args>
+  static constexpr bool is_built =
+      is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
 
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
-  static constexpr int barriers_offset = Staging<Warps>::header_bytes / 2, panel_bytes = k * box_bytes;
+  static constexpr int barriers_offset = Staging<Warps>::header_bytes / 2,
+                       panel_bytes = k * box_bytes;
   static_assert(hopper::Ring::barrier_bytes <= barriers_offset);
   static_assert(m == 16 * Warps::count && n % 64 == 0,
                 "a kernel with `operands` has 16 rows a warp, and n in multiples of 64");
@@ -63,7 +67,8 @@ template <class Kernel> struct Fitted {
   }
 
   /// Where the `index`th operand starts in a stage, and one past the last where the stage ends.
-  template <class Fit> static __device__ __forceinline__ unsigned offset(const Fit& fit, int index) {
+  template <class Fit>
+  static __device__ __forceinline__ unsigned offset(const Fit& fit, int index) {
     return index == 0 ? 0 : (fit.m + (index - 1) * fit.n) * box_bytes;
   }
 
@@ -92,8 +97,8 @@ template <class Kernel> struct Fitted {
     const int skipped = is_shared && blockIdx.x % 2 ? (is_k_major ? len : k) / 2 : 0;
     const int row_step = is_k_major ? 0 : k;
     const unsigned stage_bytes = offset(fit, 1 + Given<Args>::products);
-    const unsigned first = hopper::shared_address(memory()) + Staging<Warps>::bytes(fit.boxes) + offset(fit, index) +
-                           skipped * box_bytes;
+    const unsigned first = hopper::shared_address(memory()) + Staging<Warps>::bytes(fit.boxes) +
+                           offset(fit, index) + skipped * box_bytes;
     each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto given = Kernel{}.operands(args.functor);
       const auto steps = given.template steps<k>(work);
@@ -125,8 +130,7 @@ template <class Kernel> struct Fitted {
 
   /// A warpgroup past the tile's rows takes no stage.
   template <class Args>
-  static __device__ __forceinline__ void consume(const Args& args, int group,
-                                                 hopper::Ring& ring) {
+  static __device__ __forceinline__ void consume(const Args& args, int group, hopper::Ring& ring) {
     const auto& fit = args.fit;
     each_tile(args, [&](Work corner) __attribute__((always_inline)) {
       const FittedWork work{corner, int(fit.m), int(fit.n)};
@@ -152,8 +156,8 @@ template <class Kernel> struct Fitted {
 
   /// An instruction's width is part of its name, so each has a loop, which this finds by halving.
   template <int Low, int High, int Unit, bool AIsKMajor, bool BIsKMajor, class Args, class State>
-  static __device__ __forceinline__ void with_width(const Args& args, State& state, int group, int steps,
-                                                    hopper::Ring& ring) {
+  static __device__ __forceinline__ void with_width(const Args& args, State& state, int group,
+                                                    int steps, hopper::Ring& ring) {
     constexpr int middle = (Low + High) / 2;
     if constexpr (Low == High) {
       mainloop<Low * Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
@@ -165,8 +169,8 @@ template <class Kernel> struct Fitted {
   }
 
   template <int Width, bool AIsKMajor, bool BIsKMajor, class Args, class State>
-  static __device__ __forceinline__ void mainloop(const Args& args, State& state, int group, int steps,
-                                                  hopper::Ring& ring) {
+  static __device__ __forceinline__ void mainloop(const Args& args, State& state, int group,
+                                                  int steps, hopper::Ring& ring) {
     using A = Capacity<Element<Args>, m, k, AIsKMajor>;
     using B = Capacity<Element<Args>, n, k, BIsKMajor>;
     constexpr int products = Given<Args>::products;
@@ -178,7 +182,8 @@ template <class Kernel> struct Fitted {
 #pragma unroll 1
     do {
       const char* const stage = stages + ring.stage() * stage_bytes;
-      const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m), group};
+      const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m),
+                                              group};
       const auto b = [&](int i) -> typename B::template Operand<Width> {
         return {*reinterpret_cast<const B*>(stage + offset(fit, 1 + i))};
       };

@@ -78,8 +78,8 @@ struct Cut {
   unsigned rows, cols, down_bits = 0, across_bits = 0;
 };
 
-/// Calls `visit(work)` for each tile of this block. The blocks of a cluster take neighbouring tiles,
-/// even if one lies past the edge.
+/// Calls `visit(work)` for each tile of this block. The blocks of a cluster take neighbouring
+/// tiles, even if one lies past the edge.
 template <class Scheduler, class Args, class Visit>
 __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit& visit) {
   const unsigned bits = cut.down_bits + cut.across_bits, rank = blockIdx.x & ((1 << bits) - 1);
@@ -89,7 +89,14 @@ __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit
     const auto& grid = reloaded(args).grid;
     const unsigned per_unit = Scheduler::tiles_per_unit == 1 ? 1 : grid.per_unit;
     const auto divisor = [](const auto& words) { return Divisor{words[0], words[1], words[2]}; };
-    const TileCounts counts{grid.down, per_unit, divisor(grid.units_down), divisor(grid.across), divisor(grid.layer), divisor(grid.band_tiles), divisor(grid.band), divisor(grid.last_band)};
+    const TileCounts counts{grid.down,
+                            per_unit,
+                            divisor(grid.units_down),
+                            divisor(grid.across),
+                            divisor(grid.layer),
+                            divisor(grid.band_tiles),
+                            divisor(grid.band),
+                            divisor(grid.last_band)};
     const TileIndex tile = Scheduler::tile(counts, unit, turn);
     if (++turn == per_unit) turn = 0, unit += gridDim.x >> bits;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= grid.down) continue;

@@ -100,13 +100,15 @@ template <class Functor> struct Multistage {
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
-    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n}, [&](Work work) __attribute__((always_inline)) {
-      const auto& own = reloaded(args).functor;
-      const auto task = task_of<Kernel>(0, own, work);
-      consume(own, task, Kernel{}.channels(own, task));
-      if constexpr (Warps::Target::has_cp_async) await_copies();
-      __syncthreads();
-    });
+    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n},
+                                          [&](Work work) __attribute__((always_inline)) {
+                                            const auto& own = reloaded(args).functor;
+                                            const auto task = task_of<Kernel>(0, own, work);
+                                            consume(own, task, Kernel{}.channels(own, task));
+                                            if constexpr (Warps::Target::has_cp_async)
+                                              await_copies();
+                                            __syncthreads();
+                                          });
   }
 
  private:

@@ -1,12 +1,11 @@
 // The skeleton for reductions: teams fold pieces of lines, and a second launch merges the pieces.
 #pragma once
 
-#include "../block/team.hpp"
-#include "../platform/prefetch.hpp"
-#include "../tile/columns.hpp"
-#include "../tile/run.hpp"
+#include "../primitives.hpp"
 
-namespace tilekit::detail {
+namespace tilekit::skeletons {
+
+using namespace primitives;
 
 /// Folds this thread's share of a line's elements, in rising order. `origin` is the first's index.
 ///
@@ -133,7 +132,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     const size_t group = block * blockDim.x + threadIdx.x, origin = segment * args.segment_len;
     const bool has_work = group < plan.groups;
     const Columns<const T, N> x(args.x, has_work ? group : 0, plan.groups_across, plan.in_packs);
-    const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0, step = blockDim.y;
+    const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0,
+              step = blockDim.y;
     Accumulator totals[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) totals[i] = functor.identity();
@@ -148,7 +148,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
         for (int k = 0; k < at_once; ++k) {
           const auto values = cast<Wide<T>>(rows[k]);
 #pragma unroll
-          for (int i = 0; i < N && k < count; ++i) totals[i] = functor.add(totals[i], values[i], origin + row + k * step);
+          for (int i = 0; i < N && k < count; ++i)
+            totals[i] = functor.add(totals[i], values[i], origin + row + k * step);
         }
       }
     };
@@ -162,7 +163,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     // Each half that is done has slots of its own, so one barrier serves a round.
     extern __shared__ __align__(16) uint4 reduce_slots[];
     const unsigned threads = blockDim.x * blockDim.y;
-    auto* const slots = reinterpret_cast<Accumulator*>(reduce_slots) + threadIdx.y * blockDim.x + threadIdx.x;
+    auto* const slots =
+        reinterpret_cast<Accumulator*>(reduce_slots) + threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll 1
     for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
 #pragma unroll
@@ -175,7 +177,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     }
     if (threadIdx.y > 0 || !has_work) return;
     if (!args.partials.empty()) {
-      auto* const partials = reinterpret_cast<Accumulator*>(args.partials.data()) + segment * args.y.size() + x.first;
+      auto* const partials =
+          reinterpret_cast<Accumulator*>(args.partials.data()) + segment * args.y.size() + x.first;
 #pragma unroll
       for (int i = 0; i < N && i < x.count; ++i) partials[i * x.step] = totals[i];
       return;
@@ -223,4 +226,4 @@ template <class Functor, unsigned Form> struct ReduceKernel {
   }
 };
 
-}  // namespace tilekit::detail
+}  // namespace tilekit::skeletons

@@ -4,11 +4,12 @@
 #include "../core/pack.hpp"
 #include "matrix.hpp"
 
-namespace tilekit {
+namespace tilekit::detail {
 
-/// Up to `N` lines along a view's first axis, side by side along its last. `T` is `const` for an input.
+/// Up to `N` lines along a view's first axis, side by side along its last. `T` is `const` for an
+/// input.
 template <class T, int N> struct Columns {
-  using Element = detail::remove_const_t<T>;
+  using Element = remove_const_t<T>;
 
   T* data;
   int64_t row_stride, col_stride;
@@ -18,27 +19,28 @@ template <class T, int N> struct Columns {
   bool in_packs;
 
   /// The `index`th group of a view's lines, of which there are `groups` along the last axis. With
-  /// `in_packs` a group's lines are neighbours, and each row is an aligned pack. Else they are `groups`
-  /// apart, so that neighbouring threads have neighbouring elements.
-  __device__ __forceinline__ Columns(const detail::Strided<T>& view, size_t index, size_t groups,
+  /// `in_packs` a group's lines are neighbours, and each row is an aligned pack. Else they are
+  /// `groups` apart, so that neighbouring threads have neighbouring elements.
+  __device__ __forceinline__ Columns(const Strided<T>& view, size_t index, size_t groups,
                                      bool in_packs)
       : row_stride(view.stride(0)), in_packs(in_packs) {
     const int last = view.rank() - 1;
-    const auto [outer, group] = detail::divide(index, groups);
+    const auto [outer, group] = divide(index, groups);
     const size_t across = view.shape(last), col = in_packs ? group * N : group;
     step = in_packs ? 1 : groups, first = outer * across + col;
-    data = view.data() + detail::offset_of(view, 1, last, outer) + int64_t(col) * view.stride(last);
+    data = view.data() + offset_of(view, 1, last, outer) + int64_t(col) * view.stride(last);
     col_stride = int64_t(step) * view.stride(last), count = 0;
 #pragma unroll
     for (int i = 0; i < N; ++i) count += col + i * step < across;
   }
 
-  /// `Rows` rows from the `first`, `step` apart, with zeros from the `end`th on. All are in flight at
-  /// once.
+  /// `Rows` rows from the `first`, `step` apart, with zeros from the `end`th on. All are in flight
+  /// at once.
   template <int Rows>
-  __device__ __forceinline__ Pack<Pack<Element, N>, Rows> load(size_t first, int step, int end) const {
+  __device__ __forceinline__ Pack<Pack<Element, N>, Rows> load(size_t first, int step,
+                                                               int end) const {
     // The ways meet as words, so that neither has to wait for its loads to take them apart.
-    using Word = detail::Word<sizeof(T) * N>;
+    using Word = Word<sizeof(T) * N>;
     Pack<Word, Rows> words{};
     T* at = data + int64_t(first) * row_stride;
     if (in_packs) {
@@ -47,9 +49,9 @@ template <class T, int N> struct Columns {
         if (row < end) words[row] = *reinterpret_cast<const Word*>(at);
       }
     } else {
-      words = detail::bit_cast<Pack<Word, Rows>>(load_elements<Rows>(at, step, end));
+      words = bit_cast<Pack<Word, Rows>>(load_elements<Rows>(at, step, end));
     }
-    return detail::bit_cast<Pack<Pack<Element, N>, Rows>>(words);
+    return bit_cast<Pack<Pack<Element, N>, Rows>>(words);
   }
 
   __device__ __forceinline__ void store(size_t row, const Pack<Element, N>& pack) const {
@@ -62,24 +64,25 @@ template <class T, int N> struct Columns {
   }
 
  private:
-  template <int Rows> __device__ __forceinline__ auto load_elements(T* at, int step, int end) const {
+  template <int Rows>
+  __device__ __forceinline__ auto load_elements(T* at, int step, int end) const {
     Pack<Pack<Element, N>, Rows> rows;
     // In whole registers until all have been asked for.
-    using Bits = detail::Word<sizeof(T)>;
-    detail::conditional_t<(sizeof(T) < 4), uint32_t, Bits> held[Rows][N] = {};
+    using Bits = Word<sizeof(T)>;
+    conditional_t<(sizeof(T) < 4), uint32_t, Bits> held[Rows][N] = {};
 #pragma unroll
     for (int row = 0; row < Rows; ++row, at += step * row_stride) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (row < end && i < count) held[row][i] = detail::bit_cast<Bits>(at[i * col_stride]);
+        if (row < end && i < count) held[row][i] = bit_cast<Bits>(at[i * col_stride]);
       }
     }
 #pragma unroll
     for (int i = 0; i < Rows * N; ++i) {
-      rows[i / N][i % N] = detail::bit_cast<Element>(Bits(held[i / N][i % N]));
+      rows[i / N][i % N] = bit_cast<Element>(Bits(held[i / N][i % N]));
     }
     return rows;
   }
 };
 
-}  // namespace tilekit
+}  // namespace tilekit::detail

@@ -71,13 +71,15 @@ template <class Shared, int Threads> class PacksOfThread {
 template <class Shared, int Threads> class ElementsOfThread {
   using T = typename Shared::Element;
   static constexpr int across = Shared::cols % 16 == 0 ? 16 : Shared::cols % 8 == 0 ? 8 : 4;
-  static constexpr int rows_at_once = Threads / across, down = (Shared::rows + rows_at_once - 1) / rows_at_once;
+  static constexpr int rows_at_once = Threads / across,
+                       down = (Shared::rows + rows_at_once - 1) / rows_at_once;
   static_assert(rows_at_once % 8 == 0, "a matrix at any strides takes a multiple of 128 threads");
 
  public:
   static constexpr int count = down * (Shared::cols / across);
 
-  __device__ __forceinline__ ElementsOfThread(const Matrix<const T>& matrix, Coord at, bool reads = true)
+  __device__ __forceinline__ ElementsOfThread(const Matrix<const T>& matrix, Coord at,
+                                              bool reads = true)
       : matrix_(matrix) {
     const int thread = threadIdx.x;
     // 8 rows by 4 columns are whole sectors, and share no bank.
@@ -89,7 +91,8 @@ template <class Shared, int Threads> class ElementsOfThread {
   }
 
   /// Calls `visit(i, target, source, is_inside)`.
-  template <class Visit> __device__ __forceinline__ void each(Shared& tile, const Visit& visit) const {
+  template <class Visit>
+  __device__ __forceinline__ void each(Shared& tile, const Visit& visit) const {
 #pragma unroll
     for (int left = 0; left < Shared::cols; left += across) {
       const T* source = &matrix_(int64_t(own_.row), own_.col + left);

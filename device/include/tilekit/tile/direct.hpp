@@ -16,8 +16,8 @@ template <class T, int Len> struct DirectOperand {
   /// Whether the second packs hold anything.
   bool is_deep = true;
 
-  /// The first rows and columns of a matrix whose rows are whole, aligned packs, with zeros past its
-  /// edges. It has under 2³¹ of each.
+  /// The first rows and columns of a matrix whose rows are whole, aligned packs, with zeros past
+  /// its edges. It has under 2³¹ of each.
   static __device__ __forceinline__ DirectOperand from_packs(const Matrix<const T>& k_last) {
     DirectOperand operand;
     const Place own = first();
@@ -26,7 +26,8 @@ template <class T, int Len> struct DirectOperand {
       const int row = own.row + i / 2 * 8, col = own.col + i % 2 * depth / 2;
       const T* const from = k_last.data + row * k_last.row_stride + col;
       uint4 word{};
-      if (row < int(k_last.rows) && col < int(k_last.cols)) word = *reinterpret_cast<const uint4*>(from);
+      if (row < int(k_last.rows) && col < int(k_last.cols))
+        word = *reinterpret_cast<const uint4*>(from);
       operand.packs[i % 2][i / 2] = detail::bit_cast<Pack<T, pack_len>>(word);
     }
     return operand;
@@ -62,13 +63,16 @@ template <class T, int Len> struct DirectOperand {
   }
 
  private:
-  static __device__ __forceinline__ Place first() { return {lane_id() / 4, lane_id() % 4 * pack_len}; }
+  static __device__ __forceinline__ Place first() {
+    return {lane_id() / 4, lane_id() % 4 * pack_len};
+  }
 };
 
 /// `c += a · bᵀ`. Operands of 4 or 8 bytes are summed in doubles.
 template <int Rows, int Cols, class Target, class Value, class T>
 __device__ __forceinline__ void mma(Accumulator<Rows, Cols, EachWarp<Target>, Value>& c,
-                                    const DirectOperand<T, Rows>& a, const DirectOperand<T, Cols>& b) {
+                                    const DirectOperand<T, Rows>& a,
+                                    const DirectOperand<T, Cols>& b) {
   static_assert(Target::has_cp_async, "this needs mma.sync");
   static_assert(detail::is_same<Value, detail::conditional_t<sizeof(T) == 2, float, double>>,
                 "16-bit operands are summed in floats, and wider ones in doubles");

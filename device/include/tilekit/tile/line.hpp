@@ -39,9 +39,11 @@ template <class T> struct Line {
 
   /// The same, one at a time, so that no other is read.
   template <int N>
-  __device__ __forceinline__ Pack<Element, N> load_elements(int64_t first, Element fill = Element(0)) const {
+  __device__ __forceinline__ Pack<Element, N> load_elements(int64_t first,
+                                                            Element fill = Element(0)) const {
     Pack<Element, N> pack;
-    each_of<N>(first, [&](int i, T* at, bool inside) { detail::load_or(pack[i], at, inside, fill); });
+    each_of<N>(first,
+               [&](int i, T* at, bool inside) { detail::load_or(pack[i], at, inside, fill); });
     return pack;
   }
 

@@ -28,7 +28,8 @@ template <class T> struct Matrix {
 
   /// Whether its rows are whole, aligned packs of 16 bytes.
   __device__ __forceinline__ bool lies_in_packs() const {
-    const size_t bits = reinterpret_cast<size_t>(data) | (cols | (rows > 1 ? row_stride : 0)) * sizeof(T);
+    const size_t bits =
+        reinterpret_cast<size_t>(data) | (cols | (rows > 1 ? row_stride : 0)) * sizeof(T);
     return col_stride == 1 && bits % 16 == 0;
   }
 

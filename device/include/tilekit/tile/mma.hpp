@@ -30,7 +30,8 @@ template <int Rows, int Cols, class Warps, class Value = float> class Accumulato
     static_assert(detail::is_same<T, typename B::Element>, "A and B must have one element type");
     static_assert(
         detail::is_same<Wide<T>, Value> || (detail::is_same<T, float> && sizeof(Value) == 8),
-        "f64 is summed in an Accumulator of double, f16 and bf16 in one of float, and f32 in either");
+        "f64 is summed in an Accumulator of double, f16 and bf16 in one of float, and f32 in "
+        "either");
     static_assert(A::len == Rows, "A must have as many rows as the accumulator");
     static_assert(B::len == Cols || (B::Shared::is_capacity && B::len < Cols),
                   "B must have as many columns as the accumulator; is `transposed` missing?");

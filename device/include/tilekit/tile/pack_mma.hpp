@@ -9,8 +9,8 @@ namespace tilekit::detail {
 
 template <class T> using FullPack = Pack<T, max_pack_bytes / sizeof(T)>;
 
-/// Adds the products over one pack of each of a row's four lanes. `a[i]` and `b[i]` are of the lane's
-/// row in the `i`th 8 of this warp's. Only so many fragments down and across are computed.
+/// Adds the products over one pack of each of a row's four lanes. `a[i]` and `b[i]` are of the
+/// lane's row in the `i`th 8 of this warp's. Only so many fragments down and across are computed.
 template <class Value, class Shape, class T>
 __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const FullPack<T>* a,
                                                const FullPack<T>* b, Place used) {
@@ -20,7 +20,9 @@ __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const Full
   using Units = Pack<Unit, max_pack_bytes / sizeof(Unit)>;
 #pragma unroll
   for (int e = 0; e < int(max_pack_bytes / sizeof(Unit)); e += 2) {
-    const auto at = [&](const FullPack<T>& pack, int i) { return Taken(bit_cast<Units>(pack)[e + i]); };
+    const auto at = [&](const FullPack<T>& pack, int i) {
+      return Taken(bit_cast<Units>(pack)[e + i]);
+    };
     Pack<Taken, 4> left[Shape::down];
 #pragma unroll
     for (int i = 0; i < Shape::down; ++i) {
@@ -29,7 +31,8 @@ __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const Full
 #pragma unroll
     for (int j = 0; j < Shape::across; ++j) {
       if (j >= used.col) break;
-      const Pack<Taken, 4> right{at(b[2 * j], 0), at(b[2 * j], 1), at(b[2 * j + 1], 0), at(b[2 * j + 1], 1)};
+      const Pack<Taken, 4> right{at(b[2 * j], 0), at(b[2 * j], 1), at(b[2 * j + 1], 0),
+                                 at(b[2 * j + 1], 1)};
 #pragma unroll
       for (int i = 0; i < Shape::down; ++i) {
         if (i >= used.row) break;
@@ -76,7 +79,8 @@ __device__ __forceinline__ void mma_of_doubles(Tile<double, Shape>& c, const A& 
   };
   // The instruction is slow enough that a branch costs little beside it, but for the loads' order.
   constexpr int step = 16 * Shape::Warps::down;
-  const Place used{(a.used_len - uniform(corner.row) + step - 1) / step, (b.used_len - uniform(corner.col) + 15) / 16};
+  const Place used{(a.used_len - uniform(corner.row) + step - 1) / step,
+                   (b.used_len - uniform(corner.col) + 15) / 16};
   if (a.used_len >= A::len && b.used_len >= B::len) {
     multiply({Shape::down, Shape::across});
   } else if (used.row > 0 && used.col > 0) {

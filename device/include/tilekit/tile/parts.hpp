@@ -7,10 +7,11 @@
 namespace tilekit {
 
 /// Calls `visit(part, row, col)` for each 16 × `Cols` of this warp's share that starts within the
-/// first `rows` and `cols`. A part is a tile with its corner there, which is for this warp alone to map and
-/// store. The loop stays rolled, so that a large epilogue is compiled once.
+/// first `rows` and `cols`. A part is a tile with its corner there, which is for this warp alone to
+/// map and store. The loop stays rolled, so that a large epilogue is compiled once.
 template <int Cols, class T, class Shape, class Visit>
-__device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int rows, int cols, const Visit& visit) {
+__device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int rows, int cols,
+                                          const Visit& visit) {
   using Warps = typename Shape::Warps;
   using Part = Fragments<16 * Warps::down, Cols * Warps::across, Warps>;
   constexpr int across = Shape::cols / Part::cols, packs = Part::packs_per_thread;

@@ -20,7 +20,8 @@ template <class T> class Patch {
   /// `await_copies` and `__syncthreads` next.
   __device__ __forceinline__ Patch(uint4* room, Matrix<const T> from, size_t row, size_t col,
                                    int rows, int cols) {
-    const bool swaps = from.row_stride != 0 && (abs(from.row_stride) < abs(from.col_stride) || from.col_stride == 0);
+    const bool swaps = from.row_stride != 0 &&
+                       (abs(from.row_stride) < abs(from.col_stride) || from.col_stride == 0);
     if (swaps) from = from.t();
     const size_t first_run = swaps ? col : row;
     int64_t start = swaps ? row : col;
@@ -57,7 +58,8 @@ template <class T> class Patch {
 
   /// `Len` elements from `row` and `col`, in rows of `cols`. Those outside `begin` to `end` are 0.
   template <int Len>
-  __device__ __forceinline__ Pack<T, Len> gather(int row, int col, int cols, int begin, int end) const {
+  __device__ __forceinline__ Pack<T, Len> gather(int row, int col, int cols, int begin,
+                                                 int end) const {
     Pack<T, Len> pack;
     int place = row * row_stride_ + col * col_stride_;
     if (begin <= 0 && end >= Len && col + Len <= cols) {

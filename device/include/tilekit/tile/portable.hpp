@@ -21,7 +21,8 @@ __device__ __forceinline__ void store(const Matrix<T>& to, const Tile<From, Shap
 /// Writes all of a tile to aligned rows that are `pitch` apart, as in shared memory. With `swaps`,
 /// those are its columns.
 template <class T, class Shape>
-__device__ __forceinline__ void store_whole(T* to, int pitch, const Tile<T, Shape>& tile, bool swaps = false) {
+__device__ __forceinline__ void store_whole(T* to, int pitch, const Tile<T, Shape>& tile,
+                                            bool swaps = false) {
 #pragma unroll
   for (int pack = 0; !swaps && pack < Shape::packs_per_thread; ++pack) {
     detail::store_packs(to + Shape::row(pack) * pitch + Shape::col(pack), tile.packs[pack]);

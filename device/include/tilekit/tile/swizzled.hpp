@@ -78,9 +78,11 @@ __device__ __forceinline__ auto first_rows(const SharedTile<T, Extent<Rows, Cols
   return SharedView<SharedTile<T, Extent<Rows, Cols>>, Len, Cols, false>{tile};
 }
 
-/// The whole tile, of which only so many rows matter. A product may leave out the results of the rest.
+/// The whole tile, of which only so many rows matter. A product may leave out the results of the
+/// rest.
 template <class T, int Rows, int Cols>
-__device__ __forceinline__ auto used_rows(const SharedTile<T, Extent<Rows, Cols>>& tile, int count) {
+__device__ __forceinline__ auto used_rows(const SharedTile<T, Extent<Rows, Cols>>& tile,
+                                          int count) {
   return SharedView<SharedTile<T, Extent<Rows, Cols>>, Rows, Cols, false>{tile, count};
 }
 
@@ -143,7 +145,8 @@ __device__ __forceinline__ auto operand(const SharedTile<T, Shape>& tile) {
 
 template <bool IsA, class Shared, int Rows, int Cols, bool IsTransposed>
 __device__ __forceinline__ auto operand(SharedView<Shared, Rows, Cols, IsTransposed> view) {
-  return SharedOperand<Shared, IsA != IsTransposed, Rows, Cols>{view.tile, IsA != IsTransposed ? view.used_rows : Cols};
+  return SharedOperand<Shared, IsA != IsTransposed, Rows, Cols>{
+      view.tile, IsA != IsTransposed ? view.used_rows : Cols};
 }
 
 }  // namespace detail

@@ -90,8 +90,8 @@ __device__ __forceinline__ void mma_in_arithmetic(
 #pragma unroll
     for (int row = 0; row < Own::packs_per_thread; ++row) {
       // Across a tile, a step must have no bit in common with `first`, which 3 warps would break.
-      left[row] =
-          along_k<Value, len, 1>(a, Own::index(IsKMajor ? 0 : row), IsKMajor ? Own::offset(row) : 0, k)[0];
+      left[row] = along_k<Value, len, 1>(a, Own::index(IsKMajor ? 0 : row),
+                                         IsKMajor ? Own::offset(row) : 0, k)[0];
     }
     add_products(c, left, b, k);
   }
@@ -127,7 +127,8 @@ template <class Value, class Shape, class A, class B>
 __device__ __forceinline__ void warp_mma(Tile<Value, Shape>& c, const A& a, const B& b) {
   if constexpr (is_float16<typename A::Element> && Shape::Warps::Target::Layout::depth != 1) {
     mma_on_tensor_cores(c, a, b);
-  } else if constexpr (is_same<Value, double> && Shape::Warps::Target::has_cp_async && lies_in_packs<A> && lies_in_packs<B>) {
+  } else if constexpr (is_same<Value, double> && Shape::Warps::Target::has_cp_async &&
+                       lies_in_packs<A> && lies_in_packs<B>) {
     mma_of_doubles(c, a, b);
   } else {
     mma_in_arithmetic(c, a, b);

@@ -1,6 +1,7 @@
 //! The built-in ops, compiled as a user's crate.
 
 use std::fs;
+use std::path::PathBuf;
 
 use crate::project::{Project, checkout};
 
@@ -43,17 +44,22 @@ fn tool_the_built_in_ops_use_the_public_api_alone() {
     );
 }
 
+/// Outside `tilekit::detail`, C++ reaches its names only by saying so.
 #[test]
-fn the_built_in_functors_use_the_public_headers_alone() {
-    let families = fs::read_dir(checkout().join("device/ops")).unwrap();
-    let files = Vec::from_iter(families.flat_map(|it| fs::read_dir(it.unwrap().path()).unwrap()));
-    assert!(files.len() > 20);
-    for file in files {
-        let path = file.unwrap().path();
+fn the_built_in_functors_and_the_skeletons_use_the_public_headers_alone() {
+    let paths_in = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
+    let skeletons = ["basic", "elementwise", "reduce", "norm", "gemm"]
+        .map(|family| checkout().join("device/include/tilekit").join(family));
+    let families = paths_in(checkout().join("device/ops")).chain(skeletons);
+    let files = Vec::from_iter(families.flat_map(paths_in));
+    assert!(files.len() > 40);
+    for path in files {
         for line in fs::read_to_string(&path).unwrap().lines() {
-            let is_inner =
-                line.strip_prefix("#include <tilekit/").is_some_and(|it| it.contains('/'));
-            assert!(!is_inner && !line.contains("detail"), "{}: {line}", path.display());
+            let is_inner = ["#include <tilekit/", "#include \"../"]
+                .iter()
+                .any(|start| line.strip_prefix(start).is_some_and(|it| it.contains('/')));
+            let is_private = is_inner || line.to_lowercase().contains("detail");
+            assert!(!is_private, "{}: {line}", path.display());
         }
     }
 }

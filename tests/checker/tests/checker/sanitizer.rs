@@ -33,7 +33,8 @@ fn gpu_cuda_compute_sanitizer_finds_the_bugs_that_it_can_see() -> Result<()> {
         (!text.lines().any(is_report)).then(|| format!("{:?}: {text}", BUGS[number].0))
     };
     let missed = thread::scope(|scope| {
-        let all = Vec::from_iter((0..BUGS.len()).map(|it| scope.spawn(move || miss(it).map(|_| it))));
+        let all =
+            Vec::from_iter((0..BUGS.len()).map(|it| scope.spawn(move || miss(it).map(|_| it))));
         Vec::from_iter(all.into_iter().filter_map(|child| child.join().unwrap()))
     });
     // Among many processes that fault on one card, a report can be lost, so those go again in turn.

@@ -38,7 +38,8 @@ struct Moves {
       case Move::CpAsyncElements:
         packs[0][self] = x[1];
         detail::copy_element_or_zero(&packs[0][self].y, &x[0].x, self % 3 == 0);
-        detail::copy_element_or_zero(reinterpret_cast<uint2*>(&packs[0][self]) + 1, reinterpret_cast<const uint2*>(x), self % 3 == 1);
+        detail::copy_element_or_zero(reinterpret_cast<uint2*>(&packs[0][self]) + 1,
+                                     reinterpret_cast<const uint2*>(x), self % 3 == 1);
         await_copies();
         y[0] = y[1] = packs[0][self];
         break;

@@ -1,4 +1,5 @@
-// The products of wide elements: wgmma in TF32 by the warpgroup, and mma.sync of doubles by each warp.
+// The products of wide elements: wgmma in TF32 by the warpgroup, and mma.sync of doubles by each
+// warp.
 #include <tilekit/hopper.hpp>
 #include <tilekit/platform/sm80/mma_f64.hpp>
 

@@ -287,7 +287,8 @@ fn wgmma_finds_its_operands_in_every_layout() -> Result<()> {
 
 #[test]
 fn tf32_drops_13_bits_and_doubles_keep_all() -> Result<()> {
-    let whole = |seed: usize, most: u64| (scrambled(seed as u64) % (2 * most + 1)) as f64 - most as f64;
+    let whole =
+        |seed: usize, most: u64| (scrambled(seed as u64) % (2 * most + 1)) as f64 - most as f64;
     let kept = |line: usize, k: usize| whole(line * 32 + k, 30) as f32 + 0.5;
     let mut memory = vec![0.0; 80 * 32];
     for i in 0..memory.len() {
@@ -303,12 +304,20 @@ fn tf32_drops_13_bits_and_doubles_keep_all() -> Result<()> {
     for stream in streams() {
         let (memory, mut doubles) = (stream.upload(&memory)?, stream.upload(&registers)?);
         let mut tf32 = stream.zeros(8 * 128)?;
-        let args = WideArgs { memory: memory.as_slice(), tf32: tf32.as_slice_mut(), doubles: doubles.as_slice_mut() };
+        let args = WideArgs {
+            memory: memory.as_slice(),
+            tf32: tf32.as_slice_mut(),
+            doubles: doubles.as_slice_mut(),
+        };
         Wide::launch(&stream, args)?;
-        for (i, found) in stream.download(&tf32)?.into_iter().zip(stream.download(&doubles)?).enumerate() {
+        for (i, found) in
+            stream.download(&tf32)?.into_iter().zip(stream.download(&doubles)?).enumerate()
+        {
             let (row, col) = fragment(i / 8, i % 8);
             let narrow = (0..32).map(|k| kept(row, k) * kept(64 + col, k)).sum::<f32>();
-            let wide = (0..8).map(|k| double(row / 16, row % 16, k) * double(row / 16, 16 + col, k)).sum::<f64>();
+            let wide = (0..8)
+                .map(|k| double(row / 16, row % 16, k) * double(row / 16, 16 + col, k))
+                .sum::<f64>();
             assert_eq!(found, (narrow, wide), "at {row}, {col} on {}", stream.device());
         }
     }

@@ -62,8 +62,8 @@ fn every_gemm_mainloop_is_exact_in_a_cluster<T: Float>() {
                             settings(variant, ["m", "n", "cluster-m", "cluster-n"]);
                         let unit = if layout == 0 { 16 } else { 64 };
                         let choices = [[128, 2, 1], [64, 1, 2], [128, 1, 2], [64, 2, 1]];
-                        let is_wanted = variant.name() == "hopper" &&
-                            [rows, down, across] == choices[(cols / unit + layout + turn) % 4];
+                        let is_wanted = variant.name() == "hopper"
+                            && [rows, down, across] == choices[(cols / unit + layout + turn) % 4];
                         reached.borrow_mut().extend(is_wanted.then_some((layout, cols)));
                         is_wanted
                     })
@@ -104,7 +104,8 @@ fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
         product::<T>(case, shape, k_major, |variant| {
             let [rows, split] = settings(variant, ["m", "split"]);
-            let is_wanted = variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
+            let is_wanted =
+                variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
             reached.borrow_mut().extend(is_wanted.then_some((variant.name(), rows, split > 1)));
             is_wanted
         })

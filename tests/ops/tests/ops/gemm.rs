@@ -270,12 +270,17 @@ fn sanitized_tf32_is_taken_on_request_and_drops_13_bits() -> Result<()> {
     for device in hopper_devices() {
         let (stream, [m, n, k]) = (device.stream()?, [70, 45, 100]);
         let kept = |i: usize| (i * i % 11) as f32 - 4.5;
-        let all = |len| Vec::from_iter((0..len).map(|i| f32::from_bits(kept(i).to_bits() | 0x1fff)));
-        let (a, b, mut c) = (stream.upload(&all(m * k))?, stream.upload(&all(k * n))?, stream.zeros::<f32>(m * n)?);
+        let all =
+            |len| Vec::from_iter((0..len).map(|i| f32::from_bits(kept(i).to_bits() | 0x1fff)));
+        let (a, b, mut c) =
+            (stream.upload(&all(m * k))?, stream.upload(&all(k * n))?, stream.zeros::<f32>(m * n)?);
         let (a, b, hopper) = (a.view([m, k])?, b.view([k, n])?, Variant::specialized("hopper"));
-        assert!(!Gemm::variants(&device, &GemmArgs::new(a, b, c.view_mut([m, n])?))?.contains(&hopper));
+        assert!(
+            !Gemm::variants(&device, &GemmArgs::new(a, b, c.view_mut([m, n])?))?.contains(&hopper)
+        );
         Gemm::launch_variant(&stream, GemmArgs::new(a, b, c.view_mut([m, n])?).tf32(), hopper)?;
-        let due = |at: usize| (0..k).map(|i| kept(at / n * k + i) * kept(i * n + at % n)).sum::<f32>();
+        let due =
+            |at: usize| (0..k).map(|i| kept(at / n * k + i) * kept(i * n + at % n)).sum::<f32>();
         assert_eq!(stream.download(&c)?, Vec::from_iter((0..m * n).map(due)), "on {device}");
     }
     Ok(())

@@ -63,8 +63,9 @@ fn check_matrix_instructions(images: &[Image]) {
     for (kernel, instructions) in [
         ("GemmTiles", &["HMMA.16816.F32", "LDSM"][..]),
         // Where the compiler has put the products in series, none is left in flight.
-        ("GemmHopper", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+        ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
         ("GemmFew", &["HMMA.16816.F32", "LDG.E.128"]),
+        ("GemmDirect", &["HMMA.16816.F32", "LDG.E.128"]),
         ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
         ("TallTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
         ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
@@ -82,7 +83,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4 + 2 * 8 + 2 * 2 * 6 + 10);
+    assert_eq!(seen, 3 * 4 + 2 * 2 * 8 + 2 * 2 * 6 + 10);
 }
 
 #[test]

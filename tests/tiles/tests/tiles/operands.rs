@@ -16,12 +16,18 @@ fn lying([rows, cols]: [usize; 2], by_rows: bool) -> Placement {
     packed([2, rows, cols]).strides(strides).offset(0)
 }
 
-fn check(case: &mut Case<'_>, [m, n, k]: [usize; 3], places: [Placement; 4], tiling: Option<[usize; 4]>) -> Outcome {
+fn check(
+    case: &mut Case<'_>,
+    [m, n, k]: [usize; 3],
+    places: [Placement; 4],
+    tiling: Option<[usize; 4]>,
+) -> Outcome {
     let [a, first, second, c] = places;
     let mut whole = |name, place| case.input::<bf16>(name, place, Values::integers(-2..=2));
     let (a, first, second) = (whole("a", a), whole("first", first), whole("second", second));
     let bias = case.input::<f32>("bias", packed([n]), Values::integers(-99..=99));
-    let [left, plus, minus] = [&a, &first, &second].map(|it| Vec::from_iter(it.as_slice().iter().map(|x| x.to_f32())));
+    let [left, plus, minus] =
+        [&a, &first, &second].map(|it| Vec::from_iter(it.as_slice().iter().map(|x| x.to_f32())));
     let c = case.output::<f32>("c", c, |at| {
         let right = |i: usize| (at[0] * k + i) * n + at[2];
         let term = |i| left[(at[0] * m + at[1]) * k + i] * (plus[right(i)] - 2.0 * minus[right(i)]);
@@ -41,7 +47,12 @@ fn check(case: &mut Case<'_>, [m, n, k]: [usize; 3], places: [Placement; 4], til
 fn any_strides_take_the_tile_that_the_pipeline_chooses() {
     let sizes = [lengths(1..=140), lengths(1..=140), lengths(0..=70)];
     everywhere().cases(6).check(sizes, |case, sizes @ [m, n, k]| {
-        check(case, sizes, [[m, k], [k, n], [k, n], [m, n]].map(|[rows, cols]| strided([2, rows, cols])), None)
+        check(
+            case,
+            sizes,
+            [[m, k], [k, n], [k, n], [m, n]].map(|[rows, cols]| strided([2, rows, cols])),
+            None,
+        )
     });
 }
 
@@ -56,7 +67,8 @@ fn sanitized_each_order_is_read_where_it_lies_and_no_store_passes_its_tile() {
         ([false, false, true], [64, 128, 1, 1]),
     ] {
         let [a, first, second] = by_rows;
-        let places = [lying([m, k], a), lying([k, n], first), lying([k, n], second), lying([m, n], true)];
+        let places =
+            [lying([m, k], a), lying([k, n], first), lying([k, n], second), lying([m, n], true)];
         everywhere().example(|case| check(case, sizes, places.clone(), Some(tiling)));
     }
 }
@@ -66,9 +78,11 @@ fn a_tile_that_the_operands_do_not_allow_is_refused() -> Result<()> {
     let stream = Device::open("cpu-checked-sm90")?.stream()?;
     let (x, mut c) = (stream.zeros::<bf16>(64)?, stream.zeros::<f32>(64)?);
     let (x, bias) = (x.view([8, 8])?, stream.zeros::<f32>(8)?);
-    for tiling in [[64, 16, 1, 1], [0, 64, 1, 1], [64, 192, 1, 1], [64, 64, 2, 2], [usize::MAX; 4]] {
+    for tiling in [[64, 16, 1, 1], [0, 64, 1, 1], [64, 192, 1, 1], [64, 64, 2, 2], [usize::MAX; 4]]
+    {
         let (a, first, second, c) = (x.into(), x.into(), x.into(), c.view_mut([8, 8])?.into());
-        let args = TwoProductsArgs { a, first, second, bias: bias.as_slice(), c, tiling: Some(tiling) };
+        let args =
+            TwoProductsArgs { a, first, second, bias: bias.as_slice(), c, tiling: Some(tiling) };
         let message = Op::launch(&stream, args).unwrap_err().to_string();
         assert!(message.contains("multiples of 16 × 64 up to 128 × 128"), "{message}");
     }

@@ -21,7 +21,8 @@ TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline uint32_t execute
   return instruction.address;
 }
 
-__forceinline__ void cp_async(void* shared, const void* global, uint32_t bytes = 16, uint32_t size = 16) {
+__forceinline__ void cp_async(void* shared, const void* global, uint32_t bytes = 16,
+                              uint32_t size = 16) {
   const void* const pointers[] = {shared, global};
   execute(Opcode::cp_async, bytes, size, 0, pointers);
 }

@@ -7,9 +7,10 @@ namespace tilekit::detail::cpu {
 
 /// Each names the fields of an `Instruction` that it reads.
 enum class Opcode : uint32_t {
-  cvta_to_shared,       // pointer; the result goes to address
-  mapa,                 // address; count: the rank; the result goes to address
-  cp_async,             // pointer: to two, the target and the source; count: the bytes to read; barrier: to write
+  cvta_to_shared,  // pointer; the result goes to address
+  mapa,            // address; count: the rank; the result goes to address
+  cp_async,  // pointer: to two, the target and the source; count: the bytes to read; barrier: to
+             // write
   cp_async_commit,      //
   cp_async_wait,        // count: the groups that may stay in flight
   mbarrier_init,        // barrier; count: the arrivals of a phase

@@ -16,7 +16,9 @@ inline constexpr bool has_fast_doubles = false;
 
 /// `sum += a · b` in `layouts::MmaSyncF64`, by all lanes of the warp.
 template <class Sum, class Operand>
-__device__ __forceinline__ void multiply_doubles([[maybe_unused]] Sum& sum, [[maybe_unused]] const Operand& a, [[maybe_unused]] const Operand& b) {
+__device__ __forceinline__ void multiply_doubles([[maybe_unused]] Sum& sum,
+                                                 [[maybe_unused]] const Operand& a,
+                                                 [[maybe_unused]] const Operand& b) {
 #if defined(TILEKIT_PLATFORM_CPU)
   cpu::emulate_multiply<layouts::MmaSyncF64>(sum.values, a.values, b.values);
 #elif defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 900

@@ -72,8 +72,7 @@ __device__ __forceinline__ void fill(Box<T>& box, const Tile<T, Shape>& tile, in
 #pragma unroll
       for (int p = 0; p < Atom::packs; ++p) {
         const Place place = Atom::place(lane, p * Atom::pack_len);
-        store_pack(&box(place.row, 16 * j + place.col),
-                   tile.packs[Shape::first_pack(i, from) + p]);
+        store_pack(&box(place.row, 16 * j + place.col), tile.packs[Shape::first_pack(i, from) + p]);
       }
     }
   }
@@ -111,8 +110,8 @@ template <class T> __device__ __forceinline__ void send_elements(const Box<T>& b
 #pragma unroll
     for (int i = 0; i < down * across; ++i) {
       const int col = (lane + i % across * 32) % Box<T>::cols;
-      held[i / across][i % across] = down == 8 ? *(&box(i / across, col) + top * Box<T>::cols)
-                                               : box(top + i / across, col);
+      held[i / across][i % across] =
+          down == 8 ? *(&box(i / across, col) + top * Box<T>::cols) : box(top + i / across, col);
     }
 #pragma unroll
     for (int i = 0; i < down; ++i, line += to.row_stride) {
@@ -133,7 +132,9 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
   if (unsigned(at.row) >= unsigned(to.rows()) || unsigned(at.col) >= unsigned(to.cols())) return;
   const int rows = min(to.rows() - at.row, extent.row) - Shape::warp_corner().row;
   const int room = to.cols() - at.col, cols = min(room, extent.col);
-  const auto step = [](int box) { return Shape::fragment_corner(box / across, box % across * per_box); };
+  const auto step = [](int box) {
+    return Shape::fragment_corner(box / across, box % across * per_box);
+  };
   const auto exists = [&](int box) { return step(box).row < rows && step(box).col < cols; };
   const auto place = [&](int box) {
     return at.at(at.row + Shape::warp_corner().row + step(box).row, at.col + step(box).col);
@@ -142,7 +143,8 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
     if (lane_id() == 0) hopper::store_tile(to.map(), corner(own), hopper::shared_address(&box));
   };
   // TMA writes whole boxes up to the matrix's edge, and whole packs even past it.
-  const bool is_aligned = to.has_map() && at.col % pack_len == 0, ends_evenly = cols % pack_len == 0;
+  const bool is_aligned = to.has_map() && at.col % pack_len == 0,
+             ends_evenly = cols % pack_len == 0;
   Staging<typename Shape::Warps> staging;
   if (is_aligned && (cols % Box<T>::cols == 0 || (ends_evenly && cols == room))) {
 #pragma unroll
@@ -169,8 +171,9 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
     __syncwarp();
     const Coord own = place(index);
     const Matrix<T> part{&matrix(own.row, own.col), unsigned(min(16, rows - step(index).row)),
-                         unsigned(min(Box<T>::cols, cols - step(index).col)), matrix.row_stride, matrix.col_stride};
-    is_aligned && ends_evenly ? send_packs(box, part) : send_elements(box, part);
+                         unsigned(min(Box<T>::cols, cols - step(index).col)), matrix.row_stride,
+                         matrix.col_stride};
+    is_aligned&& ends_evenly ? send_packs(box, part) : send_elements(box, part);
     hopper::end_store_group();
   }
 }

@@ -22,7 +22,7 @@ __device__ __forceinline__ hopper::Descriptor descriptor(const Operand& operand,
   // These corners are where the swizzle changes nothing.
   const auto offset = [](Place corner) {
     return unsigned(corner.col / Shared::panel_cols * Shared::rows + corner.row) * 128 +
- corner.col % Shared::panel_cols * unsigned(sizeof(typename Shared::Element));
+           corner.col % Shared::panel_cols * unsigned(sizeof(typename Shared::Element));
   };
   const unsigned start =
       hopper::shared_address(&operand.tile) + offset(Operand::stored({first, 0}));
@@ -45,7 +45,8 @@ struct Left<Shape, SharedOperand<Shared, IsKMajor, Rows, Cols>> {
       : a(a) {}
 
   __device__ __forceinline__ hopper::Descriptor operator()(int i, int kk) const {
-    return descriptor(a, 64 * a.warpgroup, Shape::fragment_corner(i, 0).row, wgmma_depth<typename Shared::Element> * kk);
+    return descriptor(a, 64 * a.warpgroup, Shape::fragment_corner(i, 0).row,
+                      wgmma_depth<typename Shared::Element> * kk);
   }
 
   __device__ __forceinline__ int used_rows() const { return a.used_len - 64 * a.warpgroup; }

@@ -59,7 +59,8 @@ class Copies {
       run_.refuse(to, stamp, {}, "gave cp.async {element}, which is not shared memory, {here}");
     }
     check_alignment(from, size, "cp.async", stamp), check_alignment(to, size, "cp.async", stamp);
-    if (bytes > size) run_.refuse(to, stamp, {}, "gave cp.async more than %u bytes to read {here}", size);
+    if (bytes > size)
+      run_.refuse(to, stamp, {}, "gave cp.async more than %u bytes to read {here}", size);
     if (bytes > 0) memory_.check(from, bytes, stamp, order_.slot());
     stamp.kind = uint8_t(Access::cp_async_write);
     memory_.check(to, size, stamp, order_.slot());

@@ -152,18 +152,19 @@ class Wgmma {
     } else {
       std::fill(&a_[0][0], &a_[0][0] + wgmma_rows * wgmma_depth, NAN);
       for (uint32_t row = 0; row < std::min<uint32_t>(shape.rows, wgmma_rows); row += 16) {
-        load(MatrixDescriptor(shape.a, shape.transposes_a), row, row + 16, shape,
-             read_by(2 * row), false);
+        load(MatrixDescriptor(shape.a, shape.transposes_a), row, row + 16, shape, read_by(2 * row),
+             false);
       }
       // A card reads the rows that are dropped too.
       const Stamp stamp = read_by(0);
-      MatrixDescriptor(shape.a, shape.transposes_a).each_chunk(wgmma_rows - 8, wgmma_rows, [&](uint32_t address, Element, Element) {
-        if (locate(run_.setup, shared_.own_place_of(address, stamp).address).region) return;
-        run_.refuse(0, stamp, {}, "gave wgmma an A whose 64 rows go past its shared memory {here}");
-      });
+      MatrixDescriptor(shape.a, shape.transposes_a)
+          .each_chunk(wgmma_rows - 8, wgmma_rows, [&](uint32_t address, Element, Element) {
+            if (locate(run_.setup, shared_.own_place_of(address, stamp).address).region) return;
+            run_.refuse(0, stamp, {},
+                        "gave wgmma an A whose 64 rows go past its shared memory {here}");
+          });
     }
-    load(MatrixDescriptor(shape.b, shape.transposes_b), 0, shape.cols, shape, read_by(0),
-         true);
+    load(MatrixDescriptor(shape.b, shape.transposes_b), 0, shape.cols, shape, read_by(0), true);
     compute(shape.cols);
 
     for (uint32_t thread = 0; thread != warpgroup_threads; ++thread) {
@@ -175,7 +176,8 @@ class Wgmma {
 
   void check_uniform(const Thread* threads) {
     const auto key = [](const WgmmaOperands& it) {
-      return std::tuple(it.a, it.b, it.cols, it.is_bf16, it.is_tf32, it.adds, it.transposes_a, it.transposes_b);
+      return std::tuple(it.a, it.b, it.cols, it.is_bf16, it.is_tf32, it.adds, it.transposes_a,
+                        it.transposes_b);
     };
     for (int thread = 1; thread != warpgroup_threads; ++thread) {
       if (key(*threads[thread].operands) == key(*threads[0].operands)) continue;
@@ -195,8 +197,8 @@ class Wgmma {
   }
 
   /// A warp reads its own rows of A, and all of B.
-  void load(const MatrixDescriptor& matrix, int first, int end, const WgmmaOperands& shape, const Stamp& stamp,
-            bool is_b) {
+  void load(const MatrixDescriptor& matrix, int first, int end, const WgmmaOperands& shape,
+            const Stamp& stamp, bool is_b) {
     matrix.each_chunk(first, end, [&](uint32_t address, Element at, Element step) {
       const SharedPlace place = shared_.own_place_of(address, stamp);
       if (is_b) memory_.check_for_warpgroup(place.address, 16, stamp);

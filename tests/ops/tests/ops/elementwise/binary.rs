@@ -65,17 +65,25 @@ for_types!(sanitized_short_rows_take_a_row_a_column_or_padded_rows: f64 bf16 u8)
 fn sanitized_short_rows_take_a_row_a_column_or_padded_rows<T: Exact>() {
     let shape = [3000 / size_of::<T>(), 5];
     let seconds = [packed([5]), packed([shape[0], 1]), packed([1]), packed(shape).strides([7, 1])];
-    let property = Property::new().variants_due(|variant, device| variant.name() != "tiles" && device.id != "cpu");
-    in_turn(property, &seconds, |case, b| combine::<T>(case, Operator::Add, [packed(shape), b.clone(), packed(shape)]));
+    let property = Property::new()
+        .variants_due(|variant, device| variant.name() != "tiles" && device.id != "cpu");
+    in_turn(property, &seconds, |case, b| {
+        combine::<T>(case, Operator::Add, [packed(shape), b.clone(), packed(shape)])
+    });
 }
 
 #[test]
 fn sanitized_in_place_beside_a_transposed_input_at_an_odd_address() {
     with_any_variants().example(|case| {
         let shape = [1, 70, 203];
-        let (old, b) = (case.array::<i32>(shape, Values::any()), case.input::<i32>("b", transposed(shape), Values::any()));
+        let (old, b) = (
+            case.array::<i32>(shape, Values::any()),
+            case.input::<i32>("b", transposed(shape), Values::any()),
+        );
         let a = case.in_place("a", packed(shape).offset(3), &old, |at| old[at].minus(b[at]));
-        case.launch::<Binary<i32>>(|on| BinaryArgs::in_place(Operator::Sub, on.view_mut(&a), on.view(&b)))
+        case.launch::<Binary<i32>>(|on| {
+            BinaryArgs::in_place(Operator::Sub, on.view_mut(&a), on.view(&b))
+        })
     });
 }
 

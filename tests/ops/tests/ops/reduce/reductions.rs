@@ -149,7 +149,9 @@ fn sanitized_a_middle_axis_and_short_lines() {
     let property = Property::new().variants_due(|variant, _| variant.name() == "columns");
     in_turn(property, &cases, |case, &shape| {
         let x = case.input::<f16>("x", packed(shape).offset(0), Values::integers(-99..=99));
-        reduce::<f16, i64>(case, ArgMin, (x, Some(1)), |lane| (place_of_best(lane, true) as i64).into())
+        reduce::<f16, i64>(case, ArgMin, (x, Some(1)), |lane| {
+            (place_of_best(lane, true) as i64).into()
+        })
     });
 }
 

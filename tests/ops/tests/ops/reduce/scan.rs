@@ -63,12 +63,15 @@ fn integers_wrap<T: Exact>() {
 
 for_types!(sanitized_columns_in_place_in_one_segment_or_several: f32 bf16 i64 u8);
 fn sanitized_columns_in_place_in_one_segment_or_several<T: Exact>() {
-    let cases = [([1, 9000, 4], false), ([2, 4500, 3], true), ([3, 70, 40], true), ([2, 9, 301], false)];
+    let cases =
+        [([1, 9000, 4], false), ([2, 4500, 3], true), ([3, 70, 40], true), ([2, 9, 301], false)];
     let property = Property::new().variants_due(|variant, _| variant.name() == "columns");
     in_turn(property, &cases, |case, &(shape, exclusive)| {
         let old = case.array::<T>(shape, Values::integers(-1..=1));
         let whole = |lane: &[T]| Vec::from_iter(lane.iter().map(|x| x.to_i64().unwrap()));
-        let sums = old.map_lanes(1, |lane| exact_sums(&whole(lane))[usize::from(!exclusive)..][..lane.len()].to_vec());
+        let sums = old.map_lanes(1, |lane| {
+            exact_sums(&whole(lane))[usize::from(!exclusive)..][..lane.len()].to_vec()
+        });
         let x = case.in_place("x", packed(shape).offset(0), &old, |at| {
             T::from(if size_of::<T>() == 1 { sums[at] % 256 } else { sums[at] }).unwrap()
         });

@@ -52,6 +52,14 @@ struct Square {
   template <class T> __device__ __forceinline__ T operator()(T x) const { return x * x; }
 };
 
+/// What `square` makes of a formula.
+template <class Inner> using Squared = tilekit::rows::Expression<Each<Square, Inner>>;
+
+template <class Inner>
+__device__ __forceinline__ const Inner& unsquared(const Squared<Inner>& formula) {
+  return get<0>(formula.at.operands);
+}
+
 template <class At> struct Exponential {
   At at;
 
