@@ -17,7 +17,7 @@ pub const MAX_ARGS_ALIGN: usize = 128;
 pub const VIEW_AXES: usize = 8;
 
 /// The namespace of the C++ twins of tilekit's own types. Those of users are global.
-const OWN_NAMESPACE: &str = "tilekit::detail";
+const OWN_NAMESPACE: &str = "tilekit::skeletons";
 
 /// The namespace of the twins of a module's types.
 pub const fn namespace_of(module_path: &str) -> &'static str {

@@ -72,4 +72,14 @@ template <int Rows, int Keys> struct Steps {
   __device__ __forceinline__ bool needs_mask(int key) const { return unsigned(key) >= unmasked; }
 };
 
+/// What a tile's loads and its loop both need.
+template <class Problem, int Rows, int Keys> struct Task {
+  Work work;
+  Head<Problem> head;
+  Steps<Rows, Keys> steps;
+
+  __device__ __forceinline__ Task(const Problem& problem, Work work)
+      : work(work), head(problem, work.outer, work.inner), steps(head, work) {}
+};
+
 }  // namespace attention

@@ -31,7 +31,7 @@ template <class T> struct Merge {
 
     RowResults results;
     float total = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (unsigned split = 0; split < splits; ++split) {
       const float* const sums = &args.sums(number, split, row);
       const float weight = exp2f(statistics(split)[0] - top);

@@ -24,13 +24,14 @@ __device__ __forceinline__ float log_sum_exp(float top, float total, bool has_bi
   return is_scaled ? log * ln_2 : log - lowest_scaled * (log2_e - 1);
 }
 
-template <class T, int Rows, class Warps> struct OnlineSoftmax {
-  using PerRow = Tile<float, EachRow<Rows, Warps>>;
+template <class T, int Len, class Warps> struct OnlineSoftmax {
+  using Rows = EachRow<Len, Warps>;
+  using PerRow = Tile<float, Rows>;
 
   /// What a score is multiplied by on its way into the exponent.
   float unit;
   /// Until the end, each thread has only its own part of a total.
-  PerRow tops = filled<EachRow<Rows, Warps>>(lowest_score), totals = {}, rescale = {};
+  PerRow tops = filled<Rows>(lowest_score), totals = {}, rescale = {};
 
   /// Turns scores into weights. If it returns true, earlier sums must be multiplied by `rescale`.
   template <class Scores> __device__ __forceinline__ bool weigh(Scores& scores) {

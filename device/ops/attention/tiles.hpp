@@ -2,8 +2,9 @@
 #pragma once
 
 #include "policy.hpp"
-#include "slow_path.hpp"
-#include "softmax.hpp"
+#include "results.hpp"
+#include "scores.hpp"
+#include "thin.hpp"
 
 namespace attention {
 
@@ -19,15 +20,8 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
   using Rows = EachRow<m, Warps>;
   using Softmax = OnlineSoftmax<T, m, Warps>;
 
-  template <class Problem> struct Task {
-    Work work;
-    Head<Problem> head;
-    Steps<m, n> steps;
-  };
-
   template <class Args> __device__ __forceinline__ auto task(const Args& args, Work work) const {
-    const Head<decltype(args.problem)> head(args.problem, work.outer, work.inner);
-    return Task<decltype(args.problem)>{work, head, {head, work}};
+    return Task<decltype(args.problem), m, n>(args.problem, work);
   }
 
   template <class Args, class Task>
@@ -53,19 +47,22 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
     Sums sums;
     const bool has_rows = task.work.row + Rows::of_warp(0) < int(problem.rows);
     const auto weigh = [&](auto& scores, int step) __attribute__((always_inline)) {
-      adjust(scores, task.head, task.steps, task.work.row, task.steps.key(step));
+      const int key = task.steps.key(step);
+      adjust<T>(scores, task.head, task.steps.needs_mask(key), task.work.row, key);
       return softmax.weigh(scores);
     };
     if (k.steps() > 0) {
       if constexpr (Policy::overlaps_softmax) {
         attend_overlapped(q, k, v, weigh, softmax, sums);
       } else {
-        // In decoding, most warps only help to copy.
+        // With few rows, some warps only help to copy.
         attend(q, k, v, weigh, softmax, sums, m > 64 || has_rows);
       }
     }
     auto& results = sums.tile();
-    if (has_rows) finish(args, task.head, task.work, softmax, results);
+    if (!has_rows) return;
+    softmax.totals = combine(softmax.totals, Sum{});
+    finish<T>(args, task.head, task.work, softmax, results);
   }
 
  private:
@@ -119,90 +116,9 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
     sums.tile();
     v.release(awaited);
   }
-
-  /// Makes scores of the products with the keys from `key`: scales, adds the bias and masks.
-  template <class Tile, class Head>
-  static __device__ __forceinline__ void adjust(Tile& scores, const Head& head,
-                                                const Steps<m, n>& steps, int top, int key) {
-    const auto& problem = head.problem;
-    if (!problem.folds_scale) {
-      scores *= problem.bias ? problem.scale : problem.scale * log2_e;
-      if (problem.bias) add_bias(scores, head, top, key);
-    }
-    if (!steps.needs_mask(key)) return;
-    const auto ends = each([&](int row) { return head.keys_seen_in(row); }, indices<Rows>(top));
-    const auto masked = [](float score, unsigned col, unsigned end) {
-      return col < end ? score : -INFINITY;
-    };
-    scores = each(masked, scores, indices<EachColumn<n, Warps>>(key), ends);
-  }
-
-  template <class Tile, class Head>
-  static __device__ __forceinline__ void add_bias(Tile& scores, const Head& head, int top,
-                                                  int key) {
-    const auto bias = head.of(*head.problem.bias, head.index);
-    // A taller tile has no registers to spare for addresses, so it is given only a dense bias.
-    const int64_t stride = m > 64 ? 1 : bias.col_stride;
-    const auto line = [&](unsigned row) { return &bias(min(row, head.problem.rows - 1), 0); };
-    // What comes before key 0 is masked later.
-    const auto biased = [=](float score, const T* line, int col) {
-      const float term = line[unsigned(max(col, 0)) * stride], sum = score + term;
-      return term == -INFINITY ? term : fmaf(fmaxf(sum, lowest_scaled), log2_e - 1, sum);
-    };
-    scores =
-        each(biased, scores, each(line, indices<Rows>(top)), indices<EachColumn<n, Warps>>(key));
-  }
-
-  /// Whether any row of this warp needs the slow path.
-  template <class Head, class Tile>
-  static __device__ __forceinline__ bool is_doubtful(const Head& head, Work work,
-                                                     const Softmax& softmax, const Tile& sums) {
-    const auto& problem = head.problem;
-    const auto doubt = [&](float size, float total, float top, unsigned row) {
-      // Sums may overflow, here or when splits are joined. A NaN in the total is a score's, and so
-      // is the right answer.
-      bool doubt = !(size < 0x1p100f) && total == total;
-      // With the scale folded in, the rounding of so large a top takes the weights out of range.
-      doubt |= problem.folds_scale && fabsf(top) > 0x1p22f && top != lowest_score;
-      // A finite score may overflow when it is counted in powers of two, or all may, downwards.
-      doubt |= top == INFINITY;
-      if (top == lowest_score && work.splits == 1 && !problem.bias && row < problem.rows) {
-        doubt |= head.keys_seen_in(row) > 0;
-      }
-      return int(doubt);
-    };
-    const auto sizes = row_parts(each([](float sum) { return fabsf(sum); }, sums), Sum{});
-    return any_in_warp(each(doubt, sizes, softmax.totals, softmax.tops, indices<Rows>(work.row)));
-  }
-
-  template <class Args, class Head, class Tile>
-  static __device__ __forceinline__ void finish(const Args& args, const Head& head, Work work,
-                                                Softmax& softmax, const Tile& sums) {
-    const auto& problem = head.problem;
-    const auto& totals = softmax.totals = combine(softmax.totals, Sum{});
-    const bool goes_slowly = is_doubtful(head, work, softmax, sums);
-    if (args.partials) {
-      const Coord at{int(head.batch * problem.heads + head.index), work.split, work.row, 0};
-      store(args.partials->sums, sums, at);
-      store(args.partials->statistics, softmax.tops, at);
-      store(args.partials->statistics, goes_slowly ? filled<Rows>(-1.0f) : totals,
-            at.at(at.row, 1));
-    } else if (goes_slowly) {
-#pragma unroll 1
-      for (int i = 0; i < Rows::per_warp && work.row + Rows::of_warp(i) < int(problem.rows); ++i) {
-        attend_slowly<T>(args, head, work.row + Rows::of_warp(i));
-      }
-    } else {
-      if (args.log_sum_exp) {
-        const auto of_row = [&](float top, float total) {
-          return log_sum_exp<T>(top, total, bool(problem.bias));
-        };
-        store(*args.log_sum_exp, each(of_row, softmax.tops, totals), work);
-      }
-      store(args.out, sums * each([](float total) { return total == 0 ? 0 : 1 / total; }, totals),
-            work);
-    }
-  }
 };
+
+template <class T, unsigned Width, class Target>
+struct Tiles<T, Width, 16, Target> : ThinTiles<T, Width, Target> {};
 
 }  // namespace attention

@@ -10,11 +10,42 @@ template <class T, class Statistic> struct LayerNorm {
     Value unit, centre, scale, shift, mean, inverse_deviation;
   };
 
+  /// Of some columns. The squares are those of their distances from their own mean.
+  struct Spread {
+    float count, sum, squares;
+  };
+
+  struct OfPack {
+    template <int Len>
+    __device__ __forceinline__ Spread operator()(const tilekit::Pack<float, Len>& x) const {
+      const float sum = fold(x, tilekit::Sum{}), mean = sum / Len;
+      return {Len, sum,
+              fold(map([=](float x) { return (x - mean) * (x - mean); }, x), tilekit::Sum{})};
+    }
+  };
+
+  /// Chan's formula.
+  struct Merge {
+    __device__ __forceinline__ Spread operator()(Spread a, Spread b) const {
+      const float count = a.count + b.count, pairs = a.count * b.count;
+      const float gap = __fdividef(a.sum, a.count) - __fdividef(b.sum, b.count);
+      return {count, a.sum + b.sum,
+              a.squares + b.squares + (pairs > 0 ? gap * gap * __fdividef(pairs, count) : 0)};
+    }
+  };
+
   template <class Row>
   __device__ void operator()(const LayerNormOptions<T, Statistic>& options, Row& row) const {
     const auto weight = row.per_column(options.weight, 1), bias = row.per_column(options.bias, 0);
     const auto x = row.values();
-    const Value mean = row.mean(x), variance = row.mean(square(x - mean));
+    Value mean, variance;
+    // In doubles a `Spread` is too large.
+    if constexpr (Row::rereads && sizeof(Value) == 4) {
+      const Spread all = row.summarize(x, OfPack{}, Merge{}, Spread{});
+      mean = all.sum / Value(row.cols()), variance = all.squares / Value(row.cols());
+    } else {
+      mean = row.mean(x), variance = row.mean(square(x - mean));
+    }
     const Value scale = rsqrt(variance + options.epsilon);
 
     // The mean's rounding shows in the result once the mean is many deviations from zero.

@@ -62,8 +62,11 @@ impl<T: Float> Launch for Attention<T> {
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
-        Tiling::is_tiny::<T>(&args.check().map(|()| Outline::of(args)).ok()?, device)
-            .then_some(PORTABLE)
+        let outline = args.check().map(|()| Outline::of(args)).ok()?;
+        match Tiling::thin::<T>(&outline, device) {
+            Some(thin) => Some(if thin.splits > 1 { PORTABLE_SPLIT } else { PORTABLE }),
+            None => Tiling::is_tiny::<T>(&outline, device).then_some(PORTABLE),
+        }
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {

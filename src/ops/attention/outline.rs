@@ -4,7 +4,7 @@ use super::args::AttentionArgs;
 use crate::prelude::*;
 
 /// Up to so many queries, the heads that share their keys are stacked into one matrix, so that the
-/// keys are read once for all. No kernel's tile has fewer rows.
+/// keys are read once for all. A taller stack would gain little.
 const MAX_STACKED_QUERIES: usize = 64;
 
 /// The sizes from which a kernel is chosen.

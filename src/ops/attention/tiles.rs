@@ -23,7 +23,8 @@ macro_rules! with_op {
             true HopperTiles 32 128, true HopperTiles 32 256, true HopperTiles 64 128,
             true HopperTiles 64 192, true HopperTiles 128 128,
             false ShortTiles 32 64, false ShortTiles 64 64, false ShortTiles 128 64,
-            false TallTiles 32 128, false TallTiles 64 128, false TallTiles 128 128)
+            false Sm80Tiles 32 128, false Sm80Tiles 64 128, false Sm80Tiles 128 128,
+            false Sm80Tiles 32 16, false Sm80Tiles 64 16, false Sm80Tiles 128 16)
     };
     ($instance:expr, $Op:ident, $body:expr;
      $($is_hopper:literal $functor:ident $width:literal $rows:literal),*) => {
@@ -115,22 +116,22 @@ unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for ShortTiles
     }
 }
 
-/// Each warp has 32 rows, which halves its reads of the keys and values.
+/// With 128 rows each warp has 32, which halves its reads of the keys and values. With 16, for decoding,
+/// the warps share out the keys.
 #[functor(
     source = "device/ops/attention/tiles.hpp",
     functor = "attention::Tiles",
     constants = [MAX_WIDTH],
     target = "tilekit::Portable",
     archs = ["sm_80+"],
-    T = [f32, f16, bf16],
-    WIDTH = [32, 64, 128],
-    ROWS = [128]
+    (T, ROWS) = [(f32, 128), (f16, 128), (bf16, 128), (f16, 16), (bf16, 16)],
+    WIDTH = [32, 64, 128]
 )]
-struct TallTiles<T, const WIDTH: u32, const ROWS: u32>;
+struct Sm80Tiles<T, const WIDTH: u32, const ROWS: u32>;
 
 // SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width. The
 // kernel limits each key length to the keys that there are, and each block stores its own rows.
-unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for TallTiles<T, WIDTH, ROWS> {
+unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for Sm80Tiles<T, WIDTH, ROWS> {
     type Args<'a> = AttentionTileArgs<'a, T>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {

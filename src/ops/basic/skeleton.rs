@@ -142,13 +142,24 @@ unsafe impl<F: ElementwiseFn> TiledKernel for MapKernel<F> {
         F::validate(&args.functor, len)
     }
 
+    fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
+        map_block(device)
+    }
+
     fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
         let widest = F::Inputs::WIDEST.max(size_of::<F::Output>());
         Ok(map_grid(args.output.len(), widest, block, device))
     }
 }
 
-/// The grid for `tilekit::map`: a thread for each 16 bytes of the widest operand.
+/// The block for `tilekit::map`.
+#[inline]
+pub(super) fn map_block(device: &DeviceInfo) -> Dim3 {
+    Dim3::x(if device.is_plain_cpu() { 1 } else { 256 })
+}
+
+/// Its grid: a thread for each 16 bytes of the widest operand, or on a CPU a block for each 4 KiB.
 pub(super) fn map_grid(len: usize, widest_bytes: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
-    device.grid_capped(len.div_ceil(16 / widest_bytes * block.x as usize), block)
+    let packs = if block.x == 1 && device.is_plain_cpu() { 256 } else { block.x as usize };
+    device.grid_capped(len.div_ceil(16 / widest_bytes * packs), block)
 }

@@ -1,6 +1,6 @@
 //! `c = a + b`.
 
-use super::skeleton::map_grid;
+use super::skeleton::{map_block, map_grid};
 use crate::prelude::*;
 
 /// `c[i] = a[i] + b[i]`.
@@ -49,6 +49,10 @@ unsafe impl<T: Element> TiledKernel for VectorAdd<T> {
     fn validate(args: &Self::Args<'_>) -> Result<()> {
         Error::check_same_len(("a", args.a.len()), ("c", args.c.len()))?;
         Error::check_same_len(("b", args.b.len()), ("c", args.c.len()))
+    }
+
+    fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
+        map_block(device)
     }
 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {

@@ -188,8 +188,14 @@ impl Rows {
             }
         };
         let most = (packs / MIN_PART_PACKS.max(2 * team)).min(1024);
-        let parts =
-            if splits { (enough_threads / (self.count.max(1) * team)).min(most) } else { 1 };
+        let parts = (enough_threads / (self.count.max(1) * team)).min(most);
+        // Long parts are cut further, so that the last blocks do not leave the device idle for long.
+        let finer = if self.are_columns || device.is_plain_cpu() {
+            0
+        } else {
+            (4 * parts).min(packs / (16 * team))
+        };
+        let parts = if splits { parts.max(finer.min(most)) } else { 1 };
         let part_len = packs.div_ceil(parts.max(1));
         RowPlan { in_packs: self.in_packs, ..self.with_slots(team, teams, parts, part_len, 0) }
     }

@@ -177,6 +177,12 @@ template <class T> struct Streamed {
     const int64_t packed = (stretch.end - body) & -N;
 #pragma unroll 1
     for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
+      // A thread has the registers for only one pack in flight.
+      const int64_t later = col + 3 * blockDim.x * N;
+      if (!loads_at_any_address && later < body + packed) {
+        prefetch(lines.x.data + later);
+        if (lines.residual.data) prefetch(lines.residual.data + later);
+      }
       visit(Chunk<T, N>(lines.template read<N>(col, is_last_pass), col));
     }
 #pragma unroll 1

@@ -62,6 +62,8 @@ template <class T, bool Aligned> struct OnePack {
 };
 
 struct WholeBlock {
+  static constexpr bool rereads = false;
+
   __device__ __forceinline__ bool stores() const { return true; }
 
   template <class Cache> __device__ __forceinline__ bool refines(bool is_needed, Cache&) const {

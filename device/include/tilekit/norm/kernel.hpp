@@ -148,8 +148,8 @@ template <class Functor, unsigned Form> struct RowKernel {
       cache.stretch =
           Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts, plan.part_len * cache.N);
     }
-    const InPhases reducer{
-        args.partials.data() + row, args.rows, plan.parts, unsigned(part), args.phase, 0, has_row};
+    const InPhases reducer{args.partials.data(), args.rows,  row, plan.parts,
+                           unsigned(part),       args.phase, 0,   has_row};
     call<T>(args, cache, reducer, cache.lines.second, has_row ? row : args.rows, unsigned(part));
   }
 };

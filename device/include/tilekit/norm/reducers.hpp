@@ -18,6 +18,8 @@ __device__ __forceinline__ bool in_any_team(bool holds) {
 
 /// One team, or one in each block of a cluster.
 struct Together {
+  static constexpr bool rereads = false;
+
   unsigned blocks, rank, reductions = 0;
 
   __device__ __forceinline__ Together(unsigned blocks, unsigned rank) : blocks(blocks), rank(rank) {
@@ -69,9 +71,11 @@ struct Together {
 /// launch takes the earlier reductions from scratch memory, leaves the next there, and skips the
 /// rest.
 struct InPhases {
-  /// This row's slot for the first part of the first reduction; the next is `rows` further.
+  static constexpr bool rereads = !loads_at_any_address;
+
+  /// By reduction, then by part, then by row.
   uint64_t* slots;
-  size_t rows;
+  size_t rows, row;
   unsigned parts, part, phase, reductions = 0;
   bool has_row;
 
@@ -85,16 +89,19 @@ struct InPhases {
     return true;
   }
 
-  template <class Value, class Op, class Fold>
+  /// It counts as so many reductions, and has the slots of all.
+  template <int Count = 1, class Value, class Op, class Fold>
   __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
-    const unsigned number = reductions++;
+    static_assert(sizeof(Value) <= Count * sizeof(*slots), "a summary has up to 16 bytes");
+    const size_t number = reductions;
+    reductions += Count;
     const auto slot = [&](unsigned i) -> Value& {
-      return *reinterpret_cast<Value*>(slots + (size_t(number) * parts + i) * rows);
+      return *reinterpret_cast<Value*>(slots + (number * parts + i * Count) * rows + row * Count);
     };
     Value value = identity;
     if (parts == 1 || number == phase) {
       value = fold();
-    } else if (number < phase && has_row) {
+    } else if (reductions <= phase && has_row) {
 #pragma unroll 1
       for (unsigned i = threadIdx.x; i < parts; i += blockDim.x) value = op(value, slot(i));
     }

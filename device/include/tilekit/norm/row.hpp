@@ -71,6 +71,10 @@ template <class T, class Cache, class Reducer> class Row {
         inverse_cols_(inverse_cols),
         is_leader_(is_leader) {}
 
+  /// Whether each pass reads the row from a GPU's memory again, so that arithmetic is cheap beside
+  /// it.
+  static constexpr bool rereads = Reducer::rereads;
+
   /// The number of columns.
   __device__ __forceinline__ size_t cols() const { return cols_; }
 
@@ -113,6 +117,16 @@ template <class T, class Cache, class Reducer> class Row {
   /// A NaN wins, and 0 is above -0.
   template <class Formula> __device__ __forceinline__ Value max(const Formula& formula) {
     return reduce(formula, Max{}, lowest<Value>());
+  }
+
+  /// Where it `rereads`: one pass in place of two declared reductions. `of_pack` sums up some of a
+  /// formula's columns in up to 16 bytes, and `merge` joins two of those, in a fixed order.
+  template <class Formula, class OfPack, class Merge, class Summary>
+  __device__ __forceinline__ Summary summarize(const Formula& formula, const OfPack& of_pack,
+                                               const Merge& merge, Summary identity) {
+    const auto share = [&](const auto& chunk) { return of_pack(formula.at(chunk)); };
+    return reducer_.template reduce<2>(merge, identity,
+                                       [&] { return cache_.fold(identity, merge, share); });
   }
 
   /// `usual`, or where `is_needed`, what `again()` gives: a slow path for rare rows. `again` may

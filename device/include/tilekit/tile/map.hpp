@@ -33,12 +33,22 @@ __device__ __forceinline__ void map_pack(Out* output, size_t first, const Functi
   store_pack(output + first, results);
 }
 
+/// The same at any address, for the plain CPU.
+template <int N, class Out, class Function, class... In>
+__device__ __forceinline__ void map_run(Out* output, size_t first, const Function& function,
+                                        const Array<In, size_t(N)>... inputs) {
+  Array<Out, N> results;
+#pragma unroll
+  for (int i = 0; i < N; ++i) results[i] = Out(function(Position{first + i}, inputs[i]...));
+  *reinterpret_cast<Array<Out, N>*>(output + first) = results;
+}
+
 }  // namespace detail
 
 /// Sets `output[i]` to `function(Position{i}, inputs[i]...)`. The inputs are as long as the output.
 ///
 /// All threads of a grid that is a line call it. Any such grid is right; the fastest has a thread
-/// for each 16 bytes of the widest operand.
+/// for each 16 bytes of the widest operand; on the plain CPU, blocks of one thread with much more.
 template <class Out, class Function, class... In>
 __device__ __forceinline__ void map(const SliceMut<Out>& output, const Function& function,
                                     const Slice<In>&... inputs) {
@@ -46,6 +56,19 @@ __device__ __forceinline__ void map(const SliceMut<Out>& output, const Function&
   constexpr unsigned line = detail::line_bytes / sizeof(Out);
   Out* const out = output.data();
   const size_t count = output.size();
+
+  if (detail::loads_at_any_address && blockDim.x == 1) {
+    // A CPU's thread is fastest with one long run.
+    const size_t share = (count / gridDim.x / line + 1) * line,
+                 end = min(count, (blockIdx.x + 1) * share);
+    size_t i = blockIdx.x * share;
+    for (; i + N <= end; i += N) {
+      detail::map_run<N>(out, i, function,
+                         *reinterpret_cast<const Array<In, N>*>(inputs.data() + i)...);
+    }
+    for (; i < end; ++i) out[i] = Out(function(Position{i}, inputs[i]...));
+    return;
+  }
 
   // The packs start where the output is aligned. An input that is not aligned there is read in
   // aligned words and shifted, which needs a pack's margin at both ends.
