@@ -17,6 +17,7 @@
 namespace tilekit::primitives {
 
 using detail::add_unfused;
+using detail::afresh;
 using detail::apply;
 using detail::await_status;
 using detail::bit_cast;

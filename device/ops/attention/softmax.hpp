@@ -33,6 +33,13 @@ template <class T, int Len, class Warps> struct OnlineSoftmax {
   /// Until the end, each thread has only its own part of a total.
   PerRow tops = filled<Rows>(lowest_score), totals = {}, rescale = {};
 
+  /// Counts the totals from higher tops, and sets `rescale`. Under a very low top a total may be
+  /// infinite, and must not become the NaN that stands for a score's.
+  __device__ __forceinline__ void move_to(const PerRow& higher) {
+    rescale = exp2(tops - higher), tops = higher;
+    totals = each([](float total, float by) { return by == 0 ? 0 : total * by; }, totals, rescale);
+  }
+
   /// Turns scores into weights. If it returns true, earlier sums must be multiplied by `rescale`.
   template <class Scores> __device__ __forceinline__ bool weigh(Scores& scores) {
     // A row's top moves only when a score passes it by far, which is rare after one step. `T` still
@@ -45,7 +52,7 @@ template <class T, int Len, class Warps> struct OnlineSoftmax {
     if (moves) {
       const PerRow higher =
           each(greater, tops, each(exponent, combine(peaks, greater), float(headroom<T>)));
-      rescale = exp2(tops - higher), tops = higher, totals *= rescale;
+      move_to(higher);
     }
     scores = exp2(each(exponent, scores, tops));
     totals += row_parts(scores, Sum{});

@@ -76,10 +76,9 @@ template <class T, int Width, class Target> struct ThinTiles {
       return bit_cast<typename Softmax::PerRow>(
           combine(bit_cast<Tile<float, EachRow<m, Warps>>>(own), op));
     };
-    const auto tops = across_warps(softmax.tops, [](float a, float b) { return fmaxf(a, b); });
-    const auto rescale = exp2(softmax.tops - tops);
-    softmax.tops = tops, softmax.totals = across_warps(softmax.totals * rescale, Sum{});
-    sums *= rescale;
+    softmax.move_to(across_warps(softmax.tops, [](float a, float b) { return fmaxf(a, b); }));
+    softmax.totals = across_warps(softmax.totals, Sum{});
+    sums *= softmax.rescale;
     __shared__ SharedTile<float, Extent<m, Width>> handed;
 #pragma unroll 1
     for (int turn = Warps::count - 1; turn >= 0; --turn) {

@@ -14,15 +14,13 @@ template <class T, class Statistic> struct Softmax {
     }
   };
 
-  /// The online softmax. The total is counted from the whole number at or above the peak, so that
-  /// it is seldom rescaled, and roundings do not pile up along a rising row.
+  /// The online softmax. A total is counted from `base`, an element at or near the peak.
   struct Running {
-    Value peak, total;
+    Value base, total;
   };
 
-  /// `exp(x)` in the units of a total with that peak.
-  static __device__ __forceinline__ Value power(Value x, Value peak) {
-    const Value shifted = x - (peak == -INFINITY ? 0 : ceil(peak));
+  static __device__ __forceinline__ Value power(Value x, Value base) {
+    const Value shifted = x - (base == -INFINITY ? 0 : base);
     return sizeof(T) == 2 ? tilekit::fast_exp(shifted) : exp(shifted);
   }
 
@@ -33,11 +31,12 @@ template <class T, class Statistic> struct Softmax {
     }
   };
 
+  /// The base moves only by large steps, or roundings would pile up along a rising row.
   struct Merge {
     __device__ __forceinline__ Running operator()(Running a, Running b) const {
-      const Running high = a.peak < b.peak ? b : a, low = a.peak < b.peak ? a : b;
-      return {tilekit::Max{}(a.peak, b.peak),
-              high.total + low.total * power(ceil(low.peak), high.peak)};
+      const bool moves = b.base > a.base + 1;
+      const Running kept = moves ? b : a, other = moves ? a : b;
+      return {kept.base, kept.total + other.total * power(other.base, kept.base)};
     }
   };
 
@@ -47,7 +46,7 @@ template <class T, class Statistic> struct Softmax {
     if constexpr (Row::rereads) {
       if (!options.log && !options.log_sum_exp) {
         const Running all = row.summarize(x, OfPack{}, Merge{}, Running{-INFINITY, 0});
-        return row.store(exp(x - all.peak) * (power(all.peak, all.peak) / all.total));
+        return row.store(exp(x - all.base) * (1 / all.total));
       }
     }
     const Value peak = row.max(x);

@@ -55,7 +55,8 @@ template <class T, class Out> struct PlaceOfExtreme {
     size_t index;
     Key key;
   };
-  bool is_min;
+  /// As a `bool`, clang would keep it on an AMD card's stack.
+  uint8_t is_min;
 
   /// A NaN beats every number.
   static __device__ bool beats(Key a, Key b) { return !(a <= b) && b == b; }

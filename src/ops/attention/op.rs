@@ -63,7 +63,7 @@ impl<T: Float> Launch for Attention<T> {
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
         let outline = args.check().map(|()| Outline::of(args)).ok()?;
-        match Tiling::thin::<T>(&outline, device) {
+        match Tiling::thin::<T>(&outline, device, 1) {
             Some(thin) => Some(if thin.splits > 1 { PORTABLE_SPLIT } else { PORTABLE }),
             None => Tiling::is_tiny::<T>(&outline, device).then_some(PORTABLE),
         }

@@ -2,6 +2,7 @@
 
 use super::outline::Outline;
 use super::tiles::{HOPPER, Instance, PORTABLE};
+use crate::ops::axes::planned_multiprocessors;
 use crate::prelude::*;
 
 /// But in decoding, no split has fewer keys.
@@ -23,8 +24,8 @@ impl Tiling {
         costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
     }
 
-    /// The quickest splits of the tile for decoding, or `None` if it cannot take the problem.
-    pub fn thin<T: Float>(outline: &Outline, device: &Device) -> Option<Self> {
+    /// The tile for decoding in its quickest splits from `least` up, or `None` if it cannot take that.
+    pub fn thin<T: Float>(outline: &Outline, device: &Device, least: usize) -> Option<Self> {
         let instance = Instance { pipeline: PORTABLE, width: outline.width(), rows: THIN_ROWS };
         let policy = (outline.rows <= THIN_ROWS).then(|| instance.policy::<T>(device))??;
         let (steps, multiprocessors) =
@@ -43,14 +44,14 @@ impl Tiling {
             (blocks / slots) as f64 * wave(slots) + wave(blocks % slots) + merge
         };
         let may_split = outline.widths[1] > 0 && outline.all_heads <= 8 * multiprocessors;
-        let all = 1..=if may_split { steps.min(64) } else { 1 };
+        let all = least..=if may_split { steps.min(64) } else { 1 };
         let (splits, _) = all.map(|it| (it, cost(it))).min_by(|a, b| a.1.total_cmp(&b.1))?;
         Some(Self { instance, splits })
     }
 
     /// Tall tiles, where they are mostly full and two go to each multiprocessor.
     pub fn portable<T: Float>(outline: &Outline, device: &Device) -> Self {
-        if let Some(thin) = Self::thin::<T>(outline, device) {
+        if let Some(thin) = Self::thin::<T>(outline, device, 1) {
             return Self { splits: 1, ..thin };
         }
         let [short, tall] = portable_instances(outline);
@@ -72,14 +73,14 @@ impl Tiling {
 
     /// But for decoding, as many splits as run at one time.
     pub fn portable_split<T: Float>(outline: &Outline, device: &Device) -> Self {
-        if let Some(thin) = Self::thin::<T>(outline, device) {
+        if let Some(thin) = Self::thin::<T>(outline, device, 2) {
             return thin;
         }
         let [instance, _] = portable_instances(outline);
         let most = if outline.widths[1] == 0 { 1 } else { outline.keys / SHORTEST_SPLIT };
         let each = instance.policy::<T>(device).map_or(0, |it| it.min_blocks.max(2));
         let splits =
-            each * device.info().multiprocessors as usize / outline.tiles(instance.rows).max(1);
+            each * planned_multiprocessors(device.info()) / outline.tiles(instance.rows).max(1);
         Self { instance, splits: splits.min(most).max(1) }
     }
 
@@ -90,7 +91,7 @@ impl Tiling {
     ) -> impl Iterator<Item = (Self, Variant)> {
         let most = Self::portable_split::<T>(outline, device);
         let splits = [most, Self { splits: most.splits / 2, ..most }];
-        let thin = Self::thin::<T>(outline, device).map(|it| it.instance);
+        let thin = Self::thin::<T>(outline, device, 1).map(|it| it.instance);
         let portable = (portable_instances(outline).into_iter())
             .take(if outline.has_dense_bias { 2 } else { 1 })
             .chain(thin)

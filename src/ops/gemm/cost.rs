@@ -161,7 +161,7 @@ impl Product {
         let steps = (k * self.element_bytes).div_ceil(128).div_ceil(splits) as f32;
         let blocks = self.tiles_of([rows, cols], [m, n]) * splits as f32;
         let blocks = (blocks / self.multiprocessors as f32).ceil();
-        let waits = (blocks / if class == 1 { 4.0 } else { 2.0 }).ceil()
+        let waits = (blocks / if class == 1 { 3.0 } else { 2.0 }).ceil()
             * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
 
         // Work on what lies past an edge is mostly left out.

@@ -1,6 +1,7 @@
 //! The operands of a product, and the one form in which the kernels take them.
 
 use super::cost::{Access, Product};
+use crate::ops::axes::planned_multiprocessors;
 use crate::ops::axes::{Axes, Axis, PACK_BYTES};
 use crate::prelude::*;
 use crate::{Layout, MAX_RANK};
@@ -72,7 +73,7 @@ impl Outline {
             element_bytes: size_of::<T>(),
             access: [a.0, b.0],
             suit_tma: [a.1, b.1],
-            multiprocessors: device.multiprocessors as usize,
+            multiprocessors: planned_multiprocessors(device),
         }
     }
 }

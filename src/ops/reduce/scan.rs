@@ -22,7 +22,7 @@ const TILE_PACKS: usize = 11 * THREADS;
 /// A node of the tree of sums has a child for each lane.
 const RADIX_BITS: u32 = 5;
 
-/// Running sums along one axis, in one pass over memory. The order of the additions is fixed, so a
+/// Running sums along one axis. The order of the additions is fixed, so a
 /// result repeats bit for bit, at any address.
 ///
 /// ```

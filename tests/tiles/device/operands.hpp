@@ -3,7 +3,7 @@
 
 using namespace tilekit;
 
-// c = a · first - 2 a · second + bias.
+// c = a · first - 2 a · second + bias, with each tile some rows lower.
 template <class T, class Target> struct TwoProducts {
   using Args = TwoProductsArgs<T>;
   using Policy = GemmPolicy<Target, 2>;
@@ -23,6 +23,6 @@ template <class T, class Target> struct TwoProducts {
 
   __device__ __forceinline__ void finish(State& sums, const Args& args, FittedWork work) const {
     const auto bias = load<EachColumn<Policy::n, Warps>>(args.bias, work.corner.col);
-    store(args.c, sums.first.tile() - sums.second.tile() * 2.0f + bias, work);
+    store(args.c, sums.first.tile() - sums.second.tile() * 2.0f + bias, work.from(args.lowered, 0));
   }
 };

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, reason = "each is described beside its C++")]
 
+pub mod functors;
 pub mod layer;
 pub mod matrix;
 pub mod operands;

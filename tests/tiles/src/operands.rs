@@ -8,6 +8,7 @@ pub struct TwoProductsArgs<'a, T: Element> {
     pub second: TiledB<'a, T>,
     pub bias: Slice<'a, f32>,
     pub c: TiledMut<'a, f32>,
+    pub lowered: u8,
     /// The tile and the cluster, if they are forced.
     pub tiling: Option<[usize; 4]>,
 }

@@ -19,7 +19,7 @@ template <class T, class Target, bool OnDoubleCores> struct Policy : GemmPolicy<
 template <class T, class Target> struct Policy<T, Target, true> : BasePolicy {
   static constexpr bool is_small = sizeof(T) == 4;
   static constexpr int m = is_small ? 64 : 128, n = 64, k = 128 / sizeof(T);
-  static constexpr int stages = 3, min_blocks = is_small ? 4 : 2;
+  static constexpr int stages = is_small ? 4 : 3, min_blocks = is_small ? 3 : 2;
   using Warps = tilekit::Warps<Target, is_small ? 2 : 4, is_small ? 2 : 1>;
   using Scheduler = SwizzledOrder<is_small ? 16 : 8>;
   using Value = double;
@@ -81,7 +81,8 @@ template <class Epilogue, class Args, class Target> struct Tiles {
       store(partials.matrix(layer), part, row, col);
     };
     // As many columns at a time as the registers have room for.
-    each_part<Target::pick(0, 128 / int(sizeof(O)), 16)>(sums, rows, cols, put);
+    each_part<sizeof(T) == 2 ? Target::pick(0, 128 / int(sizeof(O)), 16) : 16>(sums, rows, cols,
+                                                                               put);
   }
 
  private:

@@ -83,9 +83,10 @@ struct Cut {
 template <class Scheduler, class Args, class Visit>
 __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit& visit) {
   const unsigned bits = cut.down_bits + cut.across_bits, rank = blockIdx.x & ((1 << bits) - 1);
-  unsigned unit = blockIdx.x >> bits;
+  const unsigned stride = in_each_lane(gridDim.x >> bits);
+  unsigned unit = in_each_lane(blockIdx.x >> bits);
 #pragma unroll 1
-  for (unsigned turn = 0; unit < reloaded(args).grid.units;) {
+  for (unsigned turn = 0; from_lanes(unit) < reloaded(args).grid.units;) {
     const auto& grid = reloaded(args).grid;
     const unsigned per_unit = Scheduler::tiles_per_unit == 1 ? 1 : grid.per_unit;
     const auto divisor = [](const auto& words) { return Divisor{words[0], words[1], words[2]}; };
@@ -97,8 +98,8 @@ __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit
                             divisor(grid.band_tiles),
                             divisor(grid.band),
                             divisor(grid.last_band)};
-    const TileIndex tile = Scheduler::tile(counts, unit, turn);
-    if (++turn == per_unit) turn = 0, unit += gridDim.x >> bits;
+    const TileIndex tile = Scheduler::tile(counts, from_lanes(unit), turn);
+    if (++turn == per_unit) turn = 0, unit += stride;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= grid.down) continue;
     const Divisor splits = divisor(grid.splits), inner = divisor(grid.inner);
     const unsigned batch = tile.layer / splits;

@@ -77,7 +77,7 @@ template <class Channel, class Warps> class MultistageReceiver {
   bool owes_refill_ = false;
   /// A panel has at least 256 bytes, and may take a pack from each thread. Unused ones cost
   /// nothing.
-  Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256] = {};
+  Pack<uint32_t, 4> held_[is_async ? 1 : sizeof(Stage) / (16 * threads) + sizeof(Stage) / 256];
 };
 
 template <class Functor> struct Multistage {
@@ -100,15 +100,14 @@ template <class Functor> struct Multistage {
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
-    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n},
-                                          [&](Work work) __attribute__((always_inline)) {
-                                            const auto& own = reloaded(args).functor;
-                                            const auto task = task_of<Kernel>(0, own, work);
-                                            consume(own, task, Kernel{}.channels(own, task));
-                                            if constexpr (Warps::Target::has_cp_async)
-                                              await_copies();
-                                            __syncthreads();
-                                          });
+    const auto visit = [&](Work work) __attribute__((always_inline)) {
+      const auto& own = reloaded(args).functor;
+      const auto task = task_of<Kernel>(0, own, work);
+      consume(own, task, Kernel{}.channels(own, task));
+      if constexpr (Warps::Target::has_cp_async) await_copies();
+      __syncthreads();
+    };
+    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n}, visit);
   }
 
  private:

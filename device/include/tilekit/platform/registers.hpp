@@ -21,12 +21,29 @@ template <class T> __device__ __forceinline__ T afresh(T value) {
   return value;
 }
 
+/// The same on every GPU, for addresses that are cheaper to work out than to keep.
+__device__ __forceinline__ int64_t unhoisted(int64_t value) {
+#ifdef TILEKIT_PLATFORM_CUDA
+  asm volatile("" : "+l"(value));
+#endif
+  return afresh(value);
+}
+
 /// Tells the compiler that all lanes of the warp, which all call it, have the same value.
 __device__ __forceinline__ int uniform(int value) {
 #if defined(TILEKIT_PLATFORM_CUDA)
   return __shfl_sync(0xffffffffu, value, 0);
 #elif defined(TILEKIT_PLATFORM_HIP)
   return __builtin_amdgcn_readfirstlane(value);
+#else
+  return value;
+#endif
+}
+
+/// Takes back what `in_each_lane` gave.
+__device__ __forceinline__ unsigned from_lanes(unsigned value) {
+#ifdef TILEKIT_PLATFORM_HIP
+  return uniform(afresh(value));
 #else
   return value;
 #endif

@@ -68,9 +68,10 @@ __device__ __forceinline__ Accumulator fold_line(const Functor& functor, Accumul
 #pragma unroll
       for (int k = 0; k < elements_at_once; ++k, at += step) elements[k] = *at;
       Accumulator batch = functor.identity();
+      const int apart = afresh(team);
 #pragma unroll
       for (int k = 0; k < elements_at_once; ++k) {
-        batch = functor.add(batch, Wide<T>(elements[k]), origin + i + k * team);
+        batch = functor.add(batch, Wide<T>(elements[k]), origin + i + k * apart);
       }
       total = functor.merge(total, batch);
     }
@@ -122,7 +123,7 @@ template <class Functor, unsigned Form> struct ReduceKernel {
 
   /// Threads side by side have groups of lines, and those below each other share their segment.
   template <class Args>
-  static __device__ void by_columns(const Args& args, const Functor& functor) {
+  static __device__ __forceinline__ void by_columns(const Args& args, const Functor& functor) {
     using T = typename decltype(args.x)::Element;
     using Accumulator = decltype(functor.identity());
     constexpr size_t fit = max_pack_bytes / sizeof(T);
@@ -132,32 +133,15 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     const size_t group = block * blockDim.x + threadIdx.x, origin = segment * args.segment_len;
     const bool has_work = group < plan.groups;
     const Columns<const T, N> x(args.x, has_work ? group : 0, plan.groups_across, plan.in_packs);
-    const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0,
-              step = blockDim.y;
+    const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0;
     Accumulator totals[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) totals[i] = functor.identity();
-    const auto add_rows = [&](auto in_flight) __attribute__((always_inline)) {
-      constexpr int at_once = sizeof(in_flight);
-#pragma unroll 1
-      for (int row = threadIdx.y; row < len; row += at_once * step) {
-        // The block's height is a power of two.
-        const int count = (len - row + step - 1) >> (__ffs(step) - 1);
-        const auto rows = x.template load<at_once>(origin + row, step, count);
-#pragma unroll
-        for (int k = 0; k < at_once; ++k) {
-          const auto values = cast<Wide<T>>(rows[k]);
-#pragma unroll
-          for (int i = 0; i < N && k < count; ++i)
-            totals[i] = functor.add(totals[i], values[i], origin + row + k * step);
-        }
-      }
-    };
     // Each single element takes a register.
     if (x.in_packs) {
-      add_rows(Array<char, ROWS_IN_FLIGHT>{});
+      add_rows<ROWS_IN_FLIGHT>(functor, totals, x, origin, len);
     } else {
-      add_rows(Array<char, ROWS_IN_FLIGHT / (N > 4 ? 2 : 1)>{});
+      add_rows<ROWS_IN_FLIGHT / (N > 4 ? 2 : 1)>(functor, totals, x, origin, len);
     }
 
     // Each half that is done has slots of its own, so one barrier serves a round.
@@ -184,9 +168,10 @@ template <class Functor, unsigned Form> struct ReduceKernel {
       return;
     }
     using Output = typename decltype(args.y)::Element;
-    Pack<Output, N> results;
+    Pack<Output, N> results{};
 #pragma unroll
-    for (int i = 0; i < N; ++i) results[i] = Output(functor.finish(totals[i], args.x.shape(0)));
+    for (int i = 0; i < N && i < x.count; ++i)
+      results[i] = Output(functor.finish(totals[i], args.x.shape(0)));
     Output* const to = args.y.data() + offset_of(args.y, 0, args.y.rank(), x.first);
     const int64_t stride = int64_t(x.step) * args.y.stride(args.y.rank() - 1);
     if (x.count == N && stride == 1 && misalignment(to, alignof(Pack<Output, N>)) == 0) {
@@ -194,6 +179,29 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     }
 #pragma unroll
     for (int i = 0; i < N && i < x.count; ++i) to[i * stride] = results[i];
+  }
+
+  /// This thread's among the `len` rows from `origin`.
+  template <int AtOnce, class Accumulator, class T, int N>
+  static __device__ __forceinline__ void add_rows(const Functor& functor, Accumulator (&totals)[N],
+                                                  const Columns<const T, N>& x, size_t origin,
+                                                  int len) {
+    const int step = blockDim.y;
+#pragma unroll 1
+    for (int row = threadIdx.y; row < len; row += AtOnce * step) {
+      // The block's height is a power of two.
+      const int count = (len - row + step - 1) >> (__ffs(step) - 1);
+      const auto rows = x.template load<AtOnce>(origin + row, step, count);
+#pragma unroll
+      for (int k = 0; k < AtOnce; ++k) {
+        const auto values = cast<Wide<T>>(rows[k]);
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+          if (k < count && x.has(i))
+            totals[i] = functor.add(totals[i], values[i], origin + row + k * step);
+        }
+      }
+    }
   }
 
   template <class Args>

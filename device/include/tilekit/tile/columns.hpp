@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/pack.hpp"
+#include "../platform/registers.hpp"
 #include "matrix.hpp"
 
 namespace tilekit::detail {
@@ -33,6 +34,9 @@ template <class T, int N> struct Columns {
 #pragma unroll
     for (int i = 0; i < N; ++i) count += col + i * step < across;
   }
+
+  /// Whether the `i`th line exists. AMD has no room to keep the answers.
+  __device__ __forceinline__ bool has(int i) const { return i < afresh(count); }
 
   /// `Rows` rows from the `first`, `step` apart, with zeros from the `end`th on. All are in flight
   /// at once.
@@ -74,7 +78,7 @@ template <class T, int N> struct Columns {
     for (int row = 0; row < Rows; ++row, at += step * row_stride) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (row < end && i < count) held[row][i] = bit_cast<Bits>(at[i * col_stride]);
+        if (row < end && has(i)) held[row][i] = bit_cast<Bits>(at[i * col_stride]);
       }
     }
 #pragma unroll

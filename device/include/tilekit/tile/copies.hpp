@@ -1,6 +1,7 @@
 // Copies from global to shared memory by a block's threads: with cp.async, or through registers.
 #pragma once
 
+#include "../platform/registers.hpp"
 #include "../platform/sm80/cp_async_zfill.hpp"
 #include "swizzled.hpp"
 #include "tiled.hpp"
@@ -25,14 +26,15 @@ template <class Shared, int Threads> class PacksOfThread {
  public:
   static constexpr int count = per_panel * (Shared::cols / Shared::panel_cols);
 
-  __device__ __forceinline__ PacksOfThread(const Tiled<T>& from, Coord at, bool reads = true)
-      : PacksOfThread(from.matrix(at), at, reads) {}
+  __device__ __forceinline__ PacksOfThread(const Tiled<T>& from, Coord at, bool reads = true) {
+    start(from.matrix(at), at, reads);
+  }
 
-  __device__ __forceinline__ PacksOfThread(const Matrix<const T>& matrix, Coord at,
-                                           bool reads = true) {
-    row_ = at.row + first().row, rows_ = reads ? int(matrix.rows) : 0;
-    cols_left_ = int(matrix.cols) - at.col - first().col, row_stride_ = matrix.row_stride;
-    source_ = matrix.data + row_ * row_stride_ + (at.col + first().col);
+  /// A single row may have any stride, and even a source that is not read must be aligned.
+  __device__ __forceinline__ PacksOfThread(Matrix<const T> matrix, Coord at, bool reads = true) {
+    if (matrix.rows <= 1) matrix.row_stride = 0;
+    if (sizeof(T) >= 4) matrix.row_stride = unhoisted(matrix.row_stride);
+    start(matrix, at, reads);
   }
 
   /// A tile may have too few rows to go round.
@@ -54,6 +56,12 @@ template <class Shared, int Threads> class PacksOfThread {
   }
 
  private:
+  __device__ __forceinline__ void start(const Matrix<const T>& matrix, Coord at, bool reads) {
+    row_ = at.row + first().row, rows_ = reads ? int(matrix.rows) : 0;
+    cols_left_ = int(matrix.cols) - at.col - first().col, row_stride_ = matrix.row_stride;
+    source_ = matrix.data + row_ * row_stride_ + (at.col + first().col);
+  }
+
   static __device__ __forceinline__ Place first() {
     return {int(threadIdx.x / packs_across), int(threadIdx.x % packs_across * pack_len)};
   }
@@ -81,12 +89,14 @@ template <class Shared, int Threads> class ElementsOfThread {
   __device__ __forceinline__ ElementsOfThread(const Matrix<const T>& matrix, Coord at,
                                               bool reads = true)
       : matrix_(matrix) {
-    const int thread = threadIdx.x;
+    const int thread = unhoisted(threadIdx.x);
     // 8 rows by 4 columns are whole sectors, and share no bank.
     first_ = abs(matrix.row_stride) < abs(matrix.col_stride)
                  ? Place{thread % 8 + thread / (8 * across) * 8, thread / 8 % across}
                  : Place{thread / across, thread % across};
     own_ = {at.row + first_.row, at.col + first_.col};
+    matrix_.row_stride = unhoisted(matrix.row_stride),
+    matrix_.col_stride = unhoisted(matrix.col_stride);
     if (!reads) matrix_.rows = 0;
   }
 
@@ -157,6 +167,8 @@ template <int Threads, bool Writes> struct HalfCopy {
       constexpr int len = max_pack_bytes / sizeof(T);
       static_assert(Elements::count <= len * Packs::count);
       if (!from.lies_in_packs()) {
+#pragma unroll
+        for (int i = 0; !Writes && i < Packs::count; ++i) own[i] = {};
         return Elements(from, at).each(to, [&](int i, T* target, const T* source, bool is_inside) {
           auto pack = bit_cast<Pack<T, len>>(own[i / len]);
           if (Writes) *target = pack[i % len];

@@ -14,12 +14,12 @@ template <class T, int Len> struct DirectOperand {
 
   Pack<T, pack_len> packs[2][Len / 8];
   /// Whether the second packs hold anything.
-  bool is_deep = true;
+  bool is_deep;
 
   /// The first rows and columns of a matrix whose rows are whole, aligned packs, with zeros past
   /// its edges. It has under 2³¹ of each.
   static __device__ __forceinline__ DirectOperand from_packs(const Matrix<const T>& k_last) {
-    DirectOperand operand;
+    DirectOperand operand{{}, int(k_last.cols) > depth / 2};
     const Place own = first();
 #pragma unroll
     for (int i = 0; i < Len / 4; ++i) {

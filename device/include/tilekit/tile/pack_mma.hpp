@@ -61,7 +61,8 @@ __device__ __forceinline__ void mma_of_doubles(Tile<double, Shape>& c, const A& 
   // With every other pack, the two rows that shared memory serves at a time share no bank.
   const Place corner = Shape::warp_corner(), own{lane_id() / 4, lane_id() % 4 * 2 * len};
   const auto multiply = [&](Place used) __attribute__((always_inline)) {
-#pragma unroll
+  // Floats are converted into registers of their own, which leaves none for the next turn's.
+#pragma unroll(sizeof(T) == 4 ? 1 : A::depth)
     for (int turn = 0; turn < A::depth / (4 * len); ++turn) {
       const int k = turn / 2 * 8 * len + turn % 2 * len;
       FullPack<T> left[2 * Shape::down], right[2 * Shape::across];

@@ -37,7 +37,7 @@ fn product<T: Float>(
     let placement = packed([batch, m, n]).strides([m as isize * pitch, pitch, 1]).offset(0);
     let c = case.output::<T>("c", placement, |at| {
         let (row, col) = (&left[(at[0] * m + at[1]) * k..][..k], &right[(at[0] * n + at[2]) * k..]);
-        float::<T>(row.iter().zip(col).map(|(x, y)| x * y).sum::<f32>().into())
+        float::<T>(row.iter().zip(col).fold(0.0, |sum, (x, y)| sum + x * y).into())
     });
     case.launch_configurations::<Gemm<T>>(wanted, |on| {
         GemmArgs::new(on.view(&a), on.view(&b).t(), on.view_mut(&c))
@@ -99,18 +99,22 @@ fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
         ([1, 70, 19, depth - 3], [false, true]),
         ([1, 33, 40, 5], [true, true]),
         ([1, 40, 9, depth + 8], [true, true]),
+        ([2, 530, 7, 3], [false, true]),
+        ([1, 5, 300, 32], [true, false]),
+        ([1, 67, 131, 17], [false, false]),
     ];
     let reached = RefCell::new(BTreeSet::new());
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
         product::<T>(case, shape, k_major, |variant| {
-            let [rows, split] = settings(variant, ["m", "split"]);
+            let [rows, warps, split] = settings(variant, ["m", "warps", "split"]);
             let is_wanted =
                 variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
+            let rows = if warps > 0 { rows } else { 0 };
             reached.borrow_mut().extend(is_wanted.then_some((variant.name(), rows, split > 1)));
             is_wanted
         })
     });
-    assert_eq!(reached.borrow().len(), 2 * 2 + 2, "{reached:?}");
+    assert_eq!(reached.borrow().len(), 2 * 2 + 1 + 2, "{reached:?}");
 }
 for_types!(sanitized_every_direct_plan_and_portable_split_is_exact: f32 f64 f16 bf16);
 
@@ -195,7 +199,7 @@ fn the_tuner_tries_configurations_on_request() -> Result<()> {
                 .iter()
                 .any(|own| own.choice == Choice::Variant(*it) && own.outcome.is_ok())
         };
-        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 7 } else { 0 });
+        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 8 } else { 0 });
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Sums, scans and row ops give the same bits at any address and on any number of cores.
+//! Sums, scans, row ops and attention give the same bits at any address and on any number of cores.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;
@@ -189,6 +189,10 @@ fn digest_on_the_cpu() -> Result<u64> {
     scans::<f32>(&stream, [1, 30_000], [0; 3])?.hash(&mut hasher);
     layer_norms::<f32>(&stream, [1, 30_000], [0; 3])?.hash(&mut hasher);
     softmaxes::<f32>(&stream, [1, 30_000], [0; 3])?.hash(&mut hasher);
+    let (keys, mut out) = (stream.upload(&values)?, stream.zeros::<f32>(8)?);
+    let (query, keys) = (keys.slice(..8)?.view([1, 1, 1, 8])?, keys.view([1, 1, 1 << 15, 8])?);
+    Attention::launch(&stream, AttentionArgs::new(query, keys, keys, out.view_mut([1, 1, 1, 8])?))?;
+    bits(&stream.download(&out)?).hash(&mut hasher);
     Ok(hasher.finish())
 }
 

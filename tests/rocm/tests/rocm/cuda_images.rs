@@ -67,7 +67,7 @@ fn check_matrix_instructions(images: &[Image]) {
         ("GemmFew", &["HMMA.16816.F32", "LDG.E.128"]),
         ("GemmDirect", &["HMMA.16816.F32", "LDG.E.128"]),
         ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
-        ("TallTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+        ("Sm80Tiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
         ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
     ] {
         let mut listings = BTreeMap::new();
@@ -83,7 +83,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4 + 2 * 2 * 8 + 2 * 2 * 6 + 10);
+    assert_eq!(seen, 3 * 4 + 2 * 2 * 8 + 2 * 6 + 2 * 12 + 10);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The device library, through kernels of a crate of its own.
 
+mod functors;
 mod layer;
 mod matrix;
 mod operands;

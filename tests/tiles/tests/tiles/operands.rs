@@ -39,6 +39,7 @@ fn check(
         second: on.view(&second).into(),
         bias: on.slice(&bias),
         c: on.view_mut(&c).into(),
+        lowered: 0,
         tiling,
     })
 }
@@ -74,6 +75,31 @@ fn sanitized_each_order_is_read_where_it_lies_and_no_store_passes_its_tile() {
 }
 
 #[test]
+fn a_store_from_within_a_tile_ends_with_that_tile() {
+    let shape = [256, 64];
+    everywhere().example(|case| {
+        let mut ones = |name, shape| {
+            case.input::<bf16>(name, packed(shape).offset(0), Values::integers(1..=1))
+        };
+        let (a, b) = (ones("a", [256, 8]), ones("b", [8, 64]));
+        let bias = case.input::<f32>("bias", packed([64]), Values::integers(0..=0));
+        let old = Array::from_fn(shape, |_| 5.0f32);
+        let c = case.in_place("c", packed(shape).offset(0), &old, |at| {
+            if at[0] % 128 < 8 { 5.0 } else { -8.0 }
+        });
+        case.launch::<Op>(|on| TwoProductsArgs {
+            a: on.view(&a).into(),
+            first: on.view(&b).into(),
+            second: on.view(&b).into(),
+            bias: on.slice(&bias),
+            c: on.view_mut(&c).into(),
+            lowered: 8,
+            tiling: Some([128, 64, 1, 1]),
+        })
+    });
+}
+
+#[test]
 fn a_tile_that_the_operands_do_not_allow_is_refused() -> Result<()> {
     let stream = Device::open("cpu-checked-sm90")?.stream()?;
     let (x, mut c) = (stream.zeros::<bf16>(64)?, stream.zeros::<f32>(64)?);
@@ -81,8 +107,15 @@ fn a_tile_that_the_operands_do_not_allow_is_refused() -> Result<()> {
     for tiling in [[64, 16, 1, 1], [0, 64, 1, 1], [64, 192, 1, 1], [64, 64, 2, 2], [usize::MAX; 4]]
     {
         let (a, first, second, c) = (x.into(), x.into(), x.into(), c.view_mut([8, 8])?.into());
-        let args =
-            TwoProductsArgs { a, first, second, bias: bias.as_slice(), c, tiling: Some(tiling) };
+        let args = TwoProductsArgs {
+            a,
+            first,
+            second,
+            bias: bias.as_slice(),
+            c,
+            lowered: 0,
+            tiling: Some(tiling),
+        };
         let message = Op::launch(&stream, args).unwrap_err().to_string();
         assert!(message.contains("multiples of 16 × 64 up to 128 × 128"), "{message}");
     }

@@ -123,7 +123,7 @@ template <class T> __device__ __forceinline__ void send_elements(const Box<T>& b
   }
 }
 
-/// Of the tile's first `extent`, whose rows are a multiple of 16.
+/// Of the tile's first `extent`.
 template <class T, class Shape>
 __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape>& tile, Coord at,
                                       Place extent) {
@@ -146,7 +146,8 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
   const bool is_aligned = to.has_map() && at.col % pack_len == 0,
              ends_evenly = cols % pack_len == 0;
   Staging<typename Shape::Warps> staging;
-  if (is_aligned && (cols % Box<T>::cols == 0 || (ends_evenly && cols == room))) {
+  const bool has_whole_rows = extent.row % store_box_rows == 0 || extent.row >= to.rows() - at.row;
+  if (is_aligned && has_whole_rows && (cols % Box<T>::cols == 0 || (ends_evenly && cols == room))) {
 #pragma unroll
     for (int index = 0; index < boxes; ++index) {
       if (!exists(index)) continue;
@@ -173,7 +174,11 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
     const Matrix<T> part{&matrix(own.row, own.col), unsigned(min(16, rows - step(index).row)),
                          unsigned(min(Box<T>::cols, cols - step(index).col)), matrix.row_stride,
                          matrix.col_stride};
-    is_aligned&& ends_evenly ? send_packs(box, part) : send_elements(box, part);
+    if (is_aligned && ends_evenly) {
+      send_packs(box, part);
+    } else {
+      send_elements(box, part);
+    }
     hopper::end_store_group();
   }
 }

@@ -136,6 +136,15 @@ fn the_lowest_scores_and_the_largest_values_count<T: Float>() {
 }
 for_types!(the_lowest_scores_and_the_largest_values_count: f32 bf16);
 
+/// Their own rounding takes their weights out of range, wherever a warp or a step sees no other key.
+fn very_low_scores_beside_ordinary_ones_count_for_nothing<T: Float>() {
+    for low in [-2.5e9, -3.1e10, -1.7e11, -6e12] {
+        weighed::<T>(&[(low, 9.0, 1), (0.0, 3.0, 16)], 3.0, None);
+        weighed::<T>(&[(0.0, 3.0, 5), (low, 9.0, 128)], 3.0, None);
+    }
+}
+for_types!(very_low_scores_beside_ordinary_ones_count_for_nothing: f32 bf16);
+
 fn a_score_of_minus_infinity_masks<T: Float>() {
     for copies in [1, 300] {
         let none = f64::NEG_INFINITY;

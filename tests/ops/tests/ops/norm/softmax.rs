@@ -73,6 +73,23 @@ fn a_long_row_with_one_finite_value_is_one_hot() {
 }
 
 #[test]
+fn long_constant_and_rising_rows_keep_their_digits() {
+    let len = 1 << 15;
+    for slope in [0.0, 1e-5, 1e-3] {
+        let old = Array::from_fn([len, 2], |at| 0.7 + slope * at[0] as f32);
+        let power = |row| f64::from(old[[row, 0]]).exp();
+        let total: f64 = (0..len).map(power).sum();
+        with_any_variants().example(|case| {
+            let x = case.in_place("x", packed([len, 2]), &old, |at| {
+                let share = power(at[0]) / total;
+                Real::from(share).within(if slope == 0.0 { 0.0 } else { share * 4e-6 })
+            });
+            case.launch::<Softmax<f32>>(|on| SoftmaxArgs::in_place(on.view_mut(&x).t()))
+        });
+    }
+}
+
+#[test]
 fn a_nan_an_infinity_or_no_finite_value_spoils_its_own_row_alone() {
     let (nan, infinity) = (f32::NAN, f32::INFINITY);
     let x = [1.0, nan, 1.0, infinity, -infinity, -infinity, 3e38, 3e38, -200.0, 0.0];
