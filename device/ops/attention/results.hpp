@@ -39,7 +39,8 @@ __device__ __forceinline__ void finish(const Args& args, const Head& head, Work 
   const bool goes_slowly = is_doubtful(head, work, softmax, sums);
   if (args.partials) {
     const Coord at{int(head.batch * problem.heads + head.index), work.split, work.row, 0};
-    store(args.partials->sums, sums, at);
+    // Not by TMA, after which compute-sanitizer's initcheck reports the merge's reads.
+    store(args.partials->sums.matrix(at), sums, at.row, 0);
     store(args.partials->statistics, softmax.tops, at);
     store(args.partials->statistics, goes_slowly ? filled<Rows>(-1.0f) : totals, at.at(at.row, 1));
   } else if (goes_slowly) {

@@ -15,6 +15,10 @@ template <class T, class O, class Value> struct Linear {
     return y;
   }
 
+  static __device__ __forceinline__ bool is_identity(const LinearOptions<O, Value>& options) {
+    return options.is_plain;
+  }
+
   static __device__ __forceinline__ void warm(const LinearOptions<O, Value>& options,
                                               unsigned col) {
     if (col < options.bias->size()) tilekit::prefetch(options.bias->data() + col);

@@ -26,6 +26,18 @@ __device__ __forceinline__ auto warm_epilogue(int, const Options& options, unsig
 template <class Functor, class Options>
 __device__ __forceinline__ void warm_epilogue(long, const Options&, unsigned) {}
 
+/// Whether the epilogue says that it would change nothing.
+template <class Functor, class Options>
+__device__ __forceinline__ auto is_identity(int, const Options& options)
+    -> decltype(Functor::is_identity(options)) {
+  return Functor::is_identity(options);
+}
+
+template <class Functor, class Options>
+__device__ __forceinline__ bool is_identity(long, const Options&) {
+  return false;
+}
+
 template <class Shape> struct RunsOf {
   static __device__ __forceinline__ int col(int run) {
     return Shape::offset(run * Shape::Atom::rows).col;

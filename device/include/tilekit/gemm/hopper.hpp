@@ -36,6 +36,10 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
     const int cols = min(work.cols, args.c.cols() - work.corner.col);
     const auto& tile = sums.tile();
     if (EachRow<Policy::m, typename Policy::Warps>::of_warp(0) >= rows) return;
+    // Taking the tile apart is slow beside a short k.
+    if (work.corner.splits == 1 && is_identity<Epilogue>(0, args.functor)) {
+      return store(args.c, tile, work);
+    }
     const size_t batch = size_t(work.corner.outer) * args.c.shape(1) + work.corner.inner;
     const auto put = [&](const auto& part, int, int after) __attribute__((always_inline)) {
       const Work at = work.from(0, after).corner;

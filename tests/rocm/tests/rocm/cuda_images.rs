@@ -95,6 +95,7 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
         images.iter().for_each(check);
         check_matrix_instructions(images);
         crate::mainloops::check_nvidia(images);
+        crate::mainloops::check_hopper(images);
     });
 }
 

@@ -14,20 +14,53 @@ fn hexadecimal(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()
 }
 
-/// The innermost loop that has the matrix instruction must have each of `wanted` too.
-fn check_mainloop(code: &[Instruction<'_>], matrix: &str, wanted: &[&str], place: &str) {
+/// The text of the innermost loop that has the matrix instruction.
+fn mainloop(code: &[Instruction<'_>], matrix: &str, place: &str) -> String {
     let loops =
         || code.iter().filter_map(|&(end, _, start)| Some((start.filter(|&it| it <= end)?, end)));
-    let has = |(start, end): (u64, u64), name: &str| {
-        code.iter().any(|it| (start..=end).contains(&it.0) && it.1.contains(name))
+    let lines = |(start, end): (u64, u64)| {
+        code.iter().filter(move |it| (start..=end).contains(&it.0)).map(|it| it.1)
     };
-    let shortest = loops().filter(|&it| has(it, matrix)).min_by_key(|(start, end)| end - start);
+    let shortest = (loops().filter(|&it| lines(it).any(|line| line.contains(matrix))))
+        .min_by_key(|(start, end)| end - start);
     let (head, _) = shortest.unwrap_or_else(|| panic!("{place} has no loop with {matrix}"));
     // clang closes one loop with several branches, some of them to the word before its head.
-    let mainloop =
-        loops().filter(|it| it.0 == head || it.0 + 4 == head).max_by_key(|it| it.1).unwrap();
+    let whole = loops().filter(|it| it.0 == head || it.0 + 4 == head).max_by_key(|it| it.1);
+    lines(whole.unwrap()).collect()
+}
+
+fn check_mainloop(code: &[Instruction<'_>], matrix: &str, wanted: &[&str], place: &str) {
+    let text = mainloop(code, matrix, place);
     for name in wanted {
-        assert!(has(mainloop, name), "the mainloop of {place} has no {name}");
+        assert!(text.contains(name), "the mainloop of {place} has no {name}");
+    }
+}
+
+fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
+    Vec::from_iter(sass.lines().filter_map(|line| {
+        let (address, rest) = line.split_once("/*")?.1.split_once("*/")?;
+        let text = rest.split_once(';')?.0;
+        let target = text.split_once("BRA").and_then(|(_, to)| hexadecimal(&to[to.find("0x")?..]));
+        Some((hexadecimal(address)?, text, target))
+    }))
+}
+
+/// Where ptxas doubts that a warp is converged, it moves each of wgmma's descriptors to uniform
+/// registers just before its use, which costs attention a tenth of its speed.
+pub fn check_hopper(images: &[Image]) {
+    let mut listings = BTreeMap::new();
+    for kernel in ["MatmulTiles", "FlashTiles", "GemmFitted", "HopperTiles"] {
+        let is_specialized = |it: &Image| it.file.to_string_lossy().contains("Specialized");
+        let own =
+            Vec::from_iter(workspace::products(images, kernel).filter(|it| is_specialized(it.0)));
+        assert!(!own.is_empty(), "{kernel} has no code for sm_90a");
+        for (image, entry, _) in own {
+            let sass = (listings.entry(&image.file))
+                .or_insert_with(|| cuda_images::by_entry(&image.file, "-sass"));
+            let text = mainloop(&nvidia_code(&sass[&entry.symbol]), "HGMMA", &entry.kernel);
+            let [moves, products] = ["R2UR", "HGMMA"].map(|name| text.matches(name).count());
+            assert!(moves < products, "the mainloop of {} has {moves} R2UR", entry.kernel);
+        }
     }
 }
 
@@ -65,13 +98,7 @@ pub fn check_nvidia(images: &[Image]) {
             let resources = &cuda_images::by_entry(file, "-res-usage")[&entry.symbol];
             assert_eq!(cuda_images::stack_bytes(resources), 0, "{place} spills");
             let sass = &cuda_images::by_entry(file, "-sass")[&entry.symbol];
-            let code = Vec::from_iter(sass.lines().filter_map(|line| {
-                let (address, rest) = line.split_once("/*")?.1.split_once("*/")?;
-                let text = rest.split_once(';')?.0;
-                let target =
-                    text.split_once("BRA").and_then(|(_, to)| hexadecimal(&to[to.find("0x")?..]));
-                Some((hexadecimal(address)?, text, target))
-            }));
+            let code = nvidia_code(sass);
             check_mainloop(
                 &code,
                 "HMMA.16816.F32",

@@ -130,7 +130,8 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
   constexpr int pack_len = max_pack_bytes / sizeof(T), per_box = Box<T>::cols / 16;
   constexpr int across = (Shape::across + per_box - 1) / per_box, boxes = Shape::down * across;
   if (unsigned(at.row) >= unsigned(to.rows()) || unsigned(at.col) >= unsigned(to.cols())) return;
-  const int rows = min(to.rows() - at.row, extent.row) - Shape::warp_corner().row;
+  // After a branch that seems to part the lanes, ptxas keeps the mainloop out of uniform registers.
+  const int rows = min(to.rows() - at.row, extent.row) - uniform(Shape::warp_corner().row);
   const int room = to.cols() - at.col, cols = min(room, extent.col);
   const auto step = [](int box) {
     return Shape::fragment_corner(box / across, box % across * per_box);
