@@ -16,8 +16,9 @@ pub struct Constants {
     pub cache: [f32; 3],
     /// A tile's start, a whole tile's stores in aligned rows and in others, and a last box that is cut.
     pub tile: [f32; 4],
-    /// For a megabyte of inputs, and of outputs.
-    pub memory: [f32; 2],
+    /// For a megabyte of inputs, and of outputs; and the share that the first gains when B is cut into
+    /// boxes of 32 rows, not 64.
+    pub memory: [f32; 3],
     pub cluster: f32,
     /// A second launch that adds splits, each split, and each million sums.
     pub finish: [f32; 3],
@@ -29,9 +30,9 @@ pub const FITTED: Constants = Constants {
     copy: 0.00102,
     cache: [0.00043, 4.2, 0.53],
     tile: [0.18, 1.82, 5.07, 0.4],
-    memory: [0.382, 0.2],
+    memory: [0.382, 0.2, 0.07],
     cluster: 0.35,
-    finish: [2.15, 0.07, 1.56],
+    finish: [3.05, 0.07, 1.56],
 };
 
 /// What the time depends on.
@@ -83,7 +84,9 @@ impl Launch {
         let [inputs, outputs] =
             [(m + n * products) as f32 * (k * 128 / depth) as f32, (m * n) as f32]
                 .map(|it| it * batches as f32 * 1e-6);
-        let memory = it.memory[0] * inputs + it.memory[1] * outputs * self.output_bytes as f32;
+        let narrow = 1.0 + it.memory[2] * n.min(64).saturating_sub(cols) as f32 / 32.0;
+        let memory =
+            it.memory[0] * narrow * inputs + it.memory[1] * outputs * self.output_bytes as f32;
         let cluster = if self.cluster == [1, 1] { 0.0 } else { it.cluster };
         let finish = it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * outputs);
         // The two overlap, but not perfectly.

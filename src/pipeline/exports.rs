@@ -31,10 +31,12 @@ impl Exports {
         unsafe { kernel.exports(symbol) }
     }
 
-    /// `None` unless the device has the pipeline's code, and room for its cluster.
+    /// `None` unless the device has the pipeline's code, and room for its stages and its cluster.
     pub fn if_runnable<K: TiledKernel>(device: &Device) -> Option<Self> {
         let exports = K::is_available(device).then(|| Self::of::<K>(device))?.ok()?;
         let cluster = if exports.fitted_products > 0 { 1 } else { exports.cluster };
-        (exports.threads > 0 && cluster <= device.info().max_cluster_blocks).then_some(exports)
+        let fits = cluster <= device.info().max_cluster_blocks
+            && exports.shared_bytes as usize <= device.info().max_shared_bytes;
+        (exports.threads > 0 && fits).then_some(exports)
     }
 }

@@ -53,6 +53,10 @@ where
 {
     let device = stream.device();
     let (loaded, exports) = (load::<K>(device)?, Exports::of::<K>(device)?);
+    if exports.threads == 0 {
+        let problem = format!("is of {}, whose policy says that it is not built", F::name());
+        return Err(Error::invalid_argument("variant", problem));
+    }
     let splits = F::splits(&functor);
     if splits == 0 {
         return Err(Error::invalid_argument("splits", "is 0; a tile has at least one part"));

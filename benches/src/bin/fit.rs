@@ -77,7 +77,8 @@ impl Sweep {
                 }
                 ("direct", &[rows, warps, splits]) => Kernel::Direct([rows, warps, splits]),
                 ("direct", &[rows, cols]) => Kernel::Shallow([rows, cols]),
-                ("portable", &[rows, cols, splits]) => Kernel::Tiles([rows, cols, splits]),
+                // The wide tile has a rule of its own.
+                ("portable", &[rows, cols @ ..=128, splits]) => Kernel::Tiles([rows, cols, splits]),
                 _ => return None,
             };
             Some((kernel, us as f32))

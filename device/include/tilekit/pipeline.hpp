@@ -5,6 +5,7 @@
 
 #include "pipeline/channel.hpp"
 #include "pipeline/operands.hpp"
+#include "pipeline/pipelined_mma.hpp"
 #include "pipeline/policy.hpp"
 #include "tile/copies.hpp"
 #include "tile/direct.hpp"

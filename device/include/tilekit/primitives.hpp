@@ -51,6 +51,7 @@ using detail::small_quotient;
 using detail::StagedLine;
 using detail::store_packs;
 using detail::store_word;
+using detail::unhoisted;
 using detail::whole_wave;
 using detail::widest;
 using detail::Word;

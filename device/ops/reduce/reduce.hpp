@@ -41,7 +41,8 @@ template <class T> __device__ __forceinline__ T mirrored(T x, bool reverse) {
 
 template <class T, class Out> struct Extreme {
   using Key = tilekit::Wide<T>;
-  bool is_min;
+  /// As a `bool`, clang would keep it on an AMD card's stack.
+  uint8_t is_min;
 
   __device__ Key identity() const { return tilekit::lowest<Key>(); }
   __device__ Key add(Key best, Key x, size_t) const { return merge(best, mirrored(x, is_min)); }
@@ -53,9 +54,9 @@ template <class T, class Out> struct PlaceOfExtreme {
   using Key = tilekit::Wide<T>;
   struct Best {
     size_t index;
-    Key key;
+    /// clang 15 would keep the padding after a byte on the stack.
+    decltype(+Key()) key;
   };
-  /// As a `bool`, clang would keep it on an AMD card's stack.
   uint8_t is_min;
 
   /// A NaN beats every number.

@@ -16,9 +16,29 @@ const SHORTEST_SPLIT: usize = 512;
 /// The layer's coordinates reach so far, so a longer axis is taken in stretches.
 const STRETCH: usize = 1 << 30;
 
+/// A wide tile's time for each result, as a share of the usual one's.
+const WIDE_TIME: f64 = 0.95;
+/// No other block hides a wide tile's start and stores, so it needs a long k.
+const WIDE_DEPTH: usize = 3072;
+
 /// `None` if the device has no code.
 pub fn tile<F: EpilogueFn>(device: &Device) -> Option<[usize; 2]> {
     Pipelined::<GemmTiles<F>>::policy(VARIANT, device).map(|it| [it.m, it.n])
+}
+
+/// The wide tile, if the device has its code and the room.
+pub fn wide_tile<F: EpilogueFn>(device: &Device) -> Option<[usize; 2]> {
+    Pipelined::<GemmWideTiles<F>>::policy(VARIANT, device).map(|it| [it.m, it.n])
+}
+
+/// Whether the busiest multiprocessor is done sooner with wide tiles than with the usual ones.
+pub fn is_wide_faster(product: &Product, usual: [usize; 2], wide: [usize; 2]) -> bool {
+    let [batches, m, n, k] = product.sizes;
+    let area = |[rows, cols]: [usize; 2]| {
+        let tiles = batches.saturating_mul(m.div_ceil(rows)).saturating_mul(n.div_ceil(cols));
+        tiles.div_ceil(product.multiprocessors) as f64 * (rows * cols) as f64
+    };
+    k >= WIDE_DEPTH && m >= wide[0] && WIDE_TIME * area(wide) < area(usual)
 }
 
 /// The splits of k that are worth a thought, from 1 up: to eight blocks on each multiprocessor.
@@ -38,6 +58,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
     mut functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
     splits: usize,
+    is_wide: bool,
 ) -> Result<()> {
     let Problem { a, b, mut c, sizes } = problem;
     if let Some(tile) = tile::<F>(stream.device()) {
@@ -59,7 +80,10 @@ pub fn enqueue<'a, F: EpilogueFn>(
         c: c.reborrow(),
         partials: partials.as_mut().map(Partials::bytes),
     };
-    Pipelined::<GemmTiles<F>>::launch_variant(stream, args, VARIANT)?;
+    match is_wide {
+        true => Pipelined::<GemmWideTiles<F>>::launch_variant(stream, args, VARIANT),
+        false => Pipelined::<GemmTiles<F>>::launch_variant(stream, args, VARIANT),
+    }?;
     partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
 }
 
@@ -85,6 +109,11 @@ fn readable<'a, T: Element>(
     } else {
         zero_padded_copy(stream, view, room)
     }
+}
+
+fn in_stretches(shape: &[usize]) -> [usize; 4] {
+    let (batch, &[m, n]) = shape.split_last_chunk().expect("a problem has matrices");
+    [m.max(n).div_ceil(STRETCH), batch.iter().product(), m.min(STRETCH), n.min(STRETCH)]
 }
 
 #[derive(KernelArgs)]
@@ -117,8 +146,33 @@ unsafe impl<F: EpilogueFn> TileFn for GemmTiles<F> {
     }
 
     fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        let (batch, &[m, n]) = args.c.shape().split_last_chunk().expect("a problem has matrices");
-        [m.max(n).div_ceil(STRETCH), batch.iter().product(), m.min(STRETCH), n.min(STRETCH)]
+        in_stretches(args.c.shape())
+    }
+
+    fn splits(args: &Self::Args<'_>) -> usize {
+        args.splits
+    }
+}
+
+#[functor(
+    source = "tilekit/gemm/portable.hpp",
+    functor = "tilekit::skeletons::gemm::WideTiles",
+    skeleton = EpilogueFn,
+    target = "tilekit::Portable",
+    archs = ["sm_80+"]
+)]
+struct GemmWideTiles<F>;
+
+// SAFETY: it is the same kernel with another tile.
+unsafe impl<F: EpilogueFn> TileFn for GemmWideTiles<F> {
+    type Args<'a> = GemmTileArgs<'a, F::Args<'a>, F::Input, F::Output>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        in_stretches(args.c.shape())
     }
 
     fn splits(args: &Self::Args<'_>) -> usize {

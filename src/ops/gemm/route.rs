@@ -32,6 +32,7 @@ pub(super) enum Route {
     Thin { is_a_thin: bool },
     Host,
     Portable { splits: usize },
+    Wide,
 }
 
 /// The quickest way of two variants, each with its time.
@@ -100,12 +101,21 @@ impl Route {
                 let (splits, _) = Estimates::of::<F>(outline, device).portable;
                 (splits > 1).then_some(Self::Portable { splits })
             }
-            PORTABLE => Some(Self::Portable { splits: 1 }),
+            PORTABLE => {
+                Some(Self::wide::<F>(outline, device).unwrap_or(Self::Portable { splits: 1 }))
+            }
             _ if variant.is_configured() => Self::all::<F>(outline, device)
                 .into_iter()
                 .find(|route| route.name::<F>(outline, device) == variant),
             _ => None,
         }
+    }
+
+    /// Where it is the faster.
+    fn wide<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Self> {
+        let (usual, wide) = (portable::tile::<F>(device)?, portable::wide_tile::<F>(device)?);
+        let product = outline.product::<F::Input>(device.info());
+        portable::is_wide_faster(&product, usual, wide).then_some(Self::Wide)
     }
 
     fn thin(outline: &Outline, device: &Device) -> Option<Self> {
@@ -130,6 +140,7 @@ impl Route {
             .into_iter()
             .flat_map(|tile| portable::splits(&product, tile));
         routes.extend(splits.map(|splits| Self::Portable { splits }));
+        routes.extend(portable::wide_tile::<F>(device).map(|_| Self::Wide));
         routes
     }
 
@@ -160,6 +171,10 @@ impl Route {
             Self::Portable { splits } => {
                 let [rows, cols] = portable::tile::<F>(device).unwrap_or_default();
                 PORTABLE.configured(&["m", "n", "split"], [rows, cols, splits].map(|it| it as u32))
+            }
+            Self::Wide => {
+                let [rows, cols] = portable::wide_tile::<F>(device).unwrap_or_default();
+                PORTABLE.configured(&["m", "n", "split"], [rows, cols, 1].map(|it| it as u32))
             }
         }
     }

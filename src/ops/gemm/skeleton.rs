@@ -147,6 +147,9 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),
-        Route::Portable { splits } => portable::enqueue::<F>(stream, functor, problem, splits),
+        Route::Portable { splits } => {
+            portable::enqueue::<F>(stream, functor, problem, splits, false)
+        }
+        Route::Wide => portable::enqueue::<F>(stream, functor, problem, 1, true),
     }
 }

@@ -149,7 +149,10 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let lanes = to_fill.max(line.len.div_ceil(COLUMN_RUN)).max(1);
         // A second launch takes longer than a few more trips to memory do.
         let is_small = self.x.len() * size_of::<T>() <= SMALL_BYTES;
-        let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { 16 }, device);
+        // Single elements need more threads side by side to fill their cache lines.
+        let is_round = across.strides[0] == 1 && across.len.is_multiple_of(pack_len);
+        let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(BLOCK_THREADS) };
+        let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { narrowest }, device);
         let height = block.y as usize;
         let most = if is_small && line.len <= height * FEW_ROWS {
             1

@@ -25,15 +25,25 @@ template <class T, class Target> struct Policy<T, Target, true> : BasePolicy {
   using Value = double;
 };
 
+/// A quarter fewer copies for each product, where a multiprocessor has the shared memory for it.
+template <class T, class Target> struct WidePolicy : BasePolicy {
+  static constexpr int m = 128, n = 256, k = 64, stages = 3;
+  static constexpr bool large_stages = true, is_built = is_float16<T>;
+  using Warps = tilekit::Warps<Target, 2, 4>;
+  using Scheduler = SwizzledOrder<16>;
+  using Value = Wide<T>;
+};
+
 /// The inputs are views, as they may have any rank and length. `b` comes with k last, as `a` does.
-template <class Epilogue, class Args, class Target> struct Tiles {
+template <class Epilogue, class Args, class Target, bool IsWide = false> struct Tiles {
   using T = typename decltype(Args::a)::Element;
   using O = typename decltype(Args::c)::Element;
   static_assert(is_same<Wide<T>, Wide<O>>, "an f64 goes only with an f64");
 
   static constexpr bool is_on_double_cores =
       sizeof(T) == 8 ? Target::has_cp_async : sizeof(T) == 4 && Target::has_fast_doubles;
-  using Policy = gemm::Policy<T, Target, is_on_double_cores>;
+  using Policy =
+      conditional_t<IsWide, WidePolicy<T, Target>, gemm::Policy<T, Target, is_on_double_cores>>;
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
   template <int Rows>
   using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;
@@ -61,7 +71,7 @@ template <class Epilogue, class Args, class Target> struct Tiles {
   __device__ __forceinline__ void consume(const Args& args, Work work, Stages& stages) const {
     const int rows = matrix(args.c).rows_among(top(args, work), m);
     const int cols = matrix(args.c).t().rows_among(left(args, work), n);
-    constexpr int thin = is_on_double_cores ? m : 16 * Policy::Warps::down;
+    constexpr int thin = is_on_double_cores || IsWide ? m : 16 * Policy::Warps::down;
     const auto sums = rows > thin || thin == m ? multiply<m>(stages, rows, cols)
                                                : multiply<thin>(stages, rows, cols);
     Matrix<O> c = matrix(reloaded(args).c, work.inner);
@@ -97,18 +107,25 @@ template <class Epilogue, class Args, class Target> struct Tiles {
   template <int Rows, class Stages>
   static __device__ __forceinline__ auto multiply(Stages& stages, int rows, int cols) {
     Sums<Rows> sums;
+    if constexpr (IsWide) {
+      pipelined_mma(sums, stages);
+    } else {
 #pragma unroll 1
-    for (int step = 0; step < stages.steps(); ++step) {
-      const Factors& stage = stages.wait();
-      if constexpr (is_on_double_cores) {
-        mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
-      } else {
-        mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+      for (int step = 0; step < stages.steps(); ++step) {
+        const Factors& stage = stages.wait();
+        if constexpr (is_on_double_cores) {
+          mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
+        } else {
+          mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+        }
+        stages.release();
       }
-      stages.release();
     }
     return extended<Shape>(cast<Wide<T>>(sums.tile()));
   }
 };
+
+template <class Epilogue, class Args, class Target>
+using WideTiles = Tiles<Epilogue, Args, Target, true>;
 
 }  // namespace tilekit::skeletons::gemm

@@ -20,8 +20,9 @@ template <class Functor> struct Shallow {
     const auto [band, across] = divide(blockIdx.x, args.across);
     const auto [batch, down] = divide(band, args.down);
     const size_t top = down * height, left = across * width;
-    Value *const a = reinterpret_cast<Value*>(shallow_strips), *const b = a + depth * (height +
-                                                                                       gap<Value>);
+    const int a_pitch = pitch<Value>(height), b_pitch = pitch<Value>(width);
+    Value* const a = reinterpret_cast<Value*>(shallow_strips);
+    Value* const b = a + depth * a_pitch;
     const Strip<Value, typename decltype(args.a)::Element> strips[] = {
         {a, matrix(args.a, batch).rows_from(top, height), height, args.inverse_depth},
         {b, matrix(args.b, batch).rows_from(left, width), width, args.inverse_depth}};
@@ -37,18 +38,21 @@ template <class Functor> struct Shallow {
     Sums<O> sums[rows_each] = {};
 #pragma unroll 1
     for (int k = 0; k < depth; ++k) {
-      const auto x = load_packs<rows_each>(a + k * (height + gap<Value>)+threadIdx.y * rows_each);
-      const auto y = load_packs<len>(b + k * (width + gap<Value>)+threadIdx.x * len);
+      const auto x = load_packs<rows_each>(a + k * a_pitch + threadIdx.y * rows_each);
+      const auto y = load_packs<len>(b + k * b_pitch + threadIdx.x * len);
 #pragma unroll
       for (int i = 0; i < rows_each * len; ++i) sums[i / len][i % len] += x[i / len] * y[i % len];
     }
     const Matrix<O> c = matrix(args.c, batch);
     const size_t row = top + threadIdx.y * rows_each, col = left + threadIdx.x * len;
-    const int rows = col < c.cols ? c.rows_among(row, rows_each) : 0;
+    if (col >= c.cols) return;
+    const int rows = c.rows_among(row, rows_each);
     // It stays rolled, so that the epilogue is compiled once.
 #pragma unroll 1
     for (int i = 0; i < rows; ++i) {
-      finish_pack<Functor>(args.functor, sums[0], c, batch, row + i, col);
+      // Doubles leave no registers for the epilogue's addresses.
+      const size_t own = sizeof(O) == 8 ? unhoisted(col) : col;
+      finish_pack<Functor>(args.functor, sums[0], c, batch, row + i, own);
 #pragma unroll
       for (int j = 1; j < rows_each; ++j) sums[j - 1] = sums[j];
     }
@@ -56,8 +60,11 @@ template <class Functor> struct Shallow {
 
  private:
   static constexpr int at_once = 4;
-  /// After each line, so that the next starts in another bank.
-  template <class Value> static constexpr int gap = max_pack_bytes / sizeof(Value);
+
+  /// Each line of a strip starts in another bank.
+  template <class Value> static __device__ __forceinline__ int pitch(int len) {
+    return len + max_pack_bytes / sizeof(Value);
+  }
 
   /// `len` rows of an operand on their way to shared memory, where each value of k has a line.
   template <class Value, class T> struct Strip {
@@ -89,7 +96,7 @@ template <class Functor> struct Shallow {
 #pragma unroll
       for (int e = 0; e < at_once; ++e, i += step) {
         const Place at = place(i);
-        if (i < len * int(from.cols)) to[at.col * (len + gap<Value>)+at.row] = Value(elements[e]);
+        if (i < len * int(from.cols)) to[at.col * pitch<Value>(len) + at.row] = Value(elements[e]);
       }
     }
   };

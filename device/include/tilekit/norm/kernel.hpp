@@ -11,7 +11,7 @@
 namespace tilekit::skeletons::rows {
 
 template <class Functor, unsigned Form> struct RowKernel {
-  template <class Args> __device__ void operator()(const Args& args) const {
+  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using T = typename decltype(args.y)::Element;
     if constexpr (Form <= 1) resident<T, Form == 0>(args);
     if constexpr (Form == 2) flat<T>(args);

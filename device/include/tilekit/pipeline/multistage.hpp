@@ -87,19 +87,28 @@ template <class Functor> struct Multistage {
   static constexpr int threads = Warps::threads, min_blocks = Policy::min_blocks;
 
   template <class Args> static __host__ __device__ constexpr Exports exports() {
-    using Stages = Arrangement<ChannelsOf<Kernel, decltype(Args::functor)>>;
-    constexpr uint32_t bytes = Stages::bytes_before(Stages::count);
-    static_assert(bytes <= Warps::Target::pick(0, 99, 64) << 10,
-                  "the stages must fit every card: 99 KiB from sm_80 on, and else 64 KiB");
-    Exports all = Exports::of<Policy>(Stages::deepest());
-    all.threads = threads, all.shared_bytes = bytes;
-    all.cluster = 1, all.blocks_per_multiprocessor = min_blocks;
+    Exports all{};
+    if constexpr (Policy::is_built) {
+      using Stages = Arrangement<ChannelsOf<Kernel, decltype(Args::functor)>>;
+      constexpr uint32_t bytes = Stages::bytes_before(Stages::count);
+      static_assert(bytes <= Warps::Target::pick(0, Policy::large_stages ? 163 : 99, 64) << 10,
+                    "the stages must fit every card: 99 KiB from sm_80 on (163 with "
+                    "`large_stages`), and else 64 KiB");
+      all = Exports::of<Policy>(Stages::deepest());
+      all.threads = threads, all.shared_bytes = bytes;
+      all.cluster = 1, all.blocks_per_multiprocessor = min_blocks;
+    }
     return all;
   }
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
+    if constexpr (Policy::is_built) run(args);
+  }
+
+ private:
+  template <class Args> static __device__ __forceinline__ void run(const Args& args) {
     const auto visit = [&](Work work) __attribute__((always_inline)) {
       const auto& own = reloaded(args).functor;
       const auto task = task_of<Kernel>(0, own, work);
@@ -110,7 +119,6 @@ template <class Functor> struct Multistage {
     each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n}, visit);
   }
 
- private:
   template <class Args, class Task, class Channels, class... Open>
   static __device__ __forceinline__ void consume(const Args& args, const Task& task,
                                                  const Channels& channels, Open&... open) {

@@ -14,6 +14,10 @@ struct BasePolicy {
   static constexpr int min_blocks = 1;
   /// The length of a step, which the pipeline only reports to Rust.
   static constexpr int k = 0;
+  /// Whether `portable` may take 163 KiB from sm_80 on, which only some of those cards have.
+  static constexpr bool large_stages = false;
+  /// Whether `portable` has code. Leave it out for parameters that are never launched.
+  static constexpr bool is_built = true;
 
   // The rest is for sm_90 alone.
 

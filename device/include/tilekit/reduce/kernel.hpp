@@ -152,10 +152,13 @@ template <class Functor, unsigned Form> struct ReduceKernel {
 #pragma unroll 1
     for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
 #pragma unroll
-      for (int i = 0; i < N && threadIdx.y - half < half; ++i) slots[i * threads] = totals[i];
+      for (int i = 0; i < N; ++i) {
+        if (threadIdx.y - half < half) slots[i * threads] = totals[i];
+      }
       __syncthreads();
 #pragma unroll
-      for (int i = 0; i < N && threadIdx.y < half; ++i) {
+      for (int i = 0; i < N; ++i) {
+        if (threadIdx.y >= half) continue;
         totals[i] = functor.merge(totals[i], slots[i * threads + half * blockDim.x]);
       }
     }
@@ -164,21 +167,26 @@ template <class Functor, unsigned Form> struct ReduceKernel {
       auto* const partials =
           reinterpret_cast<Accumulator*>(args.partials.data()) + segment * args.y.size() + x.first;
 #pragma unroll
-      for (int i = 0; i < N && i < x.count; ++i) partials[i * x.step] = totals[i];
+      for (int i = 0; i < N; ++i) {
+        if (x.has(i)) partials[i * x.step] = totals[i];
+      }
       return;
     }
     using Output = typename decltype(args.y)::Element;
     Pack<Output, N> results{};
 #pragma unroll
-    for (int i = 0; i < N && i < x.count; ++i)
-      results[i] = Output(functor.finish(totals[i], args.x.shape(0)));
+    for (int i = 0; i < N; ++i) {
+      if (x.has(i)) results[i] = Output(functor.finish(totals[i], args.x.shape(0)));
+    }
     Output* const to = args.y.data() + offset_of(args.y, 0, args.y.rank(), x.first);
     const int64_t stride = int64_t(x.step) * args.y.stride(args.y.rank() - 1);
     if (x.count == N && stride == 1 && misalignment(to, alignof(Pack<Output, N>)) == 0) {
       return store_packs(to, results);
     }
 #pragma unroll
-    for (int i = 0; i < N && i < x.count; ++i) to[i * stride] = results[i];
+    for (int i = 0; i < N; ++i) {
+      if (x.has(i)) to[i * stride] = results[i];
+    }
   }
 
   /// This thread's among the `len` rows from `origin`.

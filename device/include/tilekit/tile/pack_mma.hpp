@@ -27,6 +27,10 @@ __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const Full
 #pragma unroll
     for (int i = 0; i < Shape::down; ++i) {
       left[i] = {at(a[2 * i], 0), at(a[2 * i + 1], 0), at(a[2 * i], 1), at(a[2 * i + 1], 1)};
+      if constexpr (is_same<T, double>) {
+#pragma unroll
+        for (double& value : left[i].values) gather_once(value);
+      }
     }
 #pragma unroll
     for (int j = 0; j < Shape::across; ++j) {

@@ -106,17 +106,35 @@ fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
     let reached = RefCell::new(BTreeSet::new());
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
         product::<T>(case, shape, k_major, |variant| {
-            let [rows, warps, split] = settings(variant, ["m", "warps", "split"]);
+            let [rows, cols, warps, split] = settings(variant, ["m", "n", "warps", "split"]);
             let is_wanted =
                 variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
-            let rows = if warps > 0 { rows } else { 0 };
-            reached.borrow_mut().extend(is_wanted.then_some((variant.name(), rows, split > 1)));
+            let is_wide = variant.name() == "portable" && cols == 256;
+            let kind = (variant.name(), if warps > 0 { rows } else { 0 }, is_wide, split > 1);
+            reached.borrow_mut().extend(is_wanted.then_some(kind));
             is_wanted
         })
     });
-    assert_eq!(reached.borrow().len(), 2 * 2 + 1 + 2, "{reached:?}");
+    let wide = usize::from(size_of::<T>() == 2);
+    assert_eq!(reached.borrow().len(), 2 * 2 + 1 + 2 + wide, "{reached:?}");
 }
 for_types!(sanitized_every_direct_plan_and_portable_split_is_exact: f32 f64 f16 bf16);
+
+/// With several tiles each way, and every stage filled twice.
+fn sanitized_the_wide_portable_tile_is_exact<T: Float>() {
+    let cases = [[1, 140, 270, 408], [2, 128, 256, 64]];
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &shape| {
+        let mut reached = 0;
+        product::<T>(case, shape, [true; 2], |variant| {
+            let is_wide = variant.name() == "portable" && variant.setting("n") == Some(256);
+            reached += usize::from(is_wide);
+            is_wide
+        })?;
+        assert_ne!(reached, 0);
+        Ok(())
+    });
+}
+for_types!(sanitized_the_wide_portable_tile_is_exact: f16 bf16);
 
 /// Each side may be the thin one, with either order of the other, past a strip and past a run.
 fn the_cpus_thin_kernel_is_exact<T: Float>() {
@@ -199,7 +217,7 @@ fn the_tuner_tries_configurations_on_request() -> Result<()> {
                 .iter()
                 .any(|own| own.choice == Choice::Variant(*it) && own.outcome.is_ok())
         };
-        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 8 } else { 0 });
+        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 9 } else { 0 });
     }
     Ok(())
 }

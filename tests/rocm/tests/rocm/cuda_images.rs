@@ -62,6 +62,7 @@ fn check_matrix_instructions(images: &[Image]) {
     let mut seen = 0;
     for (kernel, instructions) in [
         ("GemmTiles", &["HMMA.16816.F32", "LDSM"][..]),
+        ("GemmWideTiles", &["HMMA.16816.F32", "LDSM"]),
         // Where the compiler has put the products in series, none is left in flight.
         ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
         ("GemmFew", &["HMMA.16816.F32", "LDG.E.128"]),
@@ -83,7 +84,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4 + 2 * 2 * 8 + 2 * 6 + 2 * 12 + 10);
+    assert_eq!(seen, 3 * 4 + 2 * 4 + 2 * 2 * 8 + 2 * 6 + 2 * 12 + 10);
 }
 
 #[test]

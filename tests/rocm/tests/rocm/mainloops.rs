@@ -68,12 +68,14 @@ pub fn check_hopper(images: &[Image]) {
 fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
     let is_portable =
         |it: &Image| it.arch == arch && it.file.to_string_lossy().contains("Multistage");
-    let mut found = Vec::new();
-    for kernel in ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles", "Sm80Tiles"] {
+    let (mut found, from_sm80) = (Vec::new(), ["Sm80Tiles", "GemmWideTiles"]);
+    for kernel in
+        ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles"].into_iter().chain(from_sm80)
+    {
         let before = found.len();
         let own = workspace::products(images, kernel).filter(|it| is_portable(it.0));
         found.extend(own.map(|(image, entry, _)| (image, entry)));
-        let is_built = kernel != "Sm80Tiles" || arch.starts_with("sm_");
+        let is_built = !from_sm80.contains(&kernel) || arch.starts_with("sm_");
         assert_eq!(found.len() > before, is_built, "{kernel} on {arch}");
     }
     found

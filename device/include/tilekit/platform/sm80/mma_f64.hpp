@@ -14,6 +14,14 @@ inline constexpr bool has_fast_doubles = true;
 inline constexpr bool has_fast_doubles = false;
 #endif
 
+/// Puts a value from a pack into a register of its own, once. Else ptxas gathers an operand's
+/// values from their packs again before each instruction.
+__device__ __forceinline__ void gather_once([[maybe_unused]] double& value) {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 900
+  asm volatile("add.rn.f64 %0, %0, 0d8000000000000000;" : "+d"(value));
+#endif
+}
+
 /// `sum += a · b` in `layouts::MmaSyncF64`, by all lanes of the warp.
 template <class Sum, class Operand>
 __device__ __forceinline__ void multiply_doubles([[maybe_unused]] Sum& sum,
