@@ -86,10 +86,10 @@ fn a_kernel_for_one_architecture_is_not_available_elsewhere() -> Result<()> {
 fn gpu_cuda_sanitized_tensor_maps_are_arguments_and_pad_with_zeros() -> Result<()> {
     let device = Device::open("cuda")?;
     let (x, mut y) = (Vec::from_iter(1..=12 * 4), vec![7; 16 * 4]);
-    // Code for sm_90a runs on no other card, and has no PTX.
+    // Code for sm_90a runs on no other card. It has no PTX, but may be compiled from source.
     let from_ptx = std::env::var("CUDA_FORCE_PTX_JIT").is_ok_and(|value| value == "1");
-    let (stream, has_code) = (device.stream()?, device.info().arch == "sm_90" && !from_ptx);
-    assert_eq!(Mirror::is_available(&device), has_code);
+    let (stream, has_code) = (device.stream()?, Mirror::is_available(&device));
+    assert!(has_code == (device.info().arch == "sm_90") || (from_ptx && !has_code));
     let (from, mut to) = (stream.upload(&x)?, stream.upload(&y)?);
     let launched =
         Mirror::launch(&stream, MirrorArgs::new(from.view([12, 4])?, to.view_mut([16, 4])?)?);
