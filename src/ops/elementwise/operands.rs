@@ -16,7 +16,7 @@ pub const LINES: Variant = Variant::portable("lines");
 pub const VARIANTS: &[Variant] = &[TILES, ELEMENT_TILES, LINES];
 
 pub const TILE_SIDE: usize = 64;
-/// Of a block that moves a tile. With packs of 8 elements or more, or a patch, it has half as many.
+/// Of a block that moves a tile. With packs of 8 elements or more, or a flat patch, it has half as many.
 pub const TILE_THREADS: u32 = 256;
 /// With a shorter side, most of a tile's threads would idle.
 const MIN_SIDE: usize = 16;
@@ -177,7 +177,7 @@ impl Walk {
                 };
                 let tasks = [axes.count() * down * across, down, across];
                 axes.0.extend([axis, self.line]);
-                let is_halved = variant != TILES || self.pack_len >= 8;
+                let is_halved = is_flat || self.pack_len >= 8;
                 (axes, tasks, [TILE_THREADS >> u32::from(is_halved), 1])
             }
             None => {
