@@ -45,7 +45,8 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
     const auto& problem = args.problem;
     Softmax softmax{problem.folds_scale ? problem.scale * log2_e : 1};
     Sums sums;
-    const bool has_rows = task.work.row + Rows::of_warp(0) < int(problem.rows);
+    // Kept across the mainloop, it would spill on sm_120.
+    const auto has_rows = [&] { return task.work.row + Rows::of_warp(0) < int(problem.rows); };
     const auto weigh = [&](auto& scores, int step) __attribute__((always_inline)) {
       const int key = task.steps.key(step);
       adjust<T>(scores, task.head, task.steps.needs_mask(key), task.work.row, key);
@@ -56,11 +57,11 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
         attend_overlapped(q, k, v, weigh, softmax, sums);
       } else {
         // With few rows, some warps only help to copy.
-        attend(q, k, v, weigh, softmax, sums, m > 64 || has_rows);
+        attend(q, k, v, weigh, softmax, sums, m > 64 || has_rows());
       }
     }
     auto& results = sums.tile();
-    if (!has_rows) return;
+    if (!has_rows()) return;
     softmax.totals = combine(softmax.totals, Sum{});
     finish<T>(args, task.head, task.work, softmax, results);
   }

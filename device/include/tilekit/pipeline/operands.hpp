@@ -40,9 +40,11 @@ using OperandsOf = decltype(some<Kernel>().operands(some<Args>()));
 /// Calls the kernel's `compute` with `a` and with `b(i)` for each product.
 template <class Kernel, int Products, class A, class B>
 __device__ __forceinline__ void compute(typename Kernel::State& state, const A& a, const B& b) {
-  if constexpr (Products == 1) Kernel{}.compute(state, a, b(0));
-  if constexpr (Products == 2) Kernel{}.compute(state, a, b(0), b(1));
-  if constexpr (Products == 3) Kernel{}.compute(state, a, b(0), b(1), b(2));
+  // nvcc 12.0 cannot skip a discarded statement that starts with a temporary.
+  Kernel kernel{};
+  if constexpr (Products == 1) kernel.compute(state, a, b(0));
+  if constexpr (Products == 2) kernel.compute(state, a, b(0), b(1));
+  if constexpr (Products == 3) kernel.compute(state, a, b(0), b(1), b(2));
 }
 
 /// Calls the kernel's `prepare`, if it has one. `int` makes this overload the better.
