@@ -46,10 +46,11 @@ fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
 }
 
 /// Where ptxas doubts that a warp is converged, it moves each of wgmma's descriptors to uniform
-/// registers just before its use, which costs attention a tenth of its speed.
+/// registers just before its use, which costs attention a tenth of its speed. The examples move
+/// A's in any case, as it depends on the thread's index.
 pub fn check_hopper(images: &[Image]) {
     let mut listings = BTreeMap::new();
-    for kernel in ["MatmulTiles", "FlashTiles", "GemmFitted", "HopperTiles"] {
+    for kernel in ["GemmFitted", "HopperTiles"] {
         let is_specialized = |it: &Image| it.file.to_string_lossy().contains("Specialized");
         let own =
             Vec::from_iter(workspace::products(images, kernel).filter(|it| is_specialized(it.0)));
@@ -58,8 +59,7 @@ pub fn check_hopper(images: &[Image]) {
             let sass = (listings.entry(&image.file))
                 .or_insert_with(|| cuda_images::by_entry(&image.file, "-sass"));
             let text = mainloop(&nvidia_code(&sass[&entry.symbol]), "HGMMA", &entry.kernel);
-            let [moves, products] = ["R2UR", "HGMMA"].map(|name| text.matches(name).count());
-            assert!(moves < products, "the mainloop of {} has {moves} R2UR", entry.kernel);
+            assert!(!text.contains("R2UR"), "the mainloop of {} has R2UR", entry.kernel);
         }
     }
 }
