@@ -100,7 +100,9 @@ pub fn check_nvidia(images: &[Image]) {
             let resources = &cuda_images::by_entry(file, "-res-usage")[&entry.symbol];
             assert_eq!(cuda_images::stack_bytes(resources), 0, "{place} spills");
             let sass = &cuda_images::by_entry(file, "-sass")[&entry.symbol];
-            let code = nvidia_code(sass);
+            // ptxas may add a hint to prefetch.
+            let sass = sass.replace(".LTC128B", "");
+            let code = nvidia_code(&sass);
             check_mainloop(
                 &code,
                 "HMMA.16816.F32",
