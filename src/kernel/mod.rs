@@ -2,6 +2,7 @@
 
 mod args;
 pub(crate) mod compiled;
+pub(crate) mod divisor;
 mod host;
 mod launch;
 pub(crate) mod limits;

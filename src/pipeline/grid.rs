@@ -3,6 +3,7 @@
 use super::exports::Exports;
 use super::skeleton::TileFn;
 use super::tiling::Tiling;
+use crate::divisor;
 use crate::prelude::*;
 
 /// The most rows and columns: the limit of a tiled operand's axes.
@@ -23,13 +24,6 @@ pub struct TileGrid {
     splits: [u32; 3],
     /// The length of the second batch axis.
     inner: [u32; 3],
-}
-
-/// The words of a `Divisor` in scheduler/orders.hpp. Only an empty grid has one of 0, or of 2³¹ and more.
-fn divisor(value: usize) -> [u32; 3] {
-    let value = value.clamp(1, 1 << 31) as u64;
-    let shift = value.next_power_of_two().ilog2();
-    [value as u32, (1u64 << (31 + shift)).div_ceil(value) as u32, shift]
 }
 
 impl TileGrid {
@@ -75,20 +69,5 @@ impl TileGrid {
             splits: divisor(splits),
             inner: divisor(inner),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_divisor_is_exact_below_2_to_the_31() {
-        let top = (1u64 << 31) - 1;
-        for value in (1..300).chain([641, 65_537, 6_700_417, (1 << 30) - 1, (1 << 30) + 1, top]) {
-            let [_, multiplier, shift] = super::divisor(value as usize).map(u64::from);
-            let last = top / value * value;
-            for n in [0, value - 1, value, last - 1, last, top] {
-                assert_eq!((2 * n * multiplier) >> 32 >> shift, n / value, "{n} / {value}");
-            }
-        }
     }
 }

@@ -118,9 +118,9 @@ pub enum Memory {
     Slice,
     /// Address and length, to write.
     SliceMut,
-    /// Address, length, rank, shape and strides, to read.
+    /// Address, length, rank, and each axis's length and stride, to read.
     View,
-    /// Address, length, rank, shape and strides, to write.
+    /// Address, length, rank, and each axis's length and stride, to write.
     ViewMut,
     /// What the driver makes of a view, to read.
     TensorMap,

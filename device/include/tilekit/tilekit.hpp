@@ -7,6 +7,7 @@
 #include "block/team.hpp"
 #include "core/args.hpp"
 #include "core/arithmetic.hpp"
+#include "core/divisor.hpp"
 #include "core/grid.hpp"
 #include "core/operators.hpp"
 #include "core/pack.hpp"

@@ -7,6 +7,7 @@
 
 /// A thread takes `STRIP` rows of `wide`. Both inputs have k last, and `thin` has it contiguous.
 template <class T, class Value> struct GemmThin {
+  static constexpr bool vectorizes = true;
   static constexpr int lanes = 64 / sizeof(Value), thin_rows = MAX_THIN_ROWS;
   /// Terms are added in runs of so many steps, or a long sum would lose its digits.
   static constexpr size_t run = 256;

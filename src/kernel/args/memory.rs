@@ -24,8 +24,8 @@ struct WireSlice {
 struct WireView {
     elements: WireSlice,
     rank: usize,
-    shape: [usize; MAX_RANK],
-    strides: [isize; MAX_RANK],
+    /// Each one's length, and the bits of its stride.
+    axes: [[usize; 2]; MAX_RANK],
 }
 
 static_assertions::const_assert_eq!(MAX_RANK, VIEW_AXES);
@@ -47,8 +47,10 @@ impl WireView {
         Self {
             elements: WireSlice::new(cx, region),
             rank: layout.shape().len(),
-            shape: std::array::from_fn(|axis| layout.shape().get(axis).copied().unwrap_or(1)),
-            strides: std::array::from_fn(|axis| layout.strides().get(axis).copied().unwrap_or(0)),
+            axes: std::array::from_fn(|axis| match layout.shape().get(axis) {
+                Some(&len) => [len, layout.strides()[axis].cast_unsigned()],
+                None => [1, 0],
+            }),
         }
     }
 }

@@ -42,16 +42,16 @@ template <class T> class Strided {
   TILEKIT_ACCESSOR bool empty() const { return size_ == 0; }
   TILEKIT_ACCESSOR int rank() const { return int(rank_); }
   /// From the rank up to `max_rank`, an axis has length 1 and stride 0.
-  TILEKIT_ACCESSOR size_t shape(int axis) const { return shape_[axis]; }
+  TILEKIT_ACCESSOR size_t shape(int axis) const { return axes_[axis].len; }
   /// In elements.
-  TILEKIT_ACCESSOR int64_t stride(int axis) const { return strides_[axis]; }
+  TILEKIT_ACCESSOR int64_t stride(int axis) const { return axes_[axis].stride; }
 
   /// The element at these indices, one for each leading axis; the others are zero.
   template <class... Index> TILEKIT_ACCESSOR T& operator()(Index... indices) const {
     static_assert(sizeof...(Index) <= max_rank, "a view has at most 8 axes");
     int64_t offset = 0;
     [[maybe_unused]] int axis = 0;
-    ((offset += int64_t(indices) * strides_[axis++]), ...);
+    ((offset += int64_t(indices) * axes_[axis++].stride), ...);
     return data_[offset];
   }
 
@@ -59,8 +59,11 @@ template <class T> class Strided {
   T* data_;
   size_t size_;
   size_t rank_;
-  size_t shape_[max_rank];
-  int64_t strides_[max_rank];
+  /// Side by side, as each cache line of its arguments costs a short kernel 1% of its time.
+  struct {
+    size_t len;
+    int64_t stride;
+  } axes_[max_rank];
 };
 
 }  // namespace detail

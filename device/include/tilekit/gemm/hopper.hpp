@@ -21,7 +21,7 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
   }
 
   __device__ __forceinline__ void prepare(const Args& args, FittedWork work) const {
-    if (threadIdx.x == 0 && args.c.has_map()) hopper::prefetch(args.c.map());
+    if (threadIdx.x == 0) prefetch(args.c);
     warm_epilogue<Epilogue>(0, args.functor, work.corner.col + 8 * lane_id());
   }
 

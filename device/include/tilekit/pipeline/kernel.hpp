@@ -89,19 +89,18 @@ __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit
   for (unsigned turn = 0; from_lanes(unit) < reloaded(args).grid.units;) {
     const auto& grid = reloaded(args).grid;
     const unsigned per_unit = Scheduler::tiles_per_unit == 1 ? 1 : grid.per_unit;
-    const auto divisor = [](const auto& words) { return Divisor{words[0], words[1], words[2]}; };
     const TileCounts counts{grid.down,
                             per_unit,
-                            divisor(grid.units_down),
-                            divisor(grid.across),
-                            divisor(grid.layer),
-                            divisor(grid.band_tiles),
-                            divisor(grid.band),
-                            divisor(grid.last_band)};
+                            Divisor::of(grid.units_down),
+                            Divisor::of(grid.across),
+                            Divisor::of(grid.layer),
+                            Divisor::of(grid.band_tiles),
+                            Divisor::of(grid.band),
+                            Divisor::of(grid.last_band)};
     const TileIndex tile = Scheduler::tile(counts, from_lanes(unit), turn);
     if (++turn == per_unit) turn = 0, unit += stride;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= grid.down) continue;
-    const Divisor splits = divisor(grid.splits), inner = divisor(grid.inner);
+    const Divisor splits = Divisor::of(grid.splits), inner = Divisor::of(grid.inner);
     const unsigned batch = tile.layer / splits;
     const unsigned row = (tile.row << cut.down_bits) + (rank & ((1 << cut.down_bits) - 1));
     const unsigned col = (tile.col << cut.across_bits) + (rank >> cut.down_bits);

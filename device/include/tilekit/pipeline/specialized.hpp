@@ -87,6 +87,13 @@ template <class Channel, int Cluster> class Receiver {
   unsigned next_, oldest_, end_;
 };
 
+/// Calls the kernel's `warm`, if it has one. `int` makes this overload the better.
+template <class Kernel, class Args>
+__device__ __forceinline__ auto warm(int, const Args& args) -> decltype(some<Kernel>().warm(args)) {
+  Kernel{}.warm(args);
+}
+template <class Kernel, class Args> __device__ __forceinline__ void warm(long, const Args&) {}
+
 template <class Kernel> struct WithChannels {
   using Policy = typename Kernel::Policy;
   using Warps = typename Policy::Warps;
@@ -106,16 +113,11 @@ template <class Kernel> struct WithChannels {
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using Own = decltype(Args::functor);
-    // One pair more than the stages have stays idle.
-    constexpr int stages = Stages<Own>::stages_before(4) + 1;
-    if (threadIdx.x < stages) {
-      const Barriers<stages> all{barriers<Own, 0>()};
-      all.full(threadIdx.x).open(1), all.empty(threadIdx.x).open(Warps::count * cluster);
-      hopper::Barrier::publish();
-    }
-    __syncwarp();
-    cluster_announce(), cluster_await();
     const int warp = uniform(Warps::index());
+    if (warp == Warps::count + 3 && lane_id() == 0) warm<Kernel>(0, args.functor);
+    // One pair more than the stages have stays idle.
+    open_stages(barriers<Own, 0>(), Stages<Own>::stages_before(4) + 1, 1, Warps::count * cluster);
+    cluster_await();
     if (warp >= Warps::count) {
       become_producer<Warps>();
       if (lane_id() == 0) produce<0>(args, warp - Warps::count);

@@ -1,26 +1,12 @@
 // Tile schedulers: which tiles of the output a block takes, and in which order.
 #pragma once
 
+#include "../core/divisor.hpp"
 #include "tile_order.hpp"
 
 namespace tilekit {
 
 using gemm::TileIndex;
-
-/// A number that the host has prepared, so that dividing one below 2³¹ by it takes a
-/// multiplication.
-struct Divisor {
-  unsigned value, multiplier, shift;
-
-  __device__ __forceinline__ explicit operator unsigned() const { return value; }
-
-  friend __device__ __forceinline__ unsigned operator/(unsigned n, Divisor d) {
-    return __umulhi(2 * n, d.multiplier) >> d.shift;
-  }
-  friend __device__ __forceinline__ unsigned operator%(unsigned n, Divisor d) {
-    return n - n / d * d.value;
-  }
-};
 
 /// How many tiles each matrix of the output has. Those of a cluster count as one.
 struct TileCounts {

@@ -5,6 +5,10 @@
 #include "tiled.hpp"
 #include "window.hpp"
 
+#if TILEKIT_DETAIL_PTX_ARCH >= 900
+#include "../platform/sm90/tma.hpp"
+#endif
+
 namespace tilekit {
 namespace detail {
 
@@ -13,6 +17,15 @@ template <class T> __device__ __forceinline__ bool holds(const Matrix<T>& matrix
 }
 
 }  // namespace detail
+
+/// On sm_90, starts to fetch an operand's tensor map, which its first copy would else wait for.
+template <class T, class Map>
+__device__ __forceinline__ void prefetch(
+    [[maybe_unused]] const detail::TiledView<T, Map>& operand) {
+#if TILEKIT_DETAIL_PTX_ARCH >= 900
+  if (operand.has_map()) hopper::prefetch(operand.map());
+#endif
+}
 
 /// The tile from `at`, which is not negative.
 template <class Shape, class T, class Map>

@@ -52,7 +52,7 @@ template <class T> struct Line {
   __device__ __forceinline__ void store(int64_t first, const Pack<Element, N>& pack) const {
     const bool is_run = stride == 1 && first >= 0 && first + N <= len;
     if (is_run && misalignment(data + first, sizeof(pack)) == 0) {
-      store_pack(data + first, pack);
+      detail::store_whole(data + first, pack);
     } else {
       each_of<N>(first, [&](int i, T* at, bool inside) {
         if (inside) *at = pack[i];

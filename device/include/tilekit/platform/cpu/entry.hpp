@@ -64,6 +64,28 @@ TILEKIT_DETAIL_CPU_LOOP void run(const Launch* launch, const Span* some, const v
   }
 }
 
+#if defined(__x86_64__) && !defined(__AVX2__) && !defined(TILEKIT_DETAIL_CPU_HOOKED)
+/// With no FMA, so that each processor gives the same bits.
+template <class Kernel>
+__attribute__((target("avx2"), flatten)) void run_with_avx2(const Launch* launch, const Span* some,
+                                                            const void* fiber) {
+  run<Kernel>(launch, some, fiber);
+}
+
+template <class Kernel> void run_widest(const Launch* launch, const Span* some, const void* fiber) {
+  (__builtin_cpu_supports("avx2") ? run_with_avx2<Kernel> : run<Kernel>)(launch, some, fiber);
+}
+
+/// A functor that says that it `vectorizes` is compiled twice. `int` makes this overload the
+/// better.
+template <class Functor, class Kernel, class = enable_if_t<Functor::vectorizes>>
+constexpr auto loop_of(int) {
+  return run_widest<Kernel>;
+}
+#endif
+
+template <class Functor, class Kernel> constexpr auto loop_of(long) { return run<Kernel>; }
+
 template <class Functor, class Args> struct FunctorKernel {
   static constexpr size_t sizes[] = {sizeof(Args)};
   const Args args;
@@ -114,9 +136,10 @@ template <auto function, class... Parameters> constexpr Entry entry_of(void (*)(
   extern "C" __attribute__((visibility("default"))) \
   const ::tilekit::detail::cpu::Entry tilekit_entry_##symbol
 
-#define TILEKIT_DETAIL_ENTRY(symbol, max_threads, min_blocks, Functor, Args)             \
-  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(symbol) = {                                            \
-      ::tilekit::detail::cpu::run<::tilekit::detail::cpu::FunctorKernel<Functor, Args>>, \
+#define TILEKIT_DETAIL_ENTRY(symbol, max_threads, min_blocks, Functor, Args)                    \
+  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(symbol) = {                                                   \
+      ::tilekit::detail::cpu::loop_of<Functor,                                                  \
+                                      ::tilekit::detail::cpu::FunctorKernel<Functor, Args>>(0), \
       max_threads, 1, ::tilekit::detail::cpu::FunctorKernel<Functor, Args>::sizes};
 
 /// The entry of a `__global__` function. The compiler's driver adds one for each that it finds.

@@ -82,11 +82,13 @@ __device__ __forceinline__ void fill(Box<T>& box, const Tile<T, Shape>& tile, in
 template <class T> __device__ __forceinline__ void send_packs(const Box<T>& box, Matrix<T> to) {
   constexpr int len = max_pack_bytes / sizeof(T);
   const int col = lane_id() % 8 * len;
+  Pack<T, len> packs[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) packs[i] = load_pack<len>(&box(lane_id() / 8 + 4 * i, col));
 #pragma unroll
   for (int i = 0, row = lane_id() / 8; i < 4; ++i, row += 4) {
-    const auto pack = load_pack<len>(&box(row, col));
     if (row < int(to.rows) && col < int(to.cols)) {
-      store_pack(to.data + row * to.row_stride + col, pack);
+      store_whole(to.data + row * to.row_stride + col, packs[i]);
     }
   }
 }
