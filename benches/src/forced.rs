@@ -5,12 +5,8 @@ use tilekit::{Device, Launch, Stream, Variant};
 
 use crate::case::Case;
 
-const VARIANTS: [Variant; 4] = [
-    Variant::portable("portable"),
-    Variant::specialized("hopper"),
-    Variant::specialized("few"),
-    Variant::specialized("direct"),
-];
+const VARIANTS: [Variant; 3] =
+    [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few")];
 const SETTINGS: [&str; 7] = ["m", "n", "warps", "stages", "cluster-m", "cluster-n", "split"];
 
 /// Launches the variant that is forced, or else the op's own choice.

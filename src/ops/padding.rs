@@ -14,13 +14,28 @@ pub fn distinct<T: Element>(view: View<'_, T>) -> Result<View<'_, T>> {
 }
 
 /// Whether each row is made of aligned packs, but for its end.
-#[cfg(feature = "gemm")]
+#[cfg(any(feature = "gemm", feature = "attention"))]
 pub fn lies_in_packs<T: Element>(view: &View<'_, T>) -> bool {
     let (pack_len, last) = (PACK_BYTES / size_of::<T>(), view.rank() - 1);
     let mut axes = view.shape().iter().zip(view.strides()).take(last);
     view.strides()[last] == 1
         && view.region().misalignment() == 0
         && axes.all(|(&len, stride)| len == 1 || stride.unsigned_abs().is_multiple_of(pack_len))
+}
+
+/// The view if its rows are whole, aligned packs, and else a copy in `room` whose rows are.
+#[cfg(any(feature = "gemm", feature = "attention"))]
+pub fn in_whole_packs<'a, T: Element>(
+    stream: &Stream,
+    view: View<'a, T>,
+    room: &'a mut Option<Buffer<T>>,
+) -> Result<View<'a, T>> {
+    let ends_evenly = view.shape()[view.rank() - 1].is_multiple_of(PACK_BYTES / size_of::<T>());
+    if ends_evenly && lies_in_packs(&view) {
+        Ok(view)
+    } else {
+        zero_padded_copy(stream, view, room)
+    }
 }
 
 /// A row-major copy in `room` whose rows start aligned. A matrix that is broadcast is copied once.

@@ -19,7 +19,8 @@ pub struct Constants {
     /// For a megabyte of inputs, and of outputs; and the share that the first gains when B is cut into
     /// boxes of 32 rows, not 64.
     pub memory: [f32; 3],
-    pub cluster: f32,
+    /// Its start, and the share that it loses for each share of tiles that only fill one.
+    pub cluster: [f32; 2],
     /// A second launch that adds splits, each split, and each million sums.
     pub finish: [f32; 3],
 }
@@ -31,8 +32,8 @@ pub const FITTED: Constants = Constants {
     cache: [0.00043, 4.2, 0.53],
     tile: [0.18, 1.82, 5.07, 0.4],
     memory: [0.382, 0.2, 0.07],
-    cluster: 0.35,
-    finish: [3.05, 0.07, 1.56],
+    cluster: [0.35, 0.25],
+    finish: [2.91, 0.00144, 3.65],
 };
 
 /// What the time depends on.
@@ -87,7 +88,12 @@ impl Launch {
         let narrow = 1.0 + it.memory[2] * n.min(64).saturating_sub(cols) as f32 / 32.0;
         let memory =
             it.memory[0] * narrow * inputs + it.memory[1] * outputs * self.output_bytes as f32;
-        let cluster = if self.cluster == [1, 1] { 0.0 } else { it.cluster };
+        let fillers = self.tiles() as f32 / Self { cluster: [1, 1], ..*self }.tiles() as f32 - 1.0;
+        let cluster = if self.cluster == [1, 1] {
+            0.0
+        } else {
+            it.cluster[0] + it.cluster[1] * fillers * on_chip
+        };
         let finish = it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * outputs);
         // The two overlap, but not perfectly.
         (on_chip.powi(3) + memory.powi(3)).cbrt()

@@ -24,8 +24,7 @@ struct Constants(gemm::Constants, pipeline::Constants);
 
 enum Kernel {
     Hopper(pipeline::Launch),
-    Direct([usize; 3]),
-    Shallow([usize; 2]),
+    Few([usize; 3]),
     Tiles([usize; 3]),
 }
 
@@ -75,8 +74,7 @@ impl Sweep {
                         multiprocessors,
                     })
                 }
-                ("direct", &[rows, warps, splits]) => Kernel::Direct([rows, warps, splits]),
-                ("direct", &[rows, cols]) => Kernel::Shallow([rows, cols]),
+                ("few", &[rows, warps, splits]) => Kernel::Few([rows, warps, splits]),
                 // The wide tile has a rule of its own.
                 ("portable", &[rows, cols @ ..=128, splits]) => Kernel::Tiles([rows, cols, splits]),
                 _ => return None,
@@ -95,8 +93,7 @@ impl Sweep {
                 Kernel::Hopper(ref launch) => {
                     self.product.hopper(launch.microseconds(of_pipeline), it)
                 }
-                Kernel::Direct(plan) => self.product.direct(plan, it),
-                Kernel::Shallow(tile) => self.product.shallow(tile, it),
+                Kernel::Few(plan) => self.product.few(plan, it),
                 Kernel::Tiles(plan) => self.product.tiles(plan, it),
             };
             [LAUNCH_US + model, *us]
@@ -112,7 +109,7 @@ impl Sweep {
     /// The mean square of the errors' logarithms, in which what is or seems quick counts most, and each
     /// kernel alike; and what a wrong choice loses.
     fn loss(&self, constants: &Constants) -> f32 {
-        let (mut sums, mut choice) = ([(0.0, 0.0); 4], [f32::MAX; 2]);
+        let (mut sums, mut choice) = ([(0.0, 0.0); 3], [f32::MAX; 2]);
         for ([model, us], (kernel, _)) in self.predicted(constants).zip(&self.times) {
             let (errors, count) = &mut sums[kernel.index()];
             *errors += (model / us).ln().powi(2) * (self.best / us.min(model)).min(1.0).powi(2);
@@ -129,9 +126,8 @@ impl Kernel {
     fn index(&self) -> usize {
         match self {
             Self::Hopper(_) => 0,
-            Self::Direct(_) => 1,
-            Self::Shallow(_) => 2,
-            Self::Tiles(_) => 3,
+            Self::Few(_) => 1,
+            Self::Tiles(_) => 2,
         }
     }
 }

@@ -32,7 +32,6 @@ pub const FAMILY: Family = Family {
             "portable",
             "hopper",
             "few",
-            "direct",
             "tf32",
             "warps=",
             "checked",

@@ -8,7 +8,6 @@
 #include "pipeline/pipelined_mma.hpp"
 #include "pipeline/policy.hpp"
 #include "tile/copies.hpp"
-#include "tile/direct.hpp"
 #include "tile/maths.hpp"
 #include "tile/mma.hpp"
 #include "tile/parts.hpp"

@@ -12,19 +12,17 @@ pub struct Constants {
     pub copy: [f32; 2],
     /// What `hopper` takes beyond its own model, and beyond the others' start.
     pub hopper_start: f32,
-    /// Of a warp of `direct`: its start, and a step in packs and in elements.
-    pub direct_wait: [f32; 3],
-    /// The warps that a multiprocessor holds, for tiles of 16 and of 32 rows.
-    pub direct_warps: [[f32; 2]; 3],
-    /// A multiprocessor's time for 32 rows of a step, in each `Access`.
-    pub direct_loads: [[f32; 3]; 3],
+    /// Of a warp of `few`: its start, a step, what elements add to that, each warp that shares its tile,
+    /// and 16 rows of results in packs and in elements.
+    pub few_wait: [[f32; 6]; 3],
+    /// The warps that a multiprocessor holds.
+    pub few_warps: f32,
+    /// A multiprocessor's time for 32 rows of a step: in packs, shifted ones, runs across k, and elements.
+    pub few_loads: [[f32; 4]; 3],
     /// And for 16 rows' products in a step.
-    pub direct_products: [f32; 3],
-    /// For a warp's 16 rows of sums, a tile's 16 rows of results, and those in unaligned rows.
-    pub direct_tile: [f32; 3],
-    /// Of `shallow`: a block's wait, and a multiprocessor's time for a thousand elements of its strips,
-    /// multiply-adds, results, and results in unaligned rows.
-    pub shallow: [[f32; 5]; 3],
+    pub few_products: [f32; 3],
+    /// For a warp's 16 rows of sums, and a tile's 16 rows of results in packs and in elements.
+    pub few_tile: [[f32; 3]; 3],
     /// Of a block of `portable`: its start, and its wait for a step.
     pub tiles_wait: [[f32; 2]; 3],
     /// A multiprocessor's time for a million multiply-adds, and for a kilobyte in packs and in elements.
@@ -34,23 +32,26 @@ pub struct Constants {
 }
 
 pub const FITTED: Constants = Constants {
-    per_megabyte: 0.428,
-    finish: [3.05, 0.0733, 1.05],
-    copy: [4.83, 0.77],
-    hopper_start: 3.9,
-    direct_wait: [2.76, 1.2, 0.368],
-    direct_warps: [[19.6, 7.67], [20.8, 9.2], [16.0, 10.3]],
-    direct_loads: [[0.0355, 0.2, 0.21], [0.0184, 0.0931, 0.0533], [0.0117, 0.0199, 0.0502]],
-    direct_products: [0.0413, 0.08, 0.029],
-    direct_tile: [0.0585, 0.00847, 0.304],
-    shallow: [
-        [2.91, 0.463, 0.0111, 0.0219, 0.232],
-        [3.09, 0.875, 0.0117, 0.196, 0.178],
-        [2.8, 0.482, 0.0229, 0.343, 0.222],
+    per_megabyte: 0.416,
+    finish: [2.44, 0.0236, 1.35],
+    copy: [3.1, 0.824],
+    hopper_start: 1.73,
+    few_wait: [
+        [1.03, 0.981, 0.602, 0.0702, 0.00316, 0.114],
+        [1.46, 0.926, 0.151, 0.179, 0.0694, 0.0182],
+        [0.431, 0.636, 0.169, 0.148, 0.635, 0.951],
     ],
-    tiles_wait: [[5.49, 0.352], [3.93, 0.963], [4.21, 0.9]],
-    tiles_step: [[0.0651, 0.02, 0.02], [4.49, 0.00896, 0.0416], [4.94, 0.00266, 0.0244]],
-    tiles_results: [0.248, 0.246, 0.32],
+    few_warps: 16.0,
+    few_loads: [
+        [0.0267, 0.0566, 0.00182, 0.16],
+        [0.0254, 0.0856, 0.0117, 0.0481],
+        [0.0123, 0.07, 0.0401, 0.0252],
+    ],
+    few_products: [0.0114, 0.0415, 0.04],
+    few_tile: [[0.027, 0.001, 0.05], [0.0245, 0.00125, 0.175], [0.0904, 0.00986, 0.175]],
+    tiles_wait: [[3.71, 0.725], [3.18, 1.03], [4.34, 0.772]],
+    tiles_step: [[0.187, 0.0156, 0.02], [4.36, 0.00593, 0.04], [4.48, 0.000788, 0.025]],
+    tiles_results: [0.278, 0.368, 0.228],
 };
 
 /// How an operand lies.
@@ -119,40 +120,55 @@ impl Product {
         it.hopper_start + own + self.copies(self.suit_tma.map(|fits| !fits), it)
     }
 
-    /// For tiles of `rows` of the thinner side by 32, with so many `warps` each.
-    pub fn direct(&self, [rows, warps, splits]: [usize; 3], it: &Constants) -> f32 {
-        let ([_, m, n, k], class) = (self.sizes, self.class());
-        let [thin, wide] = if m <= n { self.access } else { [self.access[1], self.access[0]] };
-        let steps = (k * self.element_bytes).div_ceil(128).div_ceil(splits);
-        let teams = self.tiles_of([rows, 32], [m.min(n), m.max(n)]) * splits as f32;
-        let teams = (teams / self.multiprocessors as f32).ceil();
-        let by_elements = [thin, wide].iter().filter(|it| **it != Access::Packs).count() as f32;
-        let step = it.direct_wait[1] + it.direct_wait[2] * by_elements / 2.0;
-        let rounds = (teams * warps as f32 / it.direct_warps[class][rows / 32]).max(1.0);
-        let waits = rounds * (it.direct_wait[0] + steps.div_ceil(warps) as f32 * step);
-
-        let (loads, height) = (it.direct_loads[class], rows as f32 / 16.0);
-        let filled = |len: usize, most: usize| len.min(most).next_multiple_of(8) as f32 / 32.0;
-        let depth = (k * self.element_bytes).div_ceil(64).min(2) as f32 / 2.0;
-        let step = filled(m.min(n), rows) * loads[thin as usize]
-            + filled(m.max(n), 32) * loads[wide as usize]
-            + height * it.direct_products[class];
-        let results =
-            it.direct_tile[if (n * self.element_bytes).is_multiple_of(16) { 1 } else { 2 }];
-        let work = teams
-            * (steps as f32 * step * depth + height * (warps as f32 * it.direct_tile[0] + results));
-        overlapped(&[waits, work, self.memory(it)]) + self.finish(splits, it)
+    /// Whether `few`'s tiles of so many rows lie across the product.
+    pub fn swaps([m, n]: [usize; 2], rows: usize) -> bool {
+        rows < 32 && n <= rows && m > n
     }
 
-    pub fn shallow(&self, tile @ [rows, cols]: [usize; 2], it: &Constants) -> f32 {
-        let ([_, m, n, k], [wait, strips, products, aligned, unaligned]) =
-            (self.sizes, it.shallow[self.class()]);
-        let blocks = (self.tiles_of(tile, [m, n]) / self.multiprocessors as f32).ceil();
-        let results = if (n * self.element_bytes).is_multiple_of(16) { aligned } else { unaligned };
-        let loads = (rows.max(cols) * k) as f32;
-        let each = strips * loads + (rows * cols) as f32 * (k as f32 * products + results);
-        let waits = (blocks / 6.0).max(1.0) * wait * (1.0 + (loads / 512.0).ceil() / 4.0);
-        overlapped(&[waits, blocks * each * 1e-3, self.memory(it)])
+    /// The lengths along their rows and their columns.
+    pub fn sides(&self, rows: usize) -> [usize; 2] {
+        let [_, m, n, _] = self.sizes;
+        if Self::swaps([m, n], rows) { [n, m] } else { [m, n] }
+    }
+
+    /// For tiles of `rows` by 32, with so many `warps` each.
+    pub fn few(&self, [rows, warps, splits]: [usize; 3], it: &Constants) -> f32 {
+        let ([_, m, n, k], class, sides) = (self.sizes, self.class(), self.sides(rows));
+        let bytes = k * self.element_bytes;
+        let steps = bytes.div_ceil(2048 / rows).div_ceil(splits);
+        // An index into `few_loads`. The first and last steps have no neighbours to shift in.
+        let way = |operand: usize| match (self.access[operand], self.suit_tma[operand]) {
+            (Access::Packs, _) => 0,
+            (Access::AlongK, _) if bytes > 512 && self.element_bytes * rows <= 64 => 1,
+            (Access::AcrossK, true) => 2,
+            _ => 3,
+        };
+        let ways = if Self::swaps([m, n], rows) { [1, 0] } else { [0, 1] }.map(way);
+        let teams = self.tiles_of([rows, 32], sides) * splits as f32;
+        let teams = (teams / self.multiprocessors as f32).ceil();
+        let (height, depth) = (rows as f32 / 16.0, bytes.div_ceil(64).min(32 / rows) as f32 / 2.0);
+        let in_elements = usize::from(splits == 1 && !(n * self.element_bytes).is_multiple_of(16));
+        let filled = [sides[0].min(rows), sides[1].min(32)].map(|len| len as f32 / 32.0);
+        let used = 2.0 * filled[0] * filled[1];
+
+        let [start, step, slower, sharing, results @ ..] = it.few_wait[class];
+        let slow_ways = ways.iter().filter(|&&way| way != 0).count() as f32;
+        let turns = steps.div_ceil(warps) as f32;
+        let resident = (it.few_warps / warps as f32).floor().max(1.0);
+        let waits = (teams / resident).ceil()
+            * (start
+                + turns * (step + slower * slow_ways * depth * height)
+                + sharing * warps as f32
+                + results[in_elements] * used / warps as f32);
+
+        let loads = [0, 1].map(|side| filled[side].max(0.25) * it.few_loads[class][ways[side]]);
+        let step = loads[0] + loads[1] + height * it.few_products[class];
+        let [sums, results @ ..] = it.few_tile[class];
+        let work = teams
+            * (steps as f32 * step * depth
+                + height * warps as f32 * sums
+                + used * results[in_elements]);
+        overlapped(&[waits, work, self.memory(it)]) + self.finish(splits, it)
     }
 
     /// For the portable kernel, with that tile.

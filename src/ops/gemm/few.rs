@@ -1,108 +1,143 @@
-//! The kernel for small products, whose time is a few trips to memory.
+//! The kernel for thin, shallow and small products.
 
+use super::cost::Product;
 use super::epilogue::{EpilogueFn, reborrow};
+use super::finish::Partials;
 use super::problem::{Outline, Problem, Sizes};
-use crate::Layout;
-use crate::ops::padding::{lies_in_packs, padded_copy};
+use crate::ops::axes::PACK_BYTES;
+use crate::ops::padding::lies_in_packs;
 use crate::prelude::*;
+use crate::{Layout, divisor};
 
-/// Of a tile.
-pub(super) const COLS: usize = 32;
-/// The stretch of k that a warp loads at once.
-const DEPTH: usize = 64;
-/// Of the sums in shared memory.
-const PITCH: usize = COLS + 8;
+/// A tile's length along the wider side.
+pub const FEW_COLS: usize = 32;
+/// Of a tile's rows, that a warp loads at once. The taller tile has the registers for half the k.
+const STEP_BYTES: usize = 2048;
+const MAX_WARPS: usize = 16;
+/// A block has teams enough for these.
+const MIN_WARPS: usize = 4;
 
-/// Small tiles read their operands many times. Past so many bytes, larger tiles are faster.
-const MAX_TRAFFIC: usize = 16 << 20;
-/// A block's warps take this much in two trips.
-const MAX_K: usize = 2048;
+/// A tile's rows, the warps that share it, and the splits of k.
+pub type Plan = [usize; 3];
 
-/// The rows of a tile, or `None` if the kernel is not for this problem.
-pub(super) fn rows<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<usize> {
-    let (Sizes { batches, m, n, k }, info) = (outline.sizes, device.info());
-    let has_rows_of_packs = |layout: &Layout| match (layout.shape(), layout.strides()) {
-        ([.., len, _], [.., step, 1]) => *len == 1 || (0..1 << 31).contains(step) && step % 8 == 0,
+/// Whether the kernel can take the problem. Floats go through the tensor cores for doubles, which only
+/// some cards have at full rate.
+pub(super) fn applies<F: EpilogueFn>(outline: &Outline, device: &Device) -> bool {
+    let (sizes @ Sizes { batches, m, n, k }, arch) = (outline.sizes, &*device.info().arch);
+    let suits = if size_of::<F::Input>() == 4 {
+        ["sm_80", "sm_90", "sm_100"].contains(&arch)
+    } else {
+        arch.starts_with("sm_")
+    };
+    let is_dense = |layout: &Layout| match (layout.shape(), layout.strides()) {
+        (&[_, _, rows, len], &[_, _, down, along]) => {
+            (rows == 1 || len == 1 || down == 1 || along == 1)
+                && [down, along].iter().all(|&step| i32::try_from(step).is_ok())
+        }
         _ => false,
     };
-    let is_small = batches == 1 && m.max(n) <= 1 << 16 && (8..=MAX_K).contains(&k);
-    if size_of::<F::Input>() != 2 || !info.arch.starts_with("sm_") || !is_small || k % 8 != 0 {
-        return None;
-    }
-    let tiles = |rows: usize| m.div_ceil(rows) * n.div_ceil(COLS);
-    let rows = if m <= 16 || tiles(16) <= info.multiprocessors as usize { 16 } else { 32 };
-    let applies = tiles(rows) * (rows.min(m) + COLS) * k * 2 <= MAX_TRAFFIC
-        && tiles(rows) <= 4 * info.multiprocessors as usize
-        && [&outline.a, &outline.b].into_iter().all(has_rows_of_packs)
-        && GemmFew::<F, 32>::is_available(device);
-    applies.then_some(rows)
+    let fits = [batches, m, n, k].iter().all(|len| (1..1 << 30).contains(len))
+        && [&outline.a, &outline.b].into_iter().all(is_dense);
+    suits && fits && sizes.tiles([16, 16]) < 1 << 30 && GemmFew::<F, 32>::is_available(device)
+}
+
+pub(super) fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
+    let product @ Product { sizes: [batches, m, n, k], element_bytes, .. } = *product;
+    let enough = 32 * product.multiprocessors;
+    [16, 32].into_iter().filter(move |rows| m.min(n) > rows - 16).flat_map(move |rows| {
+        let ([thin, wide], steps) =
+            (product.sides(rows), (k * element_bytes).div_ceil(STEP_BYTES / rows));
+        let tiles = batches * thin.div_ceil(rows) * wide.div_ceil(FEW_COLS);
+        // Their sums must fit the shared memory of every card.
+        let most = if rows * element_bytes > 128 { MAX_WARPS / 2 } else { MAX_WARPS };
+        let ways = (0..=steps.next_power_of_two().ilog2().min(9)).map(|bits| 1 << bits);
+        let ways = ways.take_while(move |&ways| ways <= 4 || tiles * ways <= 2 * enough);
+        // Smaller teams spread few tiles over more multiprocessors.
+        ways.flat_map(move |ways: usize| {
+            let teams = [most.min(ways)].into_iter().chain((ways > most).then_some(4));
+            teams.map(move |warps| [rows, warps, steps.div_ceil(steps.div_ceil(ways / warps))])
+        })
+    })
 }
 
 pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
     mut functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
-    rows: usize,
+    [rows, warps, splits]: Plan,
 ) -> Result<()> {
-    let Problem { a, b, c, sizes: Sizes { m, n, k, .. } } = problem;
-    let (mut room_a, mut room_b) = (None, None);
-    let [a, b] =
-        [(a, &mut room_a), (b, &mut room_b)].map(|(view, room)| match lies_in_packs(&view) {
-            true => Ok(view),
-            false => padded_copy(stream, view, room),
-        });
-    let (a, b) = (a?, b?);
-    let last_two = |strides: &[isize]| [2, 1].map(|back| strides[strides.len() - back] as i64);
-    // The kernel takes slices and unsigned strides, as every line of its arguments costs it a trip.
+    let Problem { a, b, mut c, sizes: sizes @ Sizes { batches, m, n, k } } = problem;
+    let swaps = Product::swaps([m, n], rows);
+    let ([thin, wide], lens) = if swaps { ([b, a], [n, m]) } else { ([a, b], [m, n]) };
+    let tiles = [lens[0].div_ceil(rows), lens[1].div_ceil(FEW_COLS)];
+    // Teams side by side fill cache lines of `c` together.
+    let across = MIN_WARPS.div_ceil(warps).min(tiles[1]);
+    let teams = [(MIN_WARPS.div_ceil(warps) / across).min(tiles[0]), across];
+    let [down, across] = [0, 1].map(|side| tiles[side].div_ceil(teams[side]));
+    // Blocks that share their part of the larger operand are neighbours.
+    let runs_down = lens[0] <= lens[1];
+    let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
+    let pack_len = PACK_BYTES / size_of::<F::Output>();
     let args = GemmFewArgs {
-        m: m as u32,
-        n: n as u32,
-        k: k as u32,
-        a_stride: last_two(a.strides())[0] as u32,
-        b_stride: last_two(b.strides())[0] as u32,
-        // SAFETY: the kernel reads only the elements of each row.
-        a: unsafe { a.span() },
-        // SAFETY: likewise.
-        b: unsafe { b.span() },
-        c_strides: last_two(c.strides()),
+        blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
+        inner: divisor(c.shape()[1]),
+        sizes: [lens[0], lens[1], k].map(|len| len as u32),
+        split_len: k.div_ceil(splits).next_multiple_of(STEP_BYTES / rows / size_of::<F::Input>())
+            as u32,
+        runs_down,
+        swaps,
+        c_lies_in_packs: lies_in_packs(&c.as_view()) && n.is_multiple_of(pack_len),
+        thin,
+        wide,
+        c: c.reborrow(),
         functor: reborrow::<F>(&mut functor),
-        c,
+        block: [32 * warps, teams[0], teams[1]].map(|len| len as u32),
+        grid: [batches * down * across, splits].map(|len| len as u32),
+        partials: partials.as_mut().map(Partials::bytes),
     };
-    if rows == 16 {
-        GemmFew::<F, 16>::launch(stream, args)
-    } else {
-        GemmFew::<F, 32>::launch(stream, args)
+    match rows {
+        16 => GemmFew::<F, 16>::launch(stream, args)?,
+        _ => GemmFew::<F, 32>::launch(stream, args)?,
     }
+    partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
 }
 
+/// In the order of their use.
 #[derive(KernelArgs)]
 struct GemmFewArgs<'a, A, T: Element, O: Element> {
-    m: u32,
-    n: u32,
-    k: u32,
-    a_stride: u32,
-    b_stride: u32,
-    a: Slice<'a, T>,
-    b: Slice<'a, T>,
-    c_strides: [i64; 2],
-    functor: A,
+    /// Of a matrix: along the side on which they follow each other, and along the other.
+    blocks: [[u32; 3]; 2],
+    /// The length of the second batch axis.
+    inner: [u32; 3],
+    /// The rows of `thin` and of `wide`, and k.
+    sizes: [u32; 3],
+    split_len: u32,
+    runs_down: bool,
+    swaps: bool,
+    c_lies_in_packs: bool,
+    thin: View<'a, T>,
+    wide: View<'a, T>,
     c: ViewMut<'a, O>,
+    functor: A,
+    block: [u32; 3],
+    grid: [u32; 2],
+    partials: Option<SliceMut<'a, u8>>,
 }
 
 #[kernel(
     source = "tilekit/gemm/few.hpp",
     functor = "tilekit::skeletons::gemm::Few",
     skeleton = EpilogueFn,
-    constants = [COLS, DEPTH, PITCH],
+    constants = [FEW_COLS, STEP_BYTES],
     ROWS = [16, 32],
     archs = ["sm_80+"],
     max_threads = 512, min_blocks = 1
 )]
 struct GemmFew<F, const ROWS: u32>;
 
-// SAFETY: only `enqueue` makes the arguments: one product whose inputs have rising rows of whole,
-// aligned packs. The kernel clips at the edges, and each warp has shared memory for its sums.
-// `EpilogueFn` vouches for the functor, which was validated.
+// SAFETY: only `enqueue` makes the arguments: a problem's operands, its tiles, and partials for its
+// splits. The kernel clips at the edges, and each warp has shared memory for its sums. `EpilogueFn`
+// vouches for the functor, which was validated.
 unsafe impl<F: EpilogueFn, const ROWS: u32> TiledKernel for GemmFew<F, ROWS> {
     type Args<'a> = GemmFewArgs<'a, F::Args<'a>, F::Input, F::Output>;
 
@@ -110,17 +145,16 @@ unsafe impl<F: EpilogueFn, const ROWS: u32> TiledKernel for GemmFew<F, ROWS> {
         Ok(())
     }
 
-    /// A warp for each stretch of k, or for as many of them as the others have.
     fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        let stretches = args.k.div_ceil(DEPTH as u32);
-        Dim3::x(32 * stretches.div_ceil(stretches.div_ceil(16)).max(4))
+        Dim3::xyz(args.block[0], args.block[1], args.block[2])
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Ok(Dim3::xy(args.n.div_ceil(COLS as u32), args.m.div_ceil(ROWS)))
+        Ok(Dim3::xy(args.grid[0], args.grid[1]))
     }
 
     fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
-        (block.x / 32 * ROWS) as usize * PITCH * size_of::<f32>()
+        let line = ROWS as usize * size_of::<<F::Input as Float>::Wide>() + PACK_BYTES;
+        (block.x / 32 * block.y * block.z) as usize * FEW_COLS * line
     }
 }

@@ -52,23 +52,35 @@ impl Partials {
         mut functor: F::Args<'a>,
         c: ViewMut<'a, F::Output>,
     ) -> Result<()> {
-        let cols = c.shape()[c.rank() - 1];
-        let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<F::Output>());
+        let [rows, cols] = [2, 1].map(|back| c.shape()[c.rank() - back]);
+        let pack_len = PACK_BYTES / size_of::<<F::Input as Float>::Wide>();
+        let (packs, splits) = (c.len() / cols * cols.div_ceil(pack_len), self.splits);
         let (partials, functor) = (self.buffer.as_slice(), reborrow::<F>(&mut functor));
-        let mut args = FinishArgs { first: 0, packs, splits: self.splits, partials, functor, c };
+        let mut args = FinishArgs { first: 0, packs, rows, cols, splits, partials, c, functor };
+        let (device, block) = (stream.device().info(), block(packs, splits));
         // A grid on ROCm may be too short for all the packs.
         while args.first < packs {
             GemmFinish::<F>::launch_by_ref(stream, &mut args)?;
-            args.first += grid(packs - args.first, stream.device().info()).x as usize * THREADS;
+            args.first += grid(packs - args.first, block, device).x as usize * block.x as usize;
         }
         Ok(())
     }
 }
 
-const THREADS: usize = 128;
+const FINISH_THREADS: u32 = 128;
+/// That a thread has in flight.
+const SPLITS_AT_ONCE: u32 = 8;
+/// With more packs, the device is full without threads that share one.
+const FEW_PACKS: usize = 1 << 15;
 
-fn grid(packs: usize, device: &DeviceInfo) -> Dim3 {
-    device.grid_capped(packs.div_ceil(THREADS), Dim3::x(THREADS as u32))
+fn block(packs: usize, splits: u32) -> Dim3 {
+    let most = (FEW_PACKS / packs.max(1)).clamp(1, 16) as u32;
+    let sharers = splits.div_ceil(SPLITS_AT_ONCE).clamp(1, most).next_power_of_two();
+    Dim3::xy(FINISH_THREADS / sharers, sharers)
+}
+
+fn grid(packs: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
+    device.grid_capped(packs.div_ceil(block.x as usize), block)
 }
 
 #[derive(KernelArgs)]
@@ -76,17 +88,20 @@ struct FinishArgs<'a, A, O: Element> {
     /// The pack of the first thread.
     first: usize,
     packs: usize,
+    rows: usize,
+    cols: usize,
     splits: u32,
     partials: Slice<'a, u8>,
-    functor: A,
     c: ViewMut<'a, O>,
+    functor: A,
 }
 
 #[kernel(
     source = "tilekit/gemm/finish.hpp",
     functor = "tilekit::skeletons::gemm::Finish",
     skeleton = EpilogueFn,
-    max_threads = 256
+    constants = [FINISH_THREADS, SPLITS_AT_ONCE],
+    max_threads = 128, min_blocks = 1
 )]
 struct GemmFinish<F>;
 
@@ -99,12 +114,12 @@ unsafe impl<F: EpilogueFn> TiledKernel for GemmFinish<F> {
         Ok(())
     }
 
-    fn block_size(_args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::x(THREADS as u32)
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        block(args.packs, args.splits)
     }
 
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(grid(args.packs - args.first, device))
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        Ok(grid(args.packs - args.first, block, device))
     }
 
     /// The launch starts while the product still holds most multiprocessors. Asking for memory that

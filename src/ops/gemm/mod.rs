@@ -1,7 +1,6 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
 mod cost;
-mod direct;
 mod epilogue;
 mod few;
 mod finish;
@@ -11,8 +10,8 @@ mod linear;
 mod portable;
 mod problem;
 mod route;
-mod shallow;
 mod skeleton;
+mod small;
 mod thin;
 
 pub use epilogue::EpilogueFn;

@@ -4,8 +4,7 @@ use super::cost::Product;
 use super::epilogue::{EpilogueFn, reborrow};
 use super::finish::Partials;
 use super::problem::Problem;
-use crate::ops::axes::PACK_BYTES;
-use crate::ops::padding::{lies_in_packs, zero_padded_copy};
+use crate::ops::padding::in_whole_packs;
 use crate::prelude::*;
 use crate::{Pipelined, TileFn};
 
@@ -101,14 +100,9 @@ fn readable<'a, T: Element>(
     view: View<'a, T>,
     room: &'a mut Option<Buffer<T>>,
 ) -> Result<View<'a, T>> {
-    let ends_evenly = view.shape()[view.rank() - 1].is_multiple_of(PACK_BYTES / size_of::<T>());
     // The layer copies wider elements at any strides.
     let is_taken = size_of::<T>() > 2 && view.strides()[view.rank() - 1] != 0;
-    if is_taken || (ends_evenly && lies_in_packs(&view)) {
-        Ok(view)
-    } else {
-        zero_padded_copy(stream, view, room)
-    }
+    if is_taken { Ok(view) } else { in_whole_packs(stream, view, room) }
 }
 
 fn in_stretches(shape: &[usize]) -> [usize; 4] {

@@ -5,30 +5,27 @@ use std::cell::Cell;
 use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::problem::Outline;
-use super::{direct, few, hopper, portable, shallow, thin};
+use super::{few, hopper, portable, small, thin};
 use crate::Tiling;
 use crate::prelude::*;
 
-/// A small product, on sm_80 and later.
-const FEW: Variant = Variant::specialized("few");
 /// Split-K on sm_90, for few tiles and a long k.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
 const HOPPER: Variant = hopper::VARIANT;
 /// A thin, shallow or small product, on sm_80 and later.
-const DIRECT: Variant = Variant::specialized("direct");
+const FEW: Variant = Variant::specialized("few");
 /// The plain CPU device's own.
 const HOST: Variant = Variant::specialized("host");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
 const PORTABLE: Variant = portable::VARIANT;
 pub(super) const VARIANTS: &[Variant] =
-    &[FEW, HOPPER_SPLIT, HOPPER, DIRECT, HOST, PORTABLE_SPLIT, PORTABLE];
+    &[HOPPER_SPLIT, HOPPER, FEW, HOST, PORTABLE_SPLIT, PORTABLE];
 
 #[derive(Clone, Copy)]
 pub(super) enum Route {
-    Few { rows: usize },
     Hopper(Tiling),
-    Direct(direct::Plan),
-    Shallow([usize; 2]),
+    Small { rows: usize },
+    Few(few::Plan),
     Thin { is_a_thin: bool },
     Host,
     Portable { splits: usize },
@@ -38,13 +35,13 @@ pub(super) enum Route {
 /// The quickest way of two variants, each with its time.
 #[derive(Clone, Copy)]
 struct Estimates {
-    direct: Option<(Route, f32)>,
+    few: Option<(few::Plan, f32)>,
     portable: (usize, f32),
 }
 
 impl Estimates {
     fn of<F: EpilogueFn>(outline: &Outline, device: &Device) -> Self {
-        type Question = (Product, [usize; 2], bool, Option<[usize; 2]>);
+        type Question = (Product, [usize; 2], bool);
         thread_local! {
             /// A launch asks more than once.
             static LAST: Cell<Option<(Question, Estimates)>> = const { Cell::new(None) };
@@ -52,47 +49,47 @@ impl Estimates {
         fn least<T>(times: impl Iterator<Item = (T, f32)>) -> Option<(T, f32)> {
             times.min_by(|a, b| a.1.total_cmp(&b.1))
         }
-        let question @ (product, tile @ [m, n], is_direct, shallow) = (
+        let question @ (product, tile @ [m, n], takes_few) = (
             outline.product::<F::Input>(device.info()),
             portable::tile::<F>(device).unwrap_or([128; 2]),
-            direct::applies::<F>(outline, device),
-            shallow::tile::<F>(outline, device),
+            few::applies::<F>(outline, device),
         );
         if let Some((_, known)) = LAST.get().filter(|(asked, _)| *asked == question) {
             return known;
         }
-        let plans = is_direct.then(|| direct::plans(&product)).into_iter().flatten();
+        let plans = takes_few.then(|| few::plans(&product)).into_iter().flatten();
         let splits = portable::splits(&product, tile);
         let portable =
             least(splits.map(|it| (it, product.tiles([m, n, it], &FITTED)))).unwrap_or((1, 0.0));
-        let direct = least(
-            plans
-                .map(|it| (Route::Direct(it), product.direct(it, &FITTED)))
-                .chain(shallow.map(|it| (Route::Shallow(it), product.shallow(it, &FITTED)))),
-        );
-        let estimates = Self { direct: direct.filter(|it| it.1 < portable.1), portable };
+        let few =
+            least(plans.map(|it| (it, product.few(it, &FITTED)))).filter(|it| it.1 < portable.1);
+        let estimates = Self { few, portable };
         LAST.set(Some((question, estimates)));
         estimates
     }
 }
 
-/// `direct`, where it beats `hopper` too.
+/// `few`, where it beats `hopper` too.
 pub(super) fn preferred<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Variant> {
-    let tilings = hopper::tilings::<F>(outline, device)
-        .filter(|_| few::rows::<F>(outline, device).is_none())?;
-    let (_, direct) = Estimates::of::<F>(outline, device).direct?;
+    if small::rows::<F>(outline, device).is_some() {
+        return Some(FEW);
+    }
+    let tilings = hopper::tilings::<F>(outline, device)?;
+    let (_, few) = Estimates::of::<F>(outline, device).few?;
     let own = tilings.microseconds(tilings.best(None));
-    (direct < outline.product::<F::Input>(device.info()).hopper(own, &FITTED)).then_some(DIRECT)
+    (few < outline.product::<F::Input>(device.info()).hopper(own, &FITTED)).then_some(FEW)
 }
 
 impl Route {
     pub fn of<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Self> {
         let tiling = |splits| hopper::tilings::<F>(outline, device).map(|it| it.best(splits));
         match variant {
-            FEW => few::rows::<F>(outline, device).map(|rows| Self::Few { rows }),
             HOPPER_SPLIT => tiling(None).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(Some(1)).map(Self::Hopper),
-            DIRECT => Estimates::of::<F>(outline, device).direct.map(|(route, _)| route),
+            FEW => match small::rows::<F>(outline, device) {
+                Some(rows) => Some(Self::Small { rows }),
+                None => Estimates::of::<F>(outline, device).few.map(|(plan, _)| Self::Few(plan)),
+            },
             HOST => device
                 .info()
                 .is_plain_cpu()
@@ -125,17 +122,16 @@ impl Route {
     /// All that the kernels' rules choose among.
     fn all<F: EpilogueFn>(outline: &Outline, device: &Device) -> Vec<Self> {
         let mut routes = Vec::new();
-        if few::rows::<F>(outline, device).is_some() {
-            routes.extend([16, 32].map(|rows| Self::Few { rows }));
+        if small::rows::<F>(outline, device).is_some() {
+            routes.extend([16, 32].map(|rows| Self::Small { rows }));
         }
         let tilings = hopper::tilings::<F>(outline, device).map_or(Vec::new(), |it| it.all());
         routes.extend(tilings.into_iter().map(Self::Hopper));
         routes.extend(Self::thin(outline, device));
         let product = outline.product::<F::Input>(device.info());
-        if direct::applies::<F>(outline, device) {
-            routes.extend(direct::plans(&product).map(Self::Direct));
+        if few::applies::<F>(outline, device) {
+            routes.extend(few::plans(&product).map(Self::Few));
         }
-        routes.extend(shallow::tile::<F>(outline, device).map(Self::Shallow));
         let splits = portable::tile::<F>(device)
             .into_iter()
             .flat_map(|tile| portable::splits(&product, tile));
@@ -146,9 +142,6 @@ impl Route {
 
     fn name<F: EpilogueFn>(&self, outline: &Outline, device: &Device) -> Variant {
         match *self {
-            Self::Few { rows } => {
-                FEW.configured(&["m", "n"], [rows, few::COLS].map(|it| it as u32))
-            }
             Self::Hopper(tiling @ Tiling { m, n, cluster_m, cluster_n, splits }) => {
                 let stages =
                     hopper::tilings::<F>(outline, device).map_or(0, |it| it.stages(tiling));
@@ -157,10 +150,10 @@ impl Route {
                     [m, n, stages, cluster_m, cluster_n, splits].map(|it| it as u32),
                 )
             }
-            Self::Direct(plan) => {
-                DIRECT.configured(&["m", "warps", "split"], plan.map(|it| it as u32))
+            Self::Small { rows } => {
+                FEW.configured(&["m", "n"], [rows, small::COLS].map(|it| it as u32))
             }
-            Self::Shallow(tile) => DIRECT.configured(&["m", "n"], tile.map(|it| it as u32)),
+            Self::Few(plan) => FEW.configured(&["m", "warps", "split"], plan.map(|it| it as u32)),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {
                 let (few, strip) = (thin::MAX_THIN_ROWS as u32, thin::STRIP as u32);

@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{direct, few, hopper, host, portable, shallow, thin};
+use super::{few, hopper, host, portable, small, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -141,9 +141,8 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
             Partials::new::<F::Input>(stream, problem.sizes, 0)?
                 .finish::<F>(stream, functor, problem.c)
         }
-        Route::Few { rows } => few::enqueue::<F>(stream, functor, problem, rows),
-        Route::Direct(plan) => direct::enqueue::<F>(stream, functor, problem, plan),
-        Route::Shallow(tile) => shallow::enqueue::<F>(stream, functor, problem, tile),
+        Route::Small { rows } => small::enqueue::<F>(stream, functor, problem, rows),
+        Route::Few(plan) => few::enqueue::<F>(stream, functor, problem, plan),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
         Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),

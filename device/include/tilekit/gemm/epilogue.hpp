@@ -56,16 +56,12 @@ __device__ __forceinline__ auto finish_part(const Options& options,
   return bit_cast<Tile<Wide<O>, Shape>>(apply_epilogue<Functor>(options, piece));
 }
 
-/// The sums that become one pack of the output.
-template <class O> using Sums = Pack<Wide<O>, max_pack_bytes / sizeof(O)>;
-
 /// Passes a pack that starts inside `c` through the epilogue, and stores it.
-template <class Functor, class Options, class O>
-__device__ __forceinline__ void finish_pack(const Options& options, const Sums<O>& sums,
+template <class Functor, class Options, class O, int Len>
+__device__ __forceinline__ void finish_pack(const Options& options, const Pack<Wide<O>, Len>& sums,
                                             const Matrix<O>& c, size_t batch, size_t row,
                                             size_t col) {
-  constexpr int len = max_pack_bytes / sizeof(O);
-  const Piece<O, len> piece(sums, c, batch, row, col, c.cols);
+  const Piece<O, Len> piece(sums, c, batch, row, col, c.cols);
   const Line<O> line{&c(row, 0), int64_t(c.cols), c.col_stride};
   line.store(int64_t(col), cast<O>(apply_epilogue<Functor>(options, piece)));
 }

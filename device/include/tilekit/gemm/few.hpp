@@ -1,56 +1,159 @@
-// The GEMM kernel for a product that is over in a few trips to memory, on sm_80 and later.
+// The GEMM kernel for thin, shallow and small products, on sm_80 and later. It reads operands of
+// any strides where they lie. Many of its launches are over in a few trips to memory, so every
+// instruction counts.
 //
-// The warps of a block share one small tile, and each takes a stretch of k straight into its
-// registers, so that all loads are in flight at once and the code is short.
+// A team of warps has a tile, and each takes every so manyth step of k straight into its registers.
 #pragma once
 
-#include "../pipeline.hpp"
+#include "../direct.hpp"
 #include "epilogue.hpp"
+#include "partials.hpp"
 
 namespace tilekit::skeletons::gemm {
 
-/// `a` and `b` have k last and lie in packs. The views have one matrix each.
+/// The views have four axes. `thin` and `wide` have k last: they are `a` and `b`, or if it `swaps`
+/// the other way round. The block's teams lie along y for the first, and along z for the second.
 template <class Functor, unsigned Rows> struct Few {
-  static constexpr int cols = COLS, pitch = PITCH;
+  static constexpr int cols = FEW_COLS;
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
-    using T = typename decltype(args.a)::Element;
     using O = typename decltype(args.c)::Element;
-    if constexpr (is_float16<T>) {
-      extern __shared__ __align__(16) float few_sums[];
-      const unsigned top = blockIdx.y * Rows, left = blockIdx.x * cols;
-      const unsigned warps = blockDim.x / wave_size, warp = threadIdx.x / wave_size;
-      warm_epilogue<Functor>(0, args.functor, left + lane_id());
-      Accumulator<Rows, cols, EachWarp<Portable>> own;
-      static_assert(DEPTH == DirectOperand<T, Rows>::depth);
-#pragma unroll 1
-      for (unsigned k = warp * DEPTH; k < args.k; k += warps * DEPTH) {
-        const auto from = [&](const Slice<T>& all, unsigned row, unsigned rows, unsigned stride) {
-          return Matrix<const T>{all.data() + size_t(row) * stride + k, rows - row, args.k - k,
-                                 stride, 1};
-        };
-        const auto a = DirectOperand<T, Rows>::from_packs(from(args.a, top, args.m, args.a_stride));
-        mma(own, a, DirectOperand<T, cols>::from_packs(from(args.b, left, args.n, args.b_stride)));
-      }
-      store_whole(few_sums + warp * Rows * pitch, pitch, own.tile());
-      __syncthreads();
+    // In uniform registers, it leaves the others to the sums.
+    const Task task(args, blockIdx.x, uniform(threadIdx.y), uniform(threadIdx.z));
+    const auto own = cast<Wide<O>>(multiply(args, task));
+    const bool swaps = Rows < cols && args.swaps;
+    const TeamSums<Wide<O>> sums(task.team, swaps);
+    swaps ? store_interleaved_transpose(sums.own(), sums.pitch, own)
+          : store_interleaved<cols, true>(sums.own(), sums.pitch, own, Rows);
+    blockDim.x > wave_size ? __syncthreads() : __syncwarp();
+    if (!task.exists()) return;
+    const auto [batch, team, corner, used] = task;
+    finish(args, sums, batch, swaps ? corner.at(corner.col, corner.row) : corner,
+           swaps ? Place{used.col, used.row} : used);
+  }
 
-      const Matrix<O> c{args.c.data(), args.m, args.n, args.c_strides[0], args.c_strides[1]};
+ private:
+  /// A team's tile, which may lie past the edge.
+  struct Task {
+    unsigned batch, team;
+    Coord corner;
+    Place used;
+
+    template <class Args>
+    __device__ __forceinline__ Task(const Args& args, unsigned block, unsigned y, unsigned z) {
+      const auto fast = Divisor::of(args.blocks[0]), slow = Divisor::of(args.blocks[1]);
+      const auto inner = Divisor::of(args.inner);
+      const unsigned rest = block / fast, first = block % fast, second = rest % slow;
+      batch = rest / slow, team = z * blockDim.y + y;
+      corner = {int(batch / inner), int(batch % inner),
+                int(((args.runs_down ? first : second) * blockDim.y + y) * Rows),
+                int(((args.runs_down ? second : first) * blockDim.z + z) * cols)};
+      used = {min(int(args.sizes[0]) - corner.row, int(Rows)),
+              min(int(args.sizes[1]) - corner.col, cols)};
+    }
+
+    __device__ __forceinline__ bool exists() const { return used.row > 0 && used.col > 0; }
+  };
+
+  /// The sums of each warp of this team, in shared memory.
+  template <class Value> struct TeamSums {
+    static constexpr int padding = max_pack_bytes / sizeof(Value), room = cols * (Rows + padding);
+
+    int pitch;
+    Value* first;
+
+    __device__ __forceinline__ TeamSums(unsigned team, bool swaps)
+        : pitch((swaps ? Rows : cols) + padding) {
+      extern __shared__ __align__(16) char few_sums[];
+      first = reinterpret_cast<Value*>(few_sums) + team * (blockDim.x / wave_size) * room;
+    }
+
+    __device__ __forceinline__ Value* own() const { return first + threadIdx.x / wave_size * room; }
+
+    /// Calls `visit(total, row, col)` for this thread's runs of `Len` among the `used` ones.
+    template <int Len, class Visit>
+    __device__ __forceinline__ void each_run(Place used, const Visit& visit) const {
+      const int bits = 32 - __clz((used.col - 1) / Len), step = blockDim.x >> bits;
+      const int col = (threadIdx.x & ((1 << bits) - 1)) * Len;
+      const int rows = col < used.col ? used.row : 0, end = blockDim.x / wave_size * room;
 #pragma unroll 1
-      for (unsigned i = threadIdx.x; i < Rows * cols / 4; i += blockDim.x) {
-        const unsigned row = i / (cols / 4), col = i % (cols / 4) * 4;
-        if (top + row >= args.m || left + col >= args.n) continue;
-        Pack<float, 4> sums{};
-#pragma unroll 4
-        for (unsigned from = 0; from < warps; ++from) {
-          sums = map(Sum{}, sums, load_pack<4>(few_sums + (from * Rows + row) * pitch + col));
+      for (int row = threadIdx.x >> bits; row < rows; row += step) {
+        const Value* const from = first + row * pitch + col;
+        auto total = load_packs<Len>(from);
+#pragma unroll 1
+        for (int other = room; other < end; other += room) {
+          total = map(Sum{}, total, load_packs<Len>(from + other));
         }
-        const Piece<O, 4> piece(sums, c, 0, top + row, left + col, args.n);
-        const Line<O> line{&c(top + row, 0), args.n, c.col_stride};
-        line.store(left + col, cast<O>(apply_epilogue<Functor>(args.functor, piece)));
+        visit(total, row, col);
+      }
+    }
+  };
+
+  /// This warp's share of its split of k.
+  template <class Args>
+  static __device__ __forceinline__ auto multiply(const Args& args, const Task& task) {
+    const Coord corner = task.corner;
+    using T = typename decltype(args.thin)::Element;
+    constexpr int packs = STEP_BYTES / Rows / (4 * max_pack_bytes);
+    // Single 16-bit elements take a register each, so they come a pack at a time.
+    constexpr int at_once = sizeof(T) == 2 ? 1 : packs,
+                  depth = DirectOperand<T, Rows, packs>::depth;
+    const auto rows_of = [&](const View<T>& view, int first, int rows) {
+      const T* const data = &view(unsigned(corner.outer), unsigned(corner.inner)) +
+                            int64_t(first) * int(view.stride(2));
+      return Matrix<const T>{data, size_t(rows), args.sizes[2], view.stride(2), view.stride(3)};
+    };
+    const DirectReader<T, Rows, at_once> a(rows_of(args.thin, corner.row, task.used.row));
+    const DirectReader<T, cols, at_once> b(rows_of(args.wide, corner.col, task.used.col));
+    Accumulator<Rows, cols, EachWarp<Portable>, conditional_t<sizeof(T) == 2, float, double>> sums;
+    const int first = blockIdx.y * args.split_len, end = min(first + args.split_len, args.sizes[2]);
+    int k = first + uniform(threadIdx.x / wave_size) * depth;
+    if (!task.exists()) return sums.tile();
+    const int step = blockDim.x / wave_size * depth;
+    if (a.lies_in_packs() && b.lies_in_packs()) {
+#pragma unroll 1
+      for (; k < end; k += step)
+        mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k));
+    }
+#pragma unroll 1
+    for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {
+      // The wide one is the further away, and so is asked for first.
+      const auto right = b.load(k);
+      mma(sums, a.load(k), right, end - k);
+    }
+    return sums.tile();
+  }
+
+  /// For so many results from `at` in `c`.
+  template <class Args, class Value>
+  static __device__ __forceinline__ void finish(const Args& args, const TeamSums<Value>& sums,
+                                                unsigned batch, Coord at, Place used) {
+    using O = typename decltype(args.c)::Element;
+    constexpr int len = max_pack_bytes / sizeof(O);
+    const Matrix<O> c{&args.c(unsigned(at.outer), unsigned(at.inner)), args.c.shape(2),
+                      args.c.shape(3), args.c.stride(2), args.c.stride(3)};
+    if (gridDim.y > 1) {
+      const Partials<Value> partials(*args.partials, c.rows, c.cols);
+      Value* const to = partials.at(size_t(batch) * gridDim.y + blockIdx.y, at.row, at.col);
+      sums.template each_run<max_pack_bytes / sizeof(Value)>(
+          used, [&](const auto& total, int row, int col) {
+            store_whole(to + row * partials.pitch + col, total);
+          });
+    } else if (is_identity<Functor>(0, args.functor)) {
+      O* const to = &c(at.row, at.col);
+      if (args.c_lies_in_packs) {
+        sums.template each_run<len>(used, [&](const auto& total, int row, int col) {
+          store_whole(to + row * c.row_stride + col, cast<O>(total));
+        });
+      } else {
+        sums.template each_run<1>(used, [&](const auto& total, int row, int col) {
+          to[row * c.row_stride + col * c.col_stride] = O(total[0]);
+        });
       }
     } else {
-      __trap();
+      sums.template each_run<len>(used, [&](const auto& total, int row, int col) {
+        finish_pack<Functor>(args.functor, total, c, batch, at.row + row, at.col + col);
+      });
     }
   }
 };

@@ -2,84 +2,157 @@
 // uses each element too seldom to pay for a stage. It needs mma.sync.
 #pragma once
 
+#include "../platform/sm80/line_loads.hpp"
 #include "mma.hpp"
 #include "pack_mma.hpp"
 
 namespace tilekit {
 
-/// `Len` rows of an operand over 128 bytes of k: for each 8 rows, two packs in each lane.
-template <class T, int Len> struct DirectOperand {
-  using Element = T;
-  static constexpr int len = Len, pack_len = max_pack_bytes / sizeof(T), depth = 8 * pack_len;
+/// `Len` rows of an operand over `Packs` × 64 bytes of k. Four lanes share each row.
+template <class T, int Len, int Packs> struct DirectOperand {
+  static constexpr int pack_len = max_pack_bytes / sizeof(T), depth = 4 * Packs * pack_len;
+  static constexpr int rows_each = Len / 8;
 
-  Pack<T, pack_len> packs[2][Len / 8];
-  /// Whether the second packs hold anything.
-  bool is_deep;
+  /// Words, so that the ways of loading meet with no wait for a load.
+  Pack<uint4, rows_each> words[Packs] = {};
 
-  /// The first rows and columns of a matrix whose rows are whole, aligned packs, with zeros past
-  /// its edges. It has under 2³¹ of each.
-  static __device__ __forceinline__ DirectOperand from_packs(const Matrix<const T>& k_last) {
-    DirectOperand operand{{}, int(k_last.cols) > depth / 2};
-    const Place own = first();
+  /// The first rows and columns of a matrix that `lies_in_packs()`, with zeros past its edges.
+  static __device__ __forceinline__ DirectOperand of(const Matrix<const T>& k_last) {
+    const int row = lane_id() / 4, col = lane_id() % 4 * pack_len;
+    const T* from = k_last.data + row * k_last.row_stride + col;
+    DirectOperand operand;
 #pragma unroll
-    for (int i = 0; i < Len / 4; ++i) {
-      const int row = own.row + i / 2 * 8, col = own.col + i % 2 * depth / 2;
-      const T* const from = k_last.data + row * k_last.row_stride + col;
-      uint4 word{};
-      if (row < int(k_last.rows) && col < int(k_last.cols))
-        word = *reinterpret_cast<const uint4*>(from);
-      operand.packs[i % 2][i / 2] = detail::bit_cast<Pack<T, pack_len>>(word);
-    }
-    return operand;
-  }
-
-  /// The same of a matrix at any strides.
-  static __device__ __forceinline__ DirectOperand from_elements(const Matrix<const T>& k_last) {
-    const Place own = first();
-    const int rows = k_last.rows, cols = k_last.cols;
-    DirectOperand operand{{}, cols > depth / 2};
-    // In whole registers until all have been asked for, or each pair would be waited for.
-    detail::conditional_t<sizeof(T) == 2, uint32_t, T> held[2][Len / 8][pack_len] = {};
-    using Bits = detail::conditional_t<sizeof(T) == 2, uint16_t, T>;
+    for (int i = 0; i < rows_each; ++i, from += 8 * k_last.row_stride) {
+      const int left = row + 8 * i < int(k_last.rows) ? int(k_last.cols) - col : 0;
 #pragma unroll
-    for (int i = 0; i < Len / 4; ++i) {
-      const int top = i / 2 * 8, left = i % 2 * depth / 2;
-      if (top >= rows || left >= cols) continue;
-      const T* from = &k_last(own.row + top, own.col + left);
-      const int count = own.row + top < rows ? cols - own.col - left : 0;
-#pragma unroll
-      for (int e = 0; e < pack_len; ++e, from += k_last.col_stride) {
-        if (e < count) held[i % 2][i / 2][e] = detail::bit_cast<Bits>(*from);
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < Len / 4; ++i) {
-#pragma unroll
-      for (int e = 0; e < pack_len; ++e) {
-        operand.packs[i % 2][i / 2][e] = detail::bit_cast<T>(Bits(held[i % 2][i / 2][e]));
+      for (int p = 0; p < Packs; ++p) {
+        if (left > 4 * pack_len * p)
+          operand.words[p][i] =
+              detail::load_with_line(reinterpret_cast<const uint4*>(from) + 4 * p);
       }
     }
     return operand;
-  }
-
- private:
-  static __device__ __forceinline__ Place first() {
-    return {lane_id() / 4, lane_id() % 4 * pack_len};
   }
 };
 
-/// `c += a · bᵀ`. Operands of 4 or 8 bytes are summed in doubles.
-template <int Rows, int Cols, class Target, class Value, class T>
+/// `c += a · bᵀ`, over the first `depth` values of k at least. Operands of 4 or 8 bytes are summed
+/// in doubles.
+template <int Rows, int Cols, class Target, class Value, class T, int Packs>
 __device__ __forceinline__ void mma(Accumulator<Rows, Cols, EachWarp<Target>, Value>& c,
-                                    const DirectOperand<T, Rows>& a,
-                                    const DirectOperand<T, Cols>& b) {
+                                    const DirectOperand<T, Rows, Packs>& a,
+                                    const DirectOperand<T, Cols, Packs>& b, int depth = 1 << 30) {
   static_assert(Target::has_cp_async, "this needs mma.sync");
   static_assert(detail::is_same<Value, detail::conditional_t<sizeof(T) == 2, float, double>>,
                 "16-bit operands are summed in floats, and wider ones in doubles");
-  using Shape = Fragments<Rows, Cols, EachWarp<Target>>;
-  detail::multiply_packs<Value, Shape, T>(c.tile(), a.packs[0], b.packs[0], {Rows / 16, Cols / 16});
-  if (!a.is_deep && !b.is_deep) return;
-  detail::multiply_packs<Value, Shape, T>(c.tile(), a.packs[1], b.packs[1], {Rows / 16, Cols / 16});
+  using Full = detail::FullPack<T>;
+#pragma unroll
+  for (int p = 0; p < Packs; ++p) {
+    if (p > 0 && depth <= 4 * a.pack_len * p) break;
+    detail::multiply_packs<Value, Fragments<Rows, Cols, EachWarp<Target>>, T>(
+        c.tile(), detail::bit_cast<Pack<Full, Rows / 8>>(a.words[p]).values,
+        detail::bit_cast<Pack<Full, Cols / 8>>(b.words[p]).values, {Rows / 16, Cols / 16});
+  }
+}
+
+/// The B of a product whose A is a register tile: `Depth` rows of a matrix of 16-bit elements, with
+/// `Len` columns. Each `run` of columns is interleaved, so that a lane has neighbours.
+template <class T, int Depth, int Len> struct DirectRows {
+  static_assert(detail::is_float16<T>, "its elements are f16 or bf16");
+  static constexpr int run = Len < 64 ? Len : 64, cols_each = run / 8;
+  using Word = detail::Word<2 * cols_each>;
+
+  Word words[Depth / 4][Len / run] = {};
+
+  /// The first rows and columns of a matrix that `lies_in_packs()`, with zeros past its edges.
+  static __device__ __forceinline__ DirectRows of(const Matrix<const T>& k_first) {
+    const int row = lane_id() % 4 * 2, col = lane_id() / 4 * cols_each;
+    const T* const first = k_first.data + row * k_first.row_stride + col;
+    DirectRows rows;
+#pragma unroll
+    for (int i = 0; i < Depth / 4; ++i) {
+      const int below = i / 2 * 8 + i % 2;
+      const auto* const from = reinterpret_cast<const Word*>(first + below * k_first.row_stride);
+      const int left = row + below < int(k_first.rows) ? int(k_first.cols) - col : 0;
+#pragma unroll
+      for (int j = 0; j < Len / run; ++j) {
+        if (left > run * j) rows.words[i][j] = from[8 * j];
+      }
+    }
+    return rows;
+  }
+};
+
+/// `c += a · b`, with the columns of `c` interleaved as those of `b` are.
+template <int Len, class Target, class T, int Depth>
+__device__ __forceinline__ void mma(Accumulator<16, Len, EachWarp<Target>>& c,
+                                    const Tile<T, Fragments<16, Depth, EachWarp<Target>>>& a,
+                                    const DirectRows<T, Depth, Len>& b) {
+  constexpr int pairs = DirectRows<T, Depth, Len>::cols_each / 2;
+#pragma unroll
+  for (int turn = 0; turn < Depth / 16 * Len / 16; ++turn) {
+    const int kk = turn / (Len / 16), j = turn % (Len / 16);
+    Pack<uint32_t, 4> right;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const auto pair = [&](int k) {
+        const auto& word = b.words[4 * kk + i % 2 * 2 + k][j / pairs];
+        return detail::bit_cast<Pack<uint32_t, pairs>>(word)[j % pairs];
+      };
+      right[i] = detail::join_halves(pair(0), pair(1), i / 2);
+    }
+    auto sum = detail::fragment_of(c.tile(), 0, j);
+    detail::multiply_fragments<T, layouts::MmaSync>(
+        sum, detail::bit_cast<Pack<uint32_t, 4>>(detail::fragment_of(a, 0, kk)), right);
+    detail::set_fragment(c.tile(), 0, j, sum);
+  }
+}
+
+namespace detail {
+
+/// A lane's `n`th value, of the neighbours that it has in its `i`th row of a run of columns.
+template <int Run, class T, class Shape>
+__device__ __forceinline__ T interleaved(const Tile<T, Shape>& tile, int i, int run, int n) {
+  const int eighth = run * Run / 8 + n % (Run / 8);
+  return fragment_of(tile, i / 2, eighth / 2)[eighth % 2 * 4 + i % 2 * 2 + n / (Run / 8)];
+}
+
+}  // namespace detail
+
+/// Writes the first `rows` of a tile to aligned rows that are `pitch` apart, as in shared memory,
+/// and puts its columns in order. They are interleaved in runs of `Run`, and so are the rows if
+/// `WithRows`.
+template <int Run, bool WithRows, class T, class Shape>
+__device__ __forceinline__ void store_interleaved(T* to, int pitch, const Tile<T, Shape>& tile,
+                                                  int rows) {
+  constexpr int rows_each = Shape::rows / 8, len = Run / 4;
+  const int first = lane_id() / 4 * (WithRows ? rows_each : 1);
+  to += first * pitch + lane_id() % 4 * len;
+#pragma unroll
+  for (int i = 0; i < rows_each; ++i) {
+    const int below = WithRows ? i : 8 * i;
+#pragma unroll
+    for (int run = 0; run < Shape::cols / Run; ++run) {
+      Pack<T, len> pack;
+#pragma unroll
+      for (int n = 0; n < len; ++n) pack[n] = detail::interleaved<Run>(tile, i, run, n);
+      if (first + below < rows) detail::store_packs(to + below * pitch + run * Run, pack);
+    }
+  }
+}
+
+/// The same for all of the transpose of a tile whose rows and columns are each one run.
+template <class T, class Shape>
+__device__ __forceinline__ void store_interleaved_transpose(T* to, int pitch,
+                                                            const Tile<T, Shape>& tile) {
+  constexpr int rows_each = Shape::rows / 8, len = Shape::cols / 4;
+  to += lane_id() % 4 * len * pitch + lane_id() / 4 * rows_each;
+#pragma unroll
+  for (int n = 0; n < len; ++n) {
+    Pack<T, rows_each> pack;
+#pragma unroll
+    for (int i = 0; i < rows_each; ++i) pack[i] = detail::interleaved<Shape::cols>(tile, i, 0, n);
+    detail::store_packs(to + n * pitch, pack);
+  }
 }
 
 }  // namespace tilekit

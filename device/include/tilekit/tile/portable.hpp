@@ -18,22 +18,6 @@ __device__ __forceinline__ void store(const Matrix<T>& to, const Tile<From, Shap
   }
 }
 
-/// Writes all of a tile to aligned rows that are `pitch` apart, as in shared memory. With `swaps`,
-/// those are its columns.
-template <class T, class Shape>
-__device__ __forceinline__ void store_whole(T* to, int pitch, const Tile<T, Shape>& tile,
-                                            bool swaps = false) {
-#pragma unroll
-  for (int pack = 0; !swaps && pack < Shape::packs_per_thread; ++pack) {
-    detail::store_packs(to + Shape::row(pack) * pitch + Shape::col(pack), tile.packs[pack]);
-  }
-#pragma unroll
-  for (int i = 0; swaps && i < Shape::packs_per_thread * Shape::pack_len; ++i) {
-    const int pack = i / Shape::pack_len, within = i % Shape::pack_len;
-    to[(Shape::col(pack) + within) * pitch + Shape::row(pack)] = tile.packs[pack][within];
-  }
-}
-
 namespace detail {
 
 template <class Layout> struct Lowering<PortableOn<Layout>> {

@@ -23,17 +23,28 @@ fn product<T: Float>(
     k_major: [bool; 2],
     wanted: impl FnMut(Variant) -> bool,
 ) -> Outcome {
+    product_in_units::<T>(case, [batch, m, n, k], k_major, 8, wanted)
+}
+
+/// The lines of each operand are a multiple of `unit` elements apart.
+fn product_in_units<T: Float>(
+    case: &mut Case<'_>,
+    [batch, m, n, k]: [usize; 4],
+    k_major: [bool; 2],
+    unit: usize,
+    wanted: impl FnMut(Variant) -> bool,
+) -> Outcome {
     let mut operand = |name, rows: usize, is_k_major| {
+        let [height, depth] = [rows, k].map(|len| len.next_multiple_of(unit));
         let strides =
-            if is_k_major { [k.next_multiple_of(8), 1] } else { [1, rows.next_multiple_of(8)] };
-        let strides = [rows.next_multiple_of(8) * k.next_multiple_of(8), strides[0], strides[1]];
+            if is_k_major { [height * depth, depth, 1] } else { [height * depth, 1, height] };
         let placement = packed([batch, rows, k]).strides(strides.map(|it| it as isize)).offset(0);
         case.input::<T>(name, placement, Values::integers(-3..=3))
     };
     let (a, b) = (operand("a", m, k_major[0]), operand("b", n, k_major[1]));
     let [left, right] =
         [&a, &b].map(|it| Vec::from_iter(it.as_slice().iter().map(|x| x.to_f32().unwrap())));
-    let pitch = n.next_multiple_of(8) as isize;
+    let pitch = n.next_multiple_of(unit) as isize;
     let placement = packed([batch, m, n]).strides([m as isize * pitch, pitch, 1]).offset(0);
     let c = case.output::<T>("c", placement, |at| {
         let (row, col) = (&left[(at[0] * m + at[1]) * k..][..k], &right[(at[0] * n + at[2]) * k..]);
@@ -87,15 +98,15 @@ fn thin_products_take_every_kernel_cluster_and_split() {
                 true
             })
         });
-        assert_eq!(reached.borrow().len(), 1 + 3 * 2 + 2 + 2, "on {device}: {reached:?}");
+        assert_eq!(reached.borrow().len(), 3 * 2 + 2 + 2, "on {device}: {reached:?}");
     }
 }
 
 /// Either side may be the thin one, in either order, with a last step of any depth.
-fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
+fn sanitized_every_few_plan_and_portable_split_is_exact<T: Float>() {
     let depth = 1200 / size_of::<T>();
     let cases = [
-        ([2, 3, 41, depth], [true, false]),
+        ([2, 3, 41, 2 * depth], [true, false]),
         ([1, 70, 19, depth - 3], [false, true]),
         ([1, 33, 40, 5], [true, true]),
         ([1, 40, 9, depth + 8], [true, true]),
@@ -107,18 +118,41 @@ fn sanitized_every_direct_plan_and_portable_split_is_exact<T: Float>() {
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
         product::<T>(case, shape, k_major, |variant| {
             let [rows, cols, warps, split] = settings(variant, ["m", "n", "warps", "split"]);
-            let is_wanted =
-                variant.name() == "direct" || (variant.name() == "portable" && rows > 4);
+            let is_wanted = variant.name() == "few" || (variant.name() == "portable" && rows > 4);
             let is_wide = variant.name() == "portable" && cols == 256;
             let kind = (variant.name(), if warps > 0 { rows } else { 0 }, is_wide, split > 1);
             reached.borrow_mut().extend(is_wanted.then_some(kind));
             is_wanted
         })
     });
+    // The wide tile and the shorter kernel.
     let wide = usize::from(size_of::<T>() == 2);
-    assert_eq!(reached.borrow().len(), 2 * 2 + 1 + 2 + wide, "{reached:?}");
+    assert_eq!(reached.borrow().len(), 2 * 2 + 2 + 2 * wide, "{reached:?}");
 }
-for_types!(sanitized_every_direct_plan_and_portable_split_is_exact: f32 f64 f16 bf16);
+for_types!(sanitized_every_few_plan_and_portable_split_is_exact: f32 f64 f16 bf16);
+
+/// Rows that start anywhere are read in shifted packs between a first and a last step of elements,
+/// and columns in runs or in elements. The results leave in packs or in elements.
+fn sanitized_few_takes_lines_at_any_address<T: Float>() {
+    let depth = 700 / size_of::<T>() | 1;
+    let cases = [
+        ([2, 19, 37, depth], [true, true]),
+        ([1, 45, 3, depth], [true, false]),
+        ([1, 36, 64, 21], [false, false]),
+        ([1, 35, 33, 70], [false, true]),
+        ([3, 1, 130, 1], [true, true]),
+    ];
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
+        let mut reached = 0;
+        product_in_units::<T>(case, shape, k_major, 1, |variant| {
+            reached += usize::from(variant.name() == "few");
+            variant.name() == "few"
+        })?;
+        assert_ne!(reached, 0);
+        Ok(())
+    });
+}
+for_types!(sanitized_few_takes_lines_at_any_address: f32 f64 f16 bf16);
 
 /// With several tiles each way, and every stage filled twice.
 fn sanitized_the_wide_portable_tile_is_exact<T: Float>() {
@@ -170,6 +204,13 @@ fn every_attention_configuration_takes_several_tasks<T: Float>() {
         Drawn { heads: [1, 2], ..long([65, 2], Some(Causal::BottomRight)) },
         Drawn { bias: Some(([1, 1, 260, 140], f64::NEG_INFINITY)), ..long([3, 3], None) },
         Drawn { batch: 3, queries: 1, keys: 800, ..long([40, 8], None) },
+        Drawn {
+            queries: 5,
+            keys: 1100,
+            heads: [1, 2],
+            ..long([72, 70], Some(Causal::BottomRight))
+        },
+        Drawn { queries: 2, keys: 600, key_lens: Some(vec![531]), ..long([8, 19], None) },
     ];
     in_turn(Property::new().on(hopper_devices()), &cases, attention::<T>);
 }
@@ -217,7 +258,7 @@ fn the_tuner_tries_configurations_on_request() -> Result<()> {
                 .iter()
                 .any(|own| own.choice == Choice::Variant(*it) && own.outcome.is_ok())
         };
-        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 9 } else { 0 });
+        assert_eq!(all.iter().filter(|it| timed(it)).count(), if tried { 8 } else { 0 });
     }
     Ok(())
 }

@@ -143,9 +143,8 @@ fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool)
 fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
     match variant.name() {
         "hopper" | "hopper-split" => runs_hopper::<T>(device),
-        "few" => size_of::<T>() == 2 && device.arch.starts_with("sm_") && device.arch != "sm_75",
-        "direct" => device.arch == "sm_90",
-        // Where `direct` runs, a split is seldom the quickest. `configurations` forces it.
+        "few" => device.arch == "sm_90",
+        // Where `few` runs, a split is seldom the quickest. `configurations` forces it.
         "portable-split" => !device.arch.starts_with("sm_"),
         "host" => device.id == "cpu",
         _ => true,

@@ -1,0 +1,6 @@
+// The tile layer, with operands that go from global memory straight into registers.
+#pragma once
+
+#include "pipeline.hpp"
+
+#include "tile/direct_reader.hpp"
