@@ -39,7 +39,7 @@ mod norm;
 pub(crate) mod padding;
 #[cfg(feature = "reduce")]
 mod reduce;
-#[cfg(any(feature = "norm", feature = "reduce"))]
+#[cfg(any(feature = "attention", feature = "norm", feature = "reduce"))]
 mod scratch;
 
 #[cfg(feature = "attention")]

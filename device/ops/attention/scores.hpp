@@ -12,9 +12,10 @@ __device__ __forceinline__ void add_bias(Tile<float, Fragments<m, n, Warps>>& sc
   // A taller tile has no registers to spare for addresses, so it is given only a dense bias.
   const int64_t stride = m > 64 ? 1 : bias.col_stride;
   const auto line = [&](unsigned row) { return &bias(min(row, head.problem.rows - 1), 0); };
-  // What comes before key 0 is masked later.
+  // What lies outside the keys is masked later.
+  const unsigned last = head.keys - 1;
   const auto biased = [=](float score, const T* line, int col) {
-    const float term = line[unsigned(max(col, 0)) * stride], sum = score + term;
+    const float term = line[min(unsigned(col), last) * stride], sum = score + term;
     return term == -INFINITY ? term : fmaf(fmaxf(sum, lowest_scaled), log2_e - 1, sum);
   };
   scores = each(biased, scores, each(line, indices<EachRow<m, Warps>>(top)),

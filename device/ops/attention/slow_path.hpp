@@ -8,13 +8,13 @@
 
 namespace attention {
 
-/// A row's results, of which each lane has every `wave_size`th.
+/// A row's results, of which each lane has some neighbours.
 struct RowResults {
   static constexpr int len = MAX_WIDTH / wave_size;
 
   float values[len] = {};
 
-  static __device__ __forceinline__ unsigned col(int i) { return i * wave_size + lane_id(); }
+  static __device__ __forceinline__ unsigned col(int i) { return lane_id() * len + i; }
 
   template <class T, class Args, class Head>
   __device__ __forceinline__ void store(const Args& args, const Head& head, unsigned row,

@@ -4,7 +4,6 @@
 #include "policy.hpp"
 #include "results.hpp"
 #include "scores.hpp"
-#include "thin.hpp"
 
 namespace attention {
 
@@ -22,6 +21,10 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
 
   template <class Args> __device__ __forceinline__ auto task(const Args& args, Work work) const {
     return Task<decltype(args.problem), m, n>(args.problem, work);
+  }
+
+  template <class Args> __device__ __forceinline__ void warm(const Args& args) const {
+    prefetch(args.q), prefetch(args.k), prefetch(args.v), prefetch(args.out);
   }
 
   template <class Args, class Task>
@@ -118,8 +121,5 @@ template <class T, unsigned Width, unsigned TileRows, class Target> struct Tiles
     v.release(awaited);
   }
 };
-
-template <class T, unsigned Width, class Target>
-struct Tiles<T, Width, 16, Target> : ThinTiles<T, Width, Target> {};
 
 }  // namespace attention

@@ -1,8 +1,12 @@
 //! Checked arguments as the kernels take them, and the kernel that joins the splits of the keys.
 
 use super::args::{AttentionArgs, Causal, MAX_WIDTH};
+use super::decode;
 use super::outline::Outline;
 use super::tiling::Tiling;
+use crate::divisor;
+use crate::ops::padding::in_whole_packs;
+use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
 /// See head.hpp.
@@ -54,11 +58,18 @@ impl<T: Element> AttentionTileArgs<'_, T> {
     }
 }
 
+/// A kernel, and its splits of the keys.
+#[derive(Clone, Copy)]
+pub enum Route {
+    Tiles(Tiling),
+    Decode(decode::Plan),
+}
+
 pub fn enqueue<T: Float>(
     stream: &Stream,
     args: AttentionArgs<'_, T>,
     outline: &Outline,
-    Tiling { instance, splits }: Tiling,
+    route: Route,
 ) -> Result<()> {
     let &Outline { all_heads, rows, keys, widths: [depth, width], .. } = outline;
     let (k, v, heads) = (args.k, args.v, all_heads / args.q.shape()[0]);
@@ -78,41 +89,83 @@ pub fn enqueue<T: Float>(
         key_lens: args.key_lens,
         bias: args.bias.map(|bias| bias.reshape(stacked(keys))).transpose()?,
     };
-    let mut attend = |partials| {
-        let (q, k, v, out) = (q.into(), k.into(), v.into(), out.reborrow().into());
-        let log_sum_exp = log_sum_exp.as_mut().map(|it| it.reborrow().into());
-        instance.launch(stream, AttentionTileArgs { problem, q, k, v, out, log_sum_exp, partials })
+    let (Route::Tiles(Tiling { splits, .. }) | Route::Decode(decode::Plan { splits, .. })) = route;
+    let pitch = width.next_multiple_of(4);
+    let lines = if splits > 1 { all_heads * splits * rows } else { 0 };
+    let mut scratch = Scratch::new(lines * (pitch + 2), |len| stream.scratch(len))?;
+    // SAFETY: what it is lent to is dropped first.
+    let (mut sums, mut statistics) = unsafe { scratch.lend(&out) }.split_at(lines * pitch)?;
+    let mut rooms = [None, None, None];
+    let [room_q, room_k, room_v] = &mut rooms;
+    let (warps, [q, k, v]) = match route {
+        Route::Decode(plan) => {
+            let packed = |view, room| in_whole_packs(stream, view, room);
+            (plan.warps, [packed(q, room_q)?, packed(k, room_k)?, packed(v, room_v)?])
+        }
+        Route::Tiles(Tiling { instance, .. }) => {
+            let each = |cols| [all_heads, splits, rows, cols];
+            let partials = match splits {
+                1 => None,
+                _ => Some(AttentionPartials {
+                    sums: sums.reborrow().view_mut(each(pitch))?.into(),
+                    statistics: statistics.reborrow().view_mut(each(2))?.into(),
+                }),
+            };
+            let args = AttentionTileArgs {
+                problem,
+                q: q.into(),
+                k: k.into(),
+                v: v.into(),
+                out: out.reborrow().into(),
+                log_sum_exp: log_sum_exp.as_mut().map(|it| it.reborrow().into()),
+                partials,
+            };
+            instance.launch(stream, args)?;
+            (0, [q, k, v])
+        }
     };
-    if splits == 1 {
-        return attend(None);
+    let mut args = AttentionRowArgs {
+        heads: divisor(heads),
+        rows: divisor(rows),
+        matrices: all_heads as u32,
+        splits: splits as u32,
+        width: pitch as u32,
+        warps: warps as u32,
+        statistics,
+        sums,
+        problem,
+        q,
+        k,
+        v,
+        out: out.reborrow(),
+        log_sum_exp: log_sum_exp.as_mut().map(ViewMut::reborrow),
+    };
+    if let Route::Decode(_) = route {
+        decode::launch(stream, &mut args, outline.width())?;
     }
-    let (lines, each) = (all_heads * splits * rows, |cols| [all_heads, splits, rows, cols]);
-    let mut scratch = stream.scratch(lines * (width + 2))?;
-    let (sums, statistics) = scratch.as_slice_mut().split_at(lines * width)?;
-    let (mut sums, mut statistics) = (sums.view_mut(each(width))?, statistics.view_mut(each(2))?);
-    attend(Some(AttentionPartials {
-        sums: sums.reborrow().into(),
-        statistics: statistics.reborrow().into(),
-    }))?;
-    let (sums, statistics) = (sums.as_view(), statistics.as_view());
-    let out = out.reborrow();
-    let log_sum_exp = log_sum_exp.as_mut().map(ViewMut::reborrow);
-    AttentionMerge::launch(
-        stream,
-        MergeArgs { problem, sums, statistics, out, log_sum_exp, q, k, v },
-    )
+    if splits > 1 { AttentionMerge::launch(stream, args) } else { Ok(()) }
 }
 
+/// Of the kernels in which a warp finishes a row.
 #[derive(KernelArgs)]
-struct MergeArgs<'a, T: Element> {
+pub struct AttentionRowArgs<'a, T: Element> {
+    heads: [u32; 3],
+    pub rows: [u32; 3],
+    pub matrices: u32,
+    pub splits: u32,
+    /// Of a row of `sums`: the output's, in whole packs.
+    width: u32,
+    /// Of a block that decodes.
+    pub warps: u32,
+    /// They lie as `AttentionPartials` do.
+    statistics: SliceMut<'a, f32>,
+    sums: SliceMut<'a, f32>,
     problem: AttentionProblem<'a, T>,
-    sums: View<'a, f32>,
-    statistics: View<'a, f32>,
-    out: ViewMut<'a, T>,
-    log_sum_exp: Option<ViewMut<'a, f32>>,
     q: View<'a, T>,
     k: View<'a, T>,
     v: View<'a, T>,
+    out: ViewMut<'a, T>,
+    log_sum_exp: Option<ViewMut<'a, f32>>,
 }
 
 #[kernel(
@@ -120,14 +173,14 @@ struct MergeArgs<'a, T: Element> {
     functor = "attention::Merge",
     constants = [MAX_WIDTH],
     T = [f32, f16, bf16],
-    max_threads = 256
+    max_threads = 256, min_blocks = 1
 )]
 struct AttentionMerge<T>;
 
 // SAFETY: only `enqueue` makes the arguments, from checked ones, with partials for each row and split,
 // which the kernel before has written. The block is whole warps, and one past the last row returns.
 unsafe impl<T: Element> TiledKernel for AttentionMerge<T> {
-    type Args<'a> = MergeArgs<'a, T>;
+    type Args<'a> = AttentionRowArgs<'a, T>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())
@@ -138,6 +191,6 @@ unsafe impl<T: Element> TiledKernel for AttentionMerge<T> {
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(4).grid_covering(args.sums.shape()[0] * args.sums.shape()[2])
+        Dim3::x(4).grid_covering(args.matrices as usize * args.rows[0] as usize)
     }
 }

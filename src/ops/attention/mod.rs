@@ -1,6 +1,7 @@
 //! Fused attention.
 
 mod args;
+mod decode;
 mod launch;
 mod op;
 mod outline;

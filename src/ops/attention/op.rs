@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use super::args::AttentionArgs;
-use super::launch;
+use super::decode::Plan;
+use super::launch::{self, Route};
 use super::outline::Outline;
 use super::tiles::{HOPPER, PORTABLE};
 use super::tiling::Tiling;
@@ -34,15 +35,29 @@ pub struct Attention<T>(PhantomData<fn() -> T>);
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
 
-fn tiling<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Option<Tiling> {
+fn route<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
     let is_split = |it: &Tiling| it.splits > 1;
+    let decoding = |is_split| Plan::best::<T>(outline, device, Some(is_split)).map(Route::Decode);
     match variant {
-        HOPPER_SPLIT => Tiling::hopper::<T>(outline, device, true).filter(is_split),
-        HOPPER => Tiling::hopper::<T>(outline, device, false),
-        PORTABLE_SPLIT => Some(Tiling::portable_split::<T>(outline, device)).filter(is_split),
-        PORTABLE => Some(Tiling::portable::<T>(outline, device)),
-        _ => Tiling::all::<T>(outline, device).find(|it| it.1 == variant).map(|it| it.0),
+        HOPPER_SPLIT => {
+            Tiling::hopper::<T>(outline, device, true).filter(is_split).map(Route::Tiles)
+        }
+        HOPPER => Tiling::hopper::<T>(outline, device, false).map(Route::Tiles),
+        PORTABLE_SPLIT if decoding(false).is_some() => decoding(true),
+        PORTABLE_SPLIT => {
+            Some(Tiling::portable_split::<T>(outline, device)).filter(is_split).map(Route::Tiles)
+        }
+        PORTABLE => {
+            decoding(false).or_else(|| Some(Route::Tiles(Tiling::portable::<T>(outline, device))))
+        }
+        _ => routes::<T>(outline, device).find(|it| it.1 == variant).map(|it| it.0),
     }
+}
+
+/// All that the rules choose among, with their names.
+fn routes<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = (Route, Variant)> {
+    let tiles = Tiling::all::<T>(outline, device).map(|(it, name)| (Route::Tiles(it), name));
+    tiles.chain(Plan::all::<T>(outline, device).map(|it| (Route::Decode(it), it.name())))
 }
 
 impl<T: Float> Launch for Attention<T> {
@@ -58,21 +73,21 @@ impl<T: Float> Launch for Attention<T> {
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        args.check().is_ok() && tiling::<T>(variant, &Outline::of(args), device).is_some()
+        args.check().is_ok() && route::<T>(variant, &Outline::of(args), device).is_some()
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
         let outline = args.check().map(|()| Outline::of(args)).ok()?;
-        match Tiling::thin::<T>(&outline, device, 1) {
-            Some(thin) => Some(if thin.splits > 1 { PORTABLE_SPLIT } else { PORTABLE }),
+        match Plan::best::<T>(&outline, device, None) {
+            Some(plan) => Some(if plan.splits > 1 { PORTABLE_SPLIT } else { PORTABLE }),
             None => Tiling::is_tiny::<T>(&outline, device).then_some(PORTABLE),
         }
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
         let outline = args.check().map(|()| Outline::of(args));
-        let tilings = outline.iter().flat_map(|outline| Tiling::all::<T>(outline, device));
-        tilings.map(|(_, name)| name).collect()
+        let all = outline.iter().flat_map(|outline| routes::<T>(outline, device));
+        all.map(|(_, name)| name).collect()
     }
 
     enqueue_through_launch!();
@@ -80,10 +95,10 @@ impl<T: Float> Launch for Attention<T> {
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
         let outline = Outline::of(&args);
-        match tiling::<T>(variant, &outline, stream.device()) {
+        match route::<T>(variant, &outline, stream.device()) {
             None => Err(inapplicable(variant)),
             Some(_) if outline.all_heads == 0 || outline.rows == 0 => Ok(()),
-            Some(tiling) => launch::enqueue(stream, args, &outline, tiling),
+            Some(route) => launch::enqueue(stream, args, &outline, route),
         }
     }
 }

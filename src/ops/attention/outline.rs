@@ -15,6 +15,7 @@ pub struct Outline {
     pub keys: usize,
     /// The head sizes of `k` and of `v`.
     pub widths: [usize; 2],
+    pub is_causal: bool,
     /// Whether the bias, if there is one, is contiguous along the keys.
     pub has_dense_bias: bool,
 }
@@ -38,6 +39,7 @@ impl Outline {
             rows: queries * stack,
             keys: v[2],
             widths: [q[3], v[3]],
+            is_causal: args.causal.is_some(),
             has_dense_bias: bias.is_none_or(|strides| strides[3] == 1 || v[2] == 1),
         }
     }

@@ -23,8 +23,7 @@ macro_rules! with_op {
             true HopperTiles 32 128, true HopperTiles 32 256, true HopperTiles 64 128,
             true HopperTiles 64 192, true HopperTiles 128 128,
             false ShortTiles 32 64, false ShortTiles 64 64, false ShortTiles 128 64,
-            false Sm80Tiles 32 128, false Sm80Tiles 64 128, false Sm80Tiles 128 128,
-            false Sm80Tiles 32 16, false Sm80Tiles 64 16, false Sm80Tiles 128 16)
+            false Sm80Tiles 32 128, false Sm80Tiles 64 128, false Sm80Tiles 128 128)
     };
     ($instance:expr, $Op:ident, $body:expr;
      $($is_hopper:literal $functor:ident $width:literal $rows:literal),*) => {
@@ -116,16 +115,16 @@ unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for ShortTiles
     }
 }
 
-/// With 128 rows each warp has 32, which halves its reads of the keys and values. With 16, for decoding,
-/// the warps share out the keys.
+/// With 128 rows each warp has 32, which halves its reads of the keys and values.
 #[functor(
     source = "device/ops/attention/tiles.hpp",
     functor = "attention::Tiles",
     constants = [MAX_WIDTH],
     target = "tilekit::Portable",
     archs = ["sm_80+"],
-    (T, ROWS) = [(f32, 128), (f16, 128), (bf16, 128), (f16, 16), (bf16, 16)],
-    WIDTH = [32, 64, 128]
+    T = [f32, f16, bf16],
+    WIDTH = [32, 64, 128],
+    ROWS = [128]
 )]
 struct Sm80Tiles<T, const WIDTH: u32, const ROWS: u32>;
 

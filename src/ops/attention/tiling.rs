@@ -5,9 +5,8 @@ use super::tiles::{HOPPER, Instance, PORTABLE};
 use crate::ops::axes::planned_multiprocessors;
 use crate::prelude::*;
 
-/// But in decoding, no split has fewer keys.
+/// No split has fewer keys.
 const SHORTEST_SPLIT: usize = 256;
-const THIN_ROWS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Tiling {
@@ -24,36 +23,8 @@ impl Tiling {
         costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
     }
 
-    /// The tile for decoding in its quickest splits from `least` up, or `None` if it cannot take that.
-    pub fn thin<T: Float>(outline: &Outline, device: &Device, least: usize) -> Option<Self> {
-        let instance = Instance { pipeline: PORTABLE, width: outline.width(), rows: THIN_ROWS };
-        let policy = (outline.rows <= THIN_ROWS).then(|| instance.policy::<T>(device))??;
-        let (steps, multiprocessors) =
-            (outline.keys.div_ceil(policy.k).max(1), device.info().multiprocessors as usize);
-        // In microseconds on an H100, where a multiprocessor's share of the memory gives 23 KB in each.
-        let step_share =
-            (policy.k * (outline.widths[0] + outline.widths[1]) * size_of::<T>()) as f64 / 23e3;
-        let cost = |splits: usize| {
-            let (blocks, slots) = (outline.all_heads * splits, policy.min_blocks * multiprocessors);
-            let wave = |blocks: usize| {
-                let step = (step_share * blocks as f64 / multiprocessors as f64)
-                    .max(0.9 / (policy.stages - 1) as f64);
-                if blocks > 0 { 1.5 + steps.div_ceil(splits) as f64 * step } else { 0.0 }
-            };
-            let merge = if splits > 1 { 2.5 + splits as f64 / 16.0 } else { 0.0 };
-            (blocks / slots) as f64 * wave(slots) + wave(blocks % slots) + merge
-        };
-        let may_split = outline.widths[1] > 0 && outline.all_heads <= 8 * multiprocessors;
-        let all = least..=if may_split { steps.min(64) } else { 1 };
-        let (splits, _) = all.map(|it| (it, cost(it))).min_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some(Self { instance, splits })
-    }
-
     /// Tall tiles, where they are mostly full and two go to each multiprocessor.
     pub fn portable<T: Float>(outline: &Outline, device: &Device) -> Self {
-        if let Some(thin) = Self::thin::<T>(outline, device, 1) {
-            return Self { splits: 1, ..thin };
-        }
         let [short, tall] = portable_instances(outline);
         let is_full = 8 * outline.rows.next_multiple_of(short.rows)
             >= 7 * outline.rows.next_multiple_of(tall.rows);
@@ -71,11 +42,8 @@ impl Tiling {
             && short.policy::<T>(device).is_some_and(|it| outline.keys <= 3 * it.k)
     }
 
-    /// But for decoding, as many splits as run at one time.
+    /// As many splits as run at one time.
     pub fn portable_split<T: Float>(outline: &Outline, device: &Device) -> Self {
-        if let Some(thin) = Self::thin::<T>(outline, device, 2) {
-            return thin;
-        }
         let [instance, _] = portable_instances(outline);
         let most = if outline.widths[1] == 0 { 1 } else { outline.keys / SHORTEST_SPLIT };
         let each = instance.policy::<T>(device).map_or(0, |it| it.min_blocks.max(2));
@@ -91,10 +59,8 @@ impl Tiling {
     ) -> impl Iterator<Item = (Self, Variant)> {
         let most = Self::portable_split::<T>(outline, device);
         let splits = [most, Self { splits: most.splits / 2, ..most }];
-        let thin = Self::thin::<T>(outline, device, 1).map(|it| it.instance);
         let portable = (portable_instances(outline).into_iter())
             .take(if outline.has_dense_bias { 2 } else { 1 })
-            .chain(thin)
             .map(|instance| Self { instance, splits: 1 })
             .chain(splits.into_iter().filter(|it| it.splits > 1));
         let hopper = hopper_tilings::<T>(outline, device, true).map(|(tiling, _)| tiling);
@@ -114,11 +80,15 @@ impl Tiling {
             _ => (0.8, 3.3),
         };
         let waves = (outline.tiles(self.instance.rows) * self.splits).div_ceil(multiprocessors);
-        let steps = outline.keys.div_ceil(keys_per_step).div_ceil(self.splits);
+        let mut steps = outline.keys.div_ceil(keys_per_step).div_ceil(self.splits) as f64;
+        if outline.is_causal && outline.rows == outline.keys && waves > 1 {
+            // A tile has half the keys on average, and its masked steps take half as long again.
+            steps = steps / 2.0 + (self.instance.rows / keys_per_step) as f64;
+        }
         // Joining takes a launch, and a trip through memory for each split of each row.
         let partials = outline.all_heads * outline.rows * self.splits;
         let merge = if self.splits > 1 { 3.0 + partials as f64 / 2e3 } else { 0.0 };
-        waves as f64 * (steps as f64 * step + start) + merge
+        waves as f64 * (steps * step + start) + merge
     }
 }
 

@@ -65,8 +65,9 @@ fn check_matrix_instructions(images: &[Image]) {
         ("GemmWideTiles", &["HMMA.16816.F32", "LDSM"]),
         // Where the compiler has put the products in series, none is left in flight.
         ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
-        ("GemmFew", &["HMMA.16816.F32", "LDG.E.128"]),
-        ("GemmDirect", &["HMMA.16816.F32", "LDG.E.128"]),
+        ("GemmSmall", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
+        ("GemmFew", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
+        ("AttentionDecode", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
         ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
         ("Sm80Tiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
         ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
@@ -84,7 +85,7 @@ fn check_matrix_instructions(images: &[Image]) {
             seen += 1;
         }
     }
-    assert_eq!(seen, 3 * 4 + 2 * 4 + 2 * 2 * 8 + 2 * 6 + 2 * 12 + 10);
+    assert_eq!(seen, 3 * 4 + 2 * 4 + 2 * 2 * 8 + 3 * 2 * 6 + 10);
 }
 
 #[test]

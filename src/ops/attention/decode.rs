@@ -1,0 +1,134 @@
+//! The kernel for few queries, and how its warps share out the keys.
+
+use super::args::MAX_WIDTH;
+use super::launch::AttentionRowArgs;
+use super::outline::Outline;
+use super::tiles::PORTABLE;
+use crate::prelude::*;
+
+const DECODE_ROWS: usize = 16;
+/// Of the keys that a warp loads at once. It has as many of the values in flight.
+const STEP_ELEMENTS: usize = 2048;
+/// Of a row of sums in shared memory.
+const SUMS_PADDING: usize = 4;
+/// That a multiprocessor has the registers for.
+const MAX_WARPS: usize = 8;
+const MAX_SPLITS: usize = 64;
+/// With no more, joining many rows would take longer than a whole tile does.
+const FEW_KEYS: usize = 192;
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// Of a block.
+    pub warps: usize,
+    pub splits: usize,
+}
+
+impl Plan {
+    /// There are none if the kernel cannot take the problem.
+    pub fn all<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = Self> {
+        let applies = (1..=DECODE_ROWS).contains(&outline.rows)
+            && (outline.rows <= MAX_WARPS || outline.keys > FEW_KEYS)
+            && ![outline.keys, outline.widths[0], outline.widths[1]].contains(&0)
+            && AttentionDecode::<T, 128>::is_available(device);
+        let slots = MAX_WARPS * device.info().multiprocessors as usize;
+        let (steps, heads, rows) = (steps(outline), outline.all_heads.max(1), outline.rows);
+        let blocks =
+            [1, 2, 4, MAX_WARPS].into_iter().filter(move |it| applies && it / 2 < steps.max(rows));
+        blocks.flat_map(move |warps| {
+            // As many as fill half of the device, all of it, or a few rounds.
+            let most = if warps < 4 { 1 } else { steps.div_ceil(warps).min(MAX_SPLITS) };
+            let all =
+                [0, 1, 2, 4, 8].map(|halves| (halves * slots / 2 / (warps * heads)).clamp(1, most));
+            let distinct = (0..all.len()).filter(move |&i| i == 0 || all[i] > all[i - 1]);
+            distinct.map(move |i| Self { warps, splits: all[i] })
+        })
+    }
+
+    /// The quickest by an estimate, of those that are split or not if that is given.
+    pub fn best<T: Float>(
+        outline: &Outline,
+        device: &Device,
+        is_split: Option<bool>,
+    ) -> Option<Self> {
+        let cost = |it: &Self| it.microseconds(outline, device.info().multiprocessors as usize);
+        let all = Self::all::<T>(outline, device);
+        let wanted = all.filter(|it| is_split.is_none_or(|is_split| is_split == (it.splits > 1)));
+        wanted.min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
+
+    /// On an H100, less what every launch costs.
+    fn microseconds(self, outline: &Outline, multiprocessors: usize) -> f64 {
+        let Self { warps, splits } = self;
+        let (blocks, slots) = (outline.all_heads * splits, MAX_WARPS / warps * multiprocessors);
+        let bytes =
+            (STEP_ELEMENTS / outline.width() * (outline.widths[0] + outline.widths[1]) * 2) as f64;
+        let turns = steps(outline).div_ceil(warps * splits) as f64;
+        // A multiprocessor's share of the memory gives 22 KB in each microsecond, and a trip takes one.
+        let round = |blocks: usize| {
+            let step = (blocks * warps) as f64 * bytes / (22e3 * multiprocessors as f64);
+            let joining = 0.3 * outline.rows.div_ceil(warps) as f64;
+            if blocks > 0 { 1.5 + joining + turns * step.hypot(1.1) } else { 0.0 }
+        };
+        let merge = if splits > 1 { 1.5 + 0.7 * splits.div_ceil(8) as f64 } else { 0.0 };
+        (blocks / slots) as f64 * round(slots) + round(blocks % slots) + merge
+    }
+
+    pub fn name(self) -> Variant {
+        let values = [DECODE_ROWS, self.warps, self.splits].map(|it| it as u32);
+        PORTABLE.configured(&["m", "warps", "split"], values)
+    }
+}
+
+fn steps(outline: &Outline) -> usize {
+    outline.keys.div_ceil(STEP_ELEMENTS / outline.width())
+}
+
+/// The inputs have rows of whole, aligned packs.
+pub fn launch<T: Element>(
+    stream: &Stream,
+    args: &mut AttentionRowArgs<'_, T>,
+    width: usize,
+) -> Result<()> {
+    match width {
+        32 => AttentionDecode::<T, 32>::launch_by_ref(stream, args),
+        64 => AttentionDecode::<T, 64>::launch_by_ref(stream, args),
+        _ => AttentionDecode::<T, 128>::launch_by_ref(stream, args),
+    }
+}
+
+#[kernel(
+    source = "device/ops/attention/decode.hpp",
+    functor = "attention::Decode",
+    constants = [MAX_WIDTH, DECODE_ROWS, STEP_ELEMENTS, SUMS_PADDING],
+    archs = ["sm_80+"],
+    T = [f16, bf16],
+    WIDTH = [32, 64, 128],
+    max_threads = 256, min_blocks = 1
+)]
+struct AttentionDecode<T, const WIDTH: u32>;
+
+// SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width and lie
+// in packs, with partials for its splits. The kernel limits each key length to the keys that there are,
+// and has shared memory for each warp's rows.
+unsafe impl<T: Element, const WIDTH: u32> TiledKernel for AttentionDecode<T, WIDTH> {
+    type Args<'a> = AttentionRowArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(32 * args.warps)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::xy(args.matrices, args.splits))
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        (args.warps * args.rows[0]) as usize
+            * (WIDTH as usize + SUMS_PADDING + 2)
+            * size_of::<f32>()
+    }
+}
