@@ -19,9 +19,9 @@ template <class T, class Statistic> struct Softmax {
     Value base, total;
   };
 
+  /// The shortcut's error grows only as its term shrinks, so a total does not feel it.
   static __device__ __forceinline__ Value power(Value x, Value base) {
-    const Value shifted = x - (base == -INFINITY ? 0 : base);
-    return sizeof(T) == 2 ? tilekit::fast_exp(shifted) : exp(shifted);
+    return tilekit::fast_exp(x - (base == -INFINITY ? 0 : base));
   }
 
   struct OfPack {

@@ -87,8 +87,8 @@ impl<T: Element> Launch for Binary<T> {
         skeleton::applies(variant, &(args.a, args.b), &args.c, device)
     }
 
-    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
-        skeleton::prefers(&(args.a, args.b), &args.c)
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        skeleton::prefers(&(args.a, args.b), &args.c, device)
     }
 
     enqueue_through_launch!();

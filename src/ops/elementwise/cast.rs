@@ -51,8 +51,8 @@ impl<T: Element, O: Element> Launch for Cast<T, O> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
-    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
-        skeleton::prefers(&args.x, &args.y)
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        skeleton::prefers(&args.x, &args.y, device)
     }
 
     enqueue_through_launch!();

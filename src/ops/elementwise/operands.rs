@@ -4,6 +4,7 @@ use super::patches::{PatchPlan, SECTOR_BYTES};
 use crate::ArgName;
 use crate::Layout;
 use crate::Region;
+use crate::divisor;
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, packs_covering};
 use crate::ops::inputs::{Layouts, MAX_INPUTS};
 use crate::prelude::*;
@@ -13,7 +14,9 @@ pub const TILES: Variant = Variant::portable("tiles");
 /// Tiles of any size and alignment, which are read from shared memory an element at a time.
 pub const ELEMENT_TILES: Variant = Variant::portable("element-tiles");
 pub const LINES: Variant = Variant::portable("lines");
-pub const VARIANTS: &[Variant] = &[TILES, ELEMENT_TILES, LINES];
+/// A thread for each element, which is the fastest for few of them.
+pub const FEW: Variant = Variant::portable("few");
+pub const VARIANTS: &[Variant] = &[TILES, ELEMENT_TILES, LINES, FEW];
 
 pub const TILE_SIDE: usize = 64;
 /// Of a block that moves a tile. With packs of 8 elements or more, or a flat patch, it has half as many.
@@ -28,6 +31,13 @@ const MANY: usize = 1 << 22;
 const MIN_PATCH: usize = 256;
 /// A line of fewer bytes that is no whole number of packs leaves most of its team idle.
 const SHORT_LINE_BYTES: usize = 128;
+
+/// Of `FEW`: its block, and for each multiprocessor the elements up to which it is the fastest.
+const FEW_THREADS: u32 = 256;
+const FEW_ELEMENTS: usize = 2048;
+
+/// The elements of a line that a thread of the plain CPU takes.
+pub const CPU_STRETCH: usize = 1024;
 
 /// The output is operand 0.
 pub const OPERANDS: usize = 1 + MAX_INPUTS;
@@ -48,6 +58,8 @@ pub struct Route {
     /// All the tiles or pieces of lines, and how many lie along the output's last two axes.
     pub tasks: [usize; 3],
     pub block: [u32; 2],
+    /// Of the last three axes, from the fastest, as divisors.
+    pub lens: [[u32; 3]; 3],
     pub patches: PatchPlan,
     pub shared_bytes: usize,
 }
@@ -134,6 +146,17 @@ impl Walk {
 
     pub fn applies(&self, variant: Variant, device: &DeviceInfo) -> bool {
         match variant {
+            FEW => {
+                let reach = |operand: usize| {
+                    let axes = self.others.0.iter().chain([&self.line]);
+                    let steps =
+                        axes.map(|it| it.strides[operand].unsigned_abs().saturating_mul(it.len));
+                    steps.fold(0, usize::saturating_add)
+                };
+                self.others.0.len() < 4
+                    && self.others.count() * self.line.len < 1 << 31
+                    && (0..OPERANDS).all(|operand| reach(operand) < 1 << 31)
+            }
             TILES => {
                 self.shorter_side() >= MIN_SIDE
                     && self.tile_bytes() <= device.max_shared_bytes
@@ -148,14 +171,18 @@ impl Walk {
         }
     }
 
-    pub fn prefers(&self) -> Option<Variant> {
-        ((MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side())
-            && self.others.count() * self.line.len >= MANY)
+    pub fn prefers(&self, device: &DeviceInfo) -> Option<Variant> {
+        let count = self.others.count() * self.line.len;
+        let is_few = count <= FEW_ELEMENTS * device.multiprocessors as usize;
+        if is_few && !device.is_plain_cpu() && self.applies(FEW, device) {
+            return Some(FEW);
+        }
+        ((MIN_SIDE..GOOD_SIDE).contains(&self.shorter_side()) && count >= MANY)
             .then_some(ELEMENT_TILES)
     }
 
     /// The variant applies.
-    pub fn route(self, variant: Variant) -> Result<Route> {
+    pub fn route(self, variant: Variant, device: &DeviceInfo) -> Result<Route> {
         let tiles = match variant {
             TILES => self.crossing().map(|place| (place, PatchPlan::default())),
             ELEMENT_TILES => self.patches(),
@@ -180,6 +207,17 @@ impl Walk {
                 let is_halved = is_flat || self.pack_len >= 8;
                 (axes, tasks, [TILE_THREADS >> u32::from(is_halved), 1])
             }
+            None if variant == FEW => {
+                let mut axes = self.others;
+                axes.0.push(self.line);
+                let count = axes.count();
+                (axes.padded(4), [count, 1, 1], [FEW_THREADS, 1])
+            }
+            None if device.is_plain_cpu() => {
+                let across = self.line.len.div_ceil(CPU_STRETCH);
+                let tasks = [self.others.count() * across, 1, across];
+                (self.others.after(self.line), tasks, [1, 16])
+            }
             None => {
                 let is_aligned = self.line.strides[0] != 1 || self.is_aligned(0);
                 let packs = packs_covering(self.line.len, self.pack_len, is_aligned);
@@ -194,7 +232,9 @@ impl Walk {
         for (index, layout) in inputs.iter_mut().enumerate() {
             *layout = axes.layout(1 + index)?;
         }
+        let len = |back: usize| if variant == FEW { divisor(axes.0[3 - back].len) } else { [0; 3] };
         Ok(Route {
+            lens: [0, 1, 2].map(len),
             output: axes.layout(0)?,
             inputs: Layouts(inputs),
             tasks,

@@ -102,8 +102,8 @@ macro_rules! reordering {
                 args.source().is_ok_and(|x| skeleton::applies(variant, &x, &args.y, device))
             }
 
-            fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
-                skeleton::prefers(&args.source().ok()?, &args.y)
+            fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+                skeleton::prefers(&args.source().ok()?, &args.y, device)
             }
 
             enqueue_through_launch!();

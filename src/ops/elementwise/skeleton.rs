@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::operands::{
-    ELEMENT_TILES, LINES, Route, TILE_SIDE, TILE_THREADS, TILES, VARIANTS, Walk,
+    CPU_STRETCH, ELEMENT_TILES, FEW, LINES, Route, TILE_SIDE, TILE_THREADS, TILES, VARIANTS, Walk,
 };
 use super::patches::PatchPlan;
 use crate::ops::inputs::{Inputs, IntoViews, Rearrange, Views};
@@ -96,8 +96,8 @@ impl<F: BroadcastFn> Launch for Broadcast<F> {
         applies(variant, &args.inputs, &args.output, device)
     }
 
-    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
-        prefers(&args.inputs, &args.output)
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        prefers(&args.inputs, &args.output, device)
     }
 
     enqueue_through_launch!();
@@ -120,8 +120,9 @@ pub(super) fn applies<O: Element>(
 pub(super) fn prefers<O: Element>(
     inputs: &impl OpArgs,
     output: &ViewMut<'_, O>,
+    device: &Device,
 ) -> Option<Variant> {
-    Walk::new(output.region(), inputs, &[]).ok()?.prefers()
+    Walk::new(output.region(), inputs, &[]).ok()?.prefers(device.info())
 }
 
 pub(super) fn enqueue<'a, F: BroadcastFn>(
@@ -142,9 +143,10 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
         inputs: layouts,
         tasks: [tasks, tasks_down, tasks_across],
         block,
+        lens,
         patches,
         shared_bytes,
-    } = walk.route(variant)?;
+    } = walk.route(variant, stream.device().info())?;
     // SAFETY: the walk only broadcasts inputs, and reorders and joins axes.
     let (inputs, output) = unsafe { (inputs.rearranged(&layouts)?, output.rearranged(layout)?) };
     let mut args = BroadcastKernelArgs {
@@ -152,6 +154,7 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
         tasks,
         tasks_down,
         tasks_across,
+        lens,
         shared_bytes,
         block,
         patches,
@@ -159,6 +162,9 @@ pub(super) fn enqueue<'a, F: BroadcastFn>(
         inputs,
         output,
     };
+    if variant == FEW {
+        return BroadcastKernel::<F, 3>::launch(stream, args);
+    }
     // A loop in the kernel would hold all of its arguments in registers, so the rare grid that is too
     // long is split here.
     while args.first < tasks {
@@ -185,6 +191,7 @@ struct BroadcastKernelArgs<'a, A, I, O: Element> {
     tasks: usize,
     tasks_down: usize,
     tasks_across: usize,
+    lens: [[u32; 3]; 3],
     shared_bytes: usize,
     block: [u32; 2],
     patches: PatchPlan,
@@ -197,8 +204,8 @@ struct BroadcastKernelArgs<'a, A, I, O: Element> {
     source = "tilekit/elementwise/kernel.hpp",
     functor = "tilekit::skeletons::BroadcastKernel",
     skeleton = BroadcastFn,
-    constants = [TILE_SIDE, TILE_THREADS],
-    FORM = [0, 1, 2],
+    constants = [CPU_STRETCH, TILE_SIDE, TILE_THREADS],
+    FORM = [0, 1, 2, 3],
     max_threads = 256
 )]
 struct BroadcastKernel<F, const FORM: u32>;
@@ -217,7 +224,11 @@ unsafe impl<F: BroadcastFn, const FORM: u32> TiledKernel for BroadcastKernel<F, 
     }
 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(grid(args.tasks - args.first, block, device))
+        if FORM == 3 {
+            block.grid_covering(args.tasks)
+        } else {
+            Ok(grid(args.tasks - args.first, block, device))
+        }
     }
 
     fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {

@@ -89,8 +89,8 @@ impl<T: Float> Launch for Unary<T> {
         skeleton::applies(variant, &args.x, &args.y, device)
     }
 
-    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
-        skeleton::prefers(&args.x, &args.y)
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        skeleton::prefers(&args.x, &args.y, device)
     }
 
     enqueue_through_launch!();

@@ -1,8 +1,8 @@
-//! The kernel for few rows, whose time is a few trips to memory.
+//! The kernels that keep a row in registers: for few rows, and for very short ones.
 
 use super::formula::RowFn;
 use super::operands::Operands;
-use super::plan::RowPlan;
+use super::plan::{NARROW_ELEMENTS, RowPlan, Rows};
 use crate::ops::axes::Axes;
 use crate::prelude::*;
 
@@ -13,7 +13,7 @@ pub fn enqueue<'a, F: RowFn>(
     operands: Operands<'a, F::Element>,
     axes: Axes<5>,
     plan: RowPlan,
-    is_aligned: bool,
+    described: &Rows,
 ) -> Result<()> {
     let (line, others) = axes.split_off(0);
     let (rows, _) = others.split_off_last();
@@ -23,6 +23,7 @@ pub fn enqueue<'a, F: RowFn>(
     let write = |view| unsafe { ViewMut::span(view) };
     let args = FewRowsArgs {
         cols: line.len as u32,
+        rows: rows.len as u32,
         steps: rows.strides.map(|stride| stride as u32),
         x: read(operands.x),
         residual: operands.residual.map(read),
@@ -31,12 +32,14 @@ pub fn enqueue<'a, F: RowFn>(
         y: write(operands.y),
         sum: operands.sum.map(write),
         second: operands.second.map(read),
-        rows: rows.len as u32,
-        threads: plan.team,
+        block: [plan.team, plan.teams],
     };
-    match is_aligned {
-        true => FewRows::<F, true>::launch(stream, args),
-        false => FewRows::<F, false>::launch(stream, args),
+    match described.is_aligned {
+        _ if described.narrow(stream.device().info()).is_some() => {
+            FewRows::<F, 2>::launch(stream, args)
+        }
+        true => FewRows::<F, 0>::launch(stream, args),
+        false => FewRows::<F, 1>::launch(stream, args),
     }
 }
 
@@ -44,6 +47,7 @@ pub fn enqueue<'a, F: RowFn>(
 #[derive(KernelArgs)]
 struct FewRowsArgs<'a, A, T: Element> {
     cols: u32,
+    rows: u32,
     /// From one row to the next, for each operand in the order of the axes' strides.
     steps: [u32; 5],
     x: Slice<'a, T>,
@@ -53,23 +57,24 @@ struct FewRowsArgs<'a, A, T: Element> {
     y: SliceMut<'a, T>,
     sum: Option<SliceMut<'a, T>>,
     second: Option<Slice<'a, T>>,
-    rows: u32,
-    threads: u32,
+    block: [u32; 2],
 }
 
+/// The forms are few with all aligned, few, and narrow.
 #[kernel(
     source = "tilekit/norm/few.hpp",
     functor = "tilekit::skeletons::rows::FewRows",
     skeleton = RowFn,
-    ALIGNED = [true, false],
+    constants = [NARROW_ELEMENTS],
+    FORM = [0, 1, 2],
     max_threads = 1024, min_blocks = 1
 )]
-struct FewRows<F, const ALIGNED: bool>;
+struct FewRows<F, const FORM: u32>;
 
-// SAFETY: only `enqueue` makes the arguments, from rows of whole packs that step forwards from the
-// start of each slice and are as aligned as the instance says, with a thread for each pack. `RowFn`
-// vouches for the functor, which was validated.
-unsafe impl<F: RowFn, const ALIGNED: bool> TiledKernel for FewRows<F, ALIGNED> {
+// SAFETY: only `enqueue` makes the arguments, from rows that step forwards from the start of each slice,
+// and a plan of this form for them, whose teams cover a row. `RowFn` vouches for the functor, which was
+// validated.
+unsafe impl<F: RowFn, const FORM: u32> TiledKernel for FewRows<F, FORM> {
     type Args<'a> = FewRowsArgs<'a, F::Args<'a>, F::Element>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
@@ -77,10 +82,10 @@ unsafe impl<F: RowFn, const ALIGNED: bool> TiledKernel for FewRows<F, ALIGNED> {
     }
 
     fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::x(args.threads)
+        Dim3::xy(args.block[0], args.block[1])
     }
 
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Ok(Dim3::x(args.rows))
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(args.rows.div_ceil(block.y)))
     }
 }

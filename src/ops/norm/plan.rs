@@ -4,7 +4,7 @@
 use crate::ops::axes::{PACK_BYTES, planned_multiprocessors};
 use crate::prelude::*;
 
-/// So few rows of whole packs that each pack can have a thread.
+/// Each row in registers: so few that each pack can have a thread, or very short ones.
 pub const FEW: Variant = Variant::portable("few");
 /// Short rows with odd ends, which a block moves as one line.
 pub const FLAT: Variant = Variant::portable("flat");
@@ -28,6 +28,9 @@ const RESERVED_BYTES: usize = 8 << 10;
 const MIN_PART_PACKS: usize = 128;
 /// Beside a line's whole packs, one for its odd end and one to shift it by.
 pub const SPARE_SLOTS: usize = 2;
+
+/// Of a thread that holds a row in single elements.
+pub const NARROW_ELEMENTS: usize = 4;
 
 /// What a plan depends on.
 #[derive(Debug, Clone, Copy)]
@@ -80,7 +83,7 @@ impl Rows {
     pub fn plan(&self, variant: Variant, device: &DeviceInfo) -> Option<RowPlan> {
         let on_chip = self.in_packs && !device.is_plain_cpu() && self.cols < 1 << 24;
         let plan = match variant {
-            FEW if on_chip => self.few(device)?,
+            FEW if on_chip => self.narrow(device).or_else(|| self.few(device))?,
             FLAT if on_chip => self.flat(device)?,
             CLUSTER if on_chip => self.resident(self.cluster_blocks(device)?, device),
             RESIDENT if on_chip => self.resident(1, device),
@@ -104,6 +107,16 @@ impl Rows {
         let (shared_bytes, in_packs) = (self.planes * slots * PACK_BYTES, self.sides_are_aligned);
         let [team, teams, parts, plane] = [team, teams, parts, slots].map(|number| number as u32);
         RowPlan { team, teams, parts, plane, row_step: 1, part_len, shared_bytes, in_packs }
+    }
+
+    /// For `FEW` in single elements.
+    pub fn narrow(&self, device: &DeviceInfo) -> Option<RowPlan> {
+        let (wave, team) = (device.wave_size as usize, self.cols.div_ceil(NARROW_ELEMENTS));
+        let team = if team < wave { team.next_power_of_two() } else { team.next_multiple_of(wave) };
+        let is_few = self.count.saturating_mul(team) <= device.multiprocessors as usize * 2048;
+        let suits = if self.is_round { is_few && team < wave } else { is_few || team <= 2 };
+        let fits = self.cols > 0 && team <= 1024 && self.count * team < 1 << 31 && self.step_evenly;
+        (suits && fits).then(|| self.with_slots(team, (BLOCK_THREADS / team).max(1), 1, 0, 0))
     }
 
     fn few(&self, device: &DeviceInfo) -> Option<RowPlan> {

@@ -133,7 +133,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
         return Ok(());
     }
     if variant == FEW {
-        return few::enqueue::<F>(stream, functor, operands, axes, plan, rows.is_aligned);
+        return few::enqueue::<F>(stream, functor, operands, axes, plan, &rows);
     }
     let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
     let mut partials = Scratch::new(rows.count * plan.parts as usize * phases as usize, |len| {

@@ -151,15 +151,18 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let is_small = self.x.len() * size_of::<T>() <= SMALL_BYTES;
         // Single elements need more threads side by side to fill their cache lines.
         let is_round = across.strides[0] == 1 && across.len.is_multiple_of(pack_len);
-        let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(BLOCK_THREADS) };
+        if is_beside && !is_round && !is_small && pack_len > 4 && across.len >= BLOCK_THREADS {
+            // With so many single elements in a row, a thread has too few rows in flight.
+            return None;
+        }
+        // Yet scratch memory limits the segments, and then only a taller block fills the device.
+        let most_segments = (line.len / needs.least_len::<T>()).max(1);
+        let filling = BLOCK_THREADS / (to_fill / most_segments).next_power_of_two();
+        let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(filling).max(16) };
         let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { narrowest }, device);
         let height = block.y as usize;
-        let most = if is_small && line.len <= height * FEW_ROWS {
-            1
-        } else {
-            line.len / needs.least_len::<T>()
-        };
-        let segment_len = line.len.div_ceil((lanes / height).clamp(1, most.max(1)));
+        let most = if is_small && line.len <= height * FEW_ROWS { 1 } else { most_segments };
+        let segment_len = line.len.div_ceil((lanes / height).clamp(1, most));
         Some(Deal {
             x: others.after(line),
             y,

@@ -130,7 +130,11 @@ impl<T: Element> Launch for Scan<T> {
             let per_multiprocessor = if walk.team == 1 { 8 } else { 128 };
             walk.lines < per_multiprocessor * device.multiprocessors as usize
         };
-        let suits = |walk: Walk| walk.packs > TILE_PACKS / 4 && are_few(&walk);
+        // With a multiprocessor for each line, even a part of a tile is quicker than a wave's steps.
+        let suits = |walk: Walk| {
+            let is_alone = walk.lines <= device.multiprocessors as usize;
+            walk.packs > if is_alone { THREADS } else { TILE_PACKS / 4 } && are_few(&walk)
+        };
         variant == LINES || (!device.is_plain_cpu() && args.walk(device).is_ok_and(suits))
     }
 

@@ -135,7 +135,7 @@ template <class T> struct Elements {
 
 /// Nowhere: each pass reads the operands again. It takes any length and any strides.
 template <class T> struct Streamed {
-  static constexpr int N = max_pack_bytes / sizeof(T);
+  static constexpr int N = run_len<T>;
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
@@ -161,12 +161,15 @@ template <class T> struct Streamed {
 
   /// No order matters here, so the packs are the aligned ones of `y`.
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
-    const int lead = lines.y.template lead<N>();
-    const bool is_packed = in_packs && (!lines.sum.data || lines.sum.template lead<N>() == lead);
+    const auto lead_of = [](const Line<T>& line) {
+      return loads_at_any_address ? 0 : line.template lead<N>();
+    };
+    const int lead = lead_of(lines.y);
+    const bool is_packed = in_packs && (!lines.sum.data || lead_of(lines.sum) == lead);
     const int64_t body =
         is_packed ? min(stretch.end, stretch.start + (-lead & (N - 1))) : stretch.end;
     each_chunk(body, true,
-               [&](const auto& chunk) { store_pack(&lines.y[chunk.col], function(chunk)); });
+               [&](const auto& chunk) { store_run(&lines.y[chunk.col], function(chunk)); });
   }
 
  private:

@@ -38,6 +38,8 @@ template <class T, int N, Sides Others = Sides::anywhere> struct Chunk {
   __device__ __forceinline__ Pack<Wide<T>, N> of(const Line<const T>& other, T absent) const {
     if constexpr (N == 1) {
       return {Wide<T>(other.data ? other[col] : absent)};
+    } else if constexpr (loads_at_any_address) {
+      return cast<Wide<T>>(other.data ? load_run<N>(other, col) : filled(absent));
     } else if constexpr (Others == Sides::aligned) {
       uint4 word = bit_cast<uint4>(filled(absent));
       if (other.data) word = *reinterpret_cast<const uint4*>(other.data + col);
@@ -79,7 +81,7 @@ template <class T> struct Lines {
   template <int N> __device__ __forceinline__ Pack<T, N> read(int64_t col, bool writes_sum) const {
     Pack<T, N> values = at<N>(x, col);
     if (residual.data) values = add(values, at<N>(residual, col));
-    if (writes_sum && sum.data) store_pack(&sum[col], values);
+    if (writes_sum && sum.data) store_run(&sum[col], values);
     return values;
   }
 

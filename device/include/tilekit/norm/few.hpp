@@ -4,6 +4,7 @@
 #pragma once
 
 #include "chunk.hpp"
+#include "narrow.hpp"
 #include "row.hpp"
 
 namespace tilekit::skeletons::rows {
@@ -76,8 +77,17 @@ struct WholeBlock {
   }
 };
 
-template <class Functor, bool Aligned> struct FewRows {
+template <class Functor, unsigned Form> struct FewRows {
   template <class Args> __device__ void operator()(const Args& args) const {
+    if constexpr (Form == 2) {
+      narrow_rows<Functor>(args);
+    } else {
+      in_packs<Form == 0>(args);
+    }
+  }
+
+  template <bool Aligned, class Args>
+  static __device__ __forceinline__ void in_packs(const Args& args) {
     using T = typename decltype(args.y)::Element;
     const auto& [x, residual, second, sum, y] = args.steps.elements;
     const auto row_of = [](const auto& slice, unsigned step) {

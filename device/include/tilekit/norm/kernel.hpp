@@ -145,8 +145,8 @@ template <class Functor, unsigned Form> struct RowKernel {
     const bool has_row = part < plan.parts;
     Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs};
     if (has_row) {
-      cache.stretch =
-          Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts, plan.part_len * cache.N);
+      cache.stretch = Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts,
+                                           plan.part_len * (max_pack_bytes / sizeof(T)));
     }
     const InPhases reducer{args.partials.data(), args.rows,  row, plan.parts,
                            unsigned(part),       args.phase, 0,   has_row};

@@ -98,10 +98,11 @@ struct InPhases {
     const auto slot = [&](unsigned i) -> Value& {
       return *reinterpret_cast<Value*>(slots + (number * parts + i * Count) * rows + row * Count);
     };
+    if (parts > 1 && number != phase && reductions > phase) return identity;
     Value value = identity;
     if (parts == 1 || number == phase) {
       value = fold();
-    } else if (reductions <= phase && has_row) {
+    } else if (has_row) {
 #pragma unroll 1
       for (unsigned i = threadIdx.x; i < parts; i += blockDim.x) value = op(value, slot(i));
     }

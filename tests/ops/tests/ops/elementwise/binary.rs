@@ -87,6 +87,20 @@ fn sanitized_in_place_beside_a_transposed_input_at_an_odd_address() {
     });
 }
 
+/// A tile's first and last words hold elements that its neighbours write.
+#[test]
+fn sanitized_in_place_on_short_rows_at_an_odd_address() {
+    with_any_variants().example(|case| {
+        let old = case.array::<i32>([700, 3], Values::any());
+        let b = case.input::<i32>("b", packed([3]), Values::any());
+        let a =
+            case.in_place("a", packed([700, 3]).offset(1), &old, |at| old[at].minus(b[&at[1..]]));
+        case.launch::<Binary<i32>>(|on| {
+            BinaryArgs::in_place(Operator::Sub, on.view_mut(&a), on.view(&b))
+        })
+    });
+}
+
 for_types!(negative_zero_is_below_zero: f32 f64 f16 bf16);
 fn negative_zero_is_below_zero<T: Float + Exact>() {
     let (plus, minus) = (T::zero(), T::neg_zero());
