@@ -31,16 +31,15 @@ template <class Kernel> struct Fitted {
       const auto& fit = args.fit;
       // Each operand has a warp that loads it.
       const int warp = uniform(Warps::index()), index = warp - Warps::count;
-      const bool loads = index >= 0 && index < count;
+      const bool loads = index >= 0 && index < count && lane_id() == 0;
       const auto& from = operand(Kernel{}.operands(args.functor), index);
-      if (loads && lane_id() == 0) hopper::prefetch(from.map());
+      if (loads) hopper::prefetch(from.map());
       hopper::Ring ring(memory() + barriers_offset, fit.stages, count, (fit.m + 63) / 64 * 4,
-                        1 << (fit.down_bits + fit.across_bits), false);
+                        1 << (fit.down_bits + fit.across_bits));
       if (index >= 0) {
         become_producer<Warps>();
-        loads ? produce(args, from, index, ring) : ring.await_opening();
+        if (loads) produce(args, from, index, ring);
       } else {
-        ring.await_opening();
         become_consumer<Warps>(fit.boxes);
         consume(args, warp / 4, ring);
         Staging<Warps>::close();
@@ -87,8 +86,7 @@ template <class Kernel> struct Fitted {
     detail::each_tile<typename Policy::Scheduler>(args, cut, visit);
   }
 
-  /// Two blocks that share an operand each fetch half of it for both. The first tile is found while
-  /// the barriers are being opened.
+  /// Two blocks that share an operand each fetch half of it for both.
   template <class Args, class T>
   static __device__ __forceinline__ void produce(const Args& args, const Tiled<T>& from, int index,
                                                  hopper::Ring& ring) {
@@ -101,7 +99,6 @@ template <class Kernel> struct Fitted {
     const unsigned stage_bytes = offset(fit, 1 + Given<Args>::products);
     const unsigned first = hopper::shared_address(memory()) + Staging<Warps>::bytes(fit.boxes) +
                            offset(fit, index) + skipped * box_bytes;
-    bool is_open = false;
     each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto given = Kernel{}.operands(args.functor);
       const auto steps = given.template steps<k>(work);
@@ -113,10 +110,8 @@ template <class Kernel> struct Fitted {
       }
       Coord at = is_k_major ? matrix.at(matrix.row + skipped, steps.first * k)
                             : matrix.at(steps.first * k + skipped, matrix.row);
-      if (!is_open) ring.await_opening();
-      is_open = true;
 #pragma unroll 1
-      for (int step = 0; lane_id() == 0 && step < steps.count; ++step, ring.advance()) {
+      for (int step = 0; step < steps.count; ++step, ring.advance()) {
         const unsigned to = first + ring.stage() * stage_bytes;
         const hopper::Barrier full = ring.reserve(len * box_bytes);
         const auto load = [&](int panel) {
@@ -130,8 +125,7 @@ template <class Kernel> struct Fitted {
         at.row += row_step, at.col += k - row_step;
       }
     });
-    if (!is_open) ring.await_opening();
-    if (lane_id() == 0) ring.drain();
+    ring.drain();
   }
 
   /// A warpgroup past the tile's rows takes no stage.

@@ -8,19 +8,19 @@
 
 namespace tilekit::detail::sm90 {
 
-/// Opens a `full` and an `empty` mbarrier in each 16 bytes from `address`. The block is whole warps
-/// in a line, which all call it. A warp opens one barrier at a time, so they share the work.
+/// Opens a `full` and an `empty` mbarrier in each 16 bytes from `address`. The block is a line of
+/// threads, which all call it. A warp opens one barrier at a time, so they share the work.
 __device__ __forceinline__ void open_stages(unsigned address, unsigned stages, unsigned producers,
                                             unsigned consumers) {
 #pragma unroll 1
-  for (unsigned i = uniform(threadIdx.x / 32); i < stages; i += blockDim.x / 32) {
+  for (unsigned i = uniform(threadIdx.x / 32); i < stages; i += (blockDim.x + 31) / 32) {
     if (lane_id() > 0) continue;
     hopper::Barrier{address + 16 * i}.open(producers);
     hopper::Barrier{address + 16 * i + 8}.open(consumers);
   }
   hopper::Barrier::publish();
   __syncwarp();
-  cluster_announce();
+  cluster_announce(), cluster_await();
 }
 
 }  // namespace tilekit::detail::sm90
@@ -35,20 +35,15 @@ class Ring {
   static constexpr int max_stages = 32, barrier_bytes = 16 * max_stages;
 
   /// Every thread of the cluster makes one. Each of its `blocks` has so many threads that produce,
-  /// and so many warps that consume. Unless it `waits`, each warp calls `await_opening` before any
-  /// other use.
+  /// and so many warps that consume.
   __device__ __forceinline__ Ring(void* barriers, unsigned stages, unsigned producers,
-                                  unsigned warps, unsigned blocks, bool waits = true)
+                                  unsigned warps, unsigned blocks)
       : barriers_(shared_address(barriers)),
         stages_(stages),
         blocks_(blocks),
         first_empty_(empty(0).in_block(min(unsigned(lane_id()), blocks - 1))) {
     detail::sm90::open_stages(barriers_, stages, producers, warps * blocks);
-    if (waits) await_opening();
   }
-
-  /// Waits for the barriers of the whole cluster.
-  static __device__ __forceinline__ void await_opening() { detail::cluster_await(); }
 
   /// The stage that this thread is at.
   __device__ __forceinline__ unsigned stage() const { return stage_; }
