@@ -52,10 +52,10 @@ pub mod tune;
 
 pub use backend::ArgName;
 pub use diagnosis::{Diagnosis, Finding, diagnose};
-#[cfg(feature = "tiles")]
 pub use kernel::divisor::divisor;
 pub use kernel::{Checked, Functor, Running};
 pub use layout::{Layout, MAX_RANK};
+#[cfg(feature = "tiles")]
 pub use pipeline::{Pipelined, TileFn, TilePolicy, Tiling, Tilings};
 #[doc(inline)]
 pub use prelude::*;

@@ -134,7 +134,7 @@ for_types!(sanitized_every_few_plan_and_portable_split_is_exact: f32 f64 f16 bf1
 /// Rows that start anywhere are read in shifted packs between a first and a last step of elements,
 /// and columns in runs or in elements. The results leave in packs or in elements.
 fn sanitized_few_takes_lines_at_any_address<T: Float>() {
-    let depth = 700 / size_of::<T>() | 1;
+    let depth = 700 / size_of::<T>() / 2 * 2 + 1;
     let cases = [
         ([2, 19, 37, depth], [true, true]),
         ([1, 45, 3, depth], [true, false]),
