@@ -40,8 +40,10 @@ impl PatchPlan {
         let [least, most] = TILE_BYTES.map(|bytes| bytes / widest);
         let most = (elements / ENOUGH_TILES).next_power_of_two().clamp(least, most);
         let usual = (ROW_BYTES / widest).min(128);
-        let is_packed = line.strides[0] == 1 && down.strides[0] == line.len as isize;
-        let is_flat = is_packed && line.len <= 2 * usual.min(64) && down.len > 1;
+        let is_packed = |operand: usize| {
+            line.strides[operand] == 1 && down.strides[operand] == line.len as isize
+        };
+        let is_flat = is_packed(0) && line.len <= 2 * usual.min(64) && down.len > 1;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most).max(1));
         let unit = (SECTOR_BYTES / element_bytes[0]).min(32);
         let [rows, cols] = if is_flat {
@@ -61,7 +63,7 @@ impl PatchPlan {
         for input in (1..OPERANDS).filter(|&input| element_bytes[input] > 0) {
             let [between, along] = [down, line].map(|axis| axis.strides[input].unsigned_abs());
             let crosses = between != 0 && (between < along || along == 0);
-            if is_flat || (crosses && along != 0) {
+            if if is_flat { !is_packed(input) } else { crosses && along != 0 } {
                 let cols = if is_flat { cols } else { cols + halo };
                 let [runs, len] =
                     if crosses { [cols, rows] } else { [rows, cols] }.map(|it| it as usize);

@@ -2,7 +2,7 @@
 
 use super::formula::RowFn;
 use super::operands::Operands;
-use super::plan::{NARROW_ELEMENTS, RowPlan, Rows};
+use super::plan::{NARROW_ELEMENTS, NARROW_THREADS, RowPlan, Rows};
 use crate::ops::axes::Axes;
 use crate::prelude::*;
 
@@ -36,10 +36,10 @@ pub fn enqueue<'a, F: RowFn>(
     };
     match described.is_aligned {
         _ if described.narrow(stream.device().info()).is_some() => {
-            FewRows::<F, 2>::launch(stream, args)
+            FewRows::<F, 2, NARROW_THREADS>::launch(stream, args)
         }
-        true => FewRows::<F, 0>::launch(stream, args),
-        false => FewRows::<F, 1>::launch(stream, args),
+        true => FewRows::<F, 0, 1024>::launch(stream, args),
+        false => FewRows::<F, 1, 1024>::launch(stream, args),
     }
 }
 
@@ -66,15 +66,17 @@ struct FewRowsArgs<'a, A, T: Element> {
     functor = "tilekit::skeletons::rows::FewRows",
     skeleton = RowFn,
     constants = [NARROW_ELEMENTS],
-    FORM = [0, 1, 2],
-    max_threads = 1024, min_blocks = 1
+    (FORM, THREADS) = [(0, 1024), (1, 1024), (2, 768)],
+    max_threads = THREADS, min_blocks = 1
 )]
-struct FewRows<F, const FORM: u32>;
+struct FewRows<F, const FORM: u32, const THREADS: u32>;
 
 // SAFETY: only `enqueue` makes the arguments, from rows that step forwards from the start of each slice,
 // and a plan of this form for them, whose teams cover a row. `RowFn` vouches for the functor, which was
 // validated.
-unsafe impl<F: RowFn, const FORM: u32> TiledKernel for FewRows<F, FORM> {
+unsafe impl<F: RowFn, const FORM: u32, const THREADS: u32> TiledKernel
+    for FewRows<F, FORM, THREADS>
+{
     type Args<'a> = FewRowsArgs<'a, F::Args<'a>, F::Element>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {

@@ -31,6 +31,8 @@ pub const SPARE_SLOTS: usize = 2;
 
 /// Of a thread that holds a row in single elements.
 pub const NARROW_ELEMENTS: usize = 4;
+/// With more in a block, they would lack the registers for doubles.
+pub const NARROW_THREADS: u32 = 768;
 
 /// What a plan depends on.
 #[derive(Debug, Clone, Copy)]
@@ -115,7 +117,10 @@ impl Rows {
         let team = if team < wave { team.next_power_of_two() } else { team.next_multiple_of(wave) };
         let is_few = self.count.saturating_mul(team) <= device.multiprocessors as usize * 2048;
         let suits = if self.is_round { is_few && team < wave } else { is_few || team <= 2 };
-        let fits = self.cols > 0 && team <= 1024 && self.count * team < 1 << 31 && self.step_evenly;
+        let fits = self.cols > 0
+            && team <= NARROW_THREADS as usize
+            && self.count * team < 1 << 31
+            && self.step_evenly;
         (suits && fits).then(|| self.with_slots(team, (BLOCK_THREADS / team).max(1), 1, 0, 0))
     }
 

@@ -135,17 +135,10 @@ __device__ __forceinline__ void store_pack(T* to, const Pack<T, N>& pack) {
 
 namespace detail {
 
-/// `store_pack`, which nvcc cannot cut into words in global memory, as it does where the address
-/// has been tested.
+/// `store_pack`, which no compiler cuts into smaller stores.
 template <class T, int N>
 __device__ __forceinline__ void store_whole(T* to, const Pack<T, N>& pack) {
-#ifdef TILEKIT_PLATFORM_CUDA
-  if constexpr (sizeof(pack) >= 8) {
-    using Vector = conditional_t<sizeof(pack) == 16, uint4, uint2>;
-    if (__isGlobal(to)) return __stwb(reinterpret_cast<Vector*>(to), bit_cast<Vector>(pack));
-  }
-#endif
-  store_pack(to, pack);
+  store_whole_word(reinterpret_cast<Word<sizeof pack>*>(to), bit_cast<Word<sizeof pack>>(pack));
 }
 
 /// As `load_pack` and `store_pack`, for a pack that may take several of the widest accesses.

@@ -158,7 +158,13 @@ __device__ __forceinline__ void map_patches(const Args& args, const ViewMut<Out>
   const auto [band, across] = divide(args.first + blockIdx.x, args.tasks_across);
   const auto [batch_index, down] = divide(band, args.tasks_down);
   const size_t batch = batch_index, top = down * plan.rows, col = across * plan.cols;
-  const Matrix<Out> to = matrix(output, batch);
+  const auto matrix_of = [&](const auto& view) {
+    auto own = matrix(view, batch);
+    own.data = in_each_lane(own.data), own.row_stride = in_each_lane(own.row_stride);
+    own.col_stride = in_each_lane(own.col_stride);
+    return own;
+  };
+  const Matrix<Out> to = matrix_of(output);
   const size_t left = col - min(col, size_t(plan.halo));
   const int rows = to.rows_among(top, plan.rows),
             cols = to.t().rows_among(left, col - left + plan.cols);
@@ -171,7 +177,7 @@ __device__ __forceinline__ void map_patches(const Args& args, const ViewMut<Out>
   uint4* room = broadcast_tiles;
   const auto fetch = [&](const auto& view) {
     using T = remove_const_t<remove_pointer_t<decltype(view.data())>>;
-    Source<T> source{matrix(view, batch), bool(plan.staged >> index & 1), {}};
+    Source<T> source{matrix_of(view), bool(plan.staged >> index & 1), {}};
     if (source.is_staged) source.patch = {room, source.matrix, top, left, rows, cols};
     room += plan.rooms[index++];
     // Later a thread has only one pack in flight.

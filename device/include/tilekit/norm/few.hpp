@@ -77,7 +77,7 @@ struct WholeBlock {
   }
 };
 
-template <class Functor, unsigned Form> struct FewRows {
+template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
   template <class Args> __device__ void operator()(const Args& args) const {
     if constexpr (Form == 2) {
       narrow_rows<Functor>(args);

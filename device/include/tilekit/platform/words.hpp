@@ -30,6 +30,15 @@ template <class To, class From> __device__ __forceinline__ To bit_cast(const Fro
   return bits.to;
 }
 
+/// The lower or the upper 16 bits of two words.
+__device__ __forceinline__ uint32_t join_halves(uint32_t first, uint32_t second, bool upper) {
+#ifdef TILEKIT_PLATFORM_CUDA
+  return __byte_perm(first, second, upper ? 0x7632 : 0x5410);
+#else
+  return upper ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
+#endif
+}
+
 template <class Word> __device__ __forceinline__ void store_word(Word* to, const Word& word) {
   *to = word;
 }
@@ -41,5 +50,17 @@ __device__ __forceinline__ void store_word(uint4* to, const uint4& word) {
   *reinterpret_cast<Vector*>(to) = Vector{word.x, word.y, word.z, word.w};
 }
 #endif
+
+/// `store_word`, which nvcc cannot cut up in global memory, as it does where the address has been
+/// tested.
+template <class Word> __device__ __forceinline__ void store_whole_word(Word* to, const Word& word) {
+#ifdef TILEKIT_PLATFORM_CUDA
+  if constexpr (sizeof(Word) >= 8) {
+    using Vector = conditional_t<sizeof(Word) == 16, uint4, uint2>;
+    if (__isGlobal(to)) return __stwb(reinterpret_cast<Vector*>(to), bit_cast<Vector>(word));
+  }
+#endif
+  store_word(to, word);
+}
 
 }  // namespace tilekit::detail

@@ -9,15 +9,6 @@ namespace tilekit::detail {
 
 template <class T> using FullPack = Pack<T, max_pack_bytes / sizeof(T)>;
 
-/// The lower or the upper 16 bits of two words.
-__device__ __forceinline__ uint32_t join_halves(uint32_t first, uint32_t second, bool upper) {
-#ifdef TILEKIT_PLATFORM_CUDA
-  return __byte_perm(first, second, upper ? 0x7632 : 0x5410);
-#else
-  return upper ? first >> 16 | (second & 0xffff0000) : (first & 0xffff) | second << 16;
-#endif
-}
-
 /// Adds the products over one pack of each of a row's four lanes. `a[i]` and `b[i]` are of the
 /// lane's row in the `i`th 8 of this warp's. Only so many fragments down and across are computed.
 template <class Value, class Shape, class T>

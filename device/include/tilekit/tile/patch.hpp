@@ -30,9 +30,9 @@ template <class T> class Patch {
     const bool is_dense = from.col_stride == 1;
     int pitch = (len + 2 * N - 2) / N * N + (is_dense ? from.row_stride & (N - 1) : 0);
     if (is_dense && from.row_stride == len && size_t(len) == from.cols) {
-      // The runs follow each other, and so are one. In place, others write around it.
-      line.len = runs * len;
-      start = 0, pitch = len, len *= runs, runs = 1;
+      // The runs follow each other, and so are one.
+      line = {from.data, int64_t(from.rows) * len, 1};
+      start = first_run * len, pitch = len, len *= runs, runs = 1;
     }
     const int lead = is_dense ? misalignment(line.data + start, max_pack_bytes) / sizeof(T) : 0;
     first_ = reinterpret_cast<const T*>(room) + lead;
@@ -62,10 +62,7 @@ template <class T> class Patch {
                                                  int end) const {
     Pack<T, Len> pack;
     int place = row * row_stride_ + col * col_stride_;
-    const bool runs_on = row_stride_ == cols && col_stride_ == 1;
-    if (begin <= 0 && end >= Len && (runs_on || col + Len <= cols)) {
-      if (runs_on && misalignment(first_ + place, sizeof pack) == 0)
-        return load_pack<Len>(first_ + place);
+    if (begin <= 0 && end >= Len && col + Len <= cols) {
 #pragma unroll
       for (int i = 0; i < Len; ++i) pack[i] = first_[place + i * col_stride_];
       return pack;
