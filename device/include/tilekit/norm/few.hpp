@@ -35,9 +35,13 @@ template <class T, bool Aligned> struct OnePack {
     return word;
   }
 
-  /// It is loaded at once, so that it travels beside `x`.
-  __device__ __forceinline__ HeldPack<T> other_row(Line<const T> line, T absent) const {
-    return {load(line.data, absent)};
+  /// It is loaded at once, so that it travels beside `x`. ptxas would put that off until the first
+  /// reduction is over, unless `x` seems to need it; `blockIdx.y` is 0.
+  __device__ __forceinline__ HeldPack<T> other_row(Line<const T> line, T absent) {
+    const uint4 word = load(line.data, absent);
+    const unsigned nothing = word.x & blockIdx.y;
+    x = make_uint4(x.x | nothing, x.y | nothing, x.z | nothing, x.w | nothing);
+    return {word};
   }
 
   template <class Value, class Op, class Function>
