@@ -112,15 +112,37 @@ fn plan_sum<T: Number + Float>(case: &Case) -> Result<Plan> {
 }
 
 fn reduction<'a, T: Number, O: Number>(
-    bench: &'a Bench,
     reduction: Reduction,
     lanes: Lanes,
     x: &'a Buffer<T>,
-) -> impl FnMut(&mut Buffer<O>) -> tilekit::Result<()> + 'a {
-    move |y| {
-        let y = y.view_mut([lanes.0[0], lanes.0[2]])?;
-        Reduce::launch(&bench.stream, ReduceArgs::new(reduction, x.view(lanes.0)?, y).axis(1))
-    }
+    y: &'a mut Buffer<O>,
+) -> tilekit::Result<ReduceArgs<'a, T, O>> {
+    Ok(ReduceArgs::new(reduction, x.view(lanes.0)?, y.view_mut([lanes.0[0], lanes.0[2]])?).axis(1))
+}
+
+fn scan<'a, T: Number>(
+    lanes: Lanes,
+    x: &'a Buffer<T>,
+    y: &'a mut Buffer<T>,
+) -> tilekit::Result<ScanArgs<'a, T>> {
+    Ok(ScanArgs::new(x.view(lanes.0)?, y.view_mut(lanes.0)?).axis(1))
+}
+
+/// With `--sweep`, adds the time of each variant. `args` makes the arguments for an output of `len` elements.
+macro_rules! swept {
+    ($measured:expr, $op:ty, $bench:expr, $len:expr, |$y:ident| $args:expr) => {{
+        let (measured, stream) = ($measured, &$bench.stream);
+        if !$bench.sweeps {
+            return Ok(measured);
+        }
+        let (mut asked, mut written) = (stream.scratch($len)?, stream.scratch($len)?);
+        let $y = &mut asked;
+        let sweep = $bench.sweep::<$op>(&$args, |variant| {
+            let $y = &mut written;
+            <$op>::launch_variant(stream, $args, variant)
+        })?;
+        Ok(Measured { sweep, ..measured })
+    }};
 }
 
 fn race_sum<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> {
@@ -134,10 +156,13 @@ fn race_sum<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> 
     let check = |y: &[T]| {
         data::check_close(y, |lane| (sums[lane], sum_tolerance::<T>(sums[lane], lanes.0[1])))
     };
-    let race = bench.race_op(lanes.count(), reduction(bench, Reduction::Sum, lanes, &x), &check)?;
+    let launch =
+        |y: &mut _| Reduce::launch(&bench.stream, reduction(Reduction::Sum, lanes, &x, y)?);
+    let race = bench.race_op(lanes.count(), launch, &check)?;
     // SAFETY: the program reads the input and writes one element.
     let race = if lanes.suits_cub::<T>() { unsafe { race.cub(&[&host], 1, &check) } } else { race };
-    race.copy().torch().run()
+    let measured = race.copy().torch().run()?;
+    swept!(measured, Reduce<T, T>, bench, lanes.count(), |y| reduction(Reduction::Sum, lanes, &x, y)?)
 }
 
 fn plan_argmax<T: Number + Float>(case: &Case) -> Result<Plan> {
@@ -150,8 +175,10 @@ fn plan_argmax<T: Number + Float>(case: &Case) -> Result<Plan> {
             values.fold((f64::MIN, 0), |best, next| if next.0 > best.0 { next } else { best }).1
         };
         let check = |y: &[i64]| data::check_equal(y, first_greatest);
-        let launch = reduction(bench, Reduction::ArgMax, lanes, &x);
-        bench.race_op(lanes.count(), launch, &check)?.copy().torch().run()
+        let which = Reduction::ArgMax;
+        let launch = |y: &mut _| Reduce::launch(&bench.stream, reduction(which, lanes, &x, y)?);
+        let measured = bench.race_op(lanes.count(), launch, &check)?.copy().torch().run()?;
+        swept!(measured, Reduce<T, i64>, bench, lanes.count(), |y| reduction(which, lanes, &x, y)?)
     };
     let bytes = lanes.elements() * size_of::<T>() + lanes.count() * size_of::<i64>();
     Ok(Plan::new(bytes, race).torch(lanes.torch::<T>("argmax")))
@@ -186,9 +213,7 @@ fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured>
             })
         })
     };
-    let launch = |y: &mut Buffer<T>| {
-        Scan::launch(stream, ScanArgs::new(x.view(lanes.0)?, y.view_mut(lanes.0)?).axis(1))
-    };
+    let launch = |y: &mut _| Scan::launch(stream, scan(lanes, &x, y)?);
     let race = bench.race_op(host.len(), launch, &check)?;
     let race = if lanes.suits_cub::<T>() {
         // SAFETY: the program reads the input and writes as many elements.
@@ -196,5 +221,5 @@ fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured>
     } else {
         race
     };
-    race.copy().torch().run()
+    swept!(race.copy().torch().run()?, Scan<T>, bench, host.len(), |y| scan(lanes, &x, y)?)
 }

@@ -164,6 +164,13 @@ template <class T> struct ScanTiles {
     // Blocks may start in any order. By a ticket, the tiles that one waits for have all started.
     __shared__ unsigned ticket;
     if (threadIdx.x == 0) ticket = unsigned(atomicAdd(args.statuses.data(), 1));
+    // Some block will want this tile, and it can be on its way while the tickets are.
+    if (args.prefetches) {
+      const auto [index, tile] = divide(blockIdx.x, args.steps);
+      const auto x = tile_of(line(args.x, index), tile, tile_len);
+#pragma unroll 1
+      for (int i = threadIdx.x * 4 * N; i < x.len; i += threads * 4 * N) prefetch(&x[i]);
+    }
     __syncthreads();
     const auto [index, tile] = divide(ticket, args.steps);
     const auto x = tile_of(line(args.x, index), tile, tile_len);

@@ -29,6 +29,13 @@ template <class T> struct ScanColumns {
 
     int64_t first = threadIdx.y * rows;
     auto next = x.template load<rows>(origin + first, 1, count(first));
+    if (group + args.ahead < plan.groups) {
+      // Short lines leave the resident threads too few bytes in flight.
+      const Columns<const T, N> later(args.x, group + args.ahead, plan.groups_across,
+                                      plan.in_packs);
+#pragma unroll 1
+      for (int row = 0; row < len; ++row) later.prefetch(row);
+    }
     Pack<Carry, N> carry{};
     if (!args.only_adds && segment > 0) {
 #pragma unroll 4

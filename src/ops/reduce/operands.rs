@@ -63,6 +63,14 @@ pub fn column_pack_len<T>() -> usize {
     (PACK_BYTES / size_of::<T>()).min(MAX_COLUMNS)
 }
 
+fn is_beside(across: &Axis<2>, line: &Axis<2>) -> bool {
+    across.strides[0].unsigned_abs() < line.strides[0].unsigned_abs()
+}
+
+fn is_round(across: &Axis<2>, pack_len: usize) -> bool {
+    across.strides[0] == 1 && across.len.is_multiple_of(pack_len)
+}
+
 /// Each output folds `lines` lines. A team takes one segment of every `line_groups`th of them.
 pub struct Deal {
     /// The line, then the axes over lines.
@@ -110,6 +118,30 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         if variant == SPLIT { deal.parts() > 1 } else { deal.parts() == 1 || deal.fits_a_team }
     }
 
+    /// A team for each line, where that is faster than columns of single elements.
+    pub fn prefers(&self, needs: Needs, device: &DeviceInfo) -> Option<Variant> {
+        self.axis.filter(|_| !self.x.is_empty() && !device.is_plain_cpu())?;
+        let (line, others, _) = self.axes(needs.uses_index);
+        let (across, pack_len) = (others.0.last()?, column_pack_len::<T>());
+        if !is_beside(across, &line) || is_round(across, pack_len) {
+            return None;
+        }
+        let parts = self.deal(SPLIT, needs, device).parts();
+        let is_better = if self.is_small() {
+            // A thread for each column has far less code to run through.
+            line.len <= FEW_ROWS
+        } else {
+            // With so many single elements in a row, a thread has too few rows in flight.
+            let fills = 4 * parts * others.count() >= ColumnPlan::enough_threads(device);
+            pack_len > 4 && across.len >= BLOCK_THREADS && fills
+        };
+        is_better.then_some(if parts > 1 { SPLIT } else { WHOLE })
+    }
+
+    fn is_small(&self) -> bool {
+        self.x.len().saturating_mul(size_of::<T>()) <= SMALL_BYTES
+    }
+
     /// The line, the axes over lines, and those of `y`. Operand 0 is `x`.
     fn axes(&self, uses_index: bool) -> (Axis<2>, Axes<2>, Axes<2>) {
         let mut axes = Axes::new(self.x.shape(), [self.x.strides(), &[]]);
@@ -135,11 +167,14 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
     fn by_columns(&self, needs: Needs, device: &DeviceInfo) -> Option<Deal> {
         let (line, others, y) = self.axes(needs.uses_index);
         let (across, pack_len) = (others.0.last()?, column_pack_len::<T>());
-        let is_beside = across.strides[0].unsigned_abs() < line.strides[0].unsigned_abs();
         let is_short = line.len * size_of::<T>() <= SHORT_LINE_BYTES && across.len >= 1024;
         let slot_bytes = BLOCK_THREADS * pack_len * needs.accumulator_bytes;
         let fits = slot_bytes <= device.max_shared_bytes;
-        if !((is_beside || is_short) && fits && self.axis.is_some() && !self.x.is_empty()) {
+        if !((is_beside(across, &line) || is_short)
+            && fits
+            && self.axis.is_some()
+            && !self.x.is_empty())
+        {
             return None;
         }
         let plan = ColumnPlan::new(line, &others, pack_len, &[self.x.region()]);
@@ -148,21 +183,13 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
             (ColumnPlan::enough_threads(device) / plan.groups).min(line.len / ROWS_IN_FLIGHT);
         let lanes = to_fill.max(line.len.div_ceil(COLUMN_RUN)).max(1);
         // A second launch takes longer than a few more trips to memory do.
-        let is_small = self.x.len() * size_of::<T>() <= SMALL_BYTES;
+        let is_small = self.is_small();
         // Single elements need more threads side by side to fill their cache lines.
-        let is_round = across.strides[0] == 1 && across.len.is_multiple_of(pack_len);
-        if is_beside && !is_round && !is_small && pack_len > 4 && across.len >= BLOCK_THREADS {
-            // With so many single elements in a row, a thread has too few rows in flight.
-            return None;
-        }
-        if is_beside && !is_round && is_small && line.len <= FEW_ROWS && !device.is_plain_cpu() {
-            // A thread for each column has far less code to run through.
-            return None;
-        }
+        let is_round = is_round(across, pack_len);
         // Yet scratch memory limits the segments, and then only a taller block fills the device.
         let most_segments = (line.len / needs.least_len::<T>()).max(1);
         let filling = BLOCK_THREADS / (lanes / most_segments).next_power_of_two();
-        let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(filling).max(16) };
+        let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(filling).max(8) };
         let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { narrowest }, device);
         let height = block.y as usize;
         let most = if is_small && line.len <= height * FEW_ROWS { 1 } else { most_segments };

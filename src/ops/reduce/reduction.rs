@@ -137,6 +137,11 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
         args.operands.check().is_ok() && args.operands.applies(variant, needs, device.info())
     }
 
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        let needs = with_functor!(args.reduction, |_| needs::<F<T, O>>());
+        args.operands.check().ok().and_then(|_| args.operands.prefers(needs, device.info()))
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

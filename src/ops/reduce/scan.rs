@@ -20,6 +20,8 @@ const LINES: Variant = Variant::portable("lines");
 const THREADS: usize = 256;
 /// Five such tiles fill the shared memory of a Hopper multiprocessor.
 const TILE_PACKS: usize = 11 * THREADS;
+/// Of an input that is over in a few trips to memory. Fetching more of it early slows the tickets.
+const BRIEF_BYTES: usize = 4 << 20;
 /// A node of the tree of sums has a child for each lane.
 const RADIX_BITS: u32 = 5;
 
@@ -153,7 +155,9 @@ impl<T: Element> Launch for Scan<T> {
         }
         let (mut levels, mut statuses_per_line) = (0, 0);
         // Few tiles are bound by latency, so they are made short.
-        let enough_threads = 4 * THREADS * stream.device().info().multiprocessors as usize;
+        let is_brief = args.y.len() * size_of::<T>() <= BRIEF_BYTES;
+        let blocks = if is_brief { 4 } else { 2 } * stream.device().info().multiprocessors;
+        let enough_threads = THREADS * blocks as usize;
         let packs_each = (lines * packs).div_ceil(enough_threads).clamp(2, TILE_PACKS / THREADS);
         if variant == TILES {
             steps = packs.div_ceil(packs_each * THREADS);
@@ -176,6 +180,7 @@ impl<T: Element> Launch for Scan<T> {
             packs_each: packs_each as u32,
             exclusive: args.exclusive,
             shifts,
+            prefetches: is_brief,
             statuses_per_line,
             // SAFETY: `args` is dropped first.
             statuses: unsafe { statuses.lend(&args.y) },
@@ -201,6 +206,7 @@ struct ScanKernelArgs<'a, T: Element> {
     packs_each: u32,
     exclusive: bool,
     shifts: bool,
+    prefetches: bool,
     statuses_per_line: usize,
     /// The count of tickets that were taken, and then those of each line.
     statuses: SliceMut<'a, u64>,

@@ -25,11 +25,19 @@ pub fn enqueue<T: Element>(
     let group = MAX_GROUP.min(16 / size_of::<T>());
     let plan = ColumnPlan::new(line, &others, group, &[x.region(), y.region()]);
     let lanes = (ColumnPlan::enough_threads(device) / 2 / plan.groups).min(line.len.div_ceil(ROWS));
+    let blocks = planned_multiprocessors(device);
+    let in_rows_of = |bytes: usize| plan.in_blocks(lanes, bytes / (group * size_of::<T>()), device);
     // Segments read the input twice, so rows of half a cache line come first.
-    let (plan, block) = plan.in_blocks(lanes, 64 / (group * size_of::<T>()), device);
-    let (step, blocks) = (block.y as usize * ROWS, planned_multiprocessors(device));
-    let is_enough =
-        4 * plan.blocks_across >= 3 * blocks || line.len <= 4 * step || device.is_plain_cpu();
+    let narrow @ (ColumnPlan { blocks_across, .. }, Dim3 { y: height, .. }) = in_rows_of(64);
+    let is_enough = 4 * blocks_across >= 3 * blocks
+        || line.len <= 4 * ROWS * height as usize
+        || device.is_plain_cpu();
+    // Memory is faster in longer rows, and most of all in whole ones, if segments can fill the device.
+    let fills = |(plan, _): &(ColumnPlan, _)| {
+        !is_enough && plan.blocks_across * (line.len / MIN_SEGMENT) >= 4 * blocks
+    };
+    let (plan, block) = [4096, 512].map(in_rows_of).into_iter().find(fills).unwrap_or(narrow);
+    let step = block.y as usize * ROWS;
     let segments = if is_enough { 1 } else { (4 * blocks / plan.blocks_across).min(MAX_SEGMENTS) };
     let segment_len = line.len.div_ceil(segments).max(MIN_SEGMENT).next_multiple_of(step);
     let segments = line.len.div_ceil(segment_len);
@@ -41,6 +49,7 @@ pub fn enqueue<T: Element>(
         segment_len,
         segments: segments - 1,
         block: [block.x, block.y],
+        ahead: if line.len <= ROWS { ColumnPlan::enough_threads(device) } else { plan.groups },
         only_adds: true,
         exclusive,
         // SAFETY: `args` is dropped first.
@@ -60,6 +69,8 @@ struct ScanColumnArgs<'a, T: Element> {
     segment_len: usize,
     segments: usize,
     block: [u32; 2],
+    /// So many groups further on, one is fetched for a later block.
+    ahead: usize,
     only_adds: bool,
     exclusive: bool,
     totals: SliceMut<'a, u64>,
@@ -71,7 +82,7 @@ struct ScanColumnArgs<'a, T: Element> {
     source = "device/ops/reduce/scan_columns.hpp",
     constants = [MAX_GROUP, ROWS, BLOCK_THREADS],
     T = [f32, f64, f16, bf16, i32, u32, i64, u8],
-    max_threads = 256, min_blocks = 1
+    max_threads = 256, min_blocks = 2
 )]
 struct ScanColumns<T>;
 

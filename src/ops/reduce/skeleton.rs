@@ -111,6 +111,10 @@ impl<F: ReduceFn> Launch for Fold<F> {
         args.operands.check().is_ok() && args.operands.applies(variant, needs::<F>(), device.info())
     }
 
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        args.operands.check().ok().and_then(|_| args.operands.prefers(needs::<F>(), device.info()))
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../core/pack.hpp"
+#include "../platform/prefetch.hpp"
 #include "../platform/registers.hpp"
 #include "matrix.hpp"
 
@@ -73,6 +74,14 @@ template <class T, int N> struct Columns {
       for (int i = 0; i < Len; own += has(++i) ? apart : 0) rows[row][i] = *own;
     }
     return rows;
+  }
+
+  __device__ __forceinline__ void prefetch(size_t row) const {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (i < (in_packs ? 1 : count))
+        tilekit::prefetch(data + int64_t(row) * row_stride + i * col_stride);
+    }
   }
 
   __device__ __forceinline__ void store(size_t row, const Pack<Element, N>& pack) const {
