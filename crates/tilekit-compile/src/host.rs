@@ -124,6 +124,9 @@ impl Host {
                 &["--param=tsan-distinguish-volatile=1", "-Wno-tsan"]
             });
         }
+        if !self.checked {
+            command.args(self.tool.vector_flags());
+        }
         if self.arch == POSING {
             // The registers of a wgmma in flight are known by their place on the stack.
             command.arg("-DTILEKIT_DETAIL_CPU_POSING").args(if clang {

@@ -232,11 +232,8 @@ impl Rows {
             _ if device.is_plain_cpu() => (1, 1, planned_multiprocessors(device)),
             true => (1, BLOCK_THREADS, resident),
             false => {
-                let team = (packs / 2).next_power_of_two().min(if splits {
-                    MAX_THREADS / 2
-                } else {
-                    MAX_THREADS
-                });
+                let most = if splits { BLOCK_THREADS } else { MAX_THREADS };
+                let team = (packs / 2).next_power_of_two().min(most);
                 (team, (BLOCK_THREADS / team).max(1), resident)
             }
         };

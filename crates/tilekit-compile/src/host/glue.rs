@@ -4,7 +4,7 @@ use super::unit::Unit;
 use crate::Workdir;
 
 /// Part of the cache's key: raise it when the same unit would link to another image.
-pub const REVISION: u32 = 4;
+pub const REVISION: u32 = 5;
 
 /// The unit, and an entry for each of its `__global__` functions.
 pub fn with_entries(unit: &Unit) -> String {

@@ -35,11 +35,14 @@ const INEXACT: &[&str] = &[
     "-mrecip",
 ];
 
+const WIDE_MOVES: &[&str] = &["-mmove-max=256", "-mstore-max=256"];
+
 #[derive(Clone)]
 pub struct Tool {
     program: PathBuf,
     arguments: Vec<OsString>,
     is_like_clang: bool,
+    has_wide_moves: bool,
     pub version: String,
     pub settings: Settings,
 }
@@ -59,10 +62,23 @@ impl Tool {
         let program = settings.program(Path::new(command.get_program()));
         let words = command.get_args().map(|word| word.to_string_lossy().into_owned());
         let arguments = arguments(words, &mut settings)?;
-        let mut tool =
-            Self { program, arguments, is_like_clang: false, version: String::new(), settings };
+        let mut tool = Self {
+            program,
+            arguments,
+            is_like_clang: false,
+            has_wide_moves: false,
+            version: String::new(),
+            settings,
+        };
         tool.version = tool.ask_version()?;
         tool.is_like_clang = found.is_like_clang() || tool.version.contains("clang version");
+        // Else g++ copies a pack in halves, and AVX2 code then waits for them. Not all compilers have these.
+        tool.has_wide_moves = tool
+            .to_command()
+            .args(WIDE_MOVES)
+            .arg("--version")
+            .output()
+            .is_ok_and(|it| it.status.success() && it.stderr.is_empty());
         Ok(tool)
     }
 
@@ -71,6 +87,11 @@ impl Tool {
         // The last is for the flags that a wrapper adds.
         command.args(&self.arguments).arg("-fno-fast-math").env("LC_ALL", "C");
         command
+    }
+
+    /// For the code that only some processors run.
+    pub fn vector_flags(&self) -> &[&str] {
+        if self.has_wide_moves { WIDE_MOVES } else { &[] }
     }
 
     pub fn is_like_clang(&self) -> bool {

@@ -83,7 +83,9 @@ struct WholeBlock {
 
 template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
   template <class Args> __device__ void operator()(const Args& args) const {
-    if constexpr (Form == 2) {
+    if constexpr (loads_at_any_address) {
+      __trap();  // The plain CPU only streams.
+    } else if constexpr (Form == 2) {
       narrow_rows<Functor>(args);
     } else {
       in_packs<Form == 0>(args);

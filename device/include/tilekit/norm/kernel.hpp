@@ -12,11 +12,19 @@
 namespace tilekit::skeletons::rows {
 
 template <class Functor, unsigned Form> struct RowKernel {
+  static constexpr bool vectorizes = Form == 3;
+
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using T = typename decltype(args.y)::Element;
-    if constexpr (Form <= 1) resident<T, Form == 0>(args);
-    if constexpr (Form == 2 || Form == 4) flat<T>(args);
-    if constexpr (Form == 3) streamed<T>(args);
+    if constexpr (Form == 3) {
+      streamed<T>(args);
+    } else if constexpr (loads_at_any_address) {
+      __trap();  // The plain CPU only streams.
+    } else if constexpr (Form <= 1) {
+      resident<T, Form == 0>(args);
+    } else {
+      flat<T>(args);
+    }
   }
 
   /// The views share their axes. An absent one is all zeros, and so is its line.

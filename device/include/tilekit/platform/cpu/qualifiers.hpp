@@ -6,7 +6,13 @@
 #define __constant__
 #define __grid_constant__
 #define __global__ __attribute__((visibility("default")))
+#ifdef TILEKIT_DETAIL_CPU_HOOKED
 #define __forceinline__ inline __attribute__((always_inline))
+#else
+// The entry inlines everything. What g++ must inline sooner keeps the narrow vectors of its own
+// target.
+#define __forceinline__ inline
+#endif
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
 // Empty, because the standard library spells an attribute so.
