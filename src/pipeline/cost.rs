@@ -32,7 +32,7 @@ pub const FITTED: Constants = Constants {
     cache: [0.00043, 4.2, 0.53],
     tile: [0.18, 1.82, 5.07, 0.4],
     memory: [0.382, 0.2, 0.07],
-    cluster: [0.35, 0.25],
+    cluster: [0.55, 0.25],
     finish: [2.91, 0.00144, 3.65],
 };
 

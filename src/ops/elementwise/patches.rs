@@ -13,6 +13,9 @@ const ROW_BYTES: usize = 256;
 /// What memory writes as one. No two blocks write parts of one, but at the ends of a line.
 pub const SECTOR_BYTES: usize = 64;
 
+/// The fewest lanes that have neighbouring packs. A tile has whole runs of them.
+const SHORT_RUN: usize = 4;
+
 /// A thread of `map_periods` steps by whole rows, so longer ones would leave many idle.
 const MAX_PERIOD: usize = 32;
 
@@ -57,15 +60,20 @@ impl PatchPlan {
             [(most / line.len / 32 * 32).max(32).min(down.len), line.len]
         } else {
             let rows = evenly(down.len, most / usual);
-            [
-                rows,
-                (most / rows.max(1) / usual * usual).min((line.len + unit).next_multiple_of(usual)),
-            ]
+            let reach = line.len + unit - 1;
+            let cols =
+                (most / rows.max(1) / usual * usual).min((reach + 1).next_multiple_of(usual));
+            // A last tile of a few columns takes as long as a whole one.
+            let wider = evenly(reach, cols + cols / 2)
+                .next_multiple_of(unit.max(SHORT_RUN * PACK_BYTES / widest));
+            let spares = !is_aligned && 4 * reach.div_ceil(wider) <= 3 * reach.div_ceil(cols);
+            [rows, if spares { wider } else { cols }]
         };
         let halo = if line.strides[0] != 1 || (is_aligned && !is_flat) { 0 } else { unit - 1 };
         let [rows, cols, halo] = [rows, cols, halo].map(|it| it as u32);
         // Shifted rows share cache lines, which are written fastest in one go.
-        let run_bits = if halo > 0 { (usual * widest / PACK_BYTES).ilog2() } else { 2 };
+        let has_long_runs = halo > 0 && (is_flat || (cols as usize).is_multiple_of(usual));
+        let run_bits = if has_long_runs { usual * widest / PACK_BYTES } else { SHORT_RUN }.ilog2();
         let mut plan = Self { rows, cols, halo, is_flat, run_bits, ..Self::default() };
         let inputs = (1..OPERANDS).filter(|&input| element_bytes[input] > 0);
         if is_flat

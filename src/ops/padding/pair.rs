@@ -2,18 +2,18 @@
 
 use super::{Padded, distinct};
 use crate::divisor;
-use crate::ops::axes::Axes;
+use crate::ops::axes::{Axes, PACK_BYTES};
 use crate::prelude::*;
 
-/// The elements of a warp.
-const PIECE_LEN: usize = 512;
-const WARPS: u32 = 4;
+/// The packs of a thread, and the most threads that share a piece of a row.
+const PACKS: usize = 2;
+const MAX_TEAM: usize = 32;
 
-/// Whether its rows are contiguous, and fill most of their warps.
+/// Whether its rows are contiguous, and are worth a thread each.
 pub fn takes(view: &View<'_, f16>, device: &Device) -> bool {
     let last = view.rank() - 1;
     view.strides()[last] == 1
-        && view.shape()[last] >= PIECE_LEN / 2
+        && (view.shape()[last] >= 64 || view.len() < 1 << 20)
         && (1..1 << 32).contains(&view.len())
         && CopyPair::is_available(device)
 }
@@ -38,10 +38,18 @@ fn enqueue<'a>(stream: &Stream, pairs: [(View<'a, f16>, ViewMut<'a, f16>); 2]) -
     let [first, second] = pairs.map(|(from, to)| {
         let axes = Axes::new(to.shape(), [from.strides(), to.strides()]);
         let (line, rows) = axes.split_off_last();
-        let (rows, pieces) = (rows.merged(), line.len.div_ceil(PIECE_LEN));
+        let threads = line.len.div_ceil(PACKS * PACK_BYTES / size_of::<f16>());
+        let team = threads.next_power_of_two().min(MAX_TEAM);
+        let (rows, pieces) = (rows.merged(), threads.div_ceil(team));
         let (tasks, axes) = ((rows.count() * pieces) as u32, rows.after(line));
         let (from, to) = (axes.view(0, from)?, axes.view_mut(1, to)?);
-        Ok::<_, Error>(RowCopy { tasks, pieces: divisor(pieces), from, to })
+        Ok::<_, Error>(RowCopy {
+            tasks,
+            pieces: divisor(pieces),
+            team_bits: team.ilog2(),
+            from,
+            to,
+        })
     });
     CopyPair::launch(stream, CopyPairArgs { copies: [first?, second?] })
 }
@@ -51,6 +59,7 @@ struct RowCopy<'a> {
     /// The pieces of all rows, and as a divisor those of one.
     tasks: u32,
     pieces: [u32; 3],
+    team_bits: u32,
     from: View<'a, f16>,
     to: ViewMut<'a, f16>,
 }
@@ -62,7 +71,7 @@ struct CopyPairArgs<'a> {
 
 #[kernel(
     source = "device/ops/basic/copy_pair.hpp",
-    constants = [PIECE_LEN],
+    constants = [PACKS],
     archs = ["sm_90a"],
     max_threads = 128
 )]
@@ -77,11 +86,8 @@ unsafe impl TiledKernel for CopyPair {
         Ok(())
     }
 
-    fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        Dim3::xy(device.wave_size, WARPS)
-    }
-
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Ok(Dim3::xy(args.copies[0].tasks.max(args.copies[1].tasks).div_ceil(WARPS), 2))
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        let [a, b] = args.copies.each_ref().map(|it| it.tasks.div_ceil(block.x >> it.team_bits));
+        Ok(Dim3::xy(a.max(b), 2))
     }
 }
