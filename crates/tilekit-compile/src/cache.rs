@@ -77,9 +77,10 @@ impl Cache {
         let (version, identity) = (env!("CARGO_PKG_VERSION"), compiler.identity());
         let (arch, settings, Unit { text, flags, .. }) =
             (compiler.arch(), settings.identity(), unit);
+        let stand_ins = crate::stand_ins::identity(compiler.stand_ins());
         let found: Vec<_> = includes.headers().map(|header| &header.name).collect();
         let key = format!(
-            "{version}\0{arch}\0{identity}\0{settings}\0{flags:?}\0{found:?}\0{expansion}\0{text}"
+            "{version}\0{arch}\0{identity}\0{settings}\0{flags:?}\0{found:?}\0{expansion}\0{stand_ins}\0{text}"
         );
         let source_key = xxh3_128(key.as_bytes());
         let product = match self.find(source_key, unit) {

@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::stand_ins::Family;
 use crate::{Error, Result, Settings};
 
 /// Turns one translation unit into one loadable image, for one architecture.
@@ -20,6 +21,11 @@ pub trait Compiler: Sync {
     /// Whether it seeks headers in folders that no flag names.
     fn has_system_headers(&self) -> bool {
         true
+    }
+
+    /// The headers that it lacks, or has in a form that does not suit it.
+    fn stand_ins(&self) -> &[Family] {
+        &[]
     }
 
     /// Its command with the effect of `-E -dD -v`, short of the unit's flags and files, if it can

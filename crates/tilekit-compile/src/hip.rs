@@ -10,6 +10,7 @@ use std::process::Command;
 
 use self::toolchain::Toolchain;
 use crate::settings::anchored;
+use crate::stand_ins::Family::{self, *};
 use crate::{Compiler, Error, Result, Settings, Workdir};
 
 /// The variables that decide what [`compilers`] returns, besides `PATH`.
@@ -209,6 +210,10 @@ impl Compiler for Hip {
 
     fn settings(&self) -> Settings {
         self.settings.clone()
+    }
+
+    fn stand_ins(&self) -> &[Family] {
+        &[Runtime, Toolkit, Cub, Hip, StandardIfAbsent]
     }
 
     fn preprocessor(&self, _: &Workdir) -> Option<Command> {

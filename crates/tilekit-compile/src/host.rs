@@ -4,6 +4,7 @@ mod glue;
 mod struct_copies;
 mod tool;
 mod unit;
+mod waivers;
 
 use std::fs;
 use std::process::Command;
@@ -11,6 +12,7 @@ use std::process::Command;
 use self::tool::Tool;
 pub use self::tool::settings;
 use self::unit::Unit;
+use crate::stand_ins::{self, Family};
 use crate::{Compiler, Result, Settings, Workdir};
 
 const POSING: &str = "cpu-checked-sm90";
@@ -57,7 +59,7 @@ const CHECKED_FLAGS: &[&str] = &[
     "-O1",
     "-g1",
     "-gz=none",
-    "-fsanitize=alignment",
+    "-fsanitize=alignment,float-cast-overflow",
     "-fno-builtin-memcpy",
     "-fno-builtin-memmove",
     "-fno-builtin-memset",
@@ -175,12 +177,17 @@ impl Host {
         Unit::read(&fs::read(work.path.join(OBJECT))?)
     }
 
-    /// Whether the unit has `volatile` accesses, in which one thread may wait for another.
-    fn uses_volatile(&self, work: &Workdir) -> Result<bool> {
+    /// The preprocessed unit.
+    fn expanded(&self, work: &Workdir, flags: &[&str]) -> Result<String> {
         const EXPANDED: &str = "unit.ii";
-        let mut command = self.command();
-        work.run(command.args(&work.flags).args(["-E", Workdir::SOURCE, "-o", EXPANDED]))?;
-        Ok(mentions_volatile(&String::from_utf8_lossy(&fs::read(work.path.join(EXPANDED))?)))
+        let mut command = self.unit_command(self.checked);
+        work.run(command.args(&work.flags).args(flags).args([
+            "-E",
+            Workdir::SOURCE,
+            "-o",
+            EXPANDED,
+        ]))?;
+        Ok(String::from_utf8_lossy(&fs::read(work.path.join(EXPANDED))?).into())
     }
 }
 
@@ -204,6 +211,10 @@ impl Compiler for Host {
         self.tool.settings.clone()
     }
 
+    fn stand_ins(&self) -> &[Family] {
+        stand_ins::OF_HOST
+    }
+
     fn preprocessor(&self, _: &Workdir) -> Option<Command> {
         let mut command = self.unit_command(self.checked);
         command.args(["-E", "-dD", "-v", "-w"]);
@@ -211,25 +222,30 @@ impl Compiler for Host {
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
-        let hooked = self.checked || self.uses_volatile(work)?;
+        // In a `volatile` access, one thread may wait for another.
+        let hooked = self.checked || mentions_volatile(&self.expanded(work, &[])?);
         let mut unit = self.compile_unit(work, Workdir::SOURCE, hooked)?;
         if !unit.bare_kernels.is_empty() {
             fs::write(work.path.join(WITH_ENTRIES), glue::with_entries(&unit))?;
             unit = self.compile_unit(work, WITH_ENTRIES, hooked)?;
         }
+        let mut waivers = Vec::new();
         if self.checked {
+            if waivers::are_mentioned(work)? {
+                waivers = waivers::in_expanded(&self.expanded(work, &["-C"])?);
+            }
             let object = work.path.join(OBJECT);
             fs::write(&object, unit.with_red_zones(fs::read(&object)?))?;
         }
         let copies = if self.checked { &["memcpy", "memmove", "memset"][..] } else { &[] };
         let wrapped =
             &[&["printf", "abort", "exit", "_exit", "_Exit", "quick_exit"], copies].concat();
-        fs::write(work.path.join(GLUE), glue::source(&unit, self.arch, wrapped))?;
+        fs::write(work.path.join(GLUE), glue::source(&unit, self.arch, wrapped, &waivers))?;
         let mut link = self.command();
         link.args(wrapped.iter().map(|name| format!("-Wl,--wrap={name}")));
         link.args(&work.flags).args(["-g0", "-shared", GLUE, OBJECT, "-o", Workdir::IMAGE]);
         link.arg("-Wl,--gc-sections,--as-needed,-z,defs,-z,noseparate-code,-Bsymbolic");
-        work.run(link.args((!self.checked).then_some("-s")))
+        work.run(link.args((!self.checked && unit.variables.is_empty()).then_some("-s")))
     }
 }
 
@@ -238,7 +254,8 @@ fn mentions_volatile(expanded: &str) -> bool {
     let mut in_library = false;
     expanded.lines().any(|line| {
         if let Some((file, flags)) = line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
-            in_library = flags.contains('3') || file.contains("tilekit/platform/");
+            in_library = flags.contains('3')
+                || ["tilekit/platform/", "tilekit/compat/"].iter().any(|ours| file.contains(ours));
             return false;
         }
         let mut words = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');

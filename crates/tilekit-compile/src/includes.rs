@@ -14,8 +14,7 @@ pub const C_HEADERS: &[&str] =
     &["assert.h", "float.h", "limits.h", "math.h", "stddef.h", "stdint.h", "stdio.h"];
 
 /// How the names of other headers start that come with tilekit or with a compiler.
-const BUNDLED: &[&str] =
-    &["tilekit/", "cuda_", "cuda/", "hip/", "cooperative_groups", "mma.h", "stdlib.h", "string.h"];
+const BUNDLED: &[&str] = &["tilekit/", "cuda_", "cuda/", "hip/", "cooperative_groups"];
 
 /// Every file that some `#include` or `__has_include` names, whatever the `#if`s say.
 #[derive(Debug, Default)]
@@ -80,7 +79,7 @@ impl Includes {
         self.unfound.iter().filter(|name| {
             // C++'s own have no extension.
             name.contains('.')
-                && !C_HEADERS.contains(&name.as_str())
+                && !crate::stand_ins::is_known(name)
                 && !BUNDLED.iter().any(|start| name.starts_with(start))
         })
     }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to tilekit and has no stable API: any release may change any item.
 
+mod advice;
 mod cache;
 mod compiler;
 mod depfile;
@@ -12,6 +13,7 @@ pub mod includes;
 pub mod nvcc;
 pub mod ptxas;
 pub mod settings;
+pub mod stand_ins;
 mod unit;
 
 pub use cache::{Cache, cache_folder};

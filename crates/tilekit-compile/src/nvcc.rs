@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::settings::anchored;
+use crate::stand_ins::Family;
 use crate::{Compiler, Error, Result, Settings, Workdir, ptxas};
 
 /// The variables that [`compilers`] reads, but for `PATH`.
@@ -208,6 +209,10 @@ impl Compiler for Nvcc {
 
     fn settings(&self) -> Settings {
         self.settings.clone()
+    }
+
+    fn stand_ins(&self) -> &[Family] {
+        &[Family::Hip]
     }
 
     fn preprocessor(&self, _: &Workdir) -> Option<Command> {

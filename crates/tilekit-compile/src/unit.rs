@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::{Compiler, Error, Result, Workdir, depfile};
+use crate::{Compiler, Error, Result, Workdir, advice, depfile, stand_ins};
 
 /// A translation unit, and the folders that it includes from.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +34,13 @@ impl Unit {
     /// Compiles it in a fresh [`Workdir`], with no cache.
     pub fn compile(&self, compiler: &dyn Compiler) -> Result<Product> {
         let (_guard, work) = self.stage(compiler)?;
-        compiler.compile(&work)?;
+        compiler.compile(&work).map_err(|error| match error {
+            Error::Rejected { compiler: name, messages } => Error::Rejected {
+                compiler: name,
+                messages: advice::added_to(messages, compiler.arch()),
+            },
+            other => other,
+        })?;
         let headers = depfile::prerequisites(&fs::read(work.path.join(Workdir::DEPFILE))?);
         let headers =
             headers.iter().filter_map(|header| self.lasting_name(&work, header)).collect();
@@ -66,7 +72,9 @@ impl Unit {
             std::os::unix::fs::symlink(std::path::absolute(target)?, path.join(name))?;
         }
         fs::write(path.join(Workdir::SOURCE), &self.text)?;
-        let flags = ["-I.".into()].into_iter().chain(self.flags.iter().cloned()).collect();
+        stand_ins::write(&path.join(stand_ins::FOLDER), compiler.stand_ins())?;
+        let last = format!("-I{}", stand_ins::FOLDER).into();
+        let flags = [&["-I.".into()], &self.flags[..], &[last]].concat();
         Ok((guard, Workdir { path, flags, settings }))
     }
 

@@ -9,12 +9,12 @@ pub const REVISION: u32 = 5;
 /// The unit, and an entry for each of its `__global__` functions.
 pub fn with_entries(unit: &Unit) -> String {
     let entries =
-        unit.bare_kernels.iter().map(|name| format!("TILEKIT_DETAIL_CPU_GLOBAL({name})\n"));
+        unit.bare_kernels.iter().map(|name| format!("TILEKIT_DETAIL_CPU_GLOBAL({name}, {name})\n"));
     format!("#include \"{}\"\n{}", Workdir::SOURCE, entries.collect::<String>())
 }
 
 /// What the unit leaves undefined, and what only its object file could tell.
-pub fn source(unit: &Unit, arch: &str, wrapped: &[&str]) -> String {
+pub fn source(unit: &Unit, arch: &str, wrapped: &[&str], waivers: &[String]) -> String {
     let mut lines = vec!["#define TILEKIT_DETAIL_CPU_GLUE".to_owned()];
     lines.push("#include <tilekit/platform/cpu/hooks.hpp>".into());
     lines.push(format!("TILEKIT_DETAIL_CPU_EXPORT const char tilekit_arch[] = \"{arch}\";"));
@@ -33,6 +33,14 @@ pub fn source(unit: &Unit, arch: &str, wrapped: &[&str]) -> String {
     }
     for (name, bytes) in &unit.entries {
         lines.push(format!("TILEKIT_DETAIL_CPU_STATIC_SHARED({name}, {bytes})"));
+    }
+    for (name, list) in [("variables", &unit.variables[..]), ("waivers", waivers)] {
+        // As numbers, since a file's name may hold anything.
+        let bytes = String::from_iter(list.join("\n").bytes().map(|byte| format!("{byte},")));
+        let array = format!(
+            "TILEKIT_DETAIL_CPU_EXPORT const unsigned char tilekit_{name}[] = {{{bytes}0}};"
+        );
+        lines.extend((!list.is_empty()).then_some(array));
     }
     lines.join("\n") + "\n"
 }

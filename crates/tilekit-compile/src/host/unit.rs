@@ -24,6 +24,8 @@ pub struct Unit {
     pub bare_kernels: Vec<String>,
     /// The names under which `extern __shared__` memory was declared.
     pub dynamic_shared: Vec<String>,
+    /// Its `__device__` and `__constant__` variables.
+    pub variables: Vec<String>,
     /// Every other symbol that it uses and does not define.
     pub imports: Vec<String>,
     /// For each thread-local, where the file states its section's size, and that size.
@@ -54,6 +56,11 @@ impl Unit {
                 (SymbolKind::Text, _) if exported && !name.starts_with("_Z") => {
                     unit.bare_kernels.push(name.into());
                 }
+                (SymbolKind::Data, Some(section))
+                    if is_variable(name, &elf.section_by_index(section)?) =>
+                {
+                    unit.variables.push(name.into());
+                }
                 (_, Some(section)) if exported => {
                     entries.extend(name.strip_prefix("tilekit_entry_").map(|name| (name, section)));
                 }
@@ -83,6 +90,14 @@ impl Unit {
         }
         object
     }
+}
+
+/// Whether it can be written, and is neither tilekit's, the compiler's nor the C++ library's.
+fn is_variable<'a>(name: &str, section: &impl ObjectSection<'a>) -> bool {
+    matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+        && section.name().is_ok_and(|name| !name.starts_with(".data.rel.ro"))
+        && !name.contains("tilekit")
+        && !["__", ".", "_ZGV", "_ZSt", "_ZNSt"].iter().any(|start| name.starts_with(start))
 }
 
 /// Each function and variable has a section of its own, so relocations are the call graph.

@@ -208,5 +208,16 @@ TILEKIT_DETAIL_KNOWN("B2", ::tilekit::bf16)
 template <class... T>
 __device__ ::tilekit::detail::signature::Text<T...> tilekit_detail_text_of(void (*)(T...));
 
-#define TILEKIT_DETAIL_SIGNATURE(symbol, function) \
-  extern "C" TILEKIT_DETAIL_KEPT constexpr decltype(tilekit_detail_text_of(function)) symbol{};
+/// A variable is described as a pointer to it, or to its first element.
+template <class T> __device__ void (*tilekit_detail_pointer_to(T&))(T*);
+template <class T, size_t N> __device__ void (*tilekit_detail_pointer_to(T (&)[N]))(T*);
+
+#define TILEKIT_DETAIL_SIGNATURE(symbol, ...) \
+  extern "C" TILEKIT_DETAIL_KEPT constexpr decltype(tilekit_detail_text_of(__VA_ARGS__)) symbol{};
+
+// A function with a C++ name. The GPUs' compilers read this line too, and tell its symbol.
+#ifdef TILEKIT_PLATFORM_CPU
+#define TILEKIT_DETAIL_NAMED TILEKIT_DETAIL_CPU_GLOBAL
+#else
+#define TILEKIT_DETAIL_NAMED(...)
+#endif

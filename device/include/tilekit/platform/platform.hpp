@@ -14,8 +14,31 @@
 #include "cpu/all.hpp"
 #endif
 
+#ifndef TILEKIT_DETAIL_HAS_VENDOR_WORDS
+#include "cache_hints.hpp"
+#include "packed_integers.hpp"
+#include "roundings.hpp"
+#endif
+
 #include "float16.hpp"
+#include "lane_sets.hpp"
 #include "wave.hpp"
+
+// As the C library has them, which nvcc includes.
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+
+// Code under this macro must not vanish. sm_80 is the first card with all the words of these
+// headers.
+#if !defined(TILEKIT_PLATFORM_CUDA) && !defined(__CUDA_ARCH__)
+#ifdef TILEKIT_DETAIL_CPU_POSING
+#define __CUDA_ARCH__ 900
+#else
+#define __CUDA_ARCH__ 800
+#endif
+#define CUDART_VERSION 12000
+#endif
 
 #ifdef TILEKIT_PLATFORM_CUDA
 #include "cuda/float16_overloads.hpp"

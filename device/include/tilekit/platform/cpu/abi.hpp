@@ -31,6 +31,10 @@ enum class Reason : uint32_t {
   blocked,        // the checker says when it may go on
   overflow,       // its stack is full
   crash,          // address; value: the signal
+  gather,  // resolve, data; value: whether it orders memory. It is for the lanes that come there
+           // together.
+  saturation,     // file; value: the line; text: the integer's type
+  uncooperative,  // a grid's barrier, in a launch that has none
 };
 
 /// Why a thread hands control back to the scheduler.
@@ -103,6 +107,8 @@ struct Launch {
   const void* const* parameters;
   Tally (*suspend)(const void* fiber, Wait*);
   Checker* checker;
+  /// Null unless it is cooperative. It counts all arrivals at the grid's barrier.
+  uint64_t* arrivals;
 };
 
 /// Some threads of some blocks, by linear index.

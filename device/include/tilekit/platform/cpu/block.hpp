@@ -71,6 +71,15 @@ TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void pause(const
   __builtin_unreachable();
 }
 
+/// The word of the grid's barrier. If there is none and it `is_needed`, the launch fails.
+TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline uint64_t* grid_arrivals(
+    bool is_needed) {
+  uint64_t* const arrivals = tilekit_cpu_current.launch->arrivals;
+  Wait wait{Reason::uncooperative, 0, 0, uintptr_t(__builtin_return_address(0))};
+  if (!arrivals && is_needed) tilekit_cpu_suspend(&wait);
+  return arrivals;
+}
+
 }  // namespace tilekit::detail::cpu
 
 __forceinline__ void __syncthreads() { tilekit::detail::cpu::barrier(false); }

@@ -143,5 +143,6 @@ template <auto function, class... Parameters> constexpr Entry entry_of(void (*)(
       max_threads, 1, ::tilekit::detail::cpu::FunctorKernel<Functor, Args>::sizes};
 
 /// The entry of a `__global__` function. The compiler's driver adds one for each that it finds.
-#define TILEKIT_DETAIL_CPU_GLOBAL(name) \
-  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(name) = ::tilekit::detail::cpu::entry_of<name>(name);
+#define TILEKIT_DETAIL_CPU_GLOBAL(symbol, ...) \
+  TILEKIT_DETAIL_CPU_EXPORT_ENTRY(symbol) =    \
+      ::tilekit::detail::cpu::entry_of<__VA_ARGS__>(__VA_ARGS__);

@@ -72,9 +72,16 @@ inline void check(const volatile void* address, size_t bytes, Access access, uin
   }
   if (!rule(to, uintptr_t(address), bytes, access, pc)) stop({Reason::refused, 0, 0, pc});
 }
-inline void fence(bool device_wide) { checker()->fence(checker(), device_wide); }
-inline void call(uintptr_t from) { checker()->call(checker(), from, need_stack(from)); }
-inline void leave() { checker()->leave(checker()); }
+// A static's initializer runs as the image is loaded, outside any launch.
+inline void fence(bool device_wide) {
+  if (tilekit_cpu_current.launch) checker()->fence(checker(), device_wide);
+}
+inline void call(uintptr_t from) {
+  if (tilekit_cpu_current.launch) checker()->call(checker(), from, need_stack(from));
+}
+inline void leave() {
+  if (tilekit_cpu_current.launch) checker()->leave(checker());
+}
 #else
 inline void check(const volatile void*, size_t, Access, uintptr_t) {}
 inline void fence(bool) {}
@@ -147,6 +154,11 @@ struct TypeMismatch {
   SourceLocation location;
   const TypeDescriptor* type;
   uint8_t log_alignment;
+};
+
+struct FloatCast {
+  SourceLocation location;
+  const TypeDescriptor *from, *to;
 };
 
 struct OutOfBounds {
@@ -280,6 +292,12 @@ inline void __ubsan_handle_out_of_bounds(const OutOfBounds* data, uint64_t index
 inline void __ubsan_handle_divrem_overflow(const SourceLocation* location, uintptr_t, uintptr_t) {
   Wait wait{Reason::division, 0, 0, TILEKIT_DETAIL_CALLER, location->line};
   wait.file = location->file;
+  stop(wait);
+}
+
+inline void __ubsan_handle_float_cast_overflow(const FloatCast* data, uintptr_t) {
+  Wait wait{Reason::saturation, 0, 0, TILEKIT_DETAIL_CALLER, data->location.line};
+  wait.text = data->to->name, wait.file = data->location.file;
   stop(wait);
 }
 

@@ -15,7 +15,7 @@ __forceinline__ int lane() {
 TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void meet(
     Reason reason, Mask mask, int width, void (*resolve)(Wait* const*, uint64_t), void* request) {
   Wait wait{reason, 0, 0, uintptr_t(__builtin_return_address(0)), uint64_t(width)};
-  wait.mask = mask == 0xffffffffu ? ~Mask(0) : mask;
+  wait.mask = mask;
   wait.resolve = resolve;
   wait.data = request;
   tilekit_cpu_suspend(&wait);
@@ -45,12 +45,13 @@ template <size_t Size> struct Exchange {
   }
 };
 
-template <class T> __forceinline__ T read_lane(Mask mask, T value, int source, int width) {
+template <class T>
+__forceinline__ T read_lane(Reason reason, Mask mask, T value, int source, int width) {
   static_assert(__is_trivially_copyable(T), "a shuffle copies bytes");
   Exchange<sizeof(T)> exchange;
   exchange.source = source & (wave_size - 1);
   __builtin_memcpy(exchange.given, &value, sizeof(T));
-  meet(Reason::shuffle, mask, width, exchange.resolve, &exchange);
+  meet(reason, mask, width, exchange.resolve, &exchange);
   if (exchange.is_absent) exchange.take_undefined();
   __builtin_memcpy(static_cast<void*>(&value), exchange.taken, sizeof(T));
   return value;
@@ -72,18 +73,46 @@ struct Vote {
   }
 };
 
-}  // namespace tilekit::detail::cpu
-
-#define TILEKIT_MASK tilekit::detail::cpu::Mask
-
-__forceinline__ void __syncwarp(TILEKIT_MASK mask = 0xffffffffu) {
-  tilekit::detail::cpu::meet(tilekit::detail::cpu::Reason::vote, mask, 0, nullptr, nullptr);
+__forceinline__ Mask vote(Reason reason, Mask mask, bool predicate, bool orders_memory = true) {
+  Vote vote{predicate, 0};
+  meet(reason, mask, orders_memory, vote.resolve, &vote);
+  return vote.result;
 }
 
-__forceinline__ TILEKIT_MASK __ballot_sync(TILEKIT_MASK mask, int predicate) {
-  tilekit::detail::cpu::Vote vote{predicate != 0, 0};
-  tilekit::detail::cpu::meet(tilekit::detail::cpu::Reason::vote, mask, 0, vote.resolve, &vote);
-  return vote.result;
+/// In place of a mask: the lanes that come to this place together.
+struct Active {};
+
+/// A word's first argument.
+struct Company {
+  Reason shuffle, vote;
+  Mask mask;
+
+  __forceinline__ Company(Mask lanes)
+      : shuffle(Reason::shuffle),
+        vote(Reason::vote),
+        mask(lanes == 0xffffffffu ? ~Mask(0) : lanes) {}
+  __forceinline__ Company(Active) : shuffle(Reason::gather), vote(Reason::gather), mask(~Mask(0)) {}
+};
+
+template <class T> __forceinline__ T read_lane(Company lanes, T value, int source, int width) {
+  return read_lane(lanes.shuffle, lanes.mask, value, source, width);
+}
+
+}  // namespace tilekit::detail::cpu
+
+#define TILEKIT_MASK tilekit::detail::cpu::Company
+
+__forceinline__ void __syncwarp(TILEKIT_MASK mask = tilekit::detail::cpu::Mask(0xffffffffu)) {
+  tilekit::detail::cpu::meet(mask.vote, mask.mask, 0, nullptr, nullptr);
+}
+
+__forceinline__ tilekit::detail::cpu::Mask __ballot_sync(TILEKIT_MASK mask, int predicate) {
+  return tilekit::detail::cpu::vote(mask.vote, mask.mask, predicate != 0);
+}
+
+__forceinline__ tilekit::detail::cpu::Mask __activemask() {
+  return tilekit::detail::cpu::vote(tilekit::detail::cpu::Reason::gather,
+                                    ~tilekit::detail::cpu::Mask(0), true, false);
 }
 
 __forceinline__ int __any_sync(TILEKIT_MASK mask, int predicate) {

@@ -118,6 +118,8 @@ __forceinline__ void __sincosf(float x, float* sine, float* cosine) noexcept {
 
 }  // extern "C"
 
+__forceinline__ double normcdf(double x) { return 0.5 * erfc(x * -0.70710678118654752440); }
+__forceinline__ float normcdff(float x) { return float(normcdf(x)); }
 __forceinline__ float __fdividef(float x, float y) { return x / y; }
 __forceinline__ float __saturatef(float x) { return x > 0.0f ? (x < 1.0f ? x : 1.0f) : 0.0f; }
 

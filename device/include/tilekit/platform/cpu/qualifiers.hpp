@@ -3,7 +3,8 @@
 
 #define __host__
 #define __device__
-#define __constant__
+// The host may write it, so the compiler must not take its first value for the only one.
+#define __constant__ __attribute__((used))
 #define __grid_constant__
 #define __global__ __attribute__((visibility("default")))
 #ifdef TILEKIT_DETAIL_CPU_HOOKED
@@ -15,6 +16,9 @@
 #endif
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
+#ifndef __clang__
+#define __builtin_assume(...) void()
+#endif
 // Empty, because the standard library spells an attribute so.
 #define __noinline__
 

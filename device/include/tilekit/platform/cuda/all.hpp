@@ -1,6 +1,8 @@
 // NVIDIA GPUs, through nvcc or NVRTC. Both bring nearly all the device words themselves.
 #pragma once
 
+#define TILEKIT_DETAIL_HAS_VENDOR_WORDS
+
 #ifndef __CUDACC_RTC__
 #include <assert.h>
 #include <stdio.h>

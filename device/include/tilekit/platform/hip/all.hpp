@@ -11,6 +11,7 @@
 
 #ifdef __device__
 // hipRTC, or a compiler run without -nogpuinc, has brought in HIP's own words.
+#define TILEKIT_DETAIL_HAS_VENDOR_WORDS
 #ifndef __HIPCC_RTC__
 #include <hip/hip_runtime.h>
 #endif

@@ -34,6 +34,13 @@ TILEKIT_ATOMIC(atomicAdd, __hip_atomic_fetch_add, float)
 TILEKIT_ATOMIC(atomicAdd, __hip_atomic_fetch_add, double)
 TILEKIT_ATOMIC(atomicExch, __hip_atomic_exchange, float)
 
+__device__ __forceinline__ unsigned short atomicCAS(unsigned short* address,
+                                                    unsigned short expected, unsigned short value) {
+  __hip_atomic_compare_exchange_strong(address, &expected, value, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  return expected;
+}
+
 #undef TILEKIT_INTEGER_ATOMICS
 #undef TILEKIT_ATOMIC
 

@@ -1,6 +1,9 @@
 // Bit counts, reinterpreting casts, `min` and `max`.
 #pragma once
 
+// Only then may the standard library declare its own functions of these names.
+#pragma clang system_header
+
 #include "../integers.hpp"
 #include "../traits.hpp"
 #include "qualifiers.hpp"

@@ -1,6 +1,9 @@
 // The usual maths: instructions where the compiler has them, else ROCm's device library, OCML.
 #pragma once
 
+// Only then may the standard library declare its own functions of these names.
+#pragma clang system_header
+
 #include "../traits.hpp"
 #include "qualifiers.hpp"
 
@@ -182,6 +185,9 @@ TILEKIT_WORD void __sincosf(float x, float* sine, float* cosine) {
   *sine = __sinf(x), *cosine = __cosf(x);
 }
 TILEKIT_WORD float __saturatef(float x) { return fminf(fmaxf(x, 0.0f), 1.0f); }
+
+TILEKIT_WORD double normcdf(double x) { return 0.5 * erfc(x * -0.70710678118654752440); }
+TILEKIT_WORD float normcdff(float x) { return 0.5f * erfcf(x * -0.70710678f); }
 
 #undef TILEKIT_OVERLOADED_ONLY
 #undef TILEKIT_IRREGULAR

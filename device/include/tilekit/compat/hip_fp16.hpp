@@ -1,0 +1,4 @@
+// Stands for hip/hip_fp16.h.
+#pragma once
+
+#include <cuda_fp16.h>

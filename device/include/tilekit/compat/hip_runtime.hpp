@@ -1,0 +1,30 @@
+// What device code takes from hip/hip_runtime.h, beyond the device words.
+#pragma once
+
+#include "../platform/platform.hpp"
+
+#ifndef __HIP_DEVICE_COMPILE__
+#define __HIP_DEVICE_COMPILE__ 1
+#endif
+
+#ifndef hipThreadIdx_x
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#endif
+
+#ifndef HIP_DYNAMIC_SHARED
+#define HIP_DYNAMIC_SHARED(Type, name) extern __shared__ Type name[];
+#endif
+
+#define __lane_id() unsigned(::tilekit::lane_id())
+#define unsafeAtomicAdd atomicAdd
