@@ -93,17 +93,25 @@ pub struct Plan {
     pub cluster: Dim3,
     /// Bytes of `extern __shared__` memory for each block.
     pub dynamic_shared_bytes: usize,
+    /// Whether all blocks are resident together, so that they may wait for each other.
+    pub is_cooperative: bool,
 }
 
 impl Plan {
     /// A launch with no clusters and no dynamic shared memory.
     pub const fn new(grid: Dim3, block: Dim3) -> Self {
-        Self { grid, block, cluster: Dim3::x(1), dynamic_shared_bytes: 0 }
+        Self { grid, block, cluster: Dim3::x(1), dynamic_shared_bytes: 0, is_cooperative: false }
     }
 
     /// Sets the bytes of `extern __shared__` memory.
     pub const fn dynamic_shared_bytes(self, dynamic_shared_bytes: usize) -> Self {
         Self { dynamic_shared_bytes, ..self }
+    }
+
+    /// Makes it a cooperative launch, in which `cooperative_groups::this_grid().sync()` works. A grid
+    /// that cannot be resident is then refused.
+    pub const fn cooperative(self) -> Self {
+        Self { is_cooperative: true, ..self }
     }
 }
 
@@ -115,6 +123,9 @@ impl fmt::Display for Plan {
         }
         if self.dynamic_shared_bytes != 0 {
             write!(f, ", shared({} bytes)", self.dynamic_shared_bytes)?;
+        }
+        if self.is_cooperative {
+            f.write_str(", cooperative")?;
         }
         Ok(())
     }

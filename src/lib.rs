@@ -59,7 +59,7 @@ pub use layout::{Layout, MAX_RANK};
 pub use pipeline::{Pipelined, TileFn, TilePolicy, Tiling, Tilings};
 #[doc(inline)]
 pub use prelude::*;
-pub use runtime::{Pending, Region, Selection};
+pub use runtime::{Pending, Region, Selection, Variable};
 
 /// The manual's programs are tests.
 #[cfg(doctest)]

@@ -1,6 +1,7 @@
 //! The one trait that every back end implements.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::device_info::DeviceInfo;
@@ -170,6 +171,11 @@ pub trait Backend: Send + Sync {
         !self.is_immediate()
     }
 
+    /// Whether it works for a cooperative launch too.
+    fn captures_cooperative_launches(&self) -> bool {
+        true
+    }
+
     /// Whether an event may be used after the stream that recorded it has been destroyed.
     fn events_outlive_streams(&self) -> bool {
         true
@@ -254,6 +260,19 @@ pub trait Backend: Send + Sync {
         symbol: &str,
         bytes: usize,
     ) -> Result<Option<Vec<u8>>>;
+    /// Where a `__device__` or `__constant__` variable lies, if the module has one of that symbol.
+    unsafe fn variable(&self, module: RawModule, symbol: &str) -> Result<Option<Range<usize>>>;
+    /// How many such blocks a cooperative launch may have.
+    unsafe fn cooperative_blocks(
+        &self,
+        function: &Function,
+        threads: u32,
+        dynamic_shared_bytes: usize,
+    ) -> Result<u32> {
+        // SAFETY: the caller's promise.
+        let each = unsafe { self.resident_blocks(function, threads, dynamic_shared_bytes) }?;
+        Ok(each * self.info().multiprocessors)
+    }
     /// How many such blocks one multiprocessor holds at a time.
     unsafe fn resident_blocks(
         &self,

@@ -8,6 +8,8 @@ mod loader;
 mod name;
 mod rocm;
 
+#[cfg(feature = "testing")]
+pub(crate) use cpu::checker::requests::REQUESTS;
 #[cfg(feature = "cudarc")]
 pub(crate) use cuda::failure as cuda_failure;
 pub use interface::ArgName;

@@ -9,10 +9,11 @@ use tilekit_model::cpp::type_name;
 use tilekit_model::wire::Wire;
 
 use super::arguments::{Argument, Arguments};
+use super::loaded::LoadedImage;
 use super::signature::Parameter;
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
-use crate::geometry::Plan;
+use crate::geometry::{Dim3, Plan};
 use crate::kernel::{KernelArgs, launch_loaded, limits};
 use crate::runtime::{
     Device, LoadedKernel, Lowering, ParameterBlock, Redirects, Region, Stream, Submission,
@@ -28,6 +29,8 @@ type Visitor<'v, 'a> = &'v mut dyn FnMut(ArgName, Region<'a>) -> Result<()>;
 pub(super) struct Handle {
     pub device: Device,
     pub kernel: Arc<LoadedKernel>,
+    /// It keeps the launches ordered with the uses of its variables.
+    pub image: Arc<LoadedImage>,
 }
 
 impl Handle {
@@ -39,7 +42,17 @@ impl Handle {
         }
         let (device, function) = (self.device.info(), &self.kernel.function);
         limits::check_block(plan.block, device, function.max_threads)?;
-        limits::check_plan(plan, device, function)
+        limits::check_plan(plan, device, &self.kernel)
+    }
+
+    fn max_cooperative_blocks(&self, block: Dim3, dynamic_shared_bytes: usize) -> Result<u32> {
+        let plan = Plan::new(Dim3::x(1), block).dynamic_shared_bytes(dynamic_shared_bytes);
+        let most = || {
+            limits::check_block(block, self.device.info(), self.kernel.function.max_threads)?;
+            limits::check_plan(&plan, self.device.info(), &self.kernel)?;
+            self.kernel.cooperative_blocks(block, dynamic_shared_bytes)
+        };
+        self.named(most())
     }
 
     fn named<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -74,7 +87,7 @@ impl fmt::Debug for Handle {
     }
 }
 
-/// An `extern "C" __global__` function of a [`Module`](super::Module).
+/// A `__global__` function of a [`Module`](super::Module).
 #[derive(Clone)]
 pub struct Function {
     handle: Handle,
@@ -90,6 +103,11 @@ impl Function {
     /// The largest block that its launch bounds and registers allow.
     pub fn max_threads(&self) -> u32 {
         self.handle.kernel.function.max_threads
+    }
+
+    /// The most blocks of this shape that a [cooperative](Plan::cooperative) launch may have.
+    pub fn max_cooperative_blocks(&self, block: Dim3, dynamic_shared_bytes: usize) -> Result<u32> {
+        self.handle.max_cooperative_blocks(block, dynamic_shared_bytes)
     }
 
     /// Queues it. The plan is checked against the device's limits, and the count, sizes and
@@ -111,7 +129,9 @@ impl Function {
         self.handle.check(stream, &plan)?;
         self.check_sizes(arguments)?;
         self.check_types(stream, arguments)?;
+        let variables = self.handle.kernel.module.variables();
         let mut submission = Submission::new(stream);
+        submission.add_variables(&variables)?;
         visit(arguments, &mut |name, region| submission.add(name, region).map(drop))?;
         if plan.grid.count() == 0 {
             return Ok(());
@@ -133,7 +153,8 @@ impl Function {
             free = rest;
         }
         // SAFETY: whoever made the module vouched for this launch, and all its memory was added.
-        unsafe { submission.launch(&self.handle.kernel, plan, &parameters) }
+        let launch = || unsafe { submission.launch(&self.handle.kernel, plan, &parameters) };
+        self.handle.image.with_shared_variables(stream, launch)
     }
 
     fn check_sizes(&self, arguments: &[&dyn Argument]) -> Result<()> {
@@ -200,7 +221,7 @@ fn visit<'a>(arguments: &[&'a dyn Argument], visitor: Visitor<'_, 'a>) -> Result
     numbered.try_for_each(|(index, argument)| argument.regions(name_at(index), visitor))
 }
 
-fn plain_name(wire: &Wire) -> String {
+pub(super) fn plain_name(wire: &Wire) -> String {
     type_name(wire).trim_start_matches("::").replace("<::", "<").replace(" ::", " ")
 }
 
@@ -220,6 +241,11 @@ impl Functor {
     /// The largest block that its launch bounds and registers allow.
     pub fn max_threads(&self) -> u32 {
         self.handle.kernel.function.max_threads
+    }
+
+    /// The most blocks of this shape that a [cooperative](Plan::cooperative) launch may have.
+    pub fn max_cooperative_blocks(&self, block: Dim3, dynamic_shared_bytes: usize) -> Result<u32> {
+        self.handle.max_cooperative_blocks(block, dynamic_shared_bytes)
     }
 
     /// Queues it. The plan is checked against the device's limits, and `A` against the type that it
@@ -243,7 +269,9 @@ impl Functor {
         }
         self.handle.check(stream, &plan)?;
         // SAFETY: the entry takes `A`, and whoever made the module vouched for this launch.
-        unsafe { launch_loaded(&Lowering::new(stream), &self.handle.kernel, plan, args) }
+        let launch =
+            || unsafe { launch_loaded(&Lowering::new(stream), &self.handle.kernel, plan, args) };
+        self.handle.image.with_shared_variables(stream, launch)
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Contents {
     pub kernels: Option<Vec<String>>,
     /// Each function's name and signature, if tilekit compiled it at run time.
     pub signatures: Vec<(String, String)>,
+    /// The symbols of its `__device__` and `__constant__` variables, where it lists them.
+    pub variables: Vec<String>,
 }
 
 impl Contents {
@@ -34,7 +36,7 @@ impl Contents {
         } else if image.starts_with(&FATBIN_MAGIC) {
             of_fatbin(image).ok_or_else(|| "is a fatbin that is damaged or cut short".into())
         } else if BUNDLE_MAGICS.iter().any(|magic| image.starts_with(magic)) {
-            Ok(Self { platform: Platform::Rocm, kernels: None, signatures: Vec::new() })
+            Ok(Self::unlisted(Platform::Rocm))
         } else {
             of_ptx(image).ok_or_else(|| {
                 "is not PTX, a cubin, a fatbin, an AMD code object or a library that tilekit built"
@@ -42,6 +44,34 @@ impl Contents {
             })
         }
     }
+
+    fn unlisted(platform: Platform) -> Self {
+        Self { platform, kernels: None, signatures: Vec::new(), variables: Vec::new() }
+    }
+}
+
+/// Whether a variable is the user's, and not tilekit's, a compiler's or a library's.
+fn is_users(symbol: &str) -> bool {
+    let name = demangled(symbol);
+    let parts = Vec::from_iter(name.split("::"));
+    !symbol.ends_with(".kd")
+        && !["cuda", "thrust", "cub", "std", "cooperative_groups", "tilekit"].contains(&parts[0])
+        && !parts.iter().any(|part| {
+            ["__", "$", "tilekit_", "llvm.", "_$_"].iter().any(|start| part.starts_with(start))
+        })
+}
+
+/// A symbol as the source names it, with no parameters.
+pub fn demangled(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let parsed = Some(symbol)
+        .filter(|it| it.starts_with("_Z"))
+        .and_then(|it| cpp_demangle::Symbol::new(it).ok());
+    let name = parsed.and_then(|it| it.demangle(&options).ok()).unwrap_or(symbol.into());
+    // NVIDIA's compilers put what is `static` into a namespace of their own.
+    let is_named =
+        |scope: &&str| !scope.starts_with("_INTERNAL_") && *scope != "(anonymous namespace)";
+    Vec::from_iter(name.split("::").filter(is_named)).join("::")
 }
 
 fn of_elf(image: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
@@ -62,7 +92,7 @@ fn of_elf(image: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
     }
     let table = if platform == Platform::Cuda { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
     let symbols = sections.symbols(endian, image, table)?;
-    let (mut kernels, mut signatures) = (Vec::new(), Vec::new());
+    let (mut kernels, mut signatures, mut variables) = (Vec::new(), Vec::new(), Vec::new());
     for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(endian)) {
         let name = std::str::from_utf8(symbols.symbol_name(endian, symbol)?).unwrap_or_default();
         let kernel = match platform {
@@ -72,15 +102,33 @@ fn of_elf(image: &[u8]) -> Result<Contents, Box<dyn std::error::Error>> {
             Platform::Cpu => name.strip_prefix("tilekit_entry_"),
         };
         kernels.extend(kernel.map(String::from));
-        if let Some(function) = name.strip_prefix(SYMBOL) {
-            let section = sections.section(SectionIndex(symbol.st_shndx(endian).0.into()))?;
+        let Ok(section) = sections.section(SectionIndex(symbol.st_shndx(endian).0.into())) else {
+            continue;
+        };
+        let text = || -> object::Result<_> {
             let start = symbol.st_value(endian).wrapping_sub(section.sh_addr(endian));
             // That of a function with no parameters is all zeros, which a file need not hold.
-            let text = section.data(endian, image)?.read_bytes_at(start, symbol.st_size(endian));
-            signatures.push((function.into(), text_of(text.unwrap_or_default())));
+            let bytes = section.data(endian, image)?.read_bytes_at(start, symbol.st_size(endian));
+            Ok(text_of(bytes.unwrap_or_default()))
+        };
+        if let Some(function) = name.strip_prefix(SYMBOL) {
+            signatures.push((function.into(), text()?));
+        }
+        let home = sections.section_name(endian, section)?;
+        let is_variable = match platform {
+            Platform::Cuda => home.starts_with(b".nv.global") || home == b".nv.constant3",
+            Platform::Rocm => symbol.st_type() == elf::STT_OBJECT,
+            Platform::Cpu if name == "tilekit_variables" => {
+                variables.extend(text()?.lines().map(String::from));
+                false
+            }
+            Platform::Cpu => false,
+        };
+        if is_variable && symbol.st_size(endian) > 0 && is_users(name) {
+            variables.push(name.into());
         }
     }
-    Ok(Contents { platform, kernels: Some(kernels), signatures })
+    Ok(Contents { platform, kernels: Some(kernels), signatures, variables })
 }
 
 /// A fatbin starts with the size of its header and of all that follows, and so does each member.
@@ -94,7 +142,7 @@ fn of_fatbin(image: &[u8]) -> Option<Contents> {
         let size = number(members, 4, 4)?.checked_add(number(members, 8, 8)?)?;
         members = members.get(usize::try_from(size).ok().filter(|&size| size > 0)?..)?;
     }
-    Some(Contents { platform: Platform::Cuda, kernels: None, signatures: Vec::new() })
+    Some(Contents::unlisted(Platform::Cuda))
 }
 
 fn of_ptx(image: &[u8]) -> Option<Contents> {
@@ -105,11 +153,16 @@ fn of_ptx(image: &[u8]) -> Option<Contents> {
     let entries = words.windows(2).filter(|pair| pair[0] == ".entry").map(|pair| pair[1].into());
     let kernels = Some(entries.collect());
     let signatures = text.lines().filter_map(ptx_signature).collect();
-    words.contains(&".version").then_some(Contents {
-        platform: Platform::Cuda,
-        kernels,
-        signatures,
-    })
+    let variables = text.lines().filter_map(ptx_variable).filter(|it| is_users(it)).collect();
+    let contents = Contents { platform: Platform::Cuda, kernels, signatures, variables };
+    words.contains(&".version").then_some(contents)
+}
+
+/// Reads such as `.visible .const .align 4 .b8 taps[68];`.
+fn ptx_variable(line: &str) -> Option<String> {
+    let line = line.trim_start_matches(".visible ");
+    let head = line.strip_prefix(".global ").or(line.strip_prefix(".const "))?;
+    head.split(['[', '=', ';']).next()?.split_whitespace().last().map(String::from)
 }
 
 /// Reads such as `.global .align 1 .b8 tilekit_signature_add[3] = {105, 52};`.

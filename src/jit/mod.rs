@@ -1,7 +1,7 @@
 //! Kernels from source text or files, while the program runs.
 //!
 //! A [`Source`] becomes a [`Module`] through NVRTC, hipRTC or the host's C++ compiler, and is
-//! cached on disk. A module holds plain `extern "C" __global__` [`Function`]s, which take positional
+//! cached on disk. A module holds plain `__global__` [`Function`]s, which take positional
 //! arguments, and [`Functor`]s, which take a struct that derives [`KernelArgs`](crate::KernelArgs).
 //!
 //! ```
@@ -9,7 +9,7 @@
 //! use tilekit::prelude::*;
 //!
 //! let text = r#"
-//!     extern "C" __global__ void scale(float* x, float factor, int n) {
+//!     __global__ void scale(float* x, float factor, int n) {
 //!       const int i = blockIdx.x * blockDim.x + threadIdx.x;
 //!       if (i < n) x[i] *= factor;
 //!     }"#;
@@ -28,6 +28,7 @@
 mod arguments;
 mod function;
 mod image;
+mod loaded;
 mod module;
 mod signature;
 mod source;

@@ -4,13 +4,18 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::function::{Function, Functor, Handle};
-use super::image::Contents;
-use super::signature::Parameter;
+use bytemuck::Pod;
+use parking_lot::Mutex;
+use tilekit_model::cpp;
+
+use super::function::{Function, Functor, Handle, plain_name};
+use super::image::demangled;
+use super::loaded::LoadedImage;
 use super::source::{self, FunctorEntry, Source};
-use crate::backend::compile::Toolchain;
+use crate::backend::compile::{Toolchain, named};
 use crate::error::{Error, Result};
-use crate::runtime::{self, Device, LoadedKernel};
+use crate::kernel::KernelArgs;
+use crate::runtime::{Device, SliceMut, Variable};
 
 /// Kernels that are loaded on one device. They stay loaded while any handle to one, or a graph that
 /// launches one, lives.
@@ -25,11 +30,9 @@ use crate::runtime::{self, Device, LoadedKernel};
 pub struct Module {
     name: String,
     device: Device,
-    code: Arc<runtime::Module>,
-    /// `None` where the image does not list them.
-    symbols: Option<Vec<String>>,
-    signatures: Vec<(String, String)>,
-    functors: Vec<FunctorEntry>,
+    /// The first, and one for each function that has been compiled since.
+    images: Arc<Mutex<Vec<Arc<LoadedImage>>>>,
+    source: Option<Arc<Source>>,
 }
 
 impl Module {
@@ -41,7 +44,7 @@ impl Module {
         let image = source.compile(device.info().platform, Toolchain::for_device(device.info()))?;
         // SAFETY: the caller's promise.
         let module = unsafe { Self::from_image(device, &source.name, &image) }?;
-        Ok(Self { functors: source.functors.clone(), ..module })
+        Ok(Self { source: Some(source.clone().into()), ..module })
     }
 
     /// Loads a file of PTX, a cubin, a fatbin, an AMD code object or a bundle of them, or what
@@ -62,68 +65,151 @@ impl Module {
     /// # Safety
     /// As for [`load`](Self::load).
     pub unsafe fn from_image(device: &Device, name: &str, image: &[u8]) -> Result<Self> {
-        // An editor may have put a byte order mark before PTX.
-        let image = image.strip_prefix("\u{feff}".as_bytes()).unwrap_or(image);
-        let Contents { platform, kernels, signatures } = Contents::of(image)
-            .map_err(|problem| Error::invalid_argument("image", problem).in_op(name))?;
-        if platform != device.info().platform {
-            let reason = format!("it is {platform} code, which {device} does not run");
-            return Err(Error::no_image(reason).in_op(name));
-        }
         // SAFETY: the caller's promise.
-        let code = unsafe { device.load_module(image) }.map_err(|error| error.in_op(name))?;
-        let (name, device) = (name.into(), device.clone());
-        Ok(Self { name, device, code, symbols: kernels, signatures, functors: Vec::new() })
+        let image = unsafe { LoadedImage::new(device, image, &[]) }.map_err(|it| it.in_op(name))?;
+        let images = Arc::new(Mutex::new(vec![image.into()]));
+        Ok(Self { name: name.into(), device: device.clone(), images, source: None })
     }
 
-    /// The `extern "C" __global__` function of this name.
+    /// A `__global__` function, by its name in C++: `scale`, `ops::scale` or `reduce<float, 256>`.
+    ///
+    /// For a template's instance the source is compiled again, unless [`Source::function`] has named it.
     pub fn function(&self, name: &str) -> Result<Function> {
-        let mut kernel = self.code.kernel(name, name)?.ok_or_else(|| self.no_function(name))?;
+        let mut images = self.images.lock();
+        if let Some(function) = self.function_in(&images[0], name, name, name)? {
+            return Ok(function);
+        }
+        let first = images[0].clone();
+        let refusal = |more: &str| self.no_function(&first, name, more);
+        let is_known = images.iter().any(|image| image.named(name).is_some());
+        let is_functor = self.functors().iter().any(|entry| entry.name == name);
+        if let Some(source) = self.source.as_deref()
+            && !is_known
+            && !is_functor
+            && cpp::is_function_name(name)
+        {
+            let info = self.device.info();
+            let image = match source
+                .clone()
+                .function(name)
+                .compile(info.platform, Toolchain::for_device(info))
+            {
+                Err(Error::Compile { messages, .. }) => {
+                    return Err(refusal(&format!("; asked for it, the compiler says:\n{messages}")));
+                }
+                compiled => compiled?,
+            };
+            // SAFETY: whoever made the module vouched for its source.
+            let image = unsafe { LoadedImage::new(&self.device, &image, &images) };
+            images.push(image.map_err(|error| error.in_op(name))?.into());
+        }
+        let found = match images.iter().find_map(|image| Some((image, image.named(name)?))) {
+            Some((image, (symbol, id))) => self.function_in(image, name, symbol, id)?,
+            None => {
+                let is_it =
+                    |symbol: &&String| named::unspaced(&demangled(symbol)) == named::unspaced(name);
+                match Vec::from_iter(first.symbols.iter().flatten().filter(is_it))[..] {
+                    [symbol] => self.function_in(&first, name, symbol, symbol)?,
+                    [] => None,
+                    ref several => {
+                        return Err(refusal(&format!(
+                            "; it is overloaded, so pass one of the symbols {}",
+                            listing(several.iter().copied())
+                        )));
+                    }
+                }
+            }
+        };
+        found.ok_or_else(|| refusal(""))
+    }
+
+    /// A functor, by the name that [`Source::functor`] was given.
+    pub fn functor(&self, name: &str) -> Result<Functor> {
+        let unknown = || {
+            let known = listing(self.functors().iter().map(|entry| &entry.name));
+            let problem = format!("is `{name}`, but the functors given to its source are {known}");
+            Error::invalid_argument("name", problem).in_op(&self.name)
+        };
+        let entry = self.functors().iter().find(|entry| entry.name == name).ok_or_else(unknown)?;
+        let image = self.images.lock()[0].clone();
+        let kernel = image.code.kernel(name, &entry.symbol)?.ok_or_else(unknown)?.into();
+        Ok(Functor::new(Handle { device: self.device.clone(), kernel, image }, entry.args))
+    }
+
+    /// A `__device__` or `__constant__` variable, by its name in C++. `T` is checked against its elements as
+    /// a slice is against a pointer, unless another compiler made the image.
+    pub fn variable<T: Pod + KernelArgs>(&self, name: &str) -> Result<Variable<T>> {
+        let images = self.images.lock();
+        let refusal = |problem| Error::invalid_argument("name", format!("is `{name}`, {problem}"));
+        let all =
+            || images.iter().flat_map(|image| image.variables.iter().map(move |it| (image, it)));
+        let found = || {
+            let Some((image, (_, variable))) = all().find(|(_, (own, _))| own == name) else {
+                // A container of several images lists none.
+                let symbols = Variable::<T>::symbols_of(name)
+                    .into_iter()
+                    .filter(|_| images[0].symbols.is_none());
+                let mut found = symbols
+                    .filter_map(|it| images[0].code.variable(&self.device, name, &it).transpose());
+                let known = || listing(all().map(|(_, (name, _))| name));
+                return found
+                    .next()
+                    .ok_or_else(|| refusal(format!("but its variables are {}", known())))??
+                    .cast();
+            };
+            match image.type_of(name) {
+                Some(taken) if taken[0].refusal(SliceMut::<T>::WIRE).is_some() => {
+                    let element = taken[0].name.strip_suffix('*').unwrap_or(&taken[0].name);
+                    Err(refusal(format!("which holds `{element}`, not `{}`", plain_name(T::WIRE))))
+                }
+                _ => variable.clone().cast(),
+            }
+        };
+        found().map_err(|error| error.in_op(&self.name))
+    }
+
+    fn functors(&self) -> &[FunctorEntry] {
+        self.source.as_ref().map_or(&[], |source| &source.functors)
+    }
+
+    /// `id` is what its signature goes by.
+    fn function_in(
+        &self,
+        image: &Arc<LoadedImage>,
+        name: &str,
+        symbol: &str,
+        id: &str,
+    ) -> Result<Option<Function>> {
+        let Some(mut kernel) = image.code.kernel(name, symbol)? else { return Ok(None) };
         // Only a generated entry waits for the kernel before it.
         kernel.function.waits_for_predecessor = false;
-        let signature = self.signatures.iter().find(|(function, _)| function == name);
-        let parameters = signature.map(|(_, text)| Parameter::list(text));
+        let parameters = image.parameters(id);
         if kernel.function.parameter_sizes.is_none() && parameters.is_none() {
             let driver = &self.device.info().driver;
             log::warn!(
                 "the {driver} driver lists no parameters, so those of `{name}` go unchecked"
             );
         }
-        Ok(Function::new(self.handle(kernel), parameters))
+        let (device, kernel, image) = (self.device.clone(), kernel.into(), image.clone());
+        Ok(Some(Function::new(Handle { device, kernel, image }, parameters)))
     }
 
-    /// A functor, by the name that [`Source::functor`] was given.
-    pub fn functor(&self, name: &str) -> Result<Functor> {
-        let unknown = || {
-            let known = listing(self.functors.iter().map(|entry| &entry.name));
-            let problem = format!("is `{name}`, but the functors given to its source are {known}");
-            Error::invalid_argument("name", problem).in_op(&self.name)
+    fn no_function(&self, image: &LoadedImage, name: &str, more: &str) -> Error {
+        let problem = match &image.symbols {
+            _ if self.functors().iter().any(|it| it.name == name) => {
+                "which is a functor; ask `functor` for it".into()
+            }
+            Some(symbols) => {
+                let names = symbols.iter().map(|symbol| demangled(symbol));
+                let names = Vec::from_iter(names.filter(|name| !name.starts_with("tilekit_f")));
+                format!(
+                    "but its functions are {}, and any template's when named with its arguments",
+                    listing(names.iter())
+                )
+            }
+            None => "but it has no `__global__` function of that symbol".into(),
         };
-        let entry = self.functors.iter().find(|entry| entry.name == name).ok_or_else(unknown)?;
-        let kernel = self.code.kernel(name, &entry.symbol)?.ok_or_else(unknown)?;
-        Ok(Functor::new(self.handle(kernel), entry.args))
-    }
-
-    fn handle(&self, kernel: LoadedKernel) -> Handle {
-        Handle { device: self.device.clone(), kernel: Arc::new(kernel) }
-    }
-
-    fn no_function(&self, name: &str) -> Error {
-        let (symbols, mangled) = (self.symbols.iter().flatten(), format!("{}{name}", name.len()));
-        let is_entry = |symbol: &String| self.functors.iter().any(|entry| entry.symbol == *symbol);
-        let problem = if self.functors.iter().any(|entry| entry.name == name) {
-            "which is a functor; ask `functor` for it".into()
-        } else if symbols
-            .clone()
-            .any(|symbol| symbol.starts_with("_Z") && symbol.contains(&mangled))
-        {
-            "which has a C++ name; declare it `extern \"C\"`".into()
-        } else if self.symbols.is_some() {
-            format!("but its functions are {}", listing(symbols.filter(|symbol| !is_entry(symbol))))
-        } else {
-            "but it has no `extern \"C\" __global__` function of that name".into()
-        };
-        Error::invalid_argument("name", format!("is `{name}`, {problem}")).in_op(&self.name)
+        Error::invalid_argument("name", format!("is `{name}`, {problem}{more}")).in_op(&self.name)
     }
 }
 

@@ -9,7 +9,7 @@ use tilekit_model::wire::Wire;
 
 use super::signature;
 use crate::backend::DeviceName;
-use crate::backend::compile::{Job, Toolchain};
+use crate::backend::compile::{Job, Toolchain, named};
 use crate::device_info::Platform;
 use crate::error::{Error, Result};
 use crate::kernel::KernelArgs;
@@ -32,6 +32,7 @@ pub struct Source {
     flags: Vec<(Platform, String)>,
     twins: Vec<&'static Wire>,
     pub(super) functors: Vec<FunctorEntry>,
+    functions: Vec<String>,
 }
 
 /// A functor that gets an entry.
@@ -54,6 +55,7 @@ impl Source {
             flags: Vec::new(),
             twins: Vec::new(),
             functors: Vec::new(),
+            functions: Vec::new(),
         }
     }
 
@@ -88,6 +90,17 @@ impl Source {
     /// Declares the C++ twin of a struct or enum, for a plain function to take.
     pub fn declare<T: KernelArgs>(mut self) -> Self {
         self.twins.push(T::WIRE);
+        self
+    }
+
+    /// Compiles a function with the rest, by a name such as `reduce<float, 256>`.
+    /// [`Module::function`](super::Module::function) would else compile the source again for it, and an image from
+    /// [`compile_for`](Self::compile_for) would lack it.
+    pub fn function(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        if !self.functions.iter().any(|earlier| named::id_of(earlier) == named::id_of(&name)) {
+            self.functions.push(name);
+        }
         self
     }
 
@@ -190,6 +203,15 @@ impl Source {
             }
             unit += &first_line_of(&format!("the entry of the functor {name}"));
             unit += &cpp::entry(symbol, *bounds, name, args);
+        }
+        for name in &self.functions {
+            if !cpp::is_function_name(name) {
+                let problem =
+                    format!("is {name:?}, which is not a name such as `ops::reduce<float, 256>`");
+                return Err(Error::invalid_argument("function", problem));
+            }
+            unit += &first_line_of(&format!("the function {name}"));
+            unit += &signature::of_named(name);
         }
         Ok(unit)
     }

@@ -1,9 +1,9 @@
 //! Holding a plan to the limits of a device and a function.
 
-use crate::backend::Function;
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::geometry::{Dim3, Plan};
+use crate::runtime::LoadedKernel;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
@@ -39,12 +39,12 @@ pub(crate) fn check_block(block: Dim3, device: &DeviceInfo, max_threads: u32) ->
 
 /// All but the block, which is checked before a policy sizes anything by it.
 #[inline]
-pub(crate) fn check_plan(plan: &Plan, device: &DeviceInfo, function: &Function) -> Result<()> {
-    let Plan { grid, block, cluster, dynamic_shared_bytes } = *plan;
+pub(crate) fn check_plan(plan: &Plan, device: &DeviceInfo, kernel: &LoadedKernel) -> Result<()> {
+    let Plan { grid, block, cluster, dynamic_shared_bytes, is_cooperative } = *plan;
     if grid.count() == 0 {
         return Ok(());
     }
-    let (fixed, limit) = (function.static_shared_bytes, device.max_shared_bytes);
+    let (fixed, limit) = (kernel.function.static_shared_bytes, device.max_shared_bytes);
     let shared = fixed as u128 + dynamic_shared_bytes as u128;
     if shared > limit as u128 {
         refuse!(
@@ -69,6 +69,20 @@ pub(crate) fn check_plan(plan: &Plan, device: &DeviceInfo, function: &Function) 
         if !blocks.is_multiple_of(cluster.axes()[index]) {
             refuse!("grid({grid}) is not made of whole clusters({cluster})");
         }
+    }
+    if is_cooperative { check_residency(plan, device, kernel) } else { Ok(()) }
+}
+
+fn check_residency(plan: &Plan, device: &DeviceInfo, kernel: &LoadedKernel) -> Result<()> {
+    if plan.cluster.count() > 1 {
+        refuse!("{plan} is refused; a cooperative launch has no clusters");
+    }
+    let (blocks, most) =
+        (plan.grid.count(), kernel.cooperative_blocks(plan.block, plan.dynamic_shared_bytes)?);
+    if blocks > most.into() {
+        refuse!(
+            "{plan} has {blocks} blocks, but at most {most} of them can be resident together on {device}"
+        );
     }
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! Which geometries a kernel is right for, and choosing among them.
 
+use bytemuck::Pod;
+
 use super::{KernelArgs, TiledKernel, limits, tiled};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::geometry::{Dim3, Plan};
-use crate::runtime::{Device, LoadedKernel, Stream};
+use crate::runtime::{Device, LoadedKernel, Stream, Variable};
 
 /// The blocks that a kernel is right for, besides its policy's own. `max_threads` bounds them all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,13 +115,21 @@ pub(crate) fn plan<K: TiledKernel>(
     let block = geometry.block.unwrap_or(own_block);
     limits::check_block(block, device, max_threads::<K>(kernel))?;
     K::BLOCKS.check(block, own_block, device.wave_size)?;
-    let own_grid = K::grid_size(args, block, device)?;
+    let dynamic_shared_bytes = K::dynamic_shared_bytes(args, block, device);
+    let mut own_grid = K::grid_size(args, block, device)?;
+    if K::COOPERATIVE
+        && K::GRIDS == Grids::AnyLength
+        && dynamic_shared_bytes <= device.max_shared_bytes
+    {
+        let across = Dim3 { x: 1, ..own_grid }.count().max(1);
+        let most = u64::from(kernel.cooperative_blocks(block, dynamic_shared_bytes)?) / across;
+        own_grid.x = own_grid.x.min(most.max(1) as u32);
+    }
     let grid = geometry.grid.unwrap_or(own_grid);
     K::GRIDS.check(grid, own_grid, block)?;
     let cluster = K::cluster_size(args, device);
-    let dynamic_shared_bytes = K::dynamic_shared_bytes(args, block, device);
-    let plan = Plan { grid, block, cluster, dynamic_shared_bytes };
-    limits::check_plan(&plan, device, &kernel.function)?;
+    let plan = Plan { grid, block, cluster, dynamic_shared_bytes, is_cooperative: K::COOPERATIVE };
+    limits::check_plan(&plan, device, kernel)?;
     Ok(plan)
 }
 
@@ -170,6 +180,27 @@ pub trait LaunchPolicy: TiledKernel + Sized {
             }
         }
         Ok(best.1)
+    }
+
+    /// A `__device__` or `__constant__` variable of its C++ on this device. The instances of one kernel share
+    /// it, and no other kernel does.
+    ///
+    /// # Safety
+    /// It holds elements of `T`, and the kernel's promise holds whatever the program writes there.
+    unsafe fn variable<T: Pod>(device: &Device, name: &str) -> Result<Variable<T>> {
+        let found = || {
+            let module = &tiled::load::<Self>(device)?.module;
+            let mut symbols = Variable::<T>::symbols_of(name).into_iter();
+            let found =
+                symbols.find_map(|symbol| module.variable(device, name, &symbol).transpose());
+            let problem = || {
+                format!(
+                    "is `{name}`, but it has no `__device__` or `__constant__` variable of that name"
+                )
+            };
+            found.ok_or_else(|| Error::invalid_argument("name", problem()))??.cast()
+        };
+        found().map_err(|error| error.in_op(Self::name()))
     }
 
     /// Launches with a grid or block of the caller's. One that the kernel does not allow is refused.

@@ -34,6 +34,10 @@ pub unsafe trait TiledKernel: Compiled {
     /// The grids that a caller may use in place of the policy's.
     const GRIDS: Grids = Grids::Policy;
 
+    /// Whether its launches are [cooperative](Plan::cooperative). With [`Grids::AnyLength`], the policy's
+    /// grid is then cut to what can be resident.
+    const COOPERATIVE: bool = false;
+
     /// Refuses arguments that the functor is not right for. It runs before every other method.
     fn validate(args: &Self::Args<'_>) -> Result<()>;
 
@@ -137,7 +141,9 @@ pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
     plan: Plan,
     args: &A,
 ) -> Result<()> {
+    let variables = kernel.module.variables();
     let mut submission = Submission::new(cx.stream);
+    submission.add_variables(&variables)?;
     args.visit(ArgName::named("args"), &mut |name, region| {
         submission.add(name, cx.tiles.source_of(region)).map(drop)
     })?;

@@ -51,7 +51,11 @@ impl Stream {
         graph_scratch::protect_survivors(self, &mut recording)?;
 
         let context = self.device().context();
-        let has_graphs = context.call(|backend| Ok(backend.has_graphs()))?;
+        let cooperates =
+            |step: &Step| matches!(step, Step::Launch { plan, .. } if plan.is_cooperative);
+        let is_plain = !recording.steps.iter().any(cooperates);
+        let has_graphs = context
+            .call(|it| Ok(it.has_graphs() && (is_plain || it.captures_cooperative_launches())))?;
         let has_native_form = has_graphs && !recording.steps.is_empty();
         let native = has_native_form.then(|| instantiate(context, &recording)).transpose()?;
         let mut kernels = Vec::new();

@@ -29,6 +29,7 @@ mod submit;
 mod tag;
 mod tensor_map;
 mod tiled;
+mod variable;
 mod view;
 mod view_mut;
 
@@ -59,6 +60,7 @@ pub(crate) use tiled::TileLaunch;
 #[cfg(feature = "tiles")]
 pub(crate) use tiled::{Role, StandIn};
 pub use tiled::{Tiled, TiledA, TiledB, TiledMut};
+pub use variable::Variable;
 pub use view::View;
 pub use view_mut::ViewMut;
 

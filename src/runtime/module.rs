@@ -1,16 +1,18 @@
 //! Loading images, and the kernels in them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Device;
+use super::allocation::Allocation;
 use super::context::Context;
 use crate::backend::compile::Toolchain;
 use crate::backend::{Function, RawModule};
 use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
+use crate::geometry::Dim3;
 use crate::image::{Instance, Program};
 
 /// `1` passes over all images, to try a program as it would run on a card that it was not built for.
@@ -18,8 +20,10 @@ const FROM_SOURCE: &str = "TILEKIT_FROM_SOURCE";
 
 /// A loaded image.
 pub(crate) struct Module {
-    context: Arc<Context>,
-    raw: RawModule,
+    pub(super) context: Arc<Context>,
+    pub(super) raw: RawModule,
+    /// Orders the uses of its variables, while the host has a handle to any.
+    pub(super) variables: OnceLock<parking_lot::Mutex<Weak<Allocation>>>,
     /// Tells one image from another, in any process.
     #[cfg(feature = "tune")]
     pub(super) digest: u64,
@@ -43,6 +47,7 @@ impl Module {
         Ok(Self {
             context: context.clone(),
             raw,
+            variables: OnceLock::new(),
             #[cfg(feature = "tune")]
             digest: std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, image),
         })
@@ -127,7 +132,7 @@ pub(super) fn no_code(device: &DeviceInfo, program: &Program, refusal: Option<St
 pub(crate) struct LoadedKernel {
     pub name: Arc<str>,
     pub function: Function,
-    pub(super) module: Arc<Module>,
+    pub module: Arc<Module>,
     exports: OnceLock<Vec<u8>>,
 }
 
@@ -147,6 +152,14 @@ impl LoadedKernel {
         let stale = || Error::no_image(format!("the image is stale: it has no `{name}`; rebuild"));
         let bytes = bytes.ok_or_else(stale)?;
         Ok(bytemuck::pod_read_unaligned(self.exports.get_or_init(|| bytes)))
+    }
+
+    /// How many such blocks a cooperative launch may have.
+    pub fn cooperative_blocks(&self, block: Dim3, dynamic_shared_bytes: usize) -> Result<u32> {
+        // SAFETY: `self` keeps the function's module loaded.
+        self.module.context.call(|backend| unsafe {
+            backend.cooperative_blocks(&self.function, block.count() as u32, dynamic_shared_bytes)
+        })
     }
 
     /// How many such blocks one multiprocessor holds at a time.

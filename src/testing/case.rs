@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use proptest::test_runner::TestCaseError;
 
+use super::Item;
 use super::coverage::Coverage;
 use super::operand::{Guarded, Operand};
 use super::recipe::Recipe;
 use super::{Array, Input, Memory, Output, Placement, Reference, Values};
-use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::kernel::{Geometry, Launch, LaunchPolicy, TiledKernel, Variant};
@@ -49,7 +49,7 @@ impl<'a> Case<'a> {
         Recipe { seed: recipe.seed.wrapping_add(self.drawn as u64), ..recipe }
     }
 
-    fn add<T: Element>(&mut self, operand: Guarded<T>) -> (usize, Rc<Guarded<T>>) {
+    fn add<T: Item>(&mut self, operand: Guarded<T>) -> (usize, Rc<Guarded<T>>) {
         let operand = Rc::new(operand);
         self.operands.push(operand.clone());
         (self.operands.len() - 1, operand)
@@ -57,7 +57,7 @@ impl<'a> Case<'a> {
 
     /// An operand that the op reads. Its guards and gaps hold NaN, so a stray read spoils the result.
     #[track_caller]
-    pub fn input<T: Element>(
+    pub fn input<T: Item>(
         &mut self,
         name: &str,
         placement: Placement,
@@ -75,7 +75,7 @@ impl<'a> Case<'a> {
 
     /// An operand that the op writes. It starts as poison, and `reference` gives each element from
     /// its index.
-    pub fn output<T: Element>(
+    pub fn output<T: Item>(
         &mut self,
         name: &str,
         placement: Placement,
@@ -87,7 +87,7 @@ impl<'a> Case<'a> {
     /// An operand that the op reads and writes. It starts as `initial`, which
     /// [`array`](Self::array) can draw.
     #[track_caller]
-    pub fn in_place<T: Element>(
+    pub fn in_place<T: Item>(
         &mut self,
         name: &str,
         placement: Placement,
@@ -100,12 +100,12 @@ impl<'a> Case<'a> {
 
     /// Values that stay on the host.
     #[track_caller]
-    pub fn array<T: Element>(&mut self, shape: impl AsRef<[usize]>, values: Values<T>) -> Array<T> {
+    pub fn array<T: Item>(&mut self, shape: impl AsRef<[usize]>, values: Values<T>) -> Array<T> {
         let drawn = values.draw(shape.as_ref().iter().product(), self.next_recipe());
         array_of(shape.as_ref(), drawn.into_iter())
     }
 
-    fn written<T: Element>(
+    fn written<T: Item>(
         &mut self,
         name: &str,
         placement: Placement,

@@ -1,7 +1,10 @@
 //! What a reference says of one element.
 
+use num_traits::NumCast;
+
 use super::Real;
 use super::format::{Format, same_bits, to_f64};
+use super::item::{Item, Number, with_type};
 use crate::element::Element;
 
 /// What one element of an output must be.
@@ -15,11 +18,21 @@ pub struct Expected<T>(pub(super) Rule<T>);
 pub(super) enum Rule<T> {
     Exactly(T),
     Bits(T),
-    Near { value: f64, tolerance: f64 },
+    /// Of a number.
+    Near {
+        value: f64,
+        tolerance: f64,
+        is_near: fn(T, f64, f64) -> bool,
+    },
+    /// A value and a tolerance for each number.
+    Fields {
+        value: T,
+        tolerance: T,
+    },
     Untouched,
 }
 
-impl<T: Element> Expected<T> {
+impl<T: Item> Expected<T> {
     /// This value, and if it is zero this sign. Any NaN matches a NaN.
     pub fn exactly(value: T) -> Self {
         Self(Rule::Exactly(value))
@@ -28,6 +41,32 @@ impl<T: Element> Expected<T> {
     /// These bits, a NaN's too, as a copy keeps them.
     pub fn bits(value: T) -> Self {
         Self(Rule::Bits(value))
+    }
+
+    /// A struct whose numbers match these, in the order of its fields, each within its own
+    /// [`tolerance`](Real::tolerance).
+    #[track_caller]
+    pub fn fields(reals: impl IntoIterator<Item = impl Into<Real>>) -> Self {
+        let (reals, numbers) =
+            (Vec::from_iter(reals.into_iter().map(Into::into)), Number::of::<T>());
+        assert!(
+            reals.len() == numbers.len(),
+            "{} values are given for {} numbers",
+            reals.len(),
+            numbers.len()
+        );
+        let (mut value, mut tolerance) = (T::zeroed(), T::zeroed());
+        for (number, real) in numbers.iter().zip(reals) {
+            with_type!(number, E => {
+                let Some(nearest) = <E as NumCast>::from(real.value()) else {
+                    panic!("{} is no `{}`", real.value(), E::NAME);
+                };
+                let moved = (to_f64(nearest) - real.value()).abs();
+                number.set(&mut value, nearest);
+                number.set(&mut tolerance, <E as NumCast>::from(real.tolerance::<E>() + moved).unwrap_or_default());
+            });
+        }
+        Self(Rule::Fields { value, tolerance })
     }
 
     /// What it held before the launch.
@@ -39,11 +78,23 @@ impl<T: Element> Expected<T> {
     pub(super) fn accepts(self, found: T, before: T) -> bool {
         match self.0 {
             Rule::Exactly(value) => {
-                same_bits(found, value) || (to_f64(found).is_nan() && to_f64(value).is_nan())
+                let matches = |number: &Number| {
+                    with_type!(number, E => {
+                        let [found, value]: [E; 2] = [&found, &value].map(|item| number.get(item));
+                        same_bits(found, value) || (to_f64(found).is_nan() && to_f64(value).is_nan())
+                    })
+                };
+                same_bits(found, value) || Number::of::<T>().iter().all(matches)
             }
+            Rule::Fields { value, tolerance } => Number::of::<T>().iter().all(|number| {
+                with_type!(number, E => {
+                    let [found, value, tolerance] = [&found, &value, &tolerance].map(|item| to_f64::<E>(number.get(item)));
+                    is_near::<E>(found, value, tolerance)
+                })
+            }),
             Rule::Bits(value) => same_bits(found, value),
             Rule::Untouched => same_bits(found, before),
-            Rule::Near { value, tolerance } => is_near::<T>(to_f64(found), value, tolerance),
+            Rule::Near { value, tolerance, is_near } => is_near(found, value, tolerance),
         }
     }
 
@@ -54,10 +105,11 @@ impl<T: Element> Expected<T> {
             Rule::Bits(value) => format!("{value:?}, bit for bit"),
             Rule::Untouched => format!("left as {before:?}"),
             Rule::Near { value, .. } if !value.is_finite() => format!("{value:?}"),
-            Rule::Near { value, tolerance } if !tolerance.is_finite() => {
+            Rule::Near { value, tolerance, .. } if !tolerance.is_finite() => {
                 format!("{value:?}, but the reference is too ill-conditioned there to bound")
             }
-            Rule::Near { value, tolerance } => format!("{value:?} ± {tolerance:.1e}"),
+            Rule::Near { value, tolerance, .. } => format!("{value:?} ± {tolerance:.1e}"),
+            Rule::Fields { value, tolerance } => format!("{value:?} ± {tolerance:?}"),
         }
     }
 }
@@ -71,7 +123,7 @@ fn is_near<T: Element>(found: f64, value: f64, tolerance: f64) -> bool {
     tolerance.is_finite() && (overflowed || (found - value).abs() <= tolerance)
 }
 
-impl<T: Element> From<T> for Expected<T> {
+impl<T: Item> From<T> for Expected<T> {
     fn from(value: T) -> Self {
         Self::exactly(value)
     }
@@ -79,7 +131,8 @@ impl<T: Element> From<T> for Expected<T> {
 
 impl<T: Element> From<Real> for Expected<T> {
     fn from(real: Real) -> Self {
-        Self(Rule::Near { value: real.value(), tolerance: real.tolerance::<T>() })
+        let is_near = |found, value, tolerance| is_near::<T>(to_f64(found), value, tolerance);
+        Self(Rule::Near { value: real.value(), tolerance: real.tolerance::<T>(), is_near })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the kit knows of each element type's bits.
 
+use super::item::{Item, Number, with_type};
 use crate::element::Element;
 
 /// A binary floating-point format.
@@ -47,13 +48,21 @@ pub(super) fn from_bits<T: Element>(bits: u64) -> T {
     bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
 }
 
-pub(super) fn same_bits<T: Element>(a: T, b: T) -> bool {
+pub(super) fn same_bits<T: Item>(a: T, b: T) -> bool {
     bytemuck::bytes_of(&a) == bytemuck::bytes_of(&b)
 }
 
 /// A value that right kernels do not make: a quiet NaN, or a large integer. Nearby `tag`s give
 /// different ones, so that copying one operand's guard over another's shows.
-pub(super) fn marker<T: Element>(tag: usize) -> T {
+pub(super) fn marker<T: Item>(tag: usize) -> T {
+    let mut item = T::zeroed();
+    for number in Number::of::<T>() {
+        with_type!(number, E => number.set(&mut item, number_marker::<E>(tag)));
+    }
+    item
+}
+
+fn number_marker<T: Element>(tag: usize) -> T {
     // It fits the six payload bits of a bf16, and is neither of the hardware's own NaNs.
     let tag = 1 + tag as u64 % 62;
     from_bits(match Format::of::<T>() {

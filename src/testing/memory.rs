@@ -6,8 +6,8 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use super::Array;
+use super::Item;
 use super::operand::Guarded;
-use crate::element::Element;
 use crate::error::Result;
 use crate::runtime::{Buffer, Slice, SliceMut, View, ViewMut};
 
@@ -53,7 +53,7 @@ impl<'a> Memory<'a> {
 
     /// An input as a view.
     #[track_caller]
-    pub fn view<T: Element>(&self, input: &Input<T>) -> View<'a, T> {
+    pub fn view<T: Item>(&self, input: &Input<T>) -> View<'a, T> {
         let Guarded { name, placed, span, .. } = &*input.operand;
         let buffer = match self.0[input.number].take() {
             Loan::Idle(buffer) => buffer,
@@ -68,7 +68,7 @@ impl<'a> Memory<'a> {
 
     /// An output as a view.
     #[track_caller]
-    pub fn view_mut<T: Element>(&self, output: &Output<T>) -> ViewMut<'a, T> {
+    pub fn view_mut<T: Item>(&self, output: &Output<T>) -> ViewMut<'a, T> {
         let Guarded { name, placed, span, .. } = &*output.operand;
         let Loan::Idle(buffer) = self.0[output.number].take() else {
             panic!("the output `{name}` is taken twice");
@@ -80,13 +80,13 @@ impl<'a> Memory<'a> {
 
     /// An input as a slice.
     #[track_caller]
-    pub fn slice<T: Element>(&self, input: &Input<T>) -> Slice<'a, T> {
+    pub fn slice<T: Item>(&self, input: &Input<T>) -> Slice<'a, T> {
         gapless(&input.operand.name, self.view(input).to_slice())
     }
 
     /// An output as a slice.
     #[track_caller]
-    pub fn slice_mut<T: Element>(&self, output: &Output<T>) -> SliceMut<'a, T> {
+    pub fn slice_mut<T: Item>(&self, output: &Output<T>) -> SliceMut<'a, T> {
         gapless(&output.operand.name, self.view_mut(output).into_slice())
     }
 }

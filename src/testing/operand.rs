@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::ops::Range;
 
+use super::Item;
 use super::array::for_each_index;
 use super::expected::{Expected, Rule};
 use super::format::{marker, same_bits};
 use super::placement::Placed;
-use crate::element::Element;
 use crate::error::Result;
 use crate::runtime::{Buffer, Stream};
 
@@ -40,7 +40,7 @@ pub(super) struct Guarded<T> {
     poisoned: bool,
 }
 
-impl<T: Element> Guarded<T> {
+impl<T: Item> Guarded<T> {
     /// `number` is its place among the case's operands. Without `initial` it is poisoned.
     pub fn new(
         name: &str,
@@ -49,7 +49,7 @@ impl<T: Element> Guarded<T> {
         initial: Option<&[T]>,
         expected: Option<Vec<Expected<T>>>,
     ) -> Self {
-        let guard = GUARD_BYTES / size_of::<T>();
+        let guard = GUARD_BYTES >> size_of::<T>().trailing_zeros().min(GUARD_BYTES.ilog2());
         let start = guard + placed.offset;
         let mut positions = placed.positions();
         positions.iter_mut().for_each(|position| *position += start);
@@ -60,7 +60,7 @@ impl<T: Element> Guarded<T> {
             before[position] = match (initial, &expected) {
                 (Some(initial), _) => initial[i],
                 // The poison gives way where it would be right, as a NaN or any integer may be.
-                (None, Some(expected)) if is_right_anyway(expected[i], poison) => T::zero(),
+                (None, Some(expected)) if is_right_anyway(expected[i], poison) => T::zeroed(),
                 (None, _) => poison,
             };
         }
@@ -122,11 +122,11 @@ impl<T: Element> Guarded<T> {
     }
 }
 
-fn is_right_anyway<T: Element>(expected: Expected<T>, poison: T) -> bool {
+fn is_right_anyway<T: Item>(expected: Expected<T>, poison: T) -> bool {
     !matches!(expected.0, Rule::Untouched) && expected.accepts(poison, poison)
 }
 
-impl<T: Element> Operand for Guarded<T> {
+impl<T: Item> Operand for Guarded<T> {
     fn upload(&self, stream: &Stream) -> Result<Box<dyn Any>> {
         Ok(Box::new(stream.upload(&self.before)?))
     }
@@ -148,8 +148,11 @@ impl<T: Element> Operand for Guarded<T> {
 
     fn describe(&self) -> String {
         let Placed { shape, strides, offset } = &self.placed;
-        let mut text =
-            format!("{}: {} {shape:?}, strides {strides:?}, offset {offset}", self.name, T::NAME);
+        let mut text = format!(
+            "{}: {} {shape:?}, strides {strides:?}, offset {offset}",
+            self.name,
+            std::any::type_name::<T>().rsplit("::").next().unwrap_or_default()
+        );
         if !self.poisoned {
             let more = if self.positions.len() > SHOWN { " …" } else { "" };
             text +=

@@ -37,6 +37,24 @@ pub fn constant(scalar: Scalar, value: i128) -> String {
     if scalar.rust == "bool" { (value != 0).to_string() } else { integer(value) }
 }
 
+/// Whether text is a name with any namespaces and template arguments, and so nothing more in generated code.
+pub fn is_function_name(text: &str) -> bool {
+    let (path, arguments) = text.split_at(text.find('<').unwrap_or(text.len()));
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_identifier = |part: &str| {
+        part.starts_with(|first: char| !first.is_numeric()) && part.chars().all(is_word)
+    };
+    let mut depth = 0;
+    let is_nested = |letter| {
+        let is_inside = depth > 0 || letter == '<';
+        depth += i32::from(letter == '<') - i32::from(letter == '>');
+        is_inside && (is_word(letter) || "<>:, *-".contains(letter))
+    };
+    path.trim_matches(' ').trim_start_matches("::").split("::").all(is_identifier)
+        && arguments.trim_end_matches(' ').chars().all(is_nested)
+        && depth == 0
+}
+
 /// The `extern "C"` entry that runs a functor.
 pub fn entry(symbol: &str, bounds: (u32, u32), functor: &str, args: &Wire) -> String {
     let (max_threads, min_blocks) = bounds;

@@ -1,6 +1,7 @@
 //! Compiling at run time: tilekit's headers, the cache on disk, and each platform's compiler.
 
 pub(super) mod library;
+pub mod named;
 pub(super) mod rtc;
 mod staged;
 

@@ -3,13 +3,13 @@
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, ptr, thread};
 
 use libloading::Library;
 use tilekit_compile::{Error, Result, Workdir, ptxas};
 
-use super::library;
+use super::{library, named};
 
 /// Compilers recurse through templates, and the caller's thread may have a small stack.
 const STACK_BYTES: usize = 64 << 20;
@@ -28,6 +28,8 @@ type Compile = unsafe extern "C" fn(Program, c_int, Strings) -> c_int;
 type Destroy = unsafe extern "C" fn(*mut Program) -> c_int;
 type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
 type Get = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+type AddName = unsafe extern "C" fn(Program, *const c_char) -> c_int;
+type LoweredName = unsafe extern "C" fn(Program, *const c_char, *mut *const c_char) -> c_int;
 type Describe = unsafe extern "C" fn(c_int) -> *const c_char;
 
 /// A loaded compiler.
@@ -53,20 +55,29 @@ impl<'a> Rtc<'a> {
         })
     }
 
-    /// Compiles the folder's unit, and saves what `Get<product>` gives as its image.
-    pub fn compile(&self, work: &Workdir, options: &[&str], product: &str) -> Result<()> {
+    /// Compiles the folder's unit, and saves what `Get<product>` gives as its image. Headers are sought
+    /// in `last_folders` after all others.
+    pub fn compile(
+        &self,
+        work: &Workdir,
+        options: &[&str],
+        last_folders: &[PathBuf],
+        product: &str,
+    ) -> Result<()> {
         let source = c_string(fs::read(work.path.join(Workdir::SOURCE))?)?;
         let options = options.iter().map(|option| option.as_bytes().to_vec());
         // The compiler runs in this process, whose current folder is not the work folder.
         let flags = work.flags.iter().map(|flag| match flag.as_bytes().strip_prefix(b"-I") {
             Some(folder) if !matches!(folder, [] | [b'=' | b' ', ..]) => {
-                let folder: std::path::PathBuf =
+                let folder: PathBuf =
                     work.path.join(OsStr::from_bytes(folder)).components().collect();
                 [b"-I", folder.as_os_str().as_bytes()].concat()
             }
             _ => flag.as_bytes().to_vec(),
         });
-        let options = options.chain(flags).map(c_string).collect::<Result<Vec<_>>>()?;
+        let last =
+            last_folders.iter().map(|folder| [b"-I", folder.as_os_str().as_bytes()].concat());
+        let options = options.chain(flags).chain(last).map(c_string).collect::<Result<Vec<_>>>()?;
         // NVRTC also searches the folder in the unit's name, which must not be the current one.
         let folder = if self.prefix == "nvrtc" { &work.path } else { Path::new("") };
         let name = c_string(folder.join(Workdir::SOURCE).into_os_string().into_encoded_bytes())?;
@@ -96,6 +107,9 @@ impl<'a> Rtc<'a> {
         product: &str,
     ) -> Result<(Option<Vec<u8>>, String)> {
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let text = source.to_string_lossy();
+        let named = named::requests(&text).map(|(id, name)| Ok((id, c_string(name.into())?)));
+        let named = named.collect::<Result<Vec<_>>>()?;
         let (mut program, none) = (ptr::null_mut(), ptr::null());
         // SAFETY: the types are those of nvrtc.h and hiprtc.h, the strings outlive the calls, and
         // the program is used only between its making and its end.
@@ -103,10 +117,25 @@ impl<'a> Rtc<'a> {
             let create = self.function::<Create>("CreateProgram")?;
             let compile = self.function::<Compile>("CompileProgram")?;
             let destroy = self.function::<Destroy>("DestroyProgram")?;
+            let add_name = self.function::<AddName>("AddNameExpression")?;
+            let lowered_name = self.function::<LoweredName>("GetLoweredName")?;
             self.check(create(&mut program, source.as_ptr(), name.as_ptr(), 0, none, none))?;
-            let status = compile(program, options.len() as c_int, options.as_ptr());
+            let status = named
+                .iter()
+                .map(|(_, expression)| add_name(program, expression.as_ptr()))
+                .find(|&status| status != 0)
+                .unwrap_or_else(|| compile(program, options.len() as c_int, options.as_ptr()));
             let log = self.fetch(program, "ProgramLog");
-            let image = (status == 0).then(|| self.fetch(program, product));
+            let image = (status == 0).then(|| -> Result<_> {
+                let mut image = self.fetch(program, product)?;
+                for (id, expression) in &named {
+                    let mut symbol = ptr::null();
+                    self.check(lowered_name(program, expression.as_ptr(), &mut symbol))?;
+                    image
+                        .extend(named::note(id, &CStr::from_ptr(symbol).to_string_lossy()).bytes());
+                }
+                Ok(image)
+            });
             destroy(&mut program);
             let log = String::from_utf8_lossy(&log?).replace('\0', "");
             if log.trim().is_empty() {

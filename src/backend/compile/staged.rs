@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use tilekit_compile::includes::{self, C_HEADERS, Includes};
+use tilekit_compile::stand_ins::Family;
 use tilekit_compile::{Cache, Compiler, Result, Settings, Unit, Workdir};
 
 use super::{File, Job, Toolchain};
@@ -14,11 +15,6 @@ use crate::device_info::Platform;
 
 /// The digest of tilekit's headers, and the headers.
 static LIBRARY: (u64, &[File<'_>]) = include!(concat!(env!("OUT_DIR"), "/tilekit/library.rs"));
-
-/// Sources written for nvcc or hipcc include these, and the platform header has their words. Each
-/// is an empty file in the last folder of the search path. So are the C library's, for GPUs.
-const VENDOR_HEADERS: &[&str] = &["cuda_runtime.h", "hip/hip_runtime.h"];
-const STAND_INS: &str = "tilekit-stand-ins";
 
 /// NVRTC refuses a byte order mark, so it reads copies of the user's headers under this folder.
 pub const UNMARKED: &str = "tilekit-unmarked";
@@ -77,11 +73,11 @@ impl<'a> Staged<'a> {
     }
 
     fn flags(&self) -> Vec<OsString> {
-        let (root, stand_ins) = (Path::new(".").join(self.root()), PathBuf::from(STAND_INS));
+        let root = Path::new(".").join(self.root());
         let copies = self.job.include_folders.iter().filter(|_| self.reads_copies());
         let copies: Vec<_> = copies.map(|folder| unmarked(folder)).collect();
         let users = copies.iter().chain(self.job.include_folders);
-        let folders = [&root].into_iter().chain(users).chain([&stand_ins]);
+        let folders = [&root].into_iter().chain(users);
         let search = folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
         search.chain(self.job_flags.iter().map(OsString::from)).collect()
     }
@@ -96,9 +92,6 @@ impl<'a> Staged<'a> {
         for header in self.includes.headers().filter(|_| self.reads_copies()) {
             write_at(work.join(unmarked(&header.name)), &header.contents)?;
         }
-        let lacking = if self.toolchain.platform == Platform::Cpu { &[] } else { C_HEADERS };
-        let mut stand_ins = VENDOR_HEADERS.iter().chain(lacking);
-        stand_ins.try_for_each(|name| write(&work.join(STAND_INS), (name, b"")))?;
         LIBRARY.1.iter().try_for_each(|&file| write(work, file))?;
         self.job.files.iter().try_for_each(|&file| write(&work.join(self.root()), file))
     }
@@ -138,6 +131,10 @@ impl Compiler for Staged<'_> {
 
     fn has_system_headers(&self) -> bool {
         self.toolchain.compiler.has_system_headers()
+    }
+
+    fn stand_ins(&self) -> &[Family] {
+        self.toolchain.compiler.stand_ins()
     }
 
     fn preprocessor(&self, work: &Workdir) -> Option<Command> {

@@ -24,6 +24,9 @@ pub enum Reason {
     Blocked,
     Overflow,
     Crash,
+    Gather,
+    Saturation,
+    Uncooperative,
 }
 
 /// Why a thread hands control back. It lies on that thread's stack.
@@ -85,9 +88,11 @@ pub struct Launch {
     pub parameters: *const *const u8,
     pub suspend: unsafe extern "C" fn(fiber: *const c_void, wait: *const Wait) -> Tally,
     pub checker: *mut c_void,
+    /// Null unless it is cooperative. Kernels use it as an atomic.
+    pub arrivals: *mut u64,
 }
 
-// SAFETY: the parameters are only read, and a launch with a checker stays on one thread.
+// SAFETY: the parameters are only read, the arrivals are atomic, and a launch with a checker stays on one thread.
 unsafe impl Sync for Launch {}
 
 #[derive(Clone, Copy)]

@@ -96,7 +96,7 @@ impl<'a> Worker<'a> {
                 self.resume_wave(observer)?;
             } else if self.started < self.threads {
                 self.start(end_block, observer)?;
-            } else {
+            } else if !self.end_gatherings(observer) {
                 return Ok(false);
             }
         }
@@ -188,6 +188,10 @@ impl<'a> Worker<'a> {
                 tools.waves[wave].meeting |= lane;
                 self.end_meeting_if_full(wave, wait, observer)
             }
+            Reason::Gather => {
+                tools.waves[wave].gathering |= lane;
+                Ok(())
+            }
             Reason::Poll => {
                 tools.waves[wave].polling |= lane;
                 self.stall.poll(wait);
@@ -253,18 +257,49 @@ impl<'a> Worker<'a> {
             }
         }
         observer.lanes_met(wave as u32, lanes | !state.live);
+        self.serve(wave, lanes, wait);
+        Ok(())
+    }
+
+    /// No lane can run, so none will join those that gather. In each wave the lanes that are furthest
+    /// behind in the code go on, as they may catch up with the rest. Says whether there were any.
+    fn end_gatherings<O: Observer>(&mut self, observer: &mut O) -> bool {
+        for wave in 0..self.wave_count {
+            let Wave { gathering: gathering @ 1.., live, .. } = self.tools.waves[wave] else {
+                continue;
+            };
+            let lanes =
+                (0..self.job.wave_size).map(|lane| 1 << lane).filter(|lane| gathering & lane != 0);
+            let waits = lanes.map(|lane| (lane, self.first_wait_of(wave, lane)));
+            let waits = Vec::from_iter(
+                waits.map(|(lane, wait)| ((observer.position(wait), wait.resolve), lane, wait)),
+            );
+            let Some((place, _, first)) = waits.iter().min_by_key(|(place, ..)| place) else {
+                continue;
+            };
+            let lanes = waits.iter().filter(|it| it.0 == *place).map(|it| it.1).sum::<u64>();
+            if first.value != 0 {
+                observer.lanes_met(wave as u32, lanes | !live);
+            }
+            self.serve(wave, lanes, first);
+        }
+        self.ready_waves != 0
+    }
+
+    /// Gives these lanes, which all wait as `wait` does, what they asked for.
+    fn serve(&mut self, wave: usize, lanes: u64, wait: &Wait) {
         if !wait.resolve.is_null() {
             // SAFETY: each of these lanes is suspended with a request for this very function.
             unsafe {
                 let resolve = std::mem::transmute::<*const _, Resolve>(wait.resolve);
-                resolve(self.tools.waits[first_thread as usize..].as_ptr(), lanes);
+                resolve(self.tools.waits[wave * self.job.wave_size as usize..].as_ptr(), lanes);
             }
         }
         let state = &mut self.tools.waves[wave];
         state.meeting &= !lanes;
+        state.gathering &= !lanes;
         state.ready |= lanes;
         self.ready_waves |= 1 << wave;
-        Ok(())
     }
 
     /// The lanes that a meeting still waits for, those at another kind of meeting included.

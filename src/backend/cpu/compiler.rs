@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use tilekit_compile::stand_ins::{self, Family};
 use tilekit_compile::{Compiler, Error, Result, Settings, Workdir, host};
 
 /// `arch` is a CPU device's name.
@@ -34,6 +35,10 @@ impl Compiler for Deferred {
 
     fn settings(&self) -> Settings {
         self.settings.clone()
+    }
+
+    fn stand_ins(&self) -> &[Family] {
+        stand_ins::OF_HOST
     }
 
     fn preprocessor(&self, work: &Workdir) -> Option<Command> {

@@ -75,6 +75,10 @@ impl Failure<'_> {
             Self::NotInOwnMask(wait) => {
                 format!("reached {} that leaves out its own lane, {}", meeting(wait), at(wait))
             }
+            Self::EndlessSpin(wait) if wait.address == launch.arrivals as usize => format!(
+                "deadlocked: it waits at the grid's barrier {}, which some block never reaches",
+                at(wait)
+            ),
             Self::EndlessSpin(wait) => format!(
                 "deadlocked: it polled {} for {} s with nothing left to change it, {}; \
                  a block may wait only for one that has started, so take the blocks' order from an \
@@ -115,6 +119,14 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
             wait.value,
             wait.address as u64 % wait.value
         ),
+        Reason::Saturation => format!(
+            "converted a float that is NaN or outside the range of `{}`, where a GPU would saturate \
+             and a CPU does not; clamp it first, or call such as `__float2int_rz`,",
+            text.trim_matches('\'')
+        ),
+        Reason::Uncooperative => {
+            "waited at the grid's barrier, but its launch is not cooperative,".into()
+        }
         Reason::Overflow => {
             format!("overflowed a thread's stack of {} KiB", STACK_SLOT_BYTES >> 10)
         }

@@ -77,6 +77,28 @@ pub fn run(job: &Job<'_>, kernel: &Kernel) {
     }
 }
 
+/// Runs each block on a system thread of its own, as all of them must be resident together.
+pub fn run_cooperatively(job: &Job<'_>) {
+    let (blocks, threads) = (job.launch.grid.count(), job.launch.block.count());
+    let _stacks = Lease::wait_for((blocks * threads) as usize);
+    let fail = |failure| _ = job.failure.set(failure);
+    let work = |block| match float_mode::isolated(|| {
+        run_blocks(job, &mut Worker::hire(job)?, block..block + 1)
+    }) {
+        (Ok(()), false) => {}
+        (outcome, _) => fail(outcome.err().unwrap_or(float_mode::CHANGED.into())),
+    };
+    std::thread::scope(|scope| {
+        for block in 1..blocks {
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, move || work(block))
+            {
+                return fail(format!("could not get a system thread for each block: {error}"));
+            }
+        }
+        work(0);
+    });
+}
+
 fn run_blocks(job: &Job<'_>, worker: &mut Worker<'_>, mut blocks: Range<u64>) -> Outcome {
     let check_others = || job.failure.get().cloned().map_or(Ok(()), Err);
     while !blocks.is_empty() {

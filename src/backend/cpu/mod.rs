@@ -3,7 +3,7 @@
 mod abi;
 mod block;
 #[cfg(feature = "testing")]
-mod checker;
+pub mod checker;
 pub mod compiler;
 mod crash;
 mod crew;
@@ -19,6 +19,8 @@ mod stacks;
 mod stall;
 mod tools;
 
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -36,6 +38,9 @@ use crate::device_info::{DeviceInfo, Platform};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::image::Image;
+
+/// On a checked device, and at the least in a cooperative launch.
+const RESIDENT_BLOCKS: usize = 8;
 
 /// Opens a CPU device by its name.
 pub fn open(name: &str) -> Result<Box<dyn Backend>> {
@@ -298,6 +303,17 @@ impl Backend for Cpu {
         Ok(unsafe { (*(module.0 as *const Module)).constant(symbol, bytes) })
     }
 
+    unsafe fn variable(&self, module: RawModule, symbol: &str) -> Result<Option<Range<usize>>> {
+        // SAFETY: the handle is a live box from `load`.
+        Ok(unsafe { &*(module.0 as *const Module) }.variables.get(symbol).cloned())
+    }
+
+    unsafe fn cooperative_blocks(&self, _: &Function, threads: u32, _: usize) -> Result<u32> {
+        let most =
+            if self.info.checked { RESIDENT_BLOCKS } else { RESIDENT_BLOCKS.max(crew::size()) };
+        Ok(most.min(stacks::BUDGET / threads as usize) as u32)
+    }
+
     unsafe fn resident_blocks(&self, _: &Function, _: u32, _: usize) -> Result<u32> {
         Ok(1)
     }
@@ -307,12 +323,18 @@ impl Backend for Cpu {
         let kernel = unsafe { &*(call.function.raw.0 as *const Kernel) };
         let parameters: SmallVec<[_; 32]> =
             call.parameters.iter().map(|bytes| bytes.as_ptr()).collect();
+        let arrivals = AtomicU64::new(0);
         let launch = abi::Launch {
             grid: call.plan.grid,
             block: call.plan.block,
             parameters: parameters.as_ptr(),
             suspend: fiber::suspend,
             checker: std::ptr::null_mut(),
+            arrivals: if call.plan.is_cooperative {
+                arrivals.as_ptr()
+            } else {
+                std::ptr::null_mut()
+            },
         };
         let verdict = |failure: Option<String>| {
             failure.map_or(Ok(()), |what| {
@@ -328,7 +350,11 @@ impl Backend for Cpu {
         }
         // SAFETY: the caller has held the launch to the limits, and vouches for the kernel.
         let job = unsafe { Job::new(kernel.run, &launch, self.info.wave_size) };
-        grid::run(&job, kernel);
+        if call.plan.is_cooperative {
+            grid::run_cooperatively(&job)
+        } else {
+            grid::run(&job, kernel)
+        }
         verdict(job.failure.into_inner())
     }
 

@@ -2,10 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use libloading::Library;
+use object::read::elf::ElfFile64;
+use object::{Object, ObjectSymbol};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -28,6 +31,8 @@ pub struct Module {
     kernels: Mutex<FxHashMap<String, Box<Kernel>>>,
     #[cfg(feature = "testing")]
     symbols: Option<std::sync::Arc<super::checker::Symbols>>,
+    /// Where each `__device__` and `__constant__` variable lies, by its symbol.
+    pub variables: FxHashMap<String, Range<usize>>,
     library: Library,
 }
 
@@ -55,6 +60,7 @@ impl Module {
             kernels: Mutex::default(),
             #[cfg(feature = "testing")]
             symbols: super::checker::Symbols::read(image, &library).map_err(refusal)?,
+            variables: variables(image, &library).unwrap_or_default(),
             library,
         })
     }
@@ -98,6 +104,31 @@ impl Module {
             waits_for_predecessor: false,
         })
     }
+}
+
+/// The lines of a list that the glue has defined, if it has.
+pub fn list(library: &Library, name: &str) -> Option<(usize, Vec<String>)> {
+    // SAFETY: the glue defines such symbols as strings.
+    unsafe {
+        let start = *library.get::<*const std::ffi::c_char>(name).ok()?;
+        let text = std::ffi::CStr::from_ptr(start).to_string_lossy();
+        Some((start as usize, text.lines().map(String::from).collect()))
+    }
+}
+
+/// The loader does not tell of those that are hidden or `static`.
+fn variables(image: &[u8], library: &Library) -> Option<FxHashMap<String, Range<usize>>> {
+    const LIST: &str = "tilekit_variables";
+    let (address, names) = list(library, LIST)?;
+    let aligned: Vec<u64> = bytemuck::pod_collect_to_vec(image);
+    let elf = ElfFile64::<object::NativeEndian>::parse(bytemuck::cast_slice(&aligned)).ok()?;
+    let base = address - elf.symbol_by_name(LIST)?.address() as usize;
+    let place = |name: String| {
+        let symbol = elf.symbol_by_name(&name)?;
+        let start = base + symbol.address() as usize;
+        Some((name, start..start + symbol.size() as usize))
+    };
+    Some(names.into_iter().filter_map(place).collect())
 }
 
 fn memory_file(contents: &[u8]) -> io::Result<File> {

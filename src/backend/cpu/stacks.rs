@@ -16,7 +16,7 @@ const SLAB_BYTES: usize = (STACKS_PER_SLAB + 1) * STACK_SLOT_BYTES + GUARD_BYTES
 
 /// A stack and its guard take two of the 65,530 mappings that Linux allows a process. So the workers
 /// of all launches may need this many at a time, and no more are kept idle.
-const BUDGET: usize = 12 << 10;
+pub const BUDGET: usize = 12 << 10;
 
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
 

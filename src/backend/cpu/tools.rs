@@ -23,6 +23,8 @@ pub struct Wave {
     pub live: u64,
     /// Lanes at a shuffle, vote or `__syncwarp`.
     pub meeting: u64,
+    /// Lanes that wait to see which others come to the same place.
+    pub gathering: u64,
     pub at_barrier: u64,
     pub polling: u64,
     pub ready: u64,

@@ -133,7 +133,9 @@ impl Card {
         use sys::CUlaunchAttributeID::*;
         let KernelCall { function, plan, .. } = call;
         let mut attributes = SmallVec::<[_; 2]>::new();
-        if function.waits_for_predecessor {
+        if plan.is_cooperative {
+            attributes.push(LaunchAttribute::new(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]));
+        } else if function.waits_for_predecessor {
             // The launch overlaps the end of the kernel before it, whose results the entry awaits.
             let overlap = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             attributes.push(LaunchAttribute::new(overlap, [1, 0, 0]));

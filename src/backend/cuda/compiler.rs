@@ -1,8 +1,9 @@
 //! NVRTC.
 
 use std::ffi::c_int;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use tilekit_compile::stand_ins::Family::{self, *};
 use tilekit_compile::{Compiler, Error, Result, Workdir};
 
 use super::driver::Driver;
@@ -15,6 +16,9 @@ const LIBRARIES: [(c_int, &str); 2] = [(13, "libnvrtc.so.13"), (12, "libnvrtc.so
 
 /// NVRTC has no host, so it refuses a function with no `__device__` unless told this.
 const OPTIONS: [&str; 2] = ["-std=c++17", "-default-device"];
+
+/// Where CUDA 13 keeps libcu++, among its headers.
+const CCCL: &str = "cccl";
 
 /// `arch` is such as `sm_90a`, or `compute_80` for PTX.
 pub fn find(arch: &str) -> std::result::Result<Box<dyn Compiler>, String> {
@@ -29,7 +33,19 @@ pub fn find(arch: &str) -> std::result::Result<Box<dyn Compiler>, String> {
         program_setting: "NVCC",
         usual_root: "/usr/local/cuda",
     };
-    Ok(Box::new(Nvrtc { arch: arch.into(), library: search.run()? }))
+    let library = search.run()?;
+    let headers = toolkit_headers(&library);
+    Ok(Box::new(Nvrtc { arch: arch.into(), library, headers }))
+}
+
+/// Those of the toolkit that the library is part of. It may have been installed alone.
+fn toolkit_headers(library: &Path) -> Option<PathBuf> {
+    let folder = library.canonicalize().ok()?.parent()?.with_file_name("include");
+    let has = |name: &&str| folder.join(name).is_file() || folder.join(CCCL).join(name).is_file();
+    ["cuda_fp16.h", "cooperative_groups.h", "cuda/std/type_traits"]
+        .iter()
+        .all(has)
+        .then_some(folder)
 }
 
 /// From Hopper on, some instructions need the suffix `a`.
@@ -44,6 +60,7 @@ fn capability(arch: &str) -> Option<c_int> {
 struct Nvrtc {
     arch: String,
     library: PathBuf,
+    headers: Option<PathBuf>,
 }
 
 impl Compiler for Nvrtc {
@@ -52,11 +69,21 @@ impl Compiler for Nvrtc {
     }
 
     fn identity(&self) -> String {
-        format!("{} {OPTIONS:?}", file_identity(&self.library))
+        let headers =
+            self.headers.as_ref().map(|folder| file_identity(&folder.join("cuda_fp16.h")));
+        format!("{} {OPTIONS:?} {headers:?}", file_identity(&self.library))
     }
 
     fn has_system_headers(&self) -> bool {
         false
+    }
+
+    /// CUB as a whole does not compile with it.
+    fn stand_ins(&self) -> &[Family] {
+        match self.headers {
+            Some(_) => &[Runtime, Cub, Hip, Standard],
+            None => &[Runtime, Toolkit, Cub, Hip, Standard],
+        }
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
@@ -69,7 +96,9 @@ impl Compiler for Nvrtc {
             )));
         };
         let product = if target.starts_with("sm_") { "CUBIN" } else { "PTX" };
-        nvrtc.compile(work, &[&OPTIONS[..], &[&format!("-arch={target}")]].concat(), product)
+        let last = self.headers.iter().flat_map(|folder| [folder.clone(), folder.join(CCCL)]);
+        let arch = format!("-arch={target}");
+        nvrtc.compile(work, &[&OPTIONS[..], &[&arch]].concat(), &Vec::from_iter(last), product)
     }
 }
 

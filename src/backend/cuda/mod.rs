@@ -9,6 +9,7 @@ mod driver;
 mod tensor_map;
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::ptr;
 use std::time::Duration;
 
@@ -215,25 +216,29 @@ impl Backend for Card {
         symbol: &str,
         bytes: usize,
     ) -> Result<Option<Vec<u8>>> {
-        let (Ok(symbol), mut address, mut size) = (CString::new(symbol), 0, 0) else {
-            return Ok(None);
-        };
-        let name = symbol.as_ptr();
-        match bound!(self, cuModuleGetGlobal_v2(&mut address, &mut size, module.0 as _, name)) {
-            Err(error) if driver::has_code(&error, sys::CUresult::CUDA_ERROR_NOT_FOUND) => {
-                return Ok(None);
-            }
-            found => found?,
-        }
+        // SAFETY: the caller's promise.
+        let Some(place) = unsafe { self.variable(module, symbol) }? else { return Ok(None) };
+        let (address, size) = (place.start, place.len());
         // The null stream would wait for other libraries' work, and break their captures.
         let (stream, mut value) = (self.create_stream()?, vec![0u8; bytes.min(size)]);
         let (to, len) = (value.as_mut_ptr().expose_provenance(), value.len());
         // SAFETY: both ranges are that long, and the copy ends before its stream does.
         unsafe {
-            let copied = self.copy(stream, Direction::ToHost, to, address as usize, len);
+            let copied = self.copy(stream, Direction::ToHost, to, address, len);
             copied.and(self.synchronize(stream)).and(self.destroy_stream(stream))?;
         }
         Ok(Some(value).filter(|_| size == bytes))
+    }
+
+    unsafe fn variable(&self, module: RawModule, symbol: &str) -> Result<Option<Range<usize>>> {
+        let (Ok(symbol), mut address, mut size) = (CString::new(symbol), 0, 0) else {
+            return Ok(None);
+        };
+        let name = symbol.as_ptr();
+        match bound!(self, cuModuleGetGlobal_v2(&mut address, &mut size, module.0 as _, name)) {
+            Err(error) if driver::has_code(&error, sys::CUresult::CUDA_ERROR_NOT_FOUND) => Ok(None),
+            found => found.map(|()| Some(address as usize..address as usize + size)),
+        }
     }
 
     unsafe fn resident_blocks(

@@ -33,6 +33,19 @@ pub const ARCH_NAME_OFFSET: usize = 396;
 pub const ARCH_NAME_OFFSET_R0600: usize = 1160;
 pub type GetProperties = unsafe extern "C" fn(*mut Properties, i32) -> Status;
 
+pub type LaunchCooperative = unsafe extern "C" fn(
+    Kernel,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    Stream,
+    *mut *mut c_void,
+) -> Status;
+
 /// The keys of a launch's `extra` list. They are C macros, which `hip-runtime-sys` lacks.
 pub const LAUNCH_BUFFER_POINTER: usize = 1;
 pub const LAUNCH_BUFFER_SIZE: usize = 2;
@@ -51,6 +64,7 @@ constants! {
     OUT_OF_MEMORY = 2, hipError_t::hipErrorOutOfMemory;
     NO_DEVICE = 100, hipError_t::hipErrorNoDevice;
     NO_BINARY_FOR_GPU = 209, hipError_t::hipErrorNoBinaryForGpu;
+    NOT_FOUND = 500, hipError_t::hipErrorNotFound;
     NOT_READY = 600, hipError_t::hipErrorNotReady;
     ILLEGAL_ADDRESS = 700, hipError_t::hipErrorIllegalAddress;
     LAUNCH_TIME_OUT = 702, hipError_t::hipErrorLaunchTimeOut;
@@ -87,6 +101,8 @@ macro_rules! functions {
         pub struct Api {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
             pub hipGetDevicePropertiesR0600: Option<GetProperties>,
+            /// ROCm 5.2 lacks it.
+            pub hipModuleLaunchCooperativeKernel: Option<LaunchCooperative>,
         }
 
         impl Api {
@@ -102,6 +118,8 @@ macro_rules! functions {
                         $($name: *library.get(stringify!($name)).map_err(|_| stringify!($name))?,)*
                         hipGetDevicePropertiesR0600:
                             library.get("hipGetDevicePropertiesR0600").ok().map(|found| *found),
+                        hipModuleLaunchCooperativeKernel:
+                            library.get("hipModuleLaunchCooperativeKernel").ok().map(|found| *found),
                     })
                 }
             }
@@ -115,6 +133,11 @@ macro_rules! functions {
                         hip_runtime_sys::$name as unsafe extern "C" fn($(inferred!($parameter)),*) -> _
                     ),)*
                     hipGetDevicePropertiesR0600: None,
+                    // SAFETY: that is its type. `hip-runtime-sys` lacks it, but the library may not.
+                    hipModuleLaunchCooperativeKernel: unsafe {
+                        let process = libloading::os::unix::Library::this();
+                        process.get("hipModuleLaunchCooperativeKernel").ok().map(|found| *found)
+                    },
                 }
             }
         }
@@ -157,6 +180,7 @@ functions! {
     hipModuleLoadData(*mut Module, *const c_void) -> Status;
     hipModuleUnload(Module) -> Status;
     hipModuleGetFunction(*mut Kernel, Module, *const c_char) -> Status;
+    hipModuleGetGlobal(*mut *mut c_void, *mut usize, Module, *const c_char) -> Status;
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, Kernel, i32, usize) -> Status;
     hipModuleLaunchKernel(
         Kernel, u32, u32, u32, u32, u32, u32, u32, Stream, *mut *mut c_void, *mut *mut c_void

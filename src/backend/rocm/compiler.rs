@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
+use tilekit_compile::stand_ins::Family::{self, *};
 use tilekit_compile::{Compiler, Error, Result, Settings, Workdir};
 
 use super::code_object::target_id;
@@ -89,12 +90,18 @@ impl Compiler for Hiprtc {
         settings
     }
 
+    /// It has the C library's headers, but not those of its own that they need.
+    fn stand_ins(&self) -> &[Family] {
+        &[Runtime, Toolkit, Cub, Hip, Standard]
+    }
+
     fn compile(&self, work: &Workdir) -> Result<()> {
         let hiprtc = Rtc::open(&self.library, "hiprtc")?;
         self.check_arch()?;
         let arch = format!("--offload-arch={}", self.arch);
-        let compile =
-            |more: &[&str]| hiprtc.compile(work, &[&OPTIONS[..], &[&arch], more].concat(), "Code");
+        let compile = |more: &[&str]| {
+            hiprtc.compile(work, &[&OPTIONS[..], &[&arch], more].concat(), &[], "Code")
+        };
         // The macro goes with the built-in header, but the headers here still need to know.
         match compile(&[STAND_ALONE, "-D__HIPCC_RTC__"]) {
             Err(Error::Rejected { messages, .. }) if messages.contains(STAND_ALONE) => compile(&[]),

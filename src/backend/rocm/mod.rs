@@ -11,6 +11,7 @@ mod library;
 mod linked;
 mod module;
 
+use std::ops::Range;
 use std::ptr;
 use std::time::Duration;
 
@@ -223,6 +224,17 @@ impl Backend for Card {
     ) -> Result<Option<Vec<u8>>> {
         // SAFETY: the module is alive.
         Ok(unsafe { &*(module.0 as *const Module) }.constant(symbol, bytes))
+    }
+
+    unsafe fn variable(&self, module: RawModule, symbol: &str) -> Result<Option<Range<usize>>> {
+        let _bound = self.bind()?;
+        // SAFETY: the card is bound, and the module is alive.
+        unsafe { (*(module.0 as *const Module)).variable(self, symbol) }
+    }
+
+    /// Releases differ in that, and one that does not would run the kernel at once.
+    fn captures_cooperative_launches(&self) -> bool {
+        false
     }
 
     unsafe fn resident_blocks(

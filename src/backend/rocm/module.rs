@@ -1,6 +1,7 @@
 //! Loading code objects, and launching their kernels.
 
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -61,6 +62,21 @@ impl Module {
 
     /// # Safety
     /// The module's card is bound.
+    pub unsafe fn variable(&self, card: &Card, symbol: &str) -> Result<Option<Range<usize>>> {
+        let (Ok(symbol), mut start, mut bytes) = (CString::new(symbol), ptr::null_mut(), 0) else {
+            return Ok(None);
+        };
+        // SAFETY: the module is loaded, and the pointers are to locals.
+        match unsafe {
+            call!(card.api, hipModuleGetGlobal(&mut start, &mut bytes, self.raw, symbol.as_ptr()))
+        } {
+            Err(error) if has_status(&error, api::NOT_FOUND) => Ok(None),
+            found => found.map(|()| Some(start as usize..start as usize + bytes)),
+        }
+    }
+
+    /// # Safety
+    /// The module's card is bound.
     pub unsafe fn function(&self, card: &Card, symbol: &str) -> Result<Option<Function>> {
         let entry = self.entries.iter().find(|entry| entry.signature.name == symbol);
         let (Some(entry), Ok(symbol)) = (entry, CString::new(symbol)) else { return Ok(None) };
@@ -102,6 +118,10 @@ impl Entry {
         let places = &self.signature.parameters;
         if !places.iter().map(|place| place.len()).eq(call.parameters.iter().map(|p| p.len())) {
             return Err(Error::invalid_argument("arguments", "are not of the kernel's sizes"));
+        }
+        if call.plan.is_cooperative {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch_cooperatively(card, stream, call) };
         }
         // HIP documents only the form in which the parameters come packed.
         let mut packed = SmallVec::<[u8; 256]>::new();
@@ -145,5 +165,30 @@ impl Entry {
                 )
             )
         }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch), and the parameters have the kernel's sizes.
+    unsafe fn launch_cooperatively(
+        &self,
+        card: &Card,
+        stream: api::Stream,
+        call: &KernelCall<'_>,
+    ) -> Result<()> {
+        let launch = card.api.hipModuleLaunchCooperativeKernel.ok_or_else(|| {
+            Error::unsupported(format!(
+                "{} has no cooperative launch; install ROCm 6 or later",
+                card.info.driver
+            ))
+        })?;
+        let mut parameters: SmallVec<[*mut c_void; 16]> =
+            call.parameters.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let ([x, y, z], block) = (call.plan.grid.axes(), call.plan.block);
+        let (shared, parameters) = (call.plan.dynamic_shared_bytes as u32, parameters.as_mut_ptr());
+        // SAFETY: HIP only reads the arguments, and copies them before it returns.
+        let status = unsafe {
+            launch(self.raw(), x, y, z, block.x, block.y, block.z, shared, stream, parameters)
+        };
+        card.api.check("hipModuleLaunchCooperativeKernel", status)
     }
 }

@@ -120,6 +120,14 @@ impl Form {
         Self::Address(sign, Self::of(element, with_padding).into())
     }
 
+    pub fn has_addresses(&self) -> bool {
+        match self {
+            Self::Address(..) | Self::Scalar(b'p', _) => true,
+            Self::Record(_, members) => members.iter().any(Self::has_addresses),
+            _ => false,
+        }
+    }
+
     /// Whether a parameter of the form `taken` reads an argument of this form as it was meant.
     pub fn passes_for(&self, taken: &Self) -> bool {
         self.matches(taken, false)

@@ -9,11 +9,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use tilekit_model::Fingerprint;
 use tilekit_model::cpp::type_name;
 use tilekit_model::wire::{Generic, Kind, Wire};
 
 use self::form::Form;
 pub use self::passes::passes;
+use crate::backend::compile::named;
 
 /// A function's signature is in the variable that has this before the function's name.
 pub const SYMBOL: &str = "tilekit_signature_";
@@ -26,6 +28,17 @@ const VENDOR_FLOATS: [(&str, &str); 5] = [
     ("__nv_bfloat16", "B2"),
     ("__nv_bfloat162", "(:B2B2)"),
 ];
+
+/// The lines that make a function with a C++ name, such as a template's instance, ready to launch.
+pub fn of_named(name: &str) -> String {
+    let (request, id) = (named::request(name), named::id_of(name));
+    format!("{request}TILEKIT_DETAIL_SIGNATURE({SYMBOL}{id}, {name})\n")
+}
+
+/// What stands for a function's name in a variable's signature.
+pub fn variable_id(name: &str) -> String {
+    format!("tilekit_variable_{:016x}", Fingerprint::of(name).0)
+}
 
 /// The C++ that goes after the declarations of these twins.
 pub fn prologue(twins: &[&'static Wire]) -> String {
@@ -83,6 +96,11 @@ impl Parameter {
             None => Form::parse(form),
         };
         Self { name, form, accepted: AtomicU64::new(0) }
+    }
+
+    /// Of a variable: whether it holds an address.
+    pub fn points_to_pointers(&self) -> bool {
+        matches!(&self.form, Form::Address(_, pointee) if pointee.has_addresses())
     }
 
     /// Whether both are integers that are read alike while the top bit is clear.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
+use tilekit_compile::stand_ins;
 use tilekit_model::Fingerprint;
 use tilekit_model::cpp::{self, Declarations};
 
@@ -33,7 +34,9 @@ pub fn write(
             by_header.entry(header).or_default().push(program);
         }
     }
-    let mut commands = Vec::new();
+    let stand_ins = folder.join(stand_ins::FOLDER);
+    stand_ins::write(&stand_ins, stand_ins::OF_HOST)?;
+    let (stand_ins, mut commands) = (stand_ins.to_string_lossy(), Vec::new());
     for (header, programs) in by_header {
         let file = header.to_string_lossy();
         let prelude_path = folder.join(format!("editor-{:016x}.hpp", Fingerprint::of(&file).0));
@@ -46,6 +49,8 @@ pub fn write(
                 "-DTILEKIT_DETAIL_CPU_WAVE_SIZE=32",
                 "-I",
                 &include,
+                "-I",
+                &stand_ins,
                 "-include",
                 &prelude,
                 &file,
@@ -61,6 +66,9 @@ pub fn write(
 }
 
 fn prelude(twins: &Twins<'_>, programs: &[&Program<'_>], source: &str) -> String {
+    if programs[0].owner.is_function {
+        return "#include <tilekit/tilekit.hpp>\n".into();
+    }
     // The twins of any one kernel include those of the others in its header.
     let mut text = twins.declare(programs[0], Declarations::for_editor()).unwrap_or_default();
     text += PROBE;

@@ -2,6 +2,7 @@
 
 pub mod editor;
 pub mod embedded;
+mod function;
 mod headers;
 pub mod table;
 pub mod twins;

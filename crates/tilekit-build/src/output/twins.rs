@@ -73,7 +73,7 @@ impl<'a> Twins<'a> {
     }
 
     /// A clash is an error even for another kernel's, whose code would get the wrong value.
-    fn declare_constants(
+    pub fn declare_constants(
         &self,
         program: &Program<'_>,
         all: &mut Declarations,

@@ -55,8 +55,10 @@ pub struct Declaration {
     pub key: Fingerprint,
     /// The header, relative to the package.
     pub source: String,
-    /// The functor's name in C++.
+    /// The functor's name in C++, or the function's.
     pub functor: String,
+    /// Whether that is a plain `__global__` function.
+    pub is_function: bool,
     /// The largest block.
     pub max_threads: Bound,
     /// The blocks that must fit a multiprocessor; 0 leaves it to the compiler.
@@ -80,6 +82,7 @@ pub struct Declaration {
 struct Settings {
     source: Option<LitStr>,
     functor: Option<LitStr>,
+    function: Option<LitStr>,
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
     archs: Option<Vec<String>>,
@@ -104,10 +107,24 @@ impl Declaration {
             let problem = "name the C++ header, such as `source = \"device/scale.hpp\"`";
             Error::new(item.ident.span(), problem)
         })?;
+        let functor = match (&settings.function, &settings.functor) {
+            (Some(function), None) if settings.skeleton.is_none() => {
+                function_name(function, !parameters.is_empty())?
+            }
+            (Some(function), _) => {
+                return Err(Error::new(
+                    function.span(),
+                    "a `function` is a whole kernel, with no `functor` or `skeleton`",
+                ));
+            }
+            (None, Some(functor)) => cpp_path(functor)?,
+            (None, None) => name.clone(),
+        };
         let declaration = Self {
             key: Fingerprint::of(&text).text(&source.value()),
             source: header_path(&source)?,
-            functor: settings.functor.map_or_else(|| Ok(name.clone()), |name| cpp_path(&name))?,
+            functor,
+            is_function: settings.function.is_some(),
             max_threads: bound(settings.max_threads.as_ref(), MAX_BLOCK, &parameters)?,
             min_blocks: bound(settings.min_blocks.as_ref(), 0, &parameters)?,
             archs: settings.archs.unwrap_or_default(),
@@ -181,6 +198,7 @@ impl Settings {
         let is_repeated = match (name.as_str(), role) {
             ("source", _) => self.source.replace(input.parse()?).is_some(),
             ("functor", _) => self.functor.replace(input.parse()?).is_some(),
+            ("function", Role::Kernel) => self.function.replace(input.parse()?).is_some(),
             ("archs", _) => self.archs.replace(architectures(input)?).is_some(),
             ("constants", _) => self.constants.replace(constant_names(input)?).is_some(),
             ("max_threads", Role::Kernel) => self.max_threads.replace(input.parse()?).is_some(),
@@ -196,7 +214,9 @@ impl Settings {
             }
             _ => {
                 let settings = match role {
-                    Role::Kernel => "`source`, `functor`, `max_threads`, `min_blocks`, `archs`",
+                    Role::Kernel => {
+                        "`source`, `functor`, `function`, `max_threads`, `min_blocks`, `archs`"
+                    }
                     Role::Functor => "`source`, `functor`, `archs`",
                 };
                 let problem = format!("expected {settings}, or a list such as `T = [f32, bf16]`");
@@ -257,6 +277,20 @@ fn cpp_path(functor: &LitStr) -> Result<String> {
         return Err(Error::new(functor.span(), problem));
     }
     Ok(path)
+}
+
+fn function_name(function: &LitStr, is_generic: bool) -> Result<String> {
+    let name = function.value();
+    let problem = match () {
+        _ if !crate::cpp::is_function_name(&name) => {
+            "expected a C++ name, such as \"ops::reduce<float, 256>\""
+        }
+        _ if is_generic && name.contains('<') => {
+            "the struct's parameters are the template's arguments; give only its name"
+        }
+        _ => return Ok(name.trim().trim_start_matches("::").into()),
+    };
+    Err(Error::new(function.span(), problem))
 }
 
 fn constant_names(input: ParseStream) -> Result<Vec<Ident>> {

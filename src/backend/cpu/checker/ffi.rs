@@ -54,9 +54,33 @@ pub struct Setup {
     pub has_mbarriers: bool,
     pub filler: u8,
     pub filled_pc: usize,
+    pub counts_traffic: bool,
+    pub ask: unsafe extern "C" fn(
+        context: *const c_void,
+        calls: *const usize,
+        count: usize,
+    ) -> SiteFacts,
+    pub context: *const c_void,
 }
 
-pub const MAX_SLOTS: usize = 8;
+#[repr(C)]
+pub struct SiteFacts {
+    pub expression: u64,
+    pub may_race: bool,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Traffic {
+    pub site: u32,
+    pub is_shared: bool,
+    pub writes: bool,
+    pub requests: u64,
+    pub transactions: u64,
+    pub fewest: u64,
+}
+
+pub const MAX_SLOTS: usize = crate::backend::cpu::RESIDENT_BLOCKS;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -138,6 +162,7 @@ pub struct Core(pub *mut c_void);
 
 pub type Visit = unsafe extern "C" fn(context: *mut c_void, range: Range);
 
+#[allow(improper_ctypes, reason = "the core only hands a `Vec` back")]
 unsafe extern "C" {
     pub fn tilekit_checker_new(setup: &Setup) -> Core;
     pub fn tilekit_checker_delete(core: Core);
@@ -159,5 +184,10 @@ unsafe extern "C" {
     pub fn tilekit_checker_undefined_read(core: Core, after_pc: &mut usize) -> *const Finding;
     /// Gives a digest of what it undoes.
     pub fn tilekit_checker_roll_back(core: Core) -> u64;
+    pub fn tilekit_checker_traffic(
+        core: Core,
+        visit: unsafe extern "C" fn(&mut Vec<Traffic>, &Traffic),
+        context: &mut Vec<Traffic>,
+    );
     pub fn tilekit_checker_written(core: Core, visit: Visit, context: *mut c_void);
 }

@@ -1,8 +1,9 @@
 //! The checker's C++ core, as the scheduler's observer.
 
 use std::ffi::c_void;
+use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ffi::{self, Fault, Finding};
 use super::report::{Reporter, TOO_LARGE};
@@ -23,6 +24,7 @@ pub struct Checker<'a> {
     slot: u32,
     /// Pairs of sites that the compiler made from one barrier of the source.
     twins: FxHashSet<(u32, u32)>,
+    positions: FxHashMap<u32, Rc<[usize]>>,
 }
 
 impl<'a> Checker<'a> {
@@ -34,7 +36,13 @@ impl<'a> Checker<'a> {
         if core.0.is_null() {
             return Err(TOO_LARGE.into());
         }
-        Ok(Self { core, reporter, slot: 0, twins: FxHashSet::default() })
+        Ok(Self {
+            core,
+            reporter,
+            slot: 0,
+            twins: FxHashSet::default(),
+            positions: FxHashMap::default(),
+        })
     }
 
     pub fn for_images(&self) -> *mut c_void {
@@ -111,6 +119,17 @@ impl<'a> Checker<'a> {
         let context = std::ptr::from_ref(unwritten).cast_mut().cast();
         // SAFETY: see the type.
         unsafe { ffi::tilekit_checker_written(self.core, visit, context) };
+    }
+
+    /// What each site has moved, with its calls.
+    pub fn traffic(&self) -> impl Iterator<Item = (ffi::Traffic, Vec<Frame>)> {
+        extern "C" fn visit(all: &mut Vec<ffi::Traffic>, one: &ffi::Traffic) {
+            all.push(*one);
+        }
+        let mut all = Vec::new();
+        // SAFETY: see the type.
+        unsafe { ffi::tilekit_checker_traffic(self.core, visit, &mut all) };
+        all.into_iter().map(|traffic| (traffic, self.frames(traffic.site)))
     }
 
     pub fn describe(&self, finding: &Finding) -> String {
@@ -205,6 +224,17 @@ impl Observer for Checker<'_> {
             return true;
         }
         self.frames(first) == self.frames(second) && self.twins.insert((first, second))
+    }
+
+    /// The lines and columns of its calls, from the outermost.
+    fn position(&mut self, wait: &Wait) -> Rc<[usize]> {
+        let site = self.site_of(wait);
+        if !self.positions.contains_key(&site) {
+            let frames = self.frames(site).into_iter().rev();
+            let numbers = frames.flat_map(|frame| [frame.line as usize, frame.column as usize]);
+            self.positions.insert(site, numbers.collect());
+        }
+        self.positions[&site].clone()
     }
 
     fn place(&self, wait: &Wait) -> Option<String> {

@@ -28,7 +28,7 @@ enum Named<'a> {
 impl<'a> Map<'a> {
     /// # Safety
     /// The image is still loaded.
-    pub unsafe fn new(call: &KernelCall<'a>, symbols: &'a Symbols) -> Self {
+    pub unsafe fn new(call: &KernelCall<'a>, symbols: &'a Symbols, arrivals: *mut u64) -> Self {
         let mut map = Self { global: Vec::new(), block: Vec::new(), named: Vec::new() };
         for operand in call.operands {
             let region = region_of(operand);
@@ -36,6 +36,8 @@ impl<'a> Map<'a> {
             map.global.extend((region.begin != region.end).then_some(region));
         }
         map.global.extend(symbols.data.iter().map(|(range, space)| solid(range.clone(), *space)));
+        let barrier = arrivals as usize..arrivals as usize + size_of::<u64>();
+        map.global.extend((!arrivals.is_null()).then(|| solid(barrier, Space::Output)));
         map.global.sort_by_key(|region| region.space);
         // SAFETY: the caller's promise.
         for (mut range, variable) in unsafe { symbols.thread_locals() } {

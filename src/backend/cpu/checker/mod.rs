@@ -4,6 +4,7 @@ mod ffi;
 mod handle;
 mod map;
 mod report;
+pub mod requests;
 mod residents;
 mod start_order;
 mod symbols;
@@ -44,7 +45,7 @@ impl Check<'_> {
     /// within the device's limits.
     pub unsafe fn run(&self, run: Run, launch: Launch) -> Outcome {
         // SAFETY: the caller's promise.
-        let map = unsafe { Map::new(self.call, self.symbols) };
+        let map = unsafe { Map::new(self.call, self.symbols, launch.arrivals) };
         let unwritten =
             self.unwritten.within(map.global.iter().map(|region| region.begin..region.end));
         let unwritten: Vec<_> = unwritten
@@ -66,8 +67,12 @@ impl Check<'_> {
             has_mbarriers: self.device.poses_as_card(),
             filler: FILLER,
             filled_pc: 0,
+            counts_traffic: requests::is_profiling(),
+            ask: requests::facts_of,
+            context: std::ptr::from_ref(self.symbols).cast(),
         };
-        let _stacks = Lease::wait_for((setup.threads * setup.cluster_blocks) as usize);
+        let blocks = if plan.is_cooperative { plan.grid } else { plan.cluster }.count();
+        let _stacks = Lease::wait_for(setup.threads as usize * blocks as usize);
         let reporter = Reporter { launch: &launch, map: &map, symbols: self.symbols };
         let attempt = |filler, filled_pc| {
             // SAFETY: what the setup points to outlives the checker.
@@ -91,6 +96,9 @@ impl Check<'_> {
         }
         if !unwritten.is_empty() {
             checker.note_writes(self.unwritten);
+        }
+        if setup.counts_traffic {
+            requests::add_traffic(checker.traffic());
         }
         verdict
     }

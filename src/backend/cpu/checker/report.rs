@@ -85,13 +85,16 @@ impl Reporter<'_> {
 }
 
 /// The innermost line that the kernel's author wrote, or else one of a skeleton's.
-pub fn line_of(frames: &[Frame]) -> Option<String> {
+pub fn authors_frame(frames: &[Frame]) -> Option<&Frame> {
     let outside = |folder: &str| {
         let is_library = |file: &str| file.starts_with(folder) || file.starts_with("/usr/");
         frames.iter().find(|frame| !is_library(&frame.file))
     };
-    let frame = outside("tilekit/").or_else(|| outside("tilekit/platform/"))?;
-    Some(format!("{}:{}", frame.file, frame.line))
+    outside("tilekit/").or_else(|| outside("tilekit/platform/"))
+}
+
+pub fn line_of(frames: &[Frame]) -> Option<String> {
+    authors_frame(frames).map(|frame| format!("{}:{}", frame.file, frame.line))
 }
 
 fn verb(access: Access) -> &'static str {

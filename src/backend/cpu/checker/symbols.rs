@@ -9,6 +9,7 @@ use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::ffi::Space;
+use crate::backend::cpu::module;
 
 type Elf<'a> = ElfFile64<'a, object::NativeEndian>;
 
@@ -23,7 +24,7 @@ pub enum Variable {
 }
 
 /// One step of a chain of calls.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub file: String,
     pub line: u32,
@@ -35,6 +36,8 @@ pub struct Symbols {
     base: usize,
     /// Tables, strings and `__device__` variables.
     pub data: Vec<(Range<usize>, Space)>,
+    /// The lines whose races the source allows.
+    pub waivers: Vec<(String, u32)>,
     /// By offset in the image's thread-local storage.
     thread_locals: Vec<(Range<usize>, Variable)>,
     /// Gives the address, on the calling thread, of the thread-local at `anchor_offset`.
@@ -88,8 +91,22 @@ impl Symbols {
         thread_locals.sort_by_key(|(range, _)| range.start);
         thread_locals.dedup_by_key(|(range, _)| range.start);
 
+        let (_, listed) = module::list(library, "tilekit_waivers").unwrap_or_default();
+        let waiver = |entry: &String| {
+            let (line, file) = entry.split_once(' ')?;
+            Some((file.trim_start_matches("./").into(), line.parse().ok()?))
+        };
+        let waivers = listed.iter().filter_map(waiver).collect();
         let (image, data, anchor) = (image.to_vec(), data.collect(), *anchor);
-        Ok(Some(Arc::new(Self { image, base, data, thread_locals, anchor, anchor_offset })))
+        Ok(Some(Arc::new(Self {
+            image,
+            base,
+            data,
+            waivers,
+            thread_locals,
+            anchor,
+            anchor_offset,
+        })))
     }
 
     /// The thread-locals of the calling thread, by address.

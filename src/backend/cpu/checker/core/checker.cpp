@@ -230,7 +230,11 @@ bool tilekit_checker_end_thread(Core* core) {
 }
 
 void tilekit_checker_lanes_met(Core* core, uint32_t wave, uint64_t lanes) {
-  core->attempt([=] { core->run.order.lanes_met(wave, lanes); });
+  const uint32_t size = core->run.setup.wave_size;
+  core->attempt([=] {
+    core->run.order.lanes_met(wave, lanes);
+    if (lanes == ~0ull) core->memory.traffic.close(wave * size, (wave + 1) * size);
+  });
 }
 
 bool tilekit_checker_block_met(Core* core) {
@@ -282,6 +286,11 @@ uint64_t tilekit_checker_roll_back(Core* core) {
   });
   core->memory.global.clear();
   return digest;
+}
+
+void tilekit_checker_traffic(const Core* core, void (*visit)(void*, const Traffic*),
+                             void* context) {
+  for (const auto& [key, traffic] : core->memory.traffic.totals) visit(context, &traffic);
 }
 
 void tilekit_checker_written(Core* core, void (*visit)(void*, Range), void* context) {

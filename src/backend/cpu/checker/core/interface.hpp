@@ -37,6 +37,21 @@ struct Range {
 /// ranks.
 inline constexpr uint32_t max_slots = 8;
 
+/// What only the line table can tell of a site.
+struct SiteFacts {
+  /// The same for sites that come from one expression of the source.
+  uint64_t expression;
+  bool may_race;
+};
+
+/// The requests that warps made from one site, the transactions that they took, and the fewest
+/// that could have moved their bytes.
+struct Traffic {
+  uint32_t site;
+  bool is_shared, writes;
+  uint64_t requests, transactions, fewest;
+};
+
 struct Setup {
   /// Those that may be written come first.
   const Region* global;
@@ -55,6 +70,10 @@ struct Setup {
   /// What shuffles take from absent lanes: `filler` at `filled_pc`, or everywhere if that is 0.
   uint8_t filler;
   uintptr_t filled_pc;
+  bool counts_traffic;
+  /// It is given a site's return addresses, from the innermost.
+  SiteFacts (*ask)(const void* context, const uintptr_t* calls, size_t count);
+  const void* context;
 };
 
 /// What the posing device writes in place of a `CUtensorMap`. The fastest axis comes first.

@@ -3,6 +3,7 @@
 
 #include "regions.hpp"
 #include "shadow.hpp"
+#include "traffic.hpp"
 #include "volatiles.hpp"
 
 namespace tilekit::checker {
@@ -10,15 +11,21 @@ namespace tilekit::checker {
 class Memory {
  public:
   explicit Memory(Run& run)
-      : global(true, run.setup.memory_limit), run_(run), order_(run.order), volatiles_(run) {}
+      : global(true, run.setup.memory_limit),
+        traffic(run),
+        run_(run),
+        order_(run.order),
+        volatiles_(run) {}
 
   Shadow global;
+  TrafficCount traffic;
 
   void begin_block(uint32_t slot) { volatiles_.begin_block(slot); }
 
   void end_thread() { volatiles_.end_reads(); }
 
   void block_met() {
+    traffic.close(0, run_.setup.threads);
     run_.stopped |= run_.finding.fault == Fault::unwritten && unwritten_is_shared_;
   }
 
@@ -33,7 +40,10 @@ class Memory {
   void check(uintptr_t address, size_t bytes, Access access, uintptr_t pc) {
     const Stretch first = locate(run_.setup, address);
     if (first.region && first.region->space == Space::built_in && first.bytes >= bytes) return;
-    check(first, address, bytes, run_.stamp(access, pc), order_.slot());
+    const Stamp stamp = run_.stamp(access, pc);
+    check(first, address, bytes, stamp, order_.slot());
+    if (run_.setup.counts_traffic && bytes != 0)
+      traffic.note(address, bytes, stamp, first.region->space == Space::shared);
   }
 
   /// An access that it has started. Shared memory is that of the block in `slot`.
@@ -150,7 +160,7 @@ class Memory {
   }
 
   void check_follows(const Stamp& past, uintptr_t address, const Stamp& stamp) {
-    if (!order_.follows(past)) run_.stop(race(address, stamp, past));
+    if (!order_.follows(past) && !run_.may_race(stamp, past)) run_.stop(race(address, stamp, past));
   }
 
   void check_write_is_visible(const Stamp& write, uintptr_t address, const Stamp& stamp,
@@ -180,7 +190,8 @@ class Memory {
       case Access::cp_async_read:
       case Access::tma_read:
       case Access::wgmma_read:
-        if (!follows_update(cell) && read_races_.count(stamp.site) == 0) {
+        if (!follows_update(cell) && read_races_.count(stamp.site) == 0 &&
+            !run_.may_race(stamp, cell.update)) {
           read_races_.emplace(stamp.site, race(address, stamp, cell.update));
         }
         return remember_read(page, index, stamp, is_shared && run_.setup.has_mbarriers);
@@ -192,7 +203,8 @@ class Memory {
       case Access::tma_write:
         each_read(page, index, [&](const Stamp& read) { check_follows(read, address, stamp); });
         check_follows(cell.poll, address, stamp);
-        if (!follows_update(cell)) run_.stop(race(address, stamp, cell.update));
+        if (!follows_update(cell) && !run_.may_race(stamp, cell.update))
+          run_.stop(race(address, stamp, cell.update));
         cell = {stamp};
         if (!page.more_reads.empty()) page.more_reads[index].clear();
         return;
@@ -218,7 +230,9 @@ class Memory {
       case Access::exchange:
       case Access::atomic_update:
         each_read(page, index, [&](const Stamp& read) {
-          if (order_.follows(read) || read_races_.count(read.site) != 0) return;
+          if (order_.follows(read) || read_races_.count(read.site) != 0 ||
+              run_.may_race(stamp, read))
+            return;
           read_races_.emplace(read.site, race(address, stamp, read));
         });
         if (access == Access::atomic_write || access == Access::volatile_write) cell.released = 0;

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include <unordered_map>
+
 #include "order.hpp"
 #include "sites.hpp"
 
@@ -62,6 +64,22 @@ class Run {
     return calls.stack_pointers.empty() ? 0 : calls.stack_pointers.back();
   }
 
+  const SiteFacts& facts(uint32_t site) {
+    const auto [entry, is_new] = facts_.try_emplace(site);
+    if (is_new) {
+      std::vector<uintptr_t> calls;
+      for (; site != 0; site = sites[site].caller) calls.push_back(sites[site].pc);
+      entry->second = setup.ask(setup.context, calls.data(), calls.size());
+    }
+    return entry->second;
+  }
+
+  /// Whether the author has said of either access that its races are meant.
+  bool may_race(const Stamp& one, const Stamp& other) {
+    return !one.is_async() && !other.is_async() &&
+           (facts(one.site).may_race || facts(other.site).may_race);
+  }
+
   Party party(const Stamp& stamp) const {
     if (!stamp) return {};
     return {order.block_of(stamp), stamp.thread, stamp.site, stamp.access()};
@@ -98,6 +116,7 @@ class Run {
   };
 
   PerThread<Calls> calls_;
+  std::unordered_map<uint32_t, SiteFacts> facts_;
 };
 
 }  // namespace tilekit::checker

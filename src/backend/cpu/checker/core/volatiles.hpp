@@ -106,7 +106,7 @@ class Volatiles {
     const Stamp &read = reads ? now : past, &write = reads ? past : now;
     const bool same_wave = run_.order.distance(past, now) == Distance::same_wave;
     const Key key{read.site, write.site, is_fenced, same_wave};
-    if (suspects_.count(key) != 0) return;
+    if (suspects_.count(key) != 0 || run_.may_race(now, past)) return;
     const Finding race{Fault::race, address, run_.party(now), run_.party(past)};
     suspects_.emplace(key, Suspect{suspects_.size(), read.thread, race});
   }

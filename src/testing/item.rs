@@ -1,0 +1,79 @@
+//! What operands are made of: numbers, or structs of them.
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use tilekit_model::wire::{Kind, Wire};
+
+use crate::kernel::KernelArgs;
+
+/// An operand's element: a number, an array of them, or a struct that derives `Pod`, `KernelArgs` and `Debug`.
+///
+/// The kit treats a struct as its numbers, in the order of their fields.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand's element; make it `#[repr(C)]`, and derive `bytemuck::Pod`, `KernelArgs` and `Debug`",
+    label = "not `Pod + KernelArgs + Debug`"
+)]
+pub trait Item: Pod + KernelArgs + Debug {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod + KernelArgs + Debug> Item for T {}
+
+/// One number of an item.
+pub(super) struct Number {
+    /// Its type.
+    pub name: &'static str,
+    pub bytes: Range<usize>,
+}
+
+impl Number {
+    pub fn of<T: Item>() -> Vec<Self> {
+        fn add(wire: &Wire, start: usize, all: &mut Vec<Number>) {
+            match &wire.kind {
+                Kind::Scalar(scalar) => {
+                    all.push(Number { name: scalar.rust, bytes: start..start + scalar.size })
+                }
+                Kind::Array(element, len) => {
+                    (0..*len).for_each(|i| add(element, start + i * element.size, all))
+                }
+                Kind::Struct(record) => {
+                    for (i, (_, field)) in record.fields.iter().enumerate() {
+                        add(field, start + wire.member_bytes(i).start, all);
+                    }
+                }
+                // Nothing else is `Pod`, but for `()`.
+                _ => {}
+            }
+        }
+        let mut all = Vec::new();
+        add(T::WIRE, 0, &mut all);
+        all
+    }
+
+    pub fn get<E: Pod>(&self, item: &impl Pod) -> E {
+        bytemuck::pod_read_unaligned(&bytemuck::bytes_of(item)[self.bytes.clone()])
+    }
+
+    pub fn set(&self, item: &mut impl Pod, value: impl Pod) {
+        bytemuck::bytes_of_mut(item)[self.bytes.clone()]
+            .copy_from_slice(bytemuck::bytes_of(&value));
+    }
+}
+
+/// Evaluates an expression in which `$E` is a [`Number`]'s type.
+macro_rules! with_type {
+    ($number:expr, $E:ident => $body:expr) => {
+        with_type!($number, $E, $body, "f32" => f32, "f64" => f64, "f16" => half::f16, "bf16" => half::bf16,
+            "i8" => i8, "i16" => i16, "i32" => i32, "i64" | "isize" => i64, "u8" => u8, "u16" => u16, "u32" => u32, _ => u64)
+    };
+    ($number:expr, $E:ident, $body:expr, $($name:pat => $type:ty),*) => {
+        match $number.name {$(
+            $name => {
+                type $E = $type;
+                $body
+            }
+        )*}
+    };
+}
+pub(super) use with_type;
