@@ -71,5 +71,6 @@ pub use runtime::{Pending, Region, Selection, Variable};
 #[cfg_attr(feature = "gemm", doc = include_str!("../docs/gemm.md"))]
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]
+#[cfg_attr(feature = "testing", doc = include_str!("../docs/own-cuda.md"))]
 #[cfg_attr(feature = "tune", doc = include_str!("../docs/tuning.md"))]
 struct Manual;
