@@ -81,6 +81,13 @@ impl Module {
         }
         let first = images[0].clone();
         let refusal = |more: &str| self.no_function(&first, name, more);
+        let is_it = |symbol: &&String| named::unspaced(&demangled(symbol)) == named::unspaced(name);
+        let symbols = Vec::from_iter(first.symbols.iter().flatten().filter(is_it));
+        if symbols.len() > 1 {
+            let problem =
+                format!("is `{name}`, which is overloaded; give each overload a name of its own");
+            return Err(Error::invalid_argument("name", problem).in_op(&self.name));
+        }
         let is_known = images.iter().any(|image| image.named(name).is_some());
         let is_functor = self.functors().iter().any(|entry| entry.name == name);
         if let Some(source) = self.source.as_deref()
@@ -94,8 +101,11 @@ impl Module {
                 .function(name)
                 .compile(info.platform, Toolchain::for_device(info))
             {
+                Err(Error::Compile { .. }) if !name.contains('<') => return Err(refusal("")),
                 Err(Error::Compile { messages, .. }) => {
-                    return Err(refusal(&format!("; asked for it, the compiler says:\n{messages}")));
+                    return Err(refusal(&format!(
+                        "; asked for it, the compiler says:\n{messages}"
+                    )));
                 }
                 compiled => compiled?,
             };
@@ -105,20 +115,10 @@ impl Module {
         }
         let found = match images.iter().find_map(|image| Some((image, image.named(name)?))) {
             Some((image, (symbol, id))) => self.function_in(image, name, symbol, id)?,
-            None => {
-                let is_it =
-                    |symbol: &&String| named::unspaced(&demangled(symbol)) == named::unspaced(name);
-                match Vec::from_iter(first.symbols.iter().flatten().filter(is_it))[..] {
-                    [symbol] => self.function_in(&first, name, symbol, symbol)?,
-                    [] => None,
-                    ref several => {
-                        return Err(refusal(&format!(
-                            "; it is overloaded, so pass one of the symbols {}",
-                            listing(several.iter().copied())
-                        )));
-                    }
-                }
-            }
+            None => match symbols[..] {
+                [symbol] => self.function_in(&first, name, symbol, symbol)?,
+                _ => None,
+            },
         };
         found.ok_or_else(|| refusal(""))
     }

@@ -28,13 +28,21 @@ const SIGNS: &[(&[&str], &str, bool)] = &[
         false,
     ),
     (
-        &["wmma"],
+        &["wmma::", "nvcuda"],
         "`nvcuda::wmma` is NVIDIA's alone; the tile layer's `mma` in <tilekit/pipeline.hpp> uses the \
          matrix units of every card.",
         true,
     ),
     (
-        &["'asm'", "in asm", "<inline asm>", "Assembler messages", "inline assembly"],
+        &[
+            "'asm'",
+            "in asm",
+            "<inline asm>",
+            "Assembler messages",
+            "inline assembly",
+            "output constraint",
+            "invalid instruction",
+        ],
         "inline PTX runs on NVIDIA's cards alone, and `__CUDA_ARCH__` is defined on every platform.",
         true,
     ),

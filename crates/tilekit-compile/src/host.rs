@@ -87,6 +87,15 @@ pub fn recipe() -> String {
     format!("{COMMON_FLAGS:?} {CHECKED_FLAGS:?} {}", glue::REVISION)
 }
 
+/// Where the compiler calls a function of ours.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hooks {
+    None,
+    Accesses,
+    /// At each block too; see `trail.hpp`.
+    Blocks,
+}
+
 struct Host {
     arch: &'static str,
     checked: bool,
@@ -106,8 +115,7 @@ impl Host {
         command
     }
 
-    /// With `hooked`, the compiler calls a function of ours before each access to memory.
-    fn unit_command(&self, hooked: bool) -> Command {
+    fn unit_command(&self, hooks: Hooks) -> Command {
         let clang = self.tool.is_like_clang();
         let mut command = self.command();
         // A GPU survives a division by zero, so the process must too.
@@ -118,7 +126,7 @@ impl Host {
         } else {
             &["-Werror=frame-larger-than=524288", "-fno-extern-tls-init", "-fno-gnu-unique"]
         });
-        if hooked {
+        if hooks != Hooks::None {
             command.args(["-DTILEKIT_DETAIL_CPU_HOOKED", "-fsanitize=thread"]);
             command.args(if clang {
                 &["-mllvm", "-tsan-distinguish-volatile"][..]
@@ -157,11 +165,33 @@ impl Host {
                 ]
             });
         }
+        if hooks == Hooks::Blocks {
+            let blocks = if clang { "bb,no-prune,trace-pc" } else { "trace-pc" };
+            command.args([
+                "-O0",
+                "-DTILEKIT_DETAIL_CPU_TRACED",
+                &format!("-fsanitize-coverage={blocks}"),
+            ]);
+        }
         command
     }
 
-    fn compile_unit(&self, work: &Workdir, source: &str, hooked: bool) -> Result<Unit> {
-        let mut command = self.unit_command(hooked);
+    fn usual_hooks(&self) -> Hooks {
+        if self.checked { Hooks::Accesses } else { Hooks::None }
+    }
+
+    fn compile_unit(
+        &self,
+        work: &Workdir,
+        source: &str,
+        hooks: Hooks,
+        is_plain: bool,
+    ) -> Result<Unit> {
+        let mut command = self.unit_command(hooks);
+        // The host may write a `static` that no kernel does.
+        command.args(
+            (is_plain && !self.tool.is_like_clang()).then_some("-fno-ipa-reference-addressable"),
+        );
         command.args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
         if self.checked && self.tool.is_like_clang() {
             const MODULE: &str = "unit.ll";
@@ -169,7 +199,7 @@ impl Host {
             work.run(command.args([source, "-o", MODULE]))?;
             let file = work.path.join(MODULE);
             fs::write(&file, struct_copies::with_alignment_checks(&fs::read_to_string(&file)?))?;
-            let mut command = self.unit_command(hooked);
+            let mut command = self.unit_command(hooks);
             work.run(command.args(["-Qunused-arguments", "-c", MODULE, "-o", OBJECT]))?;
         } else {
             work.run(command.args(["-c", source, "-o", OBJECT]))?;
@@ -180,7 +210,7 @@ impl Host {
     /// The preprocessed unit.
     fn expanded(&self, work: &Workdir, flags: &[&str]) -> Result<String> {
         const EXPANDED: &str = "unit.ii";
-        let mut command = self.unit_command(self.checked);
+        let mut command = self.unit_command(self.usual_hooks());
         work.run(command.args(&work.flags).args(flags).args([
             "-E",
             Workdir::SOURCE,
@@ -197,7 +227,7 @@ impl Compiler for Host {
     }
 
     fn identity(&self) -> String {
-        let command = self.unit_command(true);
+        let command = self.unit_command(Hooks::Accesses);
         let arguments: Vec<_> = command.get_args().collect();
         format!(
             "{:?} {arguments:?}\n{}{}",
@@ -216,18 +246,25 @@ impl Compiler for Host {
     }
 
     fn preprocessor(&self, _: &Workdir) -> Option<Command> {
-        let mut command = self.unit_command(self.checked);
+        let mut command = self.unit_command(self.usual_hooks());
         command.args(["-E", "-dD", "-v", "-w"]);
         Some(command)
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
+        let expanded = if self.checked { String::new() } else { self.expanded(work, &[])? };
+        // That is what `__global__` expands to.
+        let is_plain = mentions(&expanded, "visibility");
         // In a `volatile` access, one thread may wait for another.
-        let hooked = self.checked || mentions_volatile(&self.expanded(work, &[])?);
-        let mut unit = self.compile_unit(work, Workdir::SOURCE, hooked)?;
-        if !unit.bare_kernels.is_empty() {
+        let mut hooks =
+            if mentions(&expanded, "volatile") { Hooks::Accesses } else { self.usual_hooks() };
+        let mut unit = self.compile_unit(work, Workdir::SOURCE, hooks, is_plain)?;
+        if unit.imports.iter().any(|name| name == glue::NEEDS_TRAIL) {
+            hooks = Hooks::Blocks;
+        }
+        if !unit.bare_kernels.is_empty() || hooks == Hooks::Blocks {
             fs::write(work.path.join(WITH_ENTRIES), glue::with_entries(&unit))?;
-            unit = self.compile_unit(work, WITH_ENTRIES, hooked)?;
+            unit = self.compile_unit(work, WITH_ENTRIES, hooks, is_plain)?;
         }
         let mut waivers = Vec::new();
         if self.checked {
@@ -244,13 +281,15 @@ impl Compiler for Host {
         let mut link = self.command();
         link.args(wrapped.iter().map(|name| format!("-Wl,--wrap={name}")));
         link.args(&work.flags).args(["-g0", "-shared", GLUE, OBJECT, "-o", Workdir::IMAGE]);
+        // A template's instance may come later, to use a variable that nothing does yet.
+        link.args(unit.variables.iter().map(|name| format!("-Wl,-u,{name}")));
         link.arg("-Wl,--gc-sections,--as-needed,-z,defs,-z,noseparate-code,-Bsymbolic");
         work.run(link.args((!self.checked && unit.variables.is_empty()).then_some("-s")))
     }
 }
 
 /// Looks through preprocessed source, leaving out the system's headers and tilekit's.
-fn mentions_volatile(expanded: &str) -> bool {
+fn mentions(expanded: &str, wanted: &str) -> bool {
     let mut in_library = false;
     expanded.lines().any(|line| {
         if let Some((file, flags)) = line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
@@ -259,13 +298,15 @@ fn mentions_volatile(expanded: &str) -> bool {
             return false;
         }
         let mut words = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        !in_library && words.any(|word| word == "volatile")
+        !in_library && words.any(|word| word == wanted)
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::mentions_volatile;
+    fn mentions_volatile(expanded: &str) -> bool {
+        super::mentions(expanded, "volatile")
+    }
 
     #[test]
     fn volatile_counts_only_as_a_word_of_the_users() {

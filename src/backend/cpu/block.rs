@@ -271,9 +271,13 @@ impl<'a> Worker<'a> {
             let lanes =
                 (0..self.job.wave_size).map(|lane| 1 << lane).filter(|lane| gathering & lane != 0);
             let waits = lanes.map(|lane| (lane, self.first_wait_of(wave, lane)));
-            let waits = Vec::from_iter(
-                waits.map(|(lane, wait)| ((observer.position(wait), wait.resolve), lane, wait)),
-            );
+            let waits = Vec::from_iter(waits.map(|(lane, wait)| {
+                // SAFETY: a unit that gathers is traced, so the lane has a trail on its suspended stack.
+                let trail = unsafe {
+                    std::slice::from_raw_parts(wait.address as *const usize, wait.mask as usize)
+                };
+                ((trail, wait.resolve), lane, wait)
+            }));
             let Some((place, _, first)) = waits.iter().min_by_key(|(place, ..)| place) else {
                 continue;
             };

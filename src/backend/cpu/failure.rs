@@ -120,8 +120,8 @@ fn deed(wait: &Wait, observer: &impl Observer) -> String {
             wait.address as u64 % wait.value
         ),
         Reason::Saturation => format!(
-            "converted a float that is NaN or outside the range of `{}`, where a GPU would saturate \
-             and a CPU does not; clamp it first, or call such as `__float2int_rz`,",
+            "converted a float that is NaN or outside the range of `{}` (only a GPU saturates a cast, \
+             but `__float2int_rz` and its kin do everywhere)",
             text.trim_matches('\'')
         ),
         Reason::Uncooperative => {

@@ -1,7 +1,5 @@
 //! What the scheduler tells a checker, and asks of it.
 
-use std::rc::Rc;
-
 use super::abi::Wait;
 
 /// Threads and waves are numbered within their block. A finding is a sentence without its subject,
@@ -29,11 +27,6 @@ pub trait Observer {
     /// Whether two threads wait at one place in the source.
     fn is_same_place(&mut self, _first: &Wait, _second: &Wait) -> bool {
         true
-    }
-
-    /// Where a thread waits, as numbers that mostly grow along the kernel's source.
-    fn position(&mut self, wait: &Wait) -> Rc<[usize]> {
-        [wait.pc].into()
     }
 
     /// The file and line at which a thread waits.

@@ -4,7 +4,10 @@ use super::unit::Unit;
 use crate::Workdir;
 
 /// Part of the cache's key: raise it when the same unit would link to another image.
-pub const REVISION: u32 = 5;
+pub const REVISION: u32 = 6;
+
+/// What a unit calls if it has a word for the active lanes.
+pub const NEEDS_TRAIL: &str = "tilekit_cpu_needs_trail";
 
 /// The unit, and an entry for each of its `__global__` functions.
 pub fn with_entries(unit: &Unit) -> String {
@@ -46,5 +49,6 @@ pub fn source(unit: &Unit, arch: &str, wrapped: &[&str], waivers: &[String]) -> 
 }
 
 fn is_hook(name: &str) -> bool {
-    name.starts_with("__tsan_") || name.starts_with("__ubsan_") || name == "__assert_fail"
+    ["__tsan_", "__ubsan_", "__sanitizer_cov_"].iter().any(|start| name.starts_with(start))
+        || ["__assert_fail", NEEDS_TRAIL].contains(&name)
 }

@@ -17,17 +17,22 @@ pub fn are_mentioned(work: &Workdir) -> Result<bool> {
 }
 
 /// Each as `LINE FILE`, from preprocessed text that has kept its comments. A comment on a line of its
-/// own is for the next.
+/// own is for the next line of code.
 pub fn in_expanded(text: &str) -> Vec<String> {
     let (mut waivers, mut file, mut number) = (Vec::new(), String::new(), 0);
+    let mut is_pending = false;
     for line in text.lines() {
         if let Some(place) = line_marker(line) {
             (number, file) = place;
             continue;
         }
-        if line.contains(MARK) {
-            let is_alone = ["//", "/*"].iter().any(|start| line.trim_start().starts_with(start));
-            waivers.push(format!("{} {file}", number + u32::from(is_alone)));
+        is_pending |= line.contains(MARK);
+        let code = line.trim_start();
+        if !code.is_empty()
+            && !["//", "/*", "* ", "*/"].iter().any(|start| code.starts_with(start))
+            && std::mem::take(&mut is_pending)
+        {
+            waivers.push(format!("{number} {file}"));
         }
         number += 1;
     }
@@ -56,7 +61,7 @@ fn line_marker(line: &str) -> Option<(u32, String)> {
 mod tests {
     #[test]
     fn a_waiver_is_for_its_own_line_or_the_next() {
-        let text = "# 7 \"./a \\\"\\303\\251.cu\" 1\nx = 1; // tilekit: allow(race)\n\n  // tilekit: allow(race)\n";
-        assert_eq!(super::in_expanded(text), ["7 ./a \"é.cu", "10 ./a \"é.cu"]);
+        let text = "# 7 \"./a \\\"\\303\\251.cu\" 1\nx = 1; // tilekit: allow(race)\n\n  // tilekit: allow(race)\n// As all write 1.\n*x = 1;\n";
+        assert_eq!(super::in_expanded(text), ["7 ./a \"é.cu", "11 ./a \"é.cu"]);
     }
 }

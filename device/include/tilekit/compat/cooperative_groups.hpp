@@ -20,9 +20,7 @@ class thread_group {
     return is_block() ? tilekit::detail::compat::block_threads() : lanes_.size();
   }
   TILEKIT_WORD unsigned size() const { return num_threads(); }
-  TILEKIT_WORD void sync() const {
-    is_block() ? __syncthreads() : tilekit::detail::sync_among(lanes_.mask);
-  }
+  TILEKIT_WORD void sync() const { is_block() ? __syncthreads() : __syncwarp(lanes_.mask); }
 
   TILEKIT_WORD tilekit::detail::LaneSet __lanes() const { return lanes_; }
 
@@ -91,7 +89,7 @@ class coalesced_group : public thread_group {
   TILEKIT_WORD unsigned thread_rank() const { return __lanes().rank(); }
   TILEKIT_WORD unsigned meta_group_rank() const { return rank_; }
   TILEKIT_WORD unsigned meta_group_size() const { return count_; }
-  TILEKIT_WORD void sync() const { tilekit::detail::sync_among(__lanes().mask); }
+  TILEKIT_WORD void sync() const { __syncwarp(__lanes().mask); }
 
   template <class T> TILEKIT_WORD T shfl(T value, int source) const {
     return __lanes().from(unsigned(source) % size(), value);

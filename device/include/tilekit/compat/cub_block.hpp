@@ -62,13 +62,15 @@ class BlockReduce {
       value = op(value, slots_[other]);
     return value;
   }
-  template <int Len, class Op> TILEKIT_WORD T Reduce(T (&items)[Len], Op op) const {
+  template <int Len, class Op> TILEKIT_WORD T Reduce(const T (&items)[Len], Op op) const {
     return Reduce(tilekit::detail::compat::fold_items(items, op), op);
   }
   TILEKIT_WORD T Sum(T value, int valid = X * Y * Z) const {
     return Reduce(value, cub::Sum{}, valid);
   }
-  template <int Len> TILEKIT_WORD T Sum(T (&items)[Len]) const { return Reduce(items, cub::Sum{}); }
+  template <int Len> TILEKIT_WORD T Sum(const T (&items)[Len]) const {
+    return Reduce(items, cub::Sum{});
+  }
 
  private:
   TempStorage& slots_;

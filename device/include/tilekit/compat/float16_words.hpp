@@ -36,7 +36,7 @@ struct TILEKIT_ONE {
 
   TILEKIT_WORD operator float() const { return TILEKIT_OURS::from_bits(__x); }
   TILEKIT_WORD operator float() const volatile { return TILEKIT_OURS::from_bits(__x); }
-  TILEKIT_WORD explicit operator TILEKIT_RAW() const { return {__x}; }
+  TILEKIT_WORD operator TILEKIT_RAW() const { return {__x}; }
 };
 
 struct alignas(4) TILEKIT_TWO {
@@ -111,10 +111,11 @@ TILEKIT_FROM(ull, unsigned long long)
   TILEKIT_WORD To TILEKIT_NAMED(__, 2##name##mode)(TILEKIT_ONE a) {      \
     return tilekit::detail::compat::saturated<To>(__float2int##mode(a)); \
   }
-#define TILEKIT_TO_INTEGERS(mode)                                   \
-  TILEKIT_TO(int, mode)                                             \
-  TILEKIT_TO(uint, mode) TILEKIT_TO(ll, mode) TILEKIT_TO(ull, mode) \
-      TILEKIT_TO_SHORT(short, short, mode) TILEKIT_TO_SHORT(ushort, unsigned short, mode)
+#define TILEKIT_TO_INTEGERS(mode)                                                 \
+  TILEKIT_TO(int, mode)                                                           \
+  TILEKIT_TO(uint, mode)                                                          \
+  TILEKIT_TO(ll, mode) TILEKIT_TO(ull, mode) TILEKIT_TO_SHORT(short, short, mode) \
+      TILEKIT_TO_SHORT(ushort, unsigned short, mode)
 TILEKIT_TO_INTEGERS(_rn)
 TILEKIT_TO_INTEGERS(_rz)
 TILEKIT_TO_INTEGERS(_ru)
@@ -195,6 +196,16 @@ TILEKIT_MATHS(tanh)
 
 TILEKIT_WORD TILEKIT_ONE operator+(const TILEKIT_ONE& a) { return a; }
 TILEKIT_WORD TILEKIT_TWO operator+(const TILEKIT_TWO& a) { return a; }
+TILEKIT_WORD TILEKIT_ONE& operator++(TILEKIT_ONE& a) { return a += 1; }
+TILEKIT_WORD TILEKIT_ONE& operator--(TILEKIT_ONE& a) { return a -= 1; }
+TILEKIT_WORD TILEKIT_ONE operator++(TILEKIT_ONE& a, int) {
+  const TILEKIT_ONE old = a;
+  return ++a, old;
+}
+TILEKIT_WORD TILEKIT_ONE operator--(TILEKIT_ONE& a, int) {
+  const TILEKIT_ONE old = a;
+  return --a, old;
+}
 TILEKIT_WORD TILEKIT_ONE operator-(const TILEKIT_ONE& a) { return __hneg(a); }
 TILEKIT_WORD TILEKIT_TWO operator-(const TILEKIT_TWO& a) { return __hneg2(a); }
 

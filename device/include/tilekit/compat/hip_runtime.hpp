@@ -1,7 +1,14 @@
 // What device code takes from hip/hip_runtime.h, beyond the device words.
 #pragma once
 
-#include "../platform/platform.hpp"
+#include "hip_vectors.hpp"
+
+#ifdef TILEKIT_PLATFORM_CUDA
+#define __HIP_PLATFORM_NVIDIA__ 1
+#else
+// A file for both vendors keeps its PTX under this macro, and has other code for the rest.
+#undef __CUDA_ARCH__
+#endif
 
 #ifndef __HIP_DEVICE_COMPILE__
 #define __HIP_DEVICE_COMPILE__ 1
@@ -28,3 +35,8 @@
 
 #define __lane_id() unsigned(::tilekit::lane_id())
 #define unsafeAtomicAdd atomicAdd
+
+#ifndef TILEKIT_PLATFORM_HIP
+#define __builtin_nontemporal_load(address) (*(address))
+#define __builtin_nontemporal_store(value, address) void(*(address) = (value))
+#endif

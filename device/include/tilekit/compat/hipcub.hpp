@@ -1,8 +1,10 @@
 // Stands for hipCUB, whose warps are whole waves unless they say otherwise.
 #pragma once
 
+#include <cub/block/block_load.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cub/block/block_store.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
 

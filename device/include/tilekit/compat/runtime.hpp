@@ -11,6 +11,12 @@
 #define CUDA_VERSION CUDART_VERSION
 #endif
 
+#ifndef __CUDACC__
+// A header that kernels share with the host declares functions with these.
+typedef struct CUstream_st* cudaStream_t;
+enum cudaError_t { cudaSuccess };
+#endif
+
 // A launch waits for the one before it in its entry, or does not start early.
 #define cudaGridDependencySynchronize() void()
 #define cudaTriggerProgrammaticLaunchCompletion() void()

@@ -1,5 +1,4 @@
-// What some lanes of a wave do together. Unlike CUDA's words, these take each mask literally, so
-// the lower half of a wave of 64 can be named.
+// What some lanes of a wave do together.
 #pragma once
 
 #include "wave.hpp"
@@ -7,12 +6,9 @@
 namespace tilekit::detail {
 
 /// The value of a lane among `lanes`, for any type that is plain bytes.
-template <class T>
-__device__ __forceinline__ T shuffle_among([[maybe_unused]] LaneMask lanes, T value, int source) {
-#if defined(TILEKIT_PLATFORM_CPU)
-  return cpu::read_lane(cpu::Reason::shuffle, lanes, value, source, 1);
-#elif defined(TILEKIT_PLATFORM_HIP)
-  return hip::read_lane(value, source);
+template <class T> __device__ __forceinline__ T shuffle_among(LaneMask lanes, T value, int source) {
+#ifndef TILEKIT_PLATFORM_CUDA
+  return __shfl_sync(lanes, value, source);
 #else
   unsigned words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof(T));
@@ -24,21 +20,7 @@ __device__ __forceinline__ T shuffle_among([[maybe_unused]] LaneMask lanes, T va
 }
 
 __device__ __forceinline__ LaneMask ballot_among(LaneMask lanes, bool predicate) {
-#if defined(TILEKIT_PLATFORM_CPU)
-  return cpu::vote(cpu::Reason::vote, lanes, predicate);
-#elif defined(TILEKIT_PLATFORM_HIP)
-  return hip::vote(predicate) & lanes;
-#else
   return __ballot_sync(lanes, predicate) & lanes;
-#endif
-}
-
-__device__ __forceinline__ void sync_among(LaneMask lanes) {
-#ifdef TILEKIT_PLATFORM_CPU
-  cpu::meet(cpu::Reason::vote, lanes, 0, nullptr, nullptr);
-#else
-  __syncwarp(lanes);
-#endif
 }
 
 __device__ __forceinline__ int first_lane(LaneMask lanes) { return __ffsll(lanes) - 1; }
@@ -121,21 +103,20 @@ struct LaneSet {
 };
 
 /// The lanes that CUDA's mask names, of those that exist.
-__device__ __forceinline__ LaneSet lanes_of(LaneMask mask) {
+template <class Lanes> __device__ __forceinline__ LaneSet lanes_of(Lanes mask) {
   return {LaneMask(__ballot_sync(mask, true))};
 }
 
 }  // namespace tilekit::detail
 
 #ifndef TILEKIT_DETAIL_HAS_VENDOR_WORDS
-template <class T>
-__device__ __forceinline__ tilekit::LaneMask __match_any_sync(tilekit::LaneMask mask, T value) {
+template <class Lanes, class T>
+__device__ __forceinline__ tilekit::LaneMask __match_any_sync(Lanes mask, T value) {
   return tilekit::detail::match_among(tilekit::detail::lanes_of(mask).mask, value);
 }
 
-template <class T>
-__device__ __forceinline__ tilekit::LaneMask __match_all_sync(tilekit::LaneMask mask, T value,
-                                                              int* is_same) {
+template <class Lanes, class T>
+__device__ __forceinline__ tilekit::LaneMask __match_all_sync(Lanes mask, T value, int* is_same) {
   const tilekit::LaneMask lanes = tilekit::detail::lanes_of(mask).mask;
   *is_same = tilekit::detail::match_among(lanes, value) == lanes;
   return *is_same ? mask : 0;
@@ -143,13 +124,13 @@ __device__ __forceinline__ tilekit::LaneMask __match_all_sync(tilekit::LaneMask 
 #endif
 
 // Templates, which yield to the vendor's from sm_80 on.
-#define TILEKIT_LANE_REDUCTION(name, combined)                                                 \
-  template <class T, class Integer = decltype(+T()),                                           \
-            class = tilekit::detail::enable_if_t<sizeof(Integer) == 4 &&                       \
-                                                 tilekit::detail::is_integral<T>>>             \
-  __device__ __forceinline__ Integer __reduce_##name##_sync(tilekit::LaneMask mask, T value) { \
-    const auto combine = [](Integer a, Integer b) { return Integer(combined); };               \
-    return tilekit::detail::lanes_of(mask).reduce(Integer(value), combine);                    \
+#define TILEKIT_LANE_REDUCTION(name, combined)                                     \
+  template <class Lanes, class T, class Integer = decltype(+T()),                  \
+            class = tilekit::detail::enable_if_t<sizeof(Integer) == 4 &&           \
+                                                 tilekit::detail::is_integral<T>>> \
+  __device__ __forceinline__ Integer __reduce_##name##_sync(Lanes mask, T value) { \
+    const auto combine = [](Integer a, Integer b) { return Integer(combined); };   \
+    return tilekit::detail::lanes_of(mask).reduce(Integer(value), combine);        \
   }
 #if !defined(TILEKIT_PLATFORM_CUDA) || __CUDA_ARCH__ < 800
 TILEKIT_LANE_REDUCTION(add, unsigned(a) + unsigned(b))

@@ -50,4 +50,9 @@ template <class T> inline constexpr bool is_arithmetic = is_integral<T> || is_fl
 template <class T, bool = is_arithmetic<T>> inline constexpr bool is_signed = false;
 template <class T> inline constexpr bool is_signed<T, true> = double(T(-1)) < 0;
 
+/// CUDA's mask of all 32 lanes means the whole wave. One of 64 bits means what it says.
+template <class Mask, class Integer> constexpr Mask widened(Integer lanes) {
+  return sizeof(Integer) == 4 && unsigned(lanes) == ~0u ? ~Mask(0) : Mask(lanes);
+}
+
 }  // namespace tilekit::detail

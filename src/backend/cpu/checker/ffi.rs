@@ -55,6 +55,7 @@ pub struct Setup {
     pub filler: u8,
     pub filled_pc: usize,
     pub counts_traffic: bool,
+    pub has_waivers: bool,
     pub ask: unsafe extern "C" fn(
         context: *const c_void,
         calls: *const usize,

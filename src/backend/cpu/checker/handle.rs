@@ -1,9 +1,8 @@
 //! The checker's C++ core, as the scheduler's observer.
 
 use std::ffi::c_void;
-use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::ffi::{self, Fault, Finding};
 use super::report::{Reporter, TOO_LARGE};
@@ -24,7 +23,6 @@ pub struct Checker<'a> {
     slot: u32,
     /// Pairs of sites that the compiler made from one barrier of the source.
     twins: FxHashSet<(u32, u32)>,
-    positions: FxHashMap<u32, Rc<[usize]>>,
 }
 
 impl<'a> Checker<'a> {
@@ -36,13 +34,7 @@ impl<'a> Checker<'a> {
         if core.0.is_null() {
             return Err(TOO_LARGE.into());
         }
-        Ok(Self {
-            core,
-            reporter,
-            slot: 0,
-            twins: FxHashSet::default(),
-            positions: FxHashMap::default(),
-        })
+        Ok(Self { core, reporter, slot: 0, twins: FxHashSet::default() })
     }
 
     pub fn for_images(&self) -> *mut c_void {
@@ -224,17 +216,6 @@ impl Observer for Checker<'_> {
             return true;
         }
         self.frames(first) == self.frames(second) && self.twins.insert((first, second))
-    }
-
-    /// The lines and columns of its calls, from the outermost.
-    fn position(&mut self, wait: &Wait) -> Rc<[usize]> {
-        let site = self.site_of(wait);
-        if !self.positions.contains_key(&site) {
-            let frames = self.frames(site).into_iter().rev();
-            let numbers = frames.flat_map(|frame| [frame.line as usize, frame.column as usize]);
-            self.positions.insert(site, numbers.collect());
-        }
-        self.positions[&site].clone()
     }
 
     fn place(&self, wait: &Wait) -> Option<String> {

@@ -68,6 +68,8 @@ impl Check<'_> {
             filler: FILLER,
             filled_pc: 0,
             counts_traffic: requests::is_profiling(),
+            has_waivers: !self.symbols.waivers.is_empty()
+                || requests::REQUESTS.with_borrow(|it| !it.waivers.is_empty()),
             ask: requests::facts_of,
             context: std::ptr::from_ref(self.symbols).cast(),
         };

@@ -31,8 +31,7 @@ enum class Reason : uint32_t {
   blocked,        // the checker says when it may go on
   overflow,       // its stack is full
   crash,          // address; value: the signal
-  gather,  // resolve, data; value: whether it orders memory. It is for the lanes that come there
-           // together.
+  gather,  // resolve, data; value: whether it orders memory; address, mask: its trail, and words
   saturation,     // file; value: the line; text: the integer's type
   uncooperative,  // a grid's barrier, in a launch that has none
 };
@@ -132,6 +131,8 @@ struct Current {
   uint64_t block;
   uint32_t idle_polls;
   bool changed_memory;
+  /// Null unless the unit is traced and a thread is running.
+  struct Trail* trail;
 };
 
 }  // namespace tilekit::detail::cpu

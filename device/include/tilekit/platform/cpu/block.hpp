@@ -4,6 +4,7 @@
 #include "../vector_types.hpp"
 #include "abi.hpp"
 #include "qualifiers.hpp"
+#include "trail.hpp"
 
 // Editors see these headers without the build's flags.
 #ifndef TILEKIT_DETAIL_CPU_WAVE_SIZE
@@ -40,8 +41,10 @@ TILEKIT_DETAIL_CPU_UNHOOKED __attribute__((used, noinline)) inline Tally tilekit
   const void* const fiber = current.fiber;
   wait->thread = x + blockDim.x * (y + blockDim.y * z);
   wait->block = current.block;
+  Trail* const trail = current.trail;
+  current.trail = nullptr;
   const Tally tally = current.launch->suspend(fiber, wait);
-  current.fiber = fiber;
+  current.fiber = fiber, current.trail = trail;
   threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
   interrupted = true;
   return tally;

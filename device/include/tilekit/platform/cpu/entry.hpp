@@ -52,7 +52,14 @@ TILEKIT_DETAIL_CPU_LOOP void run(const Launch* launch, const Span* some, const v
       threadIdx.y = y, threadIdx.z = z;
       do {
         threadIdx.x = x;
+#ifdef TILEKIT_DETAIL_CPU_TRACED
+        Trail trail;
+        trail.clear(), current.trail = &trail;
         kernel();
+        current.trail = nullptr;
+#else
+        kernel();
+#endif
         if (interrupted) return;
       } while (++x != end);
       if (++y == size.y) y = 0, ++z;

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 
 #include "abi.hpp"
+#include "trail.hpp"
 
 #define TILEKIT_DETAIL_CPU_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -216,8 +217,20 @@ struct OutOfBounds {
 extern "C" {
 
 inline void __tsan_init() {}
-inline void __tsan_func_entry(void* from) { call(uintptr_t(from)); }
-inline void __tsan_func_exit() { leave(); }
+inline void __tsan_func_entry(void* from) {
+  if (Trail* const trail = tilekit_cpu_current.trail)
+    trail->call(uintptr_t(from), __builtin_frame_address(0));
+  call(uintptr_t(from));
+}
+inline void __tsan_func_exit() {
+  if (Trail* const trail = tilekit_cpu_current.trail) trail->leave();
+  leave();
+}
+inline void __sanitizer_cov_trace_pc() {
+  if (Trail* const trail = tilekit_cpu_current.trail)
+    trail->enter_block(TILEKIT_DETAIL_CALLER, __builtin_frame_address(0));
+}
+inline void tilekit_cpu_needs_trail() {}
 inline void __tsan_vptr_read(void*) {}
 inline void __tsan_vptr_update(void*, void*) {}
 

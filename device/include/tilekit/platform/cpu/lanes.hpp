@@ -18,6 +18,10 @@ TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void meet(
   wait.mask = mask;
   wait.resolve = resolve;
   wait.data = request;
+  if (Trail* const trail = tilekit_cpu_current.trail; trail && reason == Reason::gather) {
+    trail->visit(wait.pc);
+    wait.address = uintptr_t(trail->steps), wait.mask = 2 * trail->len;
+  }
   tilekit_cpu_suspend(&wait);
 }
 
@@ -82,16 +86,20 @@ __forceinline__ Mask vote(Reason reason, Mask mask, bool predicate, bool orders_
 /// In place of a mask: the lanes that come to this place together.
 struct Active {};
 
+/// It does nothing, but a unit that calls it is compiled again with a `Trail`.
+extern "C" void tilekit_cpu_needs_trail();
+
 /// A word's first argument.
 struct Company {
   Reason shuffle, vote;
   Mask mask;
 
-  __forceinline__ Company(Mask lanes)
-      : shuffle(Reason::shuffle),
-        vote(Reason::vote),
-        mask(lanes == 0xffffffffu ? ~Mask(0) : lanes) {}
-  __forceinline__ Company(Active) : shuffle(Reason::gather), vote(Reason::gather), mask(~Mask(0)) {}
+  template <class Integer>
+  __forceinline__ Company(Integer lanes)
+      : shuffle(Reason::shuffle), vote(Reason::vote), mask(widened<Mask>(lanes)) {}
+  __forceinline__ Company(Active) : shuffle(Reason::gather), vote(Reason::gather), mask(~Mask(0)) {
+    tilekit_cpu_needs_trail();
+  }
 };
 
 template <class T> __forceinline__ T read_lane(Company lanes, T value, int source, int width) {
@@ -102,7 +110,7 @@ template <class T> __forceinline__ T read_lane(Company lanes, T value, int sourc
 
 #define TILEKIT_MASK tilekit::detail::cpu::Company
 
-__forceinline__ void __syncwarp(TILEKIT_MASK mask = tilekit::detail::cpu::Mask(0xffffffffu)) {
+__forceinline__ void __syncwarp(TILEKIT_MASK mask = 0xffffffffu) {
   tilekit::detail::cpu::meet(mask.vote, mask.mask, 0, nullptr, nullptr);
 }
 
@@ -111,8 +119,8 @@ __forceinline__ tilekit::detail::cpu::Mask __ballot_sync(TILEKIT_MASK mask, int 
 }
 
 __forceinline__ tilekit::detail::cpu::Mask __activemask() {
-  return tilekit::detail::cpu::vote(tilekit::detail::cpu::Reason::gather,
-                                    ~tilekit::detail::cpu::Mask(0), true, false);
+  const TILEKIT_MASK lanes = tilekit::detail::cpu::Active{};
+  return tilekit::detail::cpu::vote(lanes.vote, lanes.mask, true, false);
 }
 
 __forceinline__ int __any_sync(TILEKIT_MASK mask, int predicate) {

@@ -4,7 +4,7 @@
 #define __host__
 #define __device__
 // The host may write it, so the compiler must not take its first value for the only one.
-#define __constant__ __attribute__((used))
+#define __constant__ __attribute__((used, retain))
 #define __grid_constant__
 #define __global__ __attribute__((visibility("default")))
 #ifdef TILEKIT_DETAIL_CPU_HOOKED

@@ -3,6 +3,10 @@
 
 #include "../integers.hpp"
 
+#ifndef __HIP_PLATFORM_AMD__
+#define __HIP_PLATFORM_AMD__ 1
+#endif
+
 // A build never gets here, but hipRTC may.
 #if __clang_major__ < 19 && defined(__GFX12__)
 #error \

@@ -28,13 +28,15 @@ __device__ __forceinline__ Mask vote(bool predicate) {
 #endif
 }
 
-__device__ __forceinline__ Mask ballot(Mask mask, int predicate) {
-  return vote(predicate != 0) & (mask == 0xffffffffu ? ~Mask(0) : mask);
+template <class Lanes> __device__ __forceinline__ Mask ballot(Lanes mask, int predicate) {
+  return vote(predicate != 0) & widened<Mask>(mask);
 }
-__device__ __forceinline__ int any(Mask mask, int predicate) {
+template <class Lanes> __device__ __forceinline__ int any(Lanes mask, int predicate) {
   return ballot(mask, predicate) != 0;
 }
-__device__ __forceinline__ int all(Mask mask, int predicate) { return !any(mask, !predicate); }
+template <class Lanes> __device__ __forceinline__ int all(Lanes mask, int predicate) {
+  return !any(mask, !predicate);
+}
 
 __device__ __forceinline__ void sync(Mask = ~Mask(0)) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");

@@ -70,7 +70,7 @@ struct Setup {
   /// What shuffles take from absent lanes: `filler` at `filled_pc`, or everywhere if that is 0.
   uint8_t filler;
   uintptr_t filled_pc;
-  bool counts_traffic;
+  bool counts_traffic, has_waivers;
   /// It is given a site's return addresses, from the innermost.
   SiteFacts (*ask)(const void* context, const uintptr_t* calls, size_t count);
   const void* context;

@@ -185,6 +185,11 @@ class Memory {
     check_write_is_visible(cell.write, address, stamp, is_shared);
     if (stamp.uses_async_proxy() && is_shared) check_proxy_fence(cell.update, address, stamp);
     const Access access = stamp.access();
+    if (access <= Access::write && run_.is_waived(stamp)) {
+      // It must not displace the accesses whose races still count.
+      if (access == Access::write && !cell.is_written()) cell.write = stamp;
+      return;
+    }
     switch (access) {
       case Access::read:
       case Access::cp_async_read:

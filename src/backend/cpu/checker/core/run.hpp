@@ -74,6 +74,8 @@ class Run {
     return entry->second;
   }
 
+  bool is_waived(const Stamp& stamp) { return setup.has_waivers && may_race(stamp, stamp); }
+
   /// Whether the author has said of either access that its races are meant.
   bool may_race(const Stamp& one, const Stamp& other) {
     return !one.is_async() && !other.is_async() &&
