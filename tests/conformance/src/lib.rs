@@ -31,6 +31,17 @@ pub enum Group {
     Print,
     Assert,
     Trap,
+    LaneSets,
+    PackedIntegers,
+    Roundings,
+    CacheHints,
+    Standard,
+    CooperativeGroups,
+    Cub,
+    Half,
+    Bfloat16,
+    Fp8,
+    Hip,
 }
 
 #[derive(KernelArgs)]
@@ -91,6 +102,47 @@ pub struct Libraries;
 
 // SAFETY: `validate` covers every thread's input and reports, and nothing else is touched.
 unsafe impl TiledKernel for Libraries {
+    type Args<'a> = ProbeArgs<'a>;
+
+    fn validate(args: &ProbeArgs<'_>) -> Result<()> {
+        args.validate()
+    }
+
+    fn block_size(args: &ProbeArgs<'_>, _: &DeviceInfo) -> Dim3 {
+        dim(args.block)
+    }
+
+    fn grid_size(args: &ProbeArgs<'_>, _: Dim3, _: &DeviceInfo) -> Result<Dim3> {
+        Ok(dim(args.grid))
+    }
+}
+
+#[kernel(source = "device/vendors/all.hpp", max_threads = 256)]
+pub struct Vendors;
+
+// SAFETY: `validate` covers every thread's part of each buffer, and the suite gives each group the geometry
+// that it is written for.
+unsafe impl TiledKernel for Vendors {
+    type Args<'a> = ProbeArgs<'a>;
+
+    fn validate(args: &ProbeArgs<'_>) -> Result<()> {
+        args.validate()
+    }
+
+    fn block_size(args: &ProbeArgs<'_>, _: &DeviceInfo) -> Dim3 {
+        dim(args.block)
+    }
+
+    fn grid_size(args: &ProbeArgs<'_>, _: Dim3, _: &DeviceInfo) -> Result<Dim3> {
+        Ok(dim(args.grid))
+    }
+}
+
+#[kernel(source = "device/vendors/hip.hpp", max_threads = 256)]
+pub struct HipWords;
+
+// SAFETY: `validate` covers every thread's input and reports, and nothing else is touched.
+unsafe impl TiledKernel for HipWords {
     type Args<'a> = ProbeArgs<'a>;
 
     fn validate(args: &ProbeArgs<'_>) -> Result<()> {

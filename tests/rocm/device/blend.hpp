@@ -1,5 +1,7 @@
 #include <tilekit/tilekit.hpp>
 
+__constant__ uint32_t spare[3];
+
 // The stand-in HIP library computes the same on the host.
 struct Blend {
   __device__ void operator()(const BlendArgs& args) const {

@@ -40,3 +40,22 @@ unsafe impl TiledKernel for Blend {
         Ok(Dim3::x(args.blocks))
     }
 }
+
+/// [`Blend`] in a cooperative launch.
+#[kernel(source = "device/blend.hpp", functor = "Blend", max_threads = 128)]
+pub struct BlendTogether;
+
+// SAFETY: as for `Blend`.
+unsafe impl TiledKernel for BlendTogether {
+    type Args<'a> = BlendArgs<'a>;
+
+    const COOPERATIVE: bool = true;
+
+    fn validate(args: &BlendArgs<'_>) -> Result<()> {
+        <Blend as TiledKernel>::validate(args)
+    }
+
+    fn grid_size(args: &BlendArgs<'_>, _: Dim3, _: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(args.blocks))
+    }
+}

@@ -8,6 +8,8 @@
 struct ihipModule_t {
   const char* image;
   std::string contents_at_load;
+  /// The fixture's one variable, once it is asked for.
+  char* spare = nullptr;
 };
 
 struct ihipModuleSymbol_t {
@@ -71,6 +73,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
   const std::string& loaded = module->contents_at_load;
   REQUIRE(!memcmp(module->image, loaded.data(), loaded.size()), "the image did not outlive it");
   handles.erase(module);
+  memory.erase(module->spare);
   return planned;
 }
 
@@ -79,6 +82,20 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   REQUIRE_HANDLE(module, "module");
   if (!has_symbol(module->image, name + std::string(".kd"))) return last_error = hipErrorNotFound;
   *function = new ihipModuleSymbol_t{module, name};
+  return hipSuccess;
+}
+
+hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* bytes, hipModule_t module,
+                              const char* name) {
+  ENTER;
+  REQUIRE_HANDLE(module, "module");
+  if (!has_symbol(module->image, name)) return last_error = hipErrorNotFound;
+  *bytes = 3 * sizeof(uint32_t);
+  if (!module->spare) {
+    module->spare = new char[*bytes]{};
+    memory[module->spare] = {Memory::plain, current_card, *bytes};
+  }
+  *address = module->spare;
   return hipSuccess;
 }
 
@@ -127,4 +144,20 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsign
   const std::vector<Access> accesses{{args.x, args.x_len * 4, false},
                                      {args.y, args.y_len * 4, true}};
   return submit(__func__, *stream, {accesses, blend, function->module});
+}
+
+extern "C" hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned grid_x,
+                                                       unsigned grid_y, unsigned grid_z,
+                                                       unsigned block_x, unsigned block_y,
+                                                       unsigned block_z, unsigned shared_bytes,
+                                                       hipStream_t stream, void** parameters) {
+  ENTER;
+  REQUIRE(!stream->captured, "some releases do not capture it");
+  REQUIRE(uint64_t(grid_x) * grid_y * grid_z <= 104 * (2048 / (block_x * block_y * block_z)),
+          "the grid cannot be resident");
+  size_t bytes = sizeof(BlendArgs);
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, parameters[0], HIP_LAUNCH_PARAM_BUFFER_SIZE,
+                   &bytes, HIP_LAUNCH_PARAM_END};
+  return hipModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                               shared_bytes, stream, nullptr, extra);
 }

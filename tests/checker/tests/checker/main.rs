@@ -4,6 +4,7 @@ mod bugs;
 mod crashes;
 mod pipelines;
 mod reports;
+mod requests;
 mod sanitizer;
 mod waiting;
 

@@ -3,10 +3,14 @@
 
 mod atomics;
 mod blocks;
+mod collectives;
 mod diagnostics;
 mod float16;
+mod halves;
 mod hopper;
+mod intrinsics;
 mod lanes;
 mod maths;
 mod numbers;
 mod probe;
+mod rounding;

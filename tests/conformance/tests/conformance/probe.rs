@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use conformance_tests::{Group, Libraries, ProbeArgs, Words};
+use conformance_tests::{Group, HipWords, Libraries, ProbeArgs, Vendors, Words};
 use tilekit::prelude::*;
 
 pub fn devices() -> Vec<Device> {
@@ -67,6 +67,8 @@ impl Probe {
             Group::MathsF32 | Group::MathsF64 | Group::FastMaths | Group::Print | Group::Assert => {
                 Libraries::launch(&stream, args)?
             }
+            Group::Hip => HipWords::launch(&stream, args)?,
+            group if group as u32 >= Group::LaneSets as u32 => Vendors::launch(&stream, args)?,
             _ => Words::launch(&stream, args)?,
         }
         Ok(Outcome {

@@ -29,8 +29,6 @@ extern "C" __global__ void mirror(int* x) {
   x[threadIdx.x] = fixed[THREADS - 1 - threadIdx.x] * 100 + sized_at_launch[threadIdx.x ^ 1];
 }
 
-__global__ void mangled(int* x) { *x = 1; }
-
 template <class T> struct Scale {
   __device__ void operator()(const ScaleArgs<T>& args) const {
     const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;

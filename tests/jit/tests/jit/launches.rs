@@ -128,7 +128,6 @@ fn a_wrong_count_size_place_or_plan_is_refused() -> Result<()> {
 #[test]
 fn a_wrong_name_lists_the_right_ones() {
     assert_says(module().function("sub"), &["kernels.cu:", "`sub`", "`add`, `echo`, `mirror`"]);
-    assert_says(module().function("mangled"), &["declare it `extern \"C\"`"]);
     assert_says(module().function("Scale<float>"), &["is a functor"]);
     assert_says(module().function("a\0b"), &["its functions are"]);
     assert_says(module().functor("Scale"), &["`Scale<bf16>`, `Scale<float>`"]);

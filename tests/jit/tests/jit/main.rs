@@ -7,6 +7,7 @@ mod embedded;
 mod files;
 mod harness;
 mod launches;
+mod plain;
 mod sources;
 mod steering;
 mod types;

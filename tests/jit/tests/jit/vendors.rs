@@ -9,7 +9,7 @@ use tilekit::prelude::*;
 
 use crate::harness::{STORE, assert_says, in_child, with_compilations};
 use crate::steering::{in_new_folder, write};
-use crate::{launches, sources, types};
+use crate::{launches, plain, sources, types};
 
 /// NVRTC is found beside `NVCC`.
 fn with_hiprtc(child: &mut Command) {
@@ -30,6 +30,12 @@ fn compiles_like_the_host(arch: &str, platform: &str, place_of_mistake: &str) ->
 
     let typed = types::source().compile_for(arch)?;
     assert!(holds(&typed, "tilekit_signature_vectors") && holds(&typed, "&(:f4f4f4f4)\n"));
+
+    let instance = plain::source().function("geometry::weigh<half, 2>").compile_for(arch)?;
+    assert!(holds(&instance, "_ZN8geometry5weighI6__halfLi2E") && holds(&instance, "weights"));
+    for (text, way_out) in &plain::UNPORTABLE[..if platform == "CUDA" { 1 } else { 4 }] {
+        assert_says(Source::new("own.cu", *text).compile_for(arch), &["own.cu", way_out]);
+    }
 
     let cpu = Device::open("cpu")?;
     let load = |image| unsafe { Module::from_image(&cpu, "image", image) };

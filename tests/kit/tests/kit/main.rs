@@ -4,4 +4,5 @@ mod harness;
 mod memory;
 mod runner;
 mod strategies;
+mod structs;
 mod tolerances;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rocm_tests::{Blend, BlendArgs};
+use rocm_tests::{Blend, BlendArgs, BlendTogether};
 use tilekit::prelude::*;
 
 use crate::stand_in::{Machine, ROCM_7, call, on, on_each_release};
@@ -45,6 +45,32 @@ fn tool_each_of_six_cards_gets_its_own_code_and_the_threads_card_is_left_alone()
         assert!(error.contains("the last card is rocm:5"), "{error}");
         std::thread::spawn(move || drop(devices)).join().unwrap();
     });
+}
+
+#[test]
+#[ignore = "needs HIP's headers and an AMD compiler"]
+fn tool_variables_and_cooperative_launches_reach_the_runtime() {
+    let body = || -> Result<()> {
+        let device = Device::open("rocm")?;
+        let stream = device.stream()?;
+        // SAFETY: it holds `uint32_t`, and no kernel reads it.
+        let variable = |name| unsafe { Blend::variable::<u32>(&device, name) };
+        variable("spare")?.write(&stream, &[4, 5])?;
+        assert_eq!(variable("spare")?.read(&stream)?, [4, 5, 0]);
+        assert!(variable("absent").unwrap_err().to_string().contains("`absent`"));
+
+        let (x, mut y) = (stream.upload(&[1u32, 2])?, stream.zeros::<u32>(2)?);
+        let mut launch = |stream: &Stream, blocks| {
+            BlendTogether::launch(stream, BlendArgs { blocks, ..BlendArgs::new(&x, &mut y) })
+        };
+        launch(&stream, 104 * 16)?;
+        stream.replay(&stream.capture(|stream| launch(stream, 2))?)?;
+        let refusal = launch(&stream, 104 * 16 + 1).unwrap_err().to_string();
+        assert!(refusal.contains("at most 1664"), "{refusal}");
+        assert_eq!(stream.download(&y)?, [2, 4]);
+        Ok(())
+    };
+    on(ROCM_7, |_| body().unwrap());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use tilekit::prelude::*;
 use crate::workspace;
 
 #[test]
-fn only_the_platform_layer_names_a_vendor_or_holds_assembly() {
+fn only_the_platform_layer_and_the_stand_ins_name_a_vendor_or_hold_assembly() {
     let is_vendors = |word: &str| {
         let prefixes = "TILEKIT_PLATFORM_ __CUDA __NVCC __HIP __AMD __GFX __gfx __builtin_amdgcn";
         ["asm", "__asm__"].contains(&word) || prefixes.split(' ').any(|it| word.starts_with(it))
@@ -17,7 +17,10 @@ fn only_the_platform_layer_names_a_vendor_or_holds_assembly() {
         let words =
             lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let found: Vec<_> = words.filter(|word| is_vendors(word)).collect();
-        if file.starts_with(workspace::root().join("device/include/tilekit/platform")) {
+        let is_in = |folder| {
+            file.starts_with(workspace::root().join("device/include/tilekit").join(folder))
+        };
+        if is_in("platform") || is_in("compat") {
             in_the_platform_layer += found.len();
         } else {
             assert!(found.is_empty(), "{} has {found:?}", file.display());
