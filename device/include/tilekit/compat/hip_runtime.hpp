@@ -36,6 +36,12 @@
 #define __lane_id() unsigned(::tilekit::lane_id())
 #define unsafeAtomicAdd atomicAdd
 
+#if !defined(TILEKIT_PLATFORM_HIP) || !defined(TILEKIT_DETAIL_HAS_VENDOR_WORDS)
+__device__ __forceinline__ unsigned __bitextract_u32(unsigned bits, unsigned first, unsigned len) {
+  return bits >> first % 32 & ((1u << len % 32) - 1);
+}
+#endif
+
 #ifndef TILEKIT_PLATFORM_HIP
 #define __builtin_nontemporal_load(address) (*(address))
 #define __builtin_nontemporal_store(value, address) void(*(address) = (value))

@@ -56,6 +56,7 @@ fn hips_words_are_for_the_active_lanes_which_join_after_a_branch() {
         out.expect("after_branch", |_| 3 * wave);
         out.expect("in_loop", |id| [0, 3, 5, 6][id % 4] * wave / 4);
         out.expect("after_loop", |_| wave);
+        out.expect("__bitextract_u32(id, 2, 3)", |id| id / 4 % 8);
         out.expect("place", |id| id % wave);
         out.expect("-vector.w", |id| -2.5 * id as f64);
         out.expect("(-vector).z", |_| -7.5);
