@@ -187,13 +187,13 @@ impl Product {
         ]
         .map(|(len, tile, unit)| if len < tile { len.next_multiple_of(unit) } else { tile } as f32);
         let [products, in_packs, in_elements] = it.tiles_step[class];
-        let load = |rows: usize, side: usize| {
-            let is_packed = self.access[side] == Access::Packs || class == 2 && self.suit_tma[side];
-            rows as f32 / 8.0 * if class == 0 || is_packed { in_packs } else { in_elements }
+        let load = |rows: usize, access| {
+            rows as f32 / 8.0
+                * if class == 0 || access == Access::Packs { in_packs } else { in_elements }
         };
         let step = overlapped(&[
             products * used[0] * used[1] * (128 / self.element_bytes) as f32 * 1e-6,
-            load(rows, 0) + load(cols, 1),
+            load(rows, self.access[0]) + load(cols, self.access[1]),
         ]);
         let is_odd = splits == 1 && !n.is_multiple_of(if class == 0 { 8 } else { 2 });
         let work = blocks

@@ -55,11 +55,9 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
   using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;
   using Shape = typename Sums<m>::Shape;
 
-  template <int Rows> using Factor = SharedTile<T, Extent<Rows, k>>;
-  template <int Rows> using Turned = SharedTile<T, Extent<k, Rows>>;
   struct Factors {
-    Factor<m> a;
-    Factor<n> b;
+    SharedTile<T, Extent<m, k>> a;
+    SharedTile<T, Extent<n, k>> b;
   };
 
   __device__ __forceinline__ auto channels(const Args& args, Work work) const {
@@ -70,7 +68,7 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
     };
     const auto a = strip(args.a, top(args, work), m), b = strip(args.b, left(args, work), n);
     const auto load = [=](auto& copy, Factors& stage, int step) {
-      fetch(copy, stage.a, a, step * k), fetch(copy, stage.b, b, step * k);
+      copy(stage.a, a, {0, 0, 0, step * k}), copy(stage.b, b, {0, 0, 0, step * k});
     };
     return tilekit::channels(channel<Factors, Policy::stages>(steps.count, load));
   }
@@ -80,8 +78,8 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
     const int rows = matrix(args.c).rows_among(top(args, work), m);
     const int cols = matrix(args.c).t().rows_among(left(args, work), n);
     constexpr int thin = is_on_double_cores || is_wide ? m : 16 * Policy::Warps::down;
-    const auto sums = rows > thin || thin == m ? multiply<m>(args, stages, rows, cols)
-                                               : multiply<thin>(args, stages, rows, cols);
+    const auto sums = rows > thin || thin == m ? multiply<m>(stages, rows, cols)
+                                               : multiply<thin>(stages, rows, cols);
     Matrix<O> c = matrix(reloaded(args).c, work.inner);
     c.data = in_each_lane(c.data), c.rows = in_each_lane(c.rows), c.cols = in_each_lane(c.cols);
     c.row_stride = in_each_lane(c.row_stride), c.col_stride = in_each_lane(c.col_stride);
@@ -111,66 +109,21 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
     return work.outer * args.stretch[1] + work.col;
   }
 
-  /// Doubles keep the order in which they lie: a copy that turned them would be single elements.
-  static constexpr bool keeps_order = is_on_double_cores && sizeof(T) == 8;
-
-  static __device__ __forceinline__ bool is_turned(const Matrix<const T>& from) {
-    return from.row_stride == 1 && from.col_stride != 1;
-  }
-
-  template <class Copy, int Rows>
-  static __device__ __forceinline__ void fetch(Copy& copy, Factor<Rows>& to,
-                                               const Matrix<const T>& from, int first) {
-    if constexpr (keeps_order) {
-      if (is_turned(from))
-        return copy(reinterpret_cast<Turned<Rows>&>(to), from.t(), {0, 0, first, 0});
-    }
-    copy(to, from, {0, 0, 0, first});
-  }
-
-  /// The first rows of what was fetched.
-  template <bool IsTurned, int Rows>
-  static __device__ __forceinline__ auto fetched(const Factor<Rows>& tile, int rows) {
-    if constexpr (IsTurned) {
-      return transposed(first_columns<Rows>(reinterpret_cast<const Turned<Rows>&>(tile), rows));
-    } else {
-      return used_rows(tile, rows);
-    }
-  }
-
-  /// Each pair of orders has a mainloop, as a branch in one would hold up its loads.
-  template <bool... AreTurned, class Stages>
-  static __device__ __forceinline__ void on_double_cores(Sums<m>& sums, const Args& args,
-                                                         Stages& stages, int rows, int cols) {
-    constexpr bool turned[] = {AreTurned..., false, false};
-    if constexpr (keeps_order && sizeof...(AreTurned) < 2) {
-      is_turned(matrix(sizeof...(AreTurned) == 0 ? args.a : args.b))
-          ? on_double_cores<AreTurned..., true>(sums, args, stages, rows, cols)
-          : on_double_cores<AreTurned..., false>(sums, args, stages, rows, cols);
-    } else {
-#pragma unroll 1
-      for (int step = 0; step < stages.steps(); ++step) {
-        const Factors& stage = stages.wait();
-        mma(sums, fetched<turned[0]>(stage.a, rows), transposed(fetched<turned[1]>(stage.b, cols)));
-        stages.release();
-      }
-    }
-  }
-
   /// The mainloop, over the first `Rows` rows of the tile.
   template <int Rows, class Stages>
-  static __device__ __forceinline__ auto multiply(const Args& args, Stages& stages, int rows,
-                                                  int cols) {
+  static __device__ __forceinline__ auto multiply(Stages& stages, int rows, int cols) {
     Sums<Rows> sums;
     if constexpr (is_wide) {
       pipelined_mma(sums, stages);
-    } else if constexpr (is_on_double_cores) {
-      on_double_cores(sums, args, stages, rows, cols);
     } else {
 #pragma unroll 1
       for (int step = 0; step < stages.steps(); ++step) {
         const Factors& stage = stages.wait();
-        mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+        if constexpr (is_on_double_cores) {
+          mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
+        } else {
+          mma(sums, first_rows<Rows>(stage.a), transposed(stage.b));
+        }
         stages.release();
       }
     }

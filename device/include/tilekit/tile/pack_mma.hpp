@@ -11,7 +11,7 @@ template <class T> using FullPack = Pack<T, max_pack_bytes / sizeof(T)>;
 
 /// Adds the products over one pack of each of a row's four lanes. `a[i]` and `b[i]` are of the
 /// lane's row in the `i`th 8 of this warp's. Only so many fragments down and across are computed.
-template <class Value, class Shape, class T, bool ArePacksWhole = true>
+template <class Value, class Shape, class T>
 __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const FullPack<T>* a,
                                                const FullPack<T>* b, Place used) {
   // Each instruction takes 16 bytes of doubles from a lane, or 8 of 16-bit elements.
@@ -27,7 +27,7 @@ __device__ __forceinline__ void multiply_packs(Tile<Value, Shape>& c, const Full
 #pragma unroll
     for (int i = 0; i < Shape::down; ++i) {
       left[i] = {at(a[2 * i], 0), at(a[2 * i + 1], 0), at(a[2 * i], 1), at(a[2 * i + 1], 1)};
-      if constexpr (is_same<T, double> && ArePacksWhole) {
+      if constexpr (is_same<T, double>) {
 #pragma unroll
         for (double& value : left[i].values) gather_once(value);
       }
@@ -58,46 +58,28 @@ template <class Shared, int Rows, int Cols>
 inline constexpr bool lies_in_packs<SharedOperand<Shared, true, Rows, Cols>> =
     Cols * sizeof(typename Shared::Element) % 128 == 0;
 
-/// Or from one whose packs a lane collects.
-template <class Operand> inline constexpr bool gives_packs = lies_in_packs<Operand>;
-template <class Shared, int Rows, int Cols>
-inline constexpr bool gives_packs<SharedOperand<Shared, false, Rows, Cols>> =
-    is_same<typename Shared::Element, double> && Rows % 16 == 0 && Shared::panel_bytes == 128;
-
-/// This lane's pack of a turn, in the row that is a constant step `below` its own among the 8 from
-/// `first`. The packs are dealt so that no bank is wanted twice at a time, in either order.
-template <class Operand>
-__device__ __forceinline__ auto pack_of_turn(const Operand& from, int first, int below, int turn) {
-  using T = typename Operand::Element;
-  constexpr int len = max_pack_bytes / sizeof(T);
-  const int row = first + lane_id() / 4, k = (lane_id() % 4 * 2 + lane_id() % 4 / 2) * len;
-  const int panel = turn / 2 * 8 * len, other = turn % 2 * len;
-  if constexpr (Operand::is_k_major) {
-    return load_pack<len>(from.at({row, k}, {below, panel + other}));
-  } else {
-    return FullPack<T>{*from.at({row, k ^ other}, {below, panel}),
-                       *from.at({row, (k ^ other) + 1}, {below, panel})};
-  }
-}
-
 template <class Shape, class A, class B>
 __device__ __forceinline__ void mma_of_doubles(Tile<double, Shape>& c, const A& a, const B& b) {
   using T = typename A::Element;
-  const Place corner = Shape::warp_corner();
+  constexpr int len = max_pack_bytes / sizeof(T);
+  // With every other pack, the two rows that shared memory serves at a time share no bank.
+  const Place corner = Shape::warp_corner(), own{lane_id() / 4, lane_id() % 4 * 2 * len};
   const auto multiply = [&](Place used) __attribute__((always_inline)) {
   // Floats are converted into registers of their own, which leaves none for the next turn's.
 #pragma unroll(sizeof(T) == 4 ? 1 : A::depth)
-    for (int turn = 0; turn < int(A::depth * sizeof(T) / (4 * max_pack_bytes)); ++turn) {
+    for (int turn = 0; turn < A::depth / (4 * len); ++turn) {
+      const int k = turn / 2 * 8 * len + turn % 2 * len;
       FullPack<T> left[2 * Shape::down], right[2 * Shape::across];
 #pragma unroll
       for (int i = 0; i < 2 * Shape::down; ++i) {
-        left[i] =
-            pack_of_turn(a, corner.row, Shape::fragment_corner(i / 2, 0).row + i % 2 * 8, turn);
+        const int row = Shape::fragment_corner(i / 2, 0).row + i % 2 * 8;
+        left[i] = load_pack<len>(a.at({corner.row + own.row, own.col}, {row, k}));
       }
 #pragma unroll
-      for (int j = 0; j < 2 * Shape::across; ++j)
-        right[j] = pack_of_turn(b, corner.col, 8 * j, turn);
-      multiply_packs<double, Shape, T, A::is_k_major>(c, left, right, used);
+      for (int j = 0; j < 2 * Shape::across; ++j) {
+        right[j] = load_pack<len>(b.at({corner.col + own.row, own.col}, {8 * j, k}));
+      }
+      multiply_packs<double, Shape, T>(c, left, right, used);
     }
   };
   // The instruction is slow enough that a branch costs little beside it, but for the loads' order.

@@ -128,7 +128,7 @@ __device__ __forceinline__ void warp_mma(Tile<Value, Shape>& c, const A& a, cons
   if constexpr (is_float16<typename A::Element> && Shape::Warps::Target::Layout::depth != 1) {
     mma_on_tensor_cores(c, a, b);
   } else if constexpr (is_same<Value, double> && Shape::Warps::Target::has_cp_async &&
-                       gives_packs<A> && gives_packs<B>) {
+                       lies_in_packs<A> && lies_in_packs<B>) {
     mma_of_doubles(c, a, b);
   } else if constexpr (is_same<Value, float> && is_same<typename A::Element, float> &&
                        Shape::Warps::Target::has_fast_doubles && widens_floats<Shape, A, B>) {
