@@ -75,7 +75,8 @@ fn totals(profile: &Profile) -> [[u64; 2]; 4] {
     })
 }
 
-/// The counts are Nsight Compute's on an H100, for each tile of 64 × 64.
+/// The counts are Nsight Compute's on an H100, for one tile of 64 × 64. It also counts a few turns
+/// that step 2's stores lose to other traffic.
 #[test]
 fn the_profile_of_the_manuals_transposes_is_the_cards() -> Result<()> {
     let names = [1, 2, 3, 4].map(|step| format!("TransposeStep<{step}>"));
@@ -111,6 +112,6 @@ fn the_profile_of_the_manuals_transposes_is_the_cards() -> Result<()> {
     );
     assert_eq!(totals(&spread), [[128, 128], [128, 128], [128, 256], [128, 256]], "{spread}");
     assert_eq!((wide.bank_conflicts(), wide.excess_sectors()), (0, 0), "{wide}");
-    println!("{:?}", totals(&wide));
+    assert_eq!(totals(&wide), [[128, 128], [16, 64], [16, 256], [16, 256]]);
     Ok(())
 }
