@@ -111,11 +111,12 @@ TILEKIT_FROM(ull, unsigned long long)
   TILEKIT_WORD To TILEKIT_NAMED(__, 2##name##mode)(TILEKIT_ONE a) {      \
     return tilekit::detail::compat::saturated<To>(__float2int##mode(a)); \
   }
-#define TILEKIT_TO_INTEGERS(mode)                                                 \
-  TILEKIT_TO(int, mode)                                                           \
-  TILEKIT_TO(uint, mode)                                                          \
-  TILEKIT_TO(ll, mode) TILEKIT_TO(ull, mode) TILEKIT_TO_SHORT(short, short, mode) \
-      TILEKIT_TO_SHORT(ushort, unsigned short, mode)
+#define TILEKIT_TO_INTEGERS(mode) \
+  TILEKIT_TO(int, mode)           \
+  TILEKIT_TO(uint, mode)          \
+  TILEKIT_TO(ll, mode)            \
+  TILEKIT_TO(ull, mode)           \
+  TILEKIT_TO_SHORT(short, short, mode) TILEKIT_TO_SHORT(ushort, unsigned short, mode)
 TILEKIT_TO_INTEGERS(_rn)
 TILEKIT_TO_INTEGERS(_rz)
 TILEKIT_TO_INTEGERS(_ru)

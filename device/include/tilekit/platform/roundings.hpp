@@ -57,10 +57,10 @@ template <class Real> __device__ __forceinline__ Real rounded(Real x) {
   template <class Result = To> __device__ __forceinline__ Result name##_##mode(From x) {   \
     return tilekit::detail::rounding::convert<Result, tilekit::detail::rounding::mode>(x); \
   }
-#define TILEKIT_CONVERSIONS(name, ...)                                                \
-  TILEKIT_CONVERSION(name, rn, __VA_ARGS__)                                           \
-  TILEKIT_CONVERSION(name, rz, __VA_ARGS__) TILEKIT_CONVERSION(name, ru, __VA_ARGS__) \
-      TILEKIT_CONVERSION(name, rd, __VA_ARGS__)
+#define TILEKIT_CONVERSIONS(name, ...)      \
+  TILEKIT_CONVERSION(name, rn, __VA_ARGS__) \
+  TILEKIT_CONVERSION(name, rz, __VA_ARGS__) \
+  TILEKIT_CONVERSION(name, ru, __VA_ARGS__) TILEKIT_CONVERSION(name, rd, __VA_ARGS__)
 #define TILEKIT_WITH_INTEGER(Real, name, Integer)                   \
   TILEKIT_CONVERSIONS(__##Real##2##name, Integer, Real, to_integer) \
   TILEKIT_CONVERSIONS(__##name##2##Real, Real, Integer, to_real)
