@@ -128,12 +128,12 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         }
         let parts = self.deal(SPLIT, needs, device).parts();
         let is_better = if self.is_small() {
-            // A thread for each column has far less code to run through.
-            line.len <= FEW_ROWS
+            // A thread for each column has far less code to run through, if all are resident.
+            line.len <= FEW_ROWS && others.count() <= ColumnPlan::enough_threads(device)
         } else {
             // With so many single elements in a row, a thread has too few rows in flight.
             let fills = 4 * parts * others.count() >= ColumnPlan::enough_threads(device);
-            pack_len > 4 && across.len >= BLOCK_THREADS && fills
+            pack_len > 4 && across.len >= BLOCK_THREADS && fills && line.len > FEW_ROWS
         };
         is_better.then_some(if parts > 1 { SPLIT } else { WHOLE })
     }
