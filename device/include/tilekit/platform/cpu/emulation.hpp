@@ -70,7 +70,7 @@ template <bool IsTransposed, bool Stores> struct MatrixMove {
   static __forceinline__ uint4 exchange(uint4 words) {
     MatrixMove move;
     move.given = words;
-    meet(Reason::shuffle, 0xffffffffu, wave_size, resolve, &move);
+    meet(Reason::shuffle, ~Mask(0), wave_size, resolve, &move);
     return move.taken;
   }
 };

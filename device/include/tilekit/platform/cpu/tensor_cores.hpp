@@ -91,7 +91,7 @@ __forceinline__ void emulate_multiply(Value* sum, const T* a, const T* b) {
   for (int i = 0; i < Layout::operand_len; ++i)
     request.a[i] = input(a[i]), request.b[i] = input(b[i]);
   for (int i = 0; i < Layout::sum_len; ++i) request.sum[i] = sum[i];
-  meet(Reason::shuffle, 0xffffffffu, wave_size, request.resolve, &request);
+  meet(Reason::shuffle, ~Mask(0), wave_size, request.resolve, &request);
   for (int i = 0; i < Layout::sum_len; ++i) sum[i] = request.sum[i];
 }
 
