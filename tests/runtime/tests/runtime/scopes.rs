@@ -5,7 +5,7 @@ use std::error::Error;
 use tilekit::interop::cudarc::driver::CudaContext;
 use tilekit::prelude::*;
 
-use crate::harness::{assert_says, device, filled, increment, slow_sum, stream};
+use crate::harness::{assert_says, device, filled, in_child_process, increment, slow_sum, stream};
 
 #[test]
 fn a_lent_pointer_can_be_borrowed_back_but_not_captured() {
@@ -51,9 +51,14 @@ fn the_checker_takes_what_was_lent_as_written() {
     assert_says(stream.as_raw(), &["as_raw: cpu-checked", "no handles"]);
 }
 
+/// cudarc's first stream waits for the whole context, which would ruin another test's capture.
 #[test]
 #[ignore = "needs an NVIDIA card"]
-fn gpu_cuda_cudarc_and_tilekit_wait_for_each_others_slow_work() -> Result<(), Box<dyn Error>> {
+fn gpu_cuda_cudarc_and_tilekit_wait_for_each_others_slow_work() {
+    in_child_process(|_| {}, || exchange_with_cudarc().unwrap());
+}
+
+fn exchange_with_cudarc() -> Result<(), Box<dyn Error>> {
     let (slow, own) = (stream(), stream());
     let context = || CudaContext::new(tilekit::interop::dlpack::device_code(device()).1 as usize);
     for theirs in [context()?.default_stream(), context()?.new_stream()?] {
