@@ -216,7 +216,7 @@ template <class T, size_t N> __device__ void (*tilekit_detail_pointer_to(T (&)[N
   extern "C" TILEKIT_DETAIL_KEPT constexpr decltype(tilekit_detail_text_of(__VA_ARGS__)) symbol{};
 
 // A function with a C++ name. The GPUs' compilers read this line too, and tell its symbol.
-#ifdef TILEKIT_PLATFORM_CPU
+#ifdef TILEKIT_DETAIL_CPU_GLOBAL
 #define TILEKIT_DETAIL_NAMED TILEKIT_DETAIL_CPU_GLOBAL
 #else
 #define TILEKIT_DETAIL_NAMED(...)
