@@ -52,6 +52,7 @@ pub mod tune;
 
 pub use backend::ArgName;
 pub use diagnosis::{Diagnosis, Finding, diagnose};
+pub use element::DataType;
 pub use kernel::divisor::divisor;
 pub use kernel::{Checked, Functor, Running};
 pub use layout::{Layout, MAX_RANK};
@@ -59,7 +60,7 @@ pub use layout::{Layout, MAX_RANK};
 pub use pipeline::{Pipelined, TileFn, TilePolicy, Tiling, Tilings};
 #[doc(inline)]
 pub use prelude::*;
-pub use runtime::{Pending, Region, Selection, Variable};
+pub use runtime::{DeviceCopy, Pending, Region, Selection, Variable};
 
 /// The manual's programs are tests.
 #[cfg(doctest)]
@@ -68,6 +69,8 @@ pub use runtime::{Pending, Region, Selection, Variable};
 #[doc = include_str!("../docs/jit.md")]
 #[cfg_attr(feature = "full", doc = include_str!("../docs/interop.md"))]
 #[cfg_attr(feature = "full", doc = include_str!("../docs/ops.md"))]
+#[cfg_attr(feature = "select", doc = include_str!("../docs/select.md"))]
+#[cfg_attr(feature = "random", doc = include_str!("../docs/random.md"))]
 #[cfg_attr(feature = "gemm", doc = include_str!("../docs/gemm.md"))]
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]

@@ -4,7 +4,7 @@ pub use half::{bf16, f16};
 pub use tilekit_macros::{KernelArgs, OpArgs, functor, kernel};
 
 pub use crate::device_info::{DeviceInfo, Platform};
-pub use crate::element::{Element, Float};
+pub use crate::element::{Element, Float, Storage};
 pub use crate::error::{Error, Result};
 pub use crate::geometry::{Dim3, Plan};
 pub use crate::kernel::{

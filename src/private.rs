@@ -3,7 +3,7 @@
 pub use tilekit_model::wire;
 
 pub use crate::backend::ArgName;
-pub use crate::element::Element;
+pub use crate::element::Storage;
 pub use crate::image::{Aligned, Image, Instance, Program, Source};
 pub use crate::kernel::compiled::{
     Entry, entries_at, first_true, instance_name, only_instance, skeleton_instance,

@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use bytemuck::Pod;
-
 use crate::error::{Error, Result};
+use crate::runtime::DeviceCopy;
 use crate::runtime::{ForeignMemory, Loan, Region, Slice, SliceMut, Stream};
 
 /// Whatever another library must do, when it is dropped, to have its memory back or let go of ours.
@@ -42,10 +41,14 @@ impl<'env> Scope<'env> {
     /// `len` elements of the device's memory, as an input.
     ///
     /// # Safety
-    /// The elements are valid on the scope's device, and every earlier write of them is finished or
-    /// comes before this point of the scope's stream. They are neither written nor freed until the
+    /// The elements are values of `T` on the scope's device, and every earlier write of them is finished
+    /// or comes before this point of the scope's stream. They are neither written nor freed until the
     /// work that is on that stream at the scope's end has run.
-    pub unsafe fn borrow_raw<T: Pod>(&self, pointer: *const T, len: usize) -> Result<Slice<'_, T>> {
+    pub unsafe fn borrow_raw<T: DeviceCopy>(
+        &self,
+        pointer: *const T,
+        len: usize,
+    ) -> Result<Slice<'_, T>> {
         // SAFETY: the caller's promise.
         unsafe { self.borrow_at("pointer", pointer.expose_provenance(), len) }
     }
@@ -54,7 +57,7 @@ impl<'env> Scope<'env> {
     ///
     /// # Safety
     /// As for [`borrow_raw`](Self::borrow_raw), with reads kept apart as writes are there.
-    pub unsafe fn borrow_raw_mut<T: Pod>(
+    pub unsafe fn borrow_raw_mut<T: DeviceCopy>(
         &self,
         pointer: *mut T,
         len: usize,
@@ -65,18 +68,21 @@ impl<'env> Scope<'env> {
 
     /// The device address of a buffer or slice, for reads that are queued on the scope's
     /// [stream](Stream::as_raw) before the scope ends.
-    pub fn lend_raw<T: Pod>(&self, slice: impl Into<Slice<'env, T>>) -> Result<*const T> {
+    pub fn lend_raw<T: DeviceCopy>(&self, slice: impl Into<Slice<'env, T>>) -> Result<*const T> {
         self.lend_region(slice.into().region()).map(std::ptr::with_exposed_provenance)
     }
 
     /// As [`lend_raw`](Self::lend_raw), for reads and writes.
-    pub fn lend_raw_mut<T: Pod>(&self, slice: impl Into<SliceMut<'env, T>>) -> Result<*mut T> {
+    pub fn lend_raw_mut<T: DeviceCopy>(
+        &self,
+        slice: impl Into<SliceMut<'env, T>>,
+    ) -> Result<*mut T> {
         self.lend_region(slice.into().region()).map(std::ptr::with_exposed_provenance_mut)
     }
 
     /// # Safety
     /// As for [`borrow_raw`](Self::borrow_raw).
-    pub(super) unsafe fn borrow_at<T: Pod>(
+    pub(super) unsafe fn borrow_at<T: DeviceCopy>(
         &self,
         name: &str,
         address: usize,

@@ -1,11 +1,11 @@
 //! The positional arguments of a plain function.
 
-use bytemuck::Pod;
 use tilekit_model::wire::{Kind, Memory, Wire};
 
 use crate::backend::ArgName;
 use crate::error::Result;
 use crate::kernel::KernelArgs;
+use crate::runtime::DeviceCopy;
 use crate::runtime::{Buffer, Lowering, Region, Slice, SliceMut};
 
 /// Why a trait cannot be implemented outside this module.
@@ -85,9 +85,9 @@ impl<T: KernelArgs> sealed::Argument for T {
 
 macro_rules! buffer {
     ($borrow:ty as $slice:ident, writable: $writable:literal) => {
-        impl<T: Pod + KernelArgs> Argument for $borrow {}
+        impl<T: DeviceCopy + KernelArgs> Argument for $borrow {}
 
-        impl<T: Pod + KernelArgs> sealed::Argument for $borrow {
+        impl<T: DeviceCopy + KernelArgs> sealed::Argument for $borrow {
             fn wire(&self) -> &'static Wire {
                 $slice::<T>::WIRE
             }

@@ -24,8 +24,8 @@ use crate::runtime::{Device, SliceMut, Variable};
 /// Making a module is `unsafe`, and launching its kernels is safe. The caller vouches for the code
 /// and for every launch that the program makes of it: with those arguments and that plan, whatever
 /// the buffers hold, a kernel touches only its arguments' elements and its shared memory, writes
-/// only what was passed as mutable, and has no data race. Where a kernel trusts a length or a
-/// geometry, keep its handle private, behind a function that checks them.
+/// only what was passed as mutable, leaves each `bool` 0 or 1, and has no data race. Where a kernel
+/// trusts a length or a geometry, keep its handle private, behind a function that checks them.
 #[derive(Clone)]
 pub struct Module {
     name: String,

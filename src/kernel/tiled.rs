@@ -21,8 +21,8 @@ use crate::runtime::{Device, LoadedKernel, Lowering, ParameterBlock, Stream, Sub
 /// # Safety
 /// The implementation vouches for the C++ once, so that every launch is safe. For all arguments
 /// that [`validate`](Self::validate) accepts, whatever the buffers hold, the functor touches only
-/// the elements of its arguments and its shared memory, writes no input, and has no data race. That
-/// holds at the policy's own geometry and at every other that [`BLOCKS`](Self::BLOCKS) and
+/// the elements of its arguments and its shared memory, writes no input, leaves each `bool` 0 or 1,
+/// and has no data race. That holds at the policy's own geometry and at every other that [`BLOCKS`](Self::BLOCKS) and
 /// [`GRIDS`](Self::GRIDS) allow.
 pub unsafe trait TiledKernel: Compiled {
     /// What the functor is called with.

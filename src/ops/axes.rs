@@ -1,8 +1,8 @@
 //! Putting the axes of an op's operands in the order, and the number, that suit a kernel.
 
-use bytemuck::Pod;
 use smallvec::SmallVec;
 
+use crate::DeviceCopy;
 use crate::prelude::*;
 use crate::{Layout, MAX_RANK};
 
@@ -98,13 +98,17 @@ impl<const N: usize> Axes<N> {
     }
 
     /// The view that gave the strides of this operand, with these axes.
-    pub fn view<'a, T: Pod>(&self, operand: usize, view: View<'a, T>) -> Result<View<'a, T>> {
+    pub fn view<'a, T: DeviceCopy>(
+        &self,
+        operand: usize,
+        view: View<'a, T>,
+    ) -> Result<View<'a, T>> {
         // SAFETY: axes are only reordered and joined, so they still name that view's elements.
         unsafe { view.rearranged(self.layout(operand)?) }
     }
 
     /// As [`view`](Self::view).
-    pub fn view_mut<'a, T: Pod>(
+    pub fn view_mut<'a, T: DeviceCopy>(
         &self,
         operand: usize,
         view: ViewMut<'a, T>,

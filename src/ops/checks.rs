@@ -1,6 +1,9 @@
 //! What several ops do with their arguments before a launch.
 
+use std::fmt::Display;
+
 use crate::prelude::*;
+use crate::{ArgName, Layout};
 
 /// The axis that a caller named, or else the last.
 pub fn checked_axis(axis: Option<usize>, shape: &[usize]) -> Result<usize> {
@@ -59,4 +62,43 @@ pub fn nearest_epsilon<S: Float>(value: f64) -> S {
 /// An option in the type that the kernel takes it in.
 pub fn nearest<S: Float>(value: f64) -> S {
     S::from(value).unwrap_or(S::nan())
+}
+
+/// An input's layout at the output's shape.
+pub fn broadcast_layout(name: impl Display, input: &Layout, output: &Layout) -> Result<Layout> {
+    input.broadcast(output.shape()).map_err(|_| {
+        let problem = format!("is {input}, which does not broadcast to the output's {output}");
+        Error::invalid_argument(name.to_string(), problem)
+    })
+}
+
+/// Refuses an input, unless it is a scalar or broadcasts to the output's shape.
+pub fn check_broadcast(name: &'static str, input: &impl OpArgs, output: &Layout) -> Result<()> {
+    input.visit(ArgName::named(name), &mut |name, input| {
+        broadcast_layout(name, &input.layout(), output).map(drop)
+    })
+}
+
+/// Refuses a slice that is not one number.
+pub fn check_single(name: &str, len: Option<usize>) -> Result<()> {
+    match len {
+        None | Some(1) => Ok(()),
+        Some(len) => Err(Error::invalid_argument(name, format!("has {len} elements, not 1"))),
+    }
+}
+
+/// Refuses the first of two named shapes unless they are equal but for one axis, which the second has.
+pub fn check_same_but(
+    axis: usize,
+    argument: (&str, &[usize]),
+    other: (&str, &[usize]),
+) -> Result<()> {
+    let ((name, shape), (other, expected)) = (argument, other);
+    let mut pairs = shape.iter().zip(expected).enumerate();
+    if shape.len() == expected.len() && pairs.all(|(at, (own, due))| at == axis || own == due) {
+        return Ok(());
+    }
+    let problem =
+        format!("is {shape:?} and `{other}` is {expected:?}; they may differ only in axis {axis}");
+    Err(Error::invalid_argument(name, problem))
 }

@@ -57,13 +57,13 @@ macro_rules! inputs {
     ($($element:ident $source:ident $index:tt),*) => {
         impl<$($element),*> sealed::Sealed for ($($element,)*) {}
 
-        impl<$($element: Element),*> Inputs for ($($element,)*) {
+        impl<$($element: Storage),*> Inputs for ($($element,)*) {
             type Slices<'a> = ($(Slice<'a, $element>,)*);
             type Views<'a> = ($(View<'a, $element>,)*);
             const WIDEST: usize = 1 << (1usize $(| size_of::<$element>())*).ilog2();
         }
 
-        impl<'a, $($element: Element, $source: Into<Slice<'a, $element>>),*>
+        impl<'a, $($element: Storage, $source: Into<Slice<'a, $element>>),*>
             IntoSlices<'a, ($($element,)*)> for ($($source,)*)
         {
             #[inline]
@@ -73,7 +73,7 @@ macro_rules! inputs {
             }
         }
 
-        impl<'a, $($element: Element, $source: Into<View<'a, $element>>),*>
+        impl<'a, $($element: Storage, $source: Into<View<'a, $element>>),*>
             IntoViews<'a, ($($element,)*)> for ($($source,)*)
         {
             #[allow(clippy::unused_unit, reason = "the empty tuple")]
@@ -82,7 +82,7 @@ macro_rules! inputs {
             }
         }
 
-        impl<$($element: Element),*> Rearrange for ($(View<'_, $element>,)*) {
+        impl<$($element: Storage),*> Rearrange for ($(View<'_, $element>,)*) {
             unsafe fn rearranged(self, _layouts: &Layouts) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 Ok(($(unsafe { self.$index.rearranged(_layouts.0[$index]) }?,)*))

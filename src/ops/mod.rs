@@ -3,14 +3,14 @@
 //! Each is called as `Op::launch(&stream, OpArgs::new(inputs…, output))`, or with
 //! [`run`](crate::Launch::run) on host data. The element type is inferred.
 //!
-//! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, `i32`, `u32`, `i64` and
-//! `u8`. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
-//! The features `elementwise`, `reduce`, `norm`, `gemm` and `attention` each add a family of ops on
-//! views.
+//! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, and the integers of 8, 32
+//! and 64 bits. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
+//! The features `elementwise`, `reduce`, `norm`, `select`, `random`, `gemm` and `attention` each add a
+//! family of ops on views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
-//! with their features `BroadcastFn`, `ReduceFn`, `RowFn` and `EpilogueFn`. They use
-//! nothing that an op of your own cannot.
+//! with their features `BroadcastFn`, `ZipFn`, `ReduceFn`, `ScanFn`, `RowFn`, `PredicateFn` and
+//! `EpilogueFn`. They use nothing that an op of your own cannot.
 
 /// [`Launch::enqueue`](crate::Launch::enqueue) for an op that does its work in `dispatch`.
 macro_rules! enqueue_through_launch {
@@ -19,6 +19,26 @@ macro_rules! enqueue_through_launch {
             Self::launch_variant(stream, args, variant)
         }
     };
+}
+
+/// Evaluates an expression in which `$Word` has the size of `$T`, as an op that only moves elements
+/// needs one kernel for each size. The words are unsigned integers, unless four types are named.
+macro_rules! with_word {
+    ($T:ty, $Word:ident => $body:expr) => {
+        with_word!($T, $Word in [u8, u16, u32, u64] => $body)
+    };
+    ($T:ty, $Word:ident in [$one:ty, $two:ty, $four:ty, $eight:ty] => $body:expr) => {
+        match size_of::<$T>() {
+            1 => with_word!(@as $Word = $one, $body),
+            2 => with_word!(@as $Word = $two, $body),
+            4 => with_word!(@as $Word = $four, $body),
+            _ => with_word!(@as $Word = $eight, $body),
+        }
+    };
+    (@as $Word:ident = $type:ty, $body:expr) => {{
+        type $Word = $type;
+        $body
+    }};
 }
 
 #[cfg(feature = "attention")]
@@ -33,14 +53,20 @@ mod elementwise;
 #[cfg(feature = "gemm")]
 mod gemm;
 mod inputs;
+#[cfg(any(feature = "random", feature = "select"))]
+mod interval;
 #[cfg(feature = "norm")]
 mod norm;
 #[cfg(feature = "tiles")]
 pub(crate) mod padding;
+#[cfg(feature = "random")]
+mod random;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(any(feature = "attention", feature = "norm", feature = "reduce"))]
 mod scratch;
+#[cfg(feature = "select")]
+mod select;
 
 #[cfg(feature = "attention")]
 pub use attention::{Attention, AttentionArgs, Causal};
@@ -50,8 +76,10 @@ pub use basic::{
 };
 #[cfg(feature = "elementwise")]
 pub use elementwise::{
-    Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Function, Gather,
-    GatherArgs, Operator, Permute, PermuteArgs, Transpose, TransposeArgs, Unary, UnaryArgs,
+    Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Clamp, ClampArgs,
+    Function, Gather, GatherArgs, GatherElements, GatherElementsArgs, IntoOperands, IntoViewsMut,
+    Operand, Operands, Operator, Outputs, Permute, PermuteArgs, Transpose, TransposeArgs, Unary,
+    UnaryArgs, Zip, ZipArgs, ZipFn,
 };
 #[cfg(feature = "gemm")]
 pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
@@ -61,5 +89,15 @@ pub use norm::{
     LayerNorm, LayerNormArgs, RmsNorm, RmsNormArgs, RowFn, Rowwise, RowwiseArgs, Softmax,
     SoftmaxArgs,
 };
+#[cfg(feature = "random")]
+pub use random::{Bernoulli, BernoulliArgs, Normal, NormalArgs, Philox, Uniform, UniformArgs};
 #[cfg(feature = "reduce")]
-pub use reduce::{Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs};
+pub use reduce::{
+    Fold, FoldArgs, Reduce, ReduceArgs, ReduceFn, Reduction, Scan, ScanArgs, ScanFn, ScanWith,
+    ScanWithArgs,
+};
+#[cfg(feature = "select")]
+pub use select::{
+    Compare, CompareArgs, Comparison, Histogram, HistogramArgs, PredicateFn, Scatter, ScatterArgs,
+    Select, SelectArgs, SelectIf, SelectIfArgs, Sort, SortArgs, TopK, TopKArgs, Where, WhereArgs,
+};

@@ -2,14 +2,13 @@
 
 use std::mem::transmute;
 
-use bytemuck::Pod;
-
+use crate::DeviceCopy;
 use crate::prelude::*;
 
 /// With no elements it holds no buffer, which would cost the launch an allocation on the heap.
 pub struct Scratch<S>(Option<Buffer<S>>);
 
-impl<S: Pod> Scratch<S> {
+impl<S: DeviceCopy> Scratch<S> {
     pub fn new(len: usize, allocate: impl FnOnce(usize) -> Result<Buffer<S>>) -> Result<Self> {
         (len > 0).then(|| allocate(len)).transpose().map(Self)
     }
@@ -18,7 +17,7 @@ impl<S: Pod> Scratch<S> {
     ///
     /// # Safety
     /// `self` outlives the slice, and is not used meanwhile.
-    pub unsafe fn lend<'a>(&mut self, output: &ViewMut<'a, impl Pod>) -> SliceMut<'a, S> {
+    pub unsafe fn lend<'a>(&mut self, output: &ViewMut<'a, impl DeviceCopy>) -> SliceMut<'a, S> {
         let Some(buffer) = &mut self.0 else { return output.empty_slice() };
         // SAFETY: only the lifetime changes, for which the caller answers.
         unsafe { transmute::<SliceMut<'_, S>, SliceMut<'a, S>>(buffer.as_slice_mut()) }

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::allocation::Allocation;
+use super::device_copy::takes_any_bits;
 use super::region::Place;
 use super::{Device, Slice, SliceMut, Stream, View, ViewMut, graph_scratch};
 use crate::backend::ALLOCATION_ALIGNMENT;
@@ -25,8 +25,8 @@ pub struct Buffer<T> {
 
 impl Stream {
     /// A buffer of `len` zeros. One that is made in a capture is also zeroed by each replay.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let mut buffer = self.scratch(len)?;
+    pub fn zeros<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.allocate(len)?;
         self.zero(buffer.as_slice_mut().region())?;
         if self.recording.is_some() {
             // It may outlive the capture, and be read before any replay.
@@ -37,8 +37,12 @@ impl Stream {
 
     /// A buffer with unspecified contents, for an output or an op's scratch memory. It comes from
     /// the stream-ordered pool, so taking one for each launch is cheap. A checked device reports a
-    /// read of an element that nothing wrote.
-    pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+    /// read of an element that nothing wrote. One of `bool` is made as by [`zeros`](Self::zeros).
+    pub fn scratch<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        if takes_any_bits::<T>() { self.allocate(len) } else { self.zeros(len) }
+    }
+
+    fn allocate<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
         const { assert!(align_of::<T>() <= ALLOCATION_ALIGNMENT && size_of::<T>() > 0) };
         let bytes = len as u128 * size_of::<T>() as u128;
         let allocation = match (&self.recording, usize::try_from(bytes)) {
@@ -49,7 +53,7 @@ impl Stream {
     }
 }
 
-impl<T: Pod> Buffer<T> {
+impl<T: DeviceCopy> Buffer<T> {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -97,23 +101,41 @@ impl<T: Pod> Buffer<T> {
     pub fn view_mut(&mut self, shape: impl AsRef<[usize]>) -> Result<ViewMut<'_, T>> {
         self.as_slice_mut().view_mut(shape)
     }
+
+    /// See [`Slice::view_strided`].
+    pub fn view_strided(
+        &self,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<View<'_, T>> {
+        self.as_slice().view_strided(shape, strides)
+    }
+
+    /// See [`SliceMut::view_strided_mut`].
+    pub fn view_strided_mut(
+        &mut self,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+    ) -> Result<ViewMut<'_, T>> {
+        self.as_slice_mut().view_strided_mut(shape, strides)
+    }
 }
 
-impl<'a, T: Pod> From<&'a Buffer<T>> for Slice<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a Buffer<T>> for Slice<'a, T> {
     #[inline]
     fn from(buffer: &'a Buffer<T>) -> Self {
         buffer.as_slice()
     }
 }
 
-impl<'a, T: Pod> From<&'a mut Buffer<T>> for SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a mut Buffer<T>> for SliceMut<'a, T> {
     #[inline]
     fn from(buffer: &'a mut Buffer<T>) -> Self {
         buffer.as_slice_mut()
     }
 }
 
-impl<T: Pod> fmt::Debug for Buffer<T> {
+impl<T: DeviceCopy> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Buffer").field("len", &self.len).field("on", self.device()).finish()
     }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::allocation::{Allocation, Origin};
 use super::guard;
 use super::region::{Place, Region};
@@ -54,7 +53,7 @@ impl ForeignMemory {
     /// # Safety
     /// The elements are valid on the device for as long as `self` says, and the library's earlier
     /// uses of them come before the stream that has `self` now.
-    pub unsafe fn slice<T: Pod>(
+    pub unsafe fn slice<T: DeviceCopy>(
         &self,
         name: &str,
         address: usize,
@@ -66,7 +65,7 @@ impl ForeignMemory {
 
     /// # Safety
     /// As for [`slice`](Self::slice).
-    pub unsafe fn view<T: Pod>(
+    pub unsafe fn view<T: DeviceCopy>(
         &self,
         name: &str,
         address: usize,

@@ -6,8 +6,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::event::OwnedEvent;
 use super::pinned::PinnedBytes;
 use super::region::Region;
@@ -159,12 +158,12 @@ impl Stream {
         transfer.wait().inspect_err(|_| _ = context.settle(|| transfer.wait()))
     }
 
-    pub(crate) fn download_packed<T: Pod>(&self, source: Slice<'_, T>) -> Result<Vec<T>> {
+    pub(crate) fn download_packed<T: DeviceCopy>(&self, source: Slice<'_, T>) -> Result<Vec<T>> {
         let mut host = Vec::<T>::new();
         host.try_reserve_exact(source.len()).map_err(|error| {
             Error::host_is_full(source.len() as u128 * size_of::<T>() as u128, error)
         })?;
-        // SAFETY: the capacity is the source's length, the copy fills it, and any bytes are a `T`.
+        // SAFETY: the capacity is the source's length, and the copy fills it with values of `T`.
         unsafe {
             self.copy_with_host(source.region(), host.as_mut_ptr().expose_provenance())?;
             host.set_len(source.len());
@@ -173,7 +172,7 @@ impl Stream {
     }
 
     /// Downloads a buffer that only this stream has used, without waiting for its later work.
-    pub(crate) fn download_owned<T: Pod + Send>(
+    pub(crate) fn download_owned<T: DeviceCopy + Send>(
         &self,
         owned: Result<Buffer<T>>,
     ) -> Pending<Vec<T>> {

@@ -1,12 +1,11 @@
 //! Views of a host slice.
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::{Slice, SliceMut, View, ViewMut};
 use crate::error::Result;
 
 /// Shaped views of host data, for [`run`](crate::Launch::run).
-pub trait HostView<T: Pod>: AsRef<[T]> + AsMut<[T]> {
+pub trait HostView<T: DeviceCopy>: AsRef<[T]> + AsMut<[T]> {
     /// All the elements, as a row-major array of this shape.
     fn view(&self, shape: impl AsRef<[usize]>) -> Result<View<'_, T>> {
         Slice::from(self.as_ref()).view(shape)
@@ -18,4 +17,4 @@ pub trait HostView<T: Pod>: AsRef<[T]> + AsMut<[T]> {
     }
 }
 
-impl<T: Pod> HostView<T> for [T] {}
+impl<T: DeviceCopy> HostView<T> for [T] {}

@@ -5,6 +5,7 @@ mod buffer;
 mod claims;
 mod context;
 mod device;
+mod device_copy;
 mod event;
 mod foreign;
 mod graph;
@@ -35,6 +36,7 @@ mod view_mut;
 
 pub use buffer::Buffer;
 pub use device::Device;
+pub use device_copy::DeviceCopy;
 pub use event::Event;
 pub(crate) use foreign::{ForeignMemory, Loan};
 pub use graph::Graph;

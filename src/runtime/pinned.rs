@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use parking_lot::Mutex;
 
+use super::DeviceCopy;
 use super::context::Context;
 use super::event::OwnedEvent;
 use super::region::{Region, checked_range};
@@ -62,7 +62,7 @@ pub struct PinnedBuffer<T> {
 
 impl Device {
     /// `len` zeros in page-locked host memory. Making one is slow, so reuse it.
-    pub fn pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+    pub fn pinned<T: DeviceCopy>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         const { assert!(align_of::<T>() <= ALLOCATION_ALIGNMENT && size_of::<T>() > 0) };
         let requested = len as u128 * size_of::<T>() as u128;
         let capacity = crate::backend::host_memory_bytes();
@@ -77,7 +77,7 @@ impl Device {
     }
 }
 
-impl<T: Pod> PinnedBuffer<T> {
+impl<T: DeviceCopy> PinnedBuffer<T> {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -157,7 +157,7 @@ impl<T: Pod> PinnedBuffer<T> {
 
 impl Stream {
     /// Queues a copy of a range of `source` to the device, and returns at once.
-    pub fn write_pinned<'a, T: Pod>(
+    pub fn write_pinned<'a, T: DeviceCopy>(
         &self,
         destination: impl Into<SliceMut<'a, T>>,
         source: &PinnedBuffer<T>,
@@ -168,7 +168,7 @@ impl Stream {
     }
 
     /// Queues a copy from the device into a range of `destination`, and returns at once.
-    pub fn read_pinned<'a, T: Pod>(
+    pub fn read_pinned<'a, T: DeviceCopy>(
         &self,
         destination: &mut PinnedBuffer<T>,
         range: impl RangeBounds<usize>,

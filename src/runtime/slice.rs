@@ -4,10 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use bytemuck::Pod;
-
-use super::Tagger;
+use super::DeviceCopy;
 use super::region::{Extent, Place, Region, checked_range};
+use super::{Tagger, View};
 use crate::error::Result;
 
 /// Consecutive elements that an op reads: part of a [`Buffer`](super::Buffer), or host data for
@@ -26,7 +25,7 @@ pub struct SliceMut<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-impl<'a, T: Pod> Slice<'a, T> {
+impl<'a, T: DeviceCopy> Slice<'a, T> {
     pub(super) fn new(place: Place<'a>, len: usize) -> Self {
         Self { place, len, borrow: PhantomData }
     }
@@ -58,13 +57,18 @@ impl<'a, T: Pod> Slice<'a, T> {
         Region::new::<T>(self.place, extent)
     }
 
+    /// See [`View::reinterpret`].
+    pub fn reinterpret<U: bytemuck::Pod>(self) -> Result<Slice<'a, U>> {
+        View::from(self).reinterpret::<U>().map(|view| Slice::new(view.place, self.len))
+    }
+
     /// The same memory as bytes, for one kernel that serves several types.
     pub fn into_bytes(self) -> Slice<'a, u8> {
         Slice::new(self.place, self.len * size_of::<T>())
     }
 }
 
-impl<'a, T: Pod> SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> SliceMut<'a, T> {
     /// The caller holds the only borrow of these elements.
     pub(crate) fn exclusive(inner: Slice<'a, T>) -> Self {
         Self { inner, borrow: PhantomData }
@@ -115,56 +119,75 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         tagger.apply(&mut self.inner.place);
     }
 
+    /// See [`View::reinterpret`].
+    ///
+    /// # Safety
+    /// Each element is left a value of `T`, as any bits are unless that is `bool`.
+    pub unsafe fn reinterpret<U: bytemuck::Pod>(self) -> Result<SliceMut<'a, U>> {
+        self.inner.reinterpret().map(SliceMut::exclusive)
+    }
+
+    /// An input that is this very output, for an op in place.
+    ///
+    /// # Safety
+    /// It goes only to kernels in which the write of an element comes after every read of it.
+    pub unsafe fn alias(&self) -> Slice<'a, T> {
+        self.inner
+    }
+
     /// See [`Slice::into_bytes`].
-    pub fn into_bytes(self) -> SliceMut<'a, u8> {
+    pub fn into_bytes(self) -> SliceMut<'a, u8>
+    where
+        T: bytemuck::Pod,
+    {
         SliceMut::exclusive(self.inner.into_bytes())
     }
 }
 
-impl<'a, T: Pod> From<&'a [T]> for Slice<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a [T]> for Slice<'a, T> {
     fn from(host: &'a [T]) -> Self {
         Self::new(Place::new(None, host.as_ptr().expose_provenance()), host.len())
     }
 }
 
-impl<'a, T: Pod> From<&'a mut [T]> for SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a mut [T]> for SliceMut<'a, T> {
     fn from(host: &'a mut [T]) -> Self {
         let place = Place::new(None, host.as_mut_ptr().expose_provenance());
         Self::exclusive(Slice::new(place, host.len()))
     }
 }
 
-impl<'a, T: Pod> From<&'a Vec<T>> for Slice<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a Vec<T>> for Slice<'a, T> {
     fn from(host: &'a Vec<T>) -> Self {
         host.as_slice().into()
     }
 }
 
-impl<'a, T: Pod> From<&'a mut Vec<T>> for SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a mut Vec<T>> for SliceMut<'a, T> {
     fn from(host: &'a mut Vec<T>) -> Self {
         host.as_mut_slice().into()
     }
 }
 
-impl<'a, T: Pod, const N: usize> From<&'a [T; N]> for Slice<'a, T> {
+impl<'a, T: DeviceCopy, const N: usize> From<&'a [T; N]> for Slice<'a, T> {
     fn from(host: &'a [T; N]) -> Self {
         host.as_slice().into()
     }
 }
 
-impl<'a, T: Pod, const N: usize> From<&'a mut [T; N]> for SliceMut<'a, T> {
+impl<'a, T: DeviceCopy, const N: usize> From<&'a mut [T; N]> for SliceMut<'a, T> {
     fn from(host: &'a mut [T; N]) -> Self {
         host.as_mut_slice().into()
     }
 }
 
-impl<'a, T: Pod> From<&'a SliceMut<'_, T>> for Slice<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a SliceMut<'_, T>> for Slice<'a, T> {
     fn from(slice: &'a SliceMut<'_, T>) -> Self {
         slice.as_slice()
     }
 }
 
-impl<'a, T: Pod> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
     fn from(slice: &'a mut SliceMut<'_, T>) -> Self {
         slice.reborrow()
     }

@@ -4,8 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::Slice;
 use super::region::{Extent, Place, Region, checked_range};
 use crate::error::{Error, Result};
@@ -21,7 +20,7 @@ pub struct View<'a, T> {
     borrow: PhantomData<&'a [T]>,
 }
 
-impl<'a, T: Pod> Slice<'a, T> {
+impl<'a, T: DeviceCopy> Slice<'a, T> {
     /// All the elements, as a row-major array of this shape.
     pub fn view(self, shape: impl AsRef<[usize]>) -> Result<View<'a, T>> {
         View::from(self).reshape(shape)
@@ -48,7 +47,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 }
 
-impl<'a, T: Pod> View<'a, T> {
+impl<'a, T: DeviceCopy> View<'a, T> {
     pub(super) fn new(place: Place<'a>, layout: Layout) -> Self {
         Self { place, layout, shares_gaps: false, borrow: PhantomData }
     }
@@ -58,7 +57,12 @@ impl<'a, T: Pod> View<'a, T> {
     #[cfg(feature = "ndarray")]
     pub(crate) unsafe fn of_host(origin: *const T, layout: Layout) -> Self {
         let place = Place::new(None, origin.expose_provenance());
-        Self { shares_gaps: true, ..Self::new(place, layout) }
+        Self::new(place, layout).sharing_gaps()
+    }
+
+    /// For a view between whose elements another's may lie.
+    pub(super) fn sharing_gaps(self) -> Self {
+        Self { shares_gaps: true, ..self }
     }
 
     fn with(self, (offset, layout): (isize, Layout)) -> Self {
@@ -139,6 +143,17 @@ impl<'a, T: Pod> View<'a, T> {
         Err(Error::invalid_argument("shape", problem))
     }
 
+    /// The same bits as another type of that size and alignment, for one kernel that serves both.
+    pub fn reinterpret<U: bytemuck::Pod>(self) -> Result<View<'a, U>> {
+        if std::alloc::Layout::new::<T>() != std::alloc::Layout::new::<U>() {
+            let [from, to] = [std::any::type_name::<T>(), std::any::type_name::<U>()];
+            let problem = format!("is `{to}`, whose size or alignment is not that of `{from}`");
+            return Err(Error::invalid_argument("U", problem));
+        }
+        let Self { place, layout, shares_gaps, .. } = self;
+        Ok(View { place, layout, shares_gaps, borrow: PhantomData })
+    }
+
     /// The view with its axes reordered, joined or split. The element at index zero stays.
     ///
     /// # Safety
@@ -174,7 +189,7 @@ impl<'a, T: Pod> View<'a, T> {
 }
 
 /// Anything that is a slice is a view with one axis.
-impl<'a, T: Pod, S: Into<Slice<'a, T>>> From<S> for View<'a, T> {
+impl<'a, T: DeviceCopy, S: Into<Slice<'a, T>>> From<S> for View<'a, T> {
     fn from(slice: S) -> Self {
         let slice = slice.into();
         Self::new(slice.place, Layout::line(slice.len))

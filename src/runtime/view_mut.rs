@@ -4,8 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use bytemuck::Pod;
-
+use super::DeviceCopy;
 use super::{Region, Slice, SliceMut, Tagger, View};
 use crate::error::Result;
 use crate::layout::Layout;
@@ -17,7 +16,7 @@ pub struct ViewMut<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-impl<'a, T: Pod> SliceMut<'a, T> {
+impl<'a, T: DeviceCopy> SliceMut<'a, T> {
     /// All the elements, as a row-major array of this shape.
     pub fn view_mut(self, shape: impl AsRef<[usize]>) -> Result<ViewMut<'a, T>> {
         self.inner.view(shape).map(ViewMut::exclusive)
@@ -35,7 +34,7 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     }
 }
 
-impl<'a, T: Pod> ViewMut<'a, T> {
+impl<'a, T: DeviceCopy> ViewMut<'a, T> {
     /// The caller holds the only borrow of these elements, and no two of them are one.
     pub(crate) fn exclusive(inner: View<'a, T>) -> Self {
         Self { inner, borrow: PhantomData }
@@ -96,6 +95,13 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.inner.narrow(axis, range).map(Self::exclusive)
     }
 
+    /// The elements before `middle` along one axis, and the rest.
+    pub fn split_at(self, axis: usize, middle: usize) -> Result<(Self, Self)> {
+        let whole = self.inner.sharing_gaps();
+        let (front, back) = (whole.narrow(axis, ..middle)?, whole.narrow(axis, middle..)?);
+        Ok((Self::exclusive(front), Self::exclusive(back)))
+    }
+
     /// See [`View::flip`].
     pub fn flip(self, axis: usize) -> Result<Self> {
         self.inner.flip(axis).map(Self::exclusive)
@@ -116,7 +122,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     }
 
     /// An empty slice on the same device, for scratch memory that a launch does not need.
-    pub fn empty_slice<S: Pod>(&self) -> SliceMut<'a, S> {
+    pub fn empty_slice<S: DeviceCopy>(&self) -> SliceMut<'a, S> {
         SliceMut::exclusive(Slice::new(self.inner.place, 0))
     }
 
@@ -161,10 +167,27 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         // SAFETY: the caller's promise.
         SliceMut::exclusive(unsafe { self.inner.span() })
     }
+
+    /// The [`span`](Self::span) as bytes, for one kernel that serves several types.
+    ///
+    /// # Safety
+    /// Only the view's elements are touched through it, and each is left a value of `T`.
+    pub unsafe fn span_bytes(self) -> SliceMut<'a, u8> {
+        // SAFETY: the caller's promise.
+        SliceMut::exclusive(unsafe { self.inner.span() }.into_bytes())
+    }
+
+    /// See [`View::reinterpret`].
+    ///
+    /// # Safety
+    /// Each element is left a value of `T`, as any bits are unless that is `bool`.
+    pub unsafe fn reinterpret<U: bytemuck::Pod>(self) -> Result<ViewMut<'a, U>> {
+        self.inner.reinterpret().map(ViewMut::exclusive)
+    }
 }
 
 /// Anything that is a slice is a view with one axis.
-impl<'a, T: Pod, S: Into<SliceMut<'a, T>>> From<S> for ViewMut<'a, T> {
+impl<'a, T: DeviceCopy, S: Into<SliceMut<'a, T>>> From<S> for ViewMut<'a, T> {
     fn from(slice: S) -> Self {
         Self::exclusive(slice.into().inner.into())
     }

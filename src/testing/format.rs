@@ -57,6 +57,8 @@ pub(super) fn same_bits<T: Item>(a: T, b: T) -> bool {
 pub(super) fn marker<T: Item>(tag: usize) -> T {
     let mut item = T::zeroed();
     for number in Number::of::<T>() {
+        // Poison that would be right gives way to zero, so a `bool` must not be that already.
+        let tag = if number.name == "bool" { 0 } else { tag };
         with_type!(number, E => number.set(&mut item, number_marker::<E>(tag)));
     }
     item

@@ -4,21 +4,23 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use bytemuck::Pod;
+use smallvec::SmallVec;
 use tilekit_model::wire::{Kind, Wire};
 
 use crate::kernel::KernelArgs;
+use crate::runtime::DeviceCopy;
 
-/// An operand's element: a number, an array of them, or a struct that derives `Pod`, `KernelArgs` and `Debug`.
+/// An operand's element: a number, a `bool`, an array of numbers, or a struct that derives `Pod`, `KernelArgs` and `Debug`.
 ///
 /// The kit treats a struct as its numbers, in the order of their fields.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand's element; make it `#[repr(C)]`, and derive `bytemuck::Pod`, `KernelArgs` and `Debug`",
     label = "not `Pod + KernelArgs + Debug`"
 )]
-pub trait Item: Pod + KernelArgs + Debug {}
+pub trait Item: DeviceCopy + KernelArgs + Debug {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Pod + KernelArgs + Debug> Item for T {}
+impl<T: DeviceCopy + KernelArgs + Debug> Item for T {}
 
 /// One number of an item.
 pub(super) struct Number {
@@ -51,13 +53,18 @@ impl Number {
         all
     }
 
-    pub fn get<E: Pod>(&self, item: &impl Pod) -> E {
+    pub fn get<E: Pod>(&self, item: &impl Item) -> E {
         bytemuck::pod_read_unaligned(&bytemuck::bytes_of(item)[self.bytes.clone()])
     }
 
-    pub fn set(&self, item: &mut impl Pod, value: impl Pod) {
-        bytemuck::bytes_of_mut(item)[self.bytes.clone()]
-            .copy_from_slice(bytemuck::bytes_of(&value));
+    /// A `bool` gets the value's lowest bit.
+    pub fn set(&self, item: &mut impl Item, value: impl Pod) {
+        let mut bytes = SmallVec::<[u8; 32]>::from_slice(bytemuck::bytes_of(item));
+        bytes[self.bytes.clone()].copy_from_slice(bytemuck::bytes_of(&value));
+        if self.name == "bool" {
+            bytes[self.bytes.start] &= 1;
+        }
+        *item = bytemuck::checked::pod_read_unaligned(&bytes);
     }
 }
 
@@ -65,7 +72,7 @@ impl Number {
 macro_rules! with_type {
     ($number:expr, $E:ident => $body:expr) => {
         with_type!($number, $E, $body, "f32" => f32, "f64" => f64, "f16" => half::f16, "bf16" => half::bf16,
-            "i8" => i8, "i16" => i16, "i32" => i32, "i64" | "isize" => i64, "u8" => u8, "u16" => u16, "u32" => u32, _ => u64)
+            "i8" => i8, "i16" => i16, "i32" => i32, "i64" | "isize" => i64, "u8" | "bool" => u8, "u16" => u16, "u32" => u32, _ => u64)
     };
     ($number:expr, $E:ident, $body:expr, $($name:pat => $type:ty),*) => {
         match $number.name {$(

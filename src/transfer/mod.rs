@@ -2,31 +2,30 @@
 
 mod strided_copy;
 
-use bytemuck::Pod;
-
 use crate::backend::ArgName;
 use crate::error::{Error, Result};
+use crate::runtime::DeviceCopy;
 use crate::runtime::{Buffer, Pending, Slice, Stream, View, ViewMut};
 
 /// The destination comes first, as in an assignment. Host data is in row-major order, and the
 /// device's side may be a buffer, a slice or a view with any strides.
 impl Stream {
     /// A new buffer with a copy of `source`. It waits as [`write`](Self::write) does.
-    pub fn upload<T: Pod>(&self, source: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: DeviceCopy>(&self, source: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.scratch(source.len())?;
         self.write(&mut buffer, source).map_err(|error| error.in_op("upload"))?;
         Ok(buffer)
     }
 
     /// Waits for the stream, and gives a copy of `source`.
-    pub fn download<'a, T: Pod>(&self, source: impl Into<View<'a, T>>) -> Result<Vec<T>> {
+    pub fn download<'a, T: DeviceCopy>(&self, source: impl Into<View<'a, T>>) -> Result<Vec<T>> {
         self.with_packed(source.into(), |packed| self.download_packed(packed))
             .map_err(|error| error.in_op("download"))
     }
 
     /// [`download`](Self::download) as a future. It gives the elements as they are at this point of
     /// the stream, which takes a copy of them on the device until the future ends.
-    pub fn download_async<'a, T: Pod + Send>(
+    pub fn download_async<'a, T: DeviceCopy + Send>(
         &self,
         source: impl Into<View<'a, T>>,
     ) -> Pending<Vec<T>> {
@@ -37,7 +36,7 @@ impl Stream {
 
     /// Copies host data into memory that exists, after the stream's earlier work, and waits for the
     /// copy. [`write_pinned`](Self::write_pinned) does not wait.
-    pub fn write<'a, T: Pod>(
+    pub fn write<'a, T: DeviceCopy>(
         &self,
         destination: impl Into<ViewMut<'a, T>>,
         source: &[T],
@@ -56,7 +55,7 @@ impl Stream {
     }
 
     /// Waits for the stream, and copies `source` into host memory that exists.
-    pub fn read<'a, T: Pod>(
+    pub fn read<'a, T: DeviceCopy>(
         &self,
         destination: &mut [T],
         source: impl Into<View<'a, T>>,
@@ -66,7 +65,7 @@ impl Stream {
             Error::check_same_len(("source", source.len()), ("destination", destination.len()));
         let host = destination.as_mut_ptr().expose_provenance();
         read.and_then(|()| {
-            // SAFETY: `destination` is borrowed exclusively, is as long as the region, and takes any bytes.
+            // SAFETY: `destination` is borrowed exclusively, and is as long as the region.
             self.with_packed(source, |it| unsafe { self.copy_with_host(it.region(), host) })
         })
         .map_err(|error| error.in_op("read"))
@@ -74,7 +73,7 @@ impl Stream {
 
     /// Queues a copy on the device. The shapes must match, except that a buffer or slice stands for
     /// a row-major array of the other side's shape.
-    pub fn copy<'a, 'b, T: Pod>(
+    pub fn copy<'a, 'b, T: DeviceCopy>(
         &self,
         destination: impl Into<ViewMut<'a, T>>,
         source: impl Into<View<'b, T>>,
@@ -82,7 +81,11 @@ impl Stream {
         self.copy_views(destination.into(), source.into()).map_err(|error| error.in_op("copy"))
     }
 
-    fn copy_views<T: Pod>(&self, mut to: ViewMut<'_, T>, mut from: View<'_, T>) -> Result<()> {
+    fn copy_views<T: DeviceCopy>(
+        &self,
+        mut to: ViewMut<'_, T>,
+        mut from: View<'_, T>,
+    ) -> Result<()> {
         let is_line = |view: View<'_, T>| view.rank() == 1 && view.to_slice().is_some();
         if from.len() == to.len() && is_line(from) {
             from = from.reshape(to.shape())?;
@@ -103,13 +106,13 @@ impl Stream {
     }
 
     /// A row-major copy on the device.
-    fn pack<T: Pod>(&self, source: View<'_, T>) -> Result<Buffer<T>> {
+    fn pack<T: DeviceCopy>(&self, source: View<'_, T>) -> Result<Buffer<T>> {
         let mut packed = self.scratch(source.len())?;
         self.copy(&mut packed, source)?;
         Ok(packed)
     }
 
-    fn with_packed<T: Pod, R>(
+    fn with_packed<T: DeviceCopy, R>(
         &self,
         source: View<'_, T>,
         read: impl FnOnce(Slice<'_, T>) -> Result<R>,

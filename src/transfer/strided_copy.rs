@@ -1,10 +1,10 @@
 //! A copy between views of one shape, for elements of any size.
 
-use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use crate::layout::MAX_RANK;
 use crate::prelude::*;
+use crate::runtime::DeviceCopy;
 
 /// A view's axes, and one more over the bytes of an element.
 const MAX_AXES: usize = MAX_RANK + 1;
@@ -45,15 +45,19 @@ unsafe impl<const WORD_BYTES: usize> TiledKernel for StridedCopy<WORD_BYTES> {
     }
 }
 
-pub(super) fn copy<T: Pod>(stream: &Stream, to: ViewMut<'_, T>, from: View<'_, T>) -> Result<()> {
+pub(super) fn copy<T: DeviceCopy>(
+    stream: &Stream,
+    to: ViewMut<'_, T>,
+    from: View<'_, T>,
+) -> Result<()> {
     if to.is_empty() {
         return Ok(());
     }
     let (mut axes, rank) = merged_axes(to.as_view(), from);
     let start = |view: View<'_, T>| -view.layout.span().start * size_of::<T>() as isize;
     let (destination_start, source_start) = (start(to.as_view()), start(from));
-    // SAFETY: the kernel touches the views' elements alone.
-    let (destination, source) = unsafe { (to.span().into_bytes(), from.span().into_bytes()) };
+    // SAFETY: the kernel touches the views' elements alone, and writes the bytes of whole ones.
+    let (destination, source) = unsafe { (to.span_bytes(), from.span().into_bytes()) };
 
     let strides = axes[1..rank].iter().fold(0, |bits, axis| bits | axis.to | axis.from) as usize;
     let addresses = destination.alignment() | source.alignment();
@@ -74,7 +78,7 @@ pub(super) fn copy<T: Pod>(stream: &Stream, to: ViewMut<'_, T>, from: View<'_, T
 
 /// The axes in the destination's memory order, joined where both sides run on without a gap, and
 /// their number. The first is the longest run of bytes that is whole on both sides.
-fn merged_axes<T: Pod>(to: View<'_, T>, from: View<'_, T>) -> ([CopyAxis; MAX_AXES], usize) {
+fn merged_axes<T: DeviceCopy>(to: View<'_, T>, from: View<'_, T>) -> ([CopyAxis; MAX_AXES], usize) {
     let size = size_of::<T>() as isize;
     let mut given: SmallVec<[_; MAX_RANK]> = (from.layout.axes().zip(to.strides()))
         .filter(|((len, _), _)| *len > 1)

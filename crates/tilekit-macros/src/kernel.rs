@@ -51,7 +51,7 @@ fn with_images(role: Role, declaration: &Declaration, item: &ItemStruct) -> Toke
     let values = declaration.parameters.iter().map(|parameter| match parameter {
         GenericParam::Const(parameter) => parameter.ident.to_token_stream(),
         GenericParam::Type(syn::TypeParam { ident, .. }) => {
-            quote!(<#ident as ::tilekit::__private::Element>::NAME)
+            quote!(<#ident as ::tilekit::__private::Storage>::TYPE)
         }
         GenericParam::Lifetime(_) => unreachable!("a declaration has no lifetimes"),
     });
@@ -220,7 +220,7 @@ fn with_element_bounds(declaration: &Declaration, item: &ItemStruct) -> Generics
     let mut generics = item.generics.clone();
     for parameter in &declaration.parameters {
         if let GenericParam::Type(syn::TypeParam { ident, .. }) = parameter {
-            let predicate = parse_quote!(#ident: ::tilekit::__private::Element);
+            let predicate = parse_quote!(#ident: ::tilekit::__private::Storage);
             generics.make_where_clause().predicates.push(predicate);
         }
     }

@@ -107,7 +107,7 @@ impl Scalar {
 
     /// Those that a kernel can be generic over.
     pub fn elements() -> impl Iterator<Item = Self> {
-        SCALARS.iter().copied().filter(|scalar| !matches!(scalar.rust, "isize" | "usize" | "bool"))
+        SCALARS.iter().copied().filter(|scalar| !matches!(scalar.rust, "isize" | "usize"))
     }
 }
 

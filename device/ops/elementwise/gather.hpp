@@ -24,8 +24,8 @@ template <class T> struct GatherRows {
   /// A negative index becomes one past any table.
   static __device__ uint64_t index_at(const GatherRowsArgs<T>& args, size_t row) {
     const void* const indices = args.indices.data();
-    if (args.index_type == IndexType::I32) return static_cast<const int32_t*>(indices)[row];
-    if (args.index_type == IndexType::U32) return static_cast<const uint32_t*>(indices)[row];
+    if (args.index_type == DataType::I32) return static_cast<const int32_t*>(indices)[row];
+    if (args.index_type == DataType::U32) return static_cast<const uint32_t*>(indices)[row];
     return static_cast<const int64_t*>(indices)[row];
   }
 

@@ -35,7 +35,8 @@ template <class T> struct Apply {
         return map([](Value x) { return sqrt(x); }, values);
       case Function::Rsqrt:
         return map([](Value x) { return rsqrt(x); }, values);
+      default:
+        return values;
     }
-    return values;
   }
 };

@@ -4,7 +4,7 @@ use dlpack_ffi::{DLDataType, DLDataTypeCode as Code, DLDeviceType};
 
 use crate::backend::DeviceName;
 use crate::device_info::Platform;
-use crate::element::Element;
+use crate::element::Storage;
 use crate::error::{Error, Result};
 use crate::runtime::Device;
 
@@ -48,7 +48,7 @@ pub(super) fn device_name((kind, number): (i32, i32)) -> Result<DeviceName, Stri
     Ok(DeviceName { platform, ordinal })
 }
 
-/// For a type that is an [`Element`], its [`NAME`](Element::NAME).
+/// For a type that is [`Storage`], its name in Rust.
 pub(super) fn element_name(DLDataType { code, bits, lanes }: DLDataType) -> String {
     let scalar = match KINDS.iter().find(|(kind, _)| kind.0 == u32::from(code)) {
         Some((_, prefix)) => format!("{prefix}{bits}"),
@@ -58,8 +58,9 @@ pub(super) fn element_name(DLDataType { code, bits, lanes }: DLDataType) -> Stri
     if lanes == 1 { scalar } else { format!("vectors of {lanes} × {scalar}") }
 }
 
-pub(super) fn element_code<T: Element>() -> DLDataType {
-    let kind = KINDS.iter().find(|(_, prefix)| T::NAME.starts_with(prefix));
-    let (kind, _) = kind.expect("an element is an integer or a float");
+pub(super) fn element_code<T: Storage>() -> DLDataType {
+    let name = T::TYPE.to_string();
+    let kind = KINDS.iter().find(|(_, prefix)| name.starts_with(prefix));
+    let kind = kind.map_or(Code::kDLBool, |(kind, _)| *kind);
     DLDataType { code: kind.0 as u8, bits: 8 * size_of::<T>() as u8, lanes: 1 }
 }

@@ -9,7 +9,7 @@ use dlpack_ffi::{
 
 use super::codes::{device_code, element_code};
 use super::managed::{Abi, Managed};
-use crate::element::Element;
+use crate::element::Storage;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::runtime::{Buffer, Loan, Stream};
@@ -46,7 +46,7 @@ impl Managed {
     ///
     /// The stream is the one that the consumer will use it on: after the deleter is called, the
     /// memory is freed in that stream's order.
-    pub fn export<T: Element>(
+    pub fn export<T: Storage>(
         stream: &Stream,
         buffer: Buffer<T>,
         shape: impl AsRef<[usize]>,
@@ -94,7 +94,7 @@ impl Managed {
 }
 
 impl Contents {
-    fn new<T: Element>(stream: &Stream, mut buffer: Buffer<T>, layout: &Layout) -> Result<Self> {
+    fn new<T: Storage>(stream: &Stream, mut buffer: Buffer<T>, layout: &Layout) -> Result<Self> {
         let (shape, strides) =
             layout.axes().map(|(len, stride)| (len as i64, stride as i64)).unzip();
         let loan = Loan::new(stream, "buffer", buffer.as_slice_mut().region())?;

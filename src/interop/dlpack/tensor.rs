@@ -6,7 +6,7 @@ use dlpack_ffi::DLTensor;
 
 use super::codes::{device_code, device_name, element_name};
 use super::managed::Managed;
-use crate::element::Element;
+use crate::element::Storage;
 use crate::error::{Error, Result};
 use crate::layout::{Layout, MAX_RANK};
 use crate::runtime::{Device, ForeignMemory, Stream, View, ViewMut};
@@ -31,7 +31,8 @@ impl Managed {
     /// # Safety
     /// The producer's work on the elements is finished, or comes before this point of `stream`.
     /// While the result's views are in use, nothing else writes the elements, nor reads those of a
-    /// [`view_mut`](Tensor::view_mut).
+    /// [`view_mut`](Tensor::view_mut). Each `bool` among them is 0 or 1, which one from `torch.empty`
+    /// need not be.
     pub unsafe fn import(self, stream: &Stream, name: &str) -> Result<Tensor> {
         stream.refuse_in_capture("import")?;
         let (tensor, writable) = self.describe(name)?;
@@ -87,15 +88,15 @@ impl Tensor {
         self.layout.shape()
     }
 
-    /// The type of its elements: the [`Element::NAME`] of one that tilekit has, else a description.
+    /// The type of its elements: the name in Rust of one that tilekit has, else a description.
     pub fn element(&self) -> &str {
         &self.element
     }
 
     /// The elements, as an input. They must be of the type `T`.
-    pub fn view<T: Element>(&self) -> Result<View<'_, T>> {
-        if self.element != T::NAME {
-            let problem = format!("holds {}, not {}", self.element, T::NAME);
+    pub fn view<T: Storage>(&self) -> Result<View<'_, T>> {
+        if self.element != T::TYPE.to_string() {
+            let problem = format!("holds {}, not {}", self.element, T::TYPE);
             return Err(Error::invalid_argument(&self.name, problem));
         }
         // SAFETY: `memory` keeps the tensor, and the promise of `import` gives the order.
@@ -103,7 +104,7 @@ impl Tensor {
     }
 
     /// The elements, as an output. A tensor that is read-only, or whose axes overlap, is refused.
-    pub fn view_mut<T: Element>(&mut self) -> Result<ViewMut<'_, T>> {
+    pub fn view_mut<T: Storage>(&mut self) -> Result<ViewMut<'_, T>> {
         if !self.writable {
             return Err(Error::invalid_argument(&self.name, "is read-only"));
         }

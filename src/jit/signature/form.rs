@@ -159,7 +159,7 @@ impl Form {
         match (self, taken) {
             (Scalar(b'i' | b'u', left), Scalar(b'e' | b'x', right)) => left == right,
             (Scalar(b'b', _), Scalar(b'i' | b'u' | b'x', 1)) => true,
-            // Memory holds no `bool` and no pointer, as neither is `Pod`.
+            // Memory holds no pointer, and a `Pod` struct no `bool`.
             (Scalar(b'u', 1), Scalar(b'b', _)) => in_memory,
             (Scalar(b'u', 8), Address(b'&' | b'*', _) | Scalar(b'p', _)) => in_memory,
             (Address(b'&' | b'*', _), Scalar(b'p', _)) => true,

@@ -8,8 +8,8 @@ use crate::backend::{ALLOCATION_ALIGNMENT, ArgName};
 use crate::error::Result;
 use crate::layout::MAX_RANK;
 use crate::runtime::{
-    Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledA, TiledB,
-    TiledMut, View, ViewMut,
+    DeviceCopy, Lowering, Region, Slice, SliceMut, Tagger, TensorMap, TensorMapMut, Tiled, TiledA,
+    TiledB, TiledMut, View, ViewMut,
 };
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -70,13 +70,13 @@ const fn wire_of<T: KernelArgs>(memory: Memory) -> Wire {
 }
 
 macro_rules! memory {
-    ($input:ident $output:ident: $($lower:tt)+) => {
-        memory!(@one $input, |_, _| (), $($lower)+);
-        memory!(@one $output, $output::tag, $($lower)+);
+    ($bound:ident $input:ident $output:ident: $($lower:tt)+) => {
+        memory!(@one $bound $input, |_, _| (), $($lower)+);
+        memory!(@one $bound $output, $output::tag, $($lower)+);
     };
-    (@one $name:ident, $tag:expr, |$this:ident, $cx:ident, $out:ident| $lower:expr) => {
+    (@one $bound:ident $name:ident, $tag:expr, |$this:ident, $cx:ident, $out:ident| $lower:expr) => {
         // SAFETY: it shows its memory, and is only a borrow.
-        unsafe impl<T: Pod> OpArgs for $name<'_, T> {
+        unsafe impl<T: $bound> OpArgs for $name<'_, T> {
             #[inline]
             fn visit<'s>(
                 &'s self,
@@ -92,7 +92,7 @@ macro_rules! memory {
         }
 
         // SAFETY: the wire struct is laid out as the twin is, and names the memory just shown.
-        unsafe impl<T: Pod + KernelArgs> KernelArgs for $name<'_, T> {
+        unsafe impl<T: $bound + KernelArgs> KernelArgs for $name<'_, T> {
             const WIRE: &'static Wire = &wire_of::<T>(Memory::$name);
 
             #[inline]
@@ -110,9 +110,9 @@ fn write(wire: impl Pod, out: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-memory!(Slice SliceMut: |slice, cx, out| write(WireSlice::new(cx, &slice.region()), out));
-memory!(View ViewMut: |view, cx, out| write(WireView::new(cx, &view.region()), out));
-memory!(Tiled TiledMut: |tiled, cx, out| tiled.lower_to(cx, out));
-memory!(@one TiledA, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
-memory!(@one TiledB, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
-memory!(TensorMap TensorMapMut: |map, cx, out| map.encode(cx, out));
+memory!(DeviceCopy Slice SliceMut: |slice, cx, out| write(WireSlice::new(cx, &slice.region()), out));
+memory!(DeviceCopy View ViewMut: |view, cx, out| write(WireView::new(cx, &view.region()), out));
+memory!(Pod Tiled TiledMut: |tiled, cx, out| tiled.lower_to(cx, out));
+memory!(@one Pod TiledA, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
+memory!(@one Pod TiledB, |_, _| (), |tiled, cx, out| tiled.lower_to(cx, out));
+memory!(Pod TensorMap TensorMapMut: |map, cx, out| map.encode(cx, out));

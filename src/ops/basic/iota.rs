@@ -62,7 +62,7 @@ struct RampArgs<T: Element> {
     step: T,
 }
 
-#[functor(source = "device/ops/basic/iota.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8])]
+#[functor(source = "device/ops/basic/iota.hpp", T = [f32, f64, f16, bf16, i8, u8, i32, u32, i64, u64])]
 struct Ramp<T>;
 
 // SAFETY: the functor touches no memory.

@@ -32,6 +32,13 @@ impl<'a, T: Element> ScalarAddArgs<'a, T> {
     pub fn new(x: impl Into<Slice<'a, T>>, scalar: T, y: impl Into<SliceMut<'a, T>>) -> Self {
         Self { x: x.into(), scalar, y: y.into() }
     }
+
+    /// `x[i] += scalar`.
+    pub fn in_place(x: impl Into<SliceMut<'a, T>>, scalar: T) -> Self {
+        let y = x.into();
+        // SAFETY: both have one alignment, so a thread reads just the elements that it then writes.
+        Self::new(unsafe { y.alias() }, scalar, y)
+    }
 }
 
 impl<T: Element> Launch for ScalarAdd<T> {
@@ -52,7 +59,7 @@ impl<T: Element> Launch for ScalarAdd<T> {
     }
 }
 
-#[functor(source = "device/ops/basic/scalar_add.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8])]
+#[functor(source = "device/ops/basic/scalar_add.hpp", T = [f32, f64, f16, bf16, i8, u8, i32, u32, i64, u64])]
 struct Offset<T>;
 
 // SAFETY: the functor touches no memory.

@@ -41,7 +41,7 @@ pub unsafe trait ElementwiseFn: Functor {
     type Inputs: Inputs;
 
     /// The element type of the output.
-    type Output: Element;
+    type Output: Storage;
 
     /// Refuses arguments that the functor is not right for at this number of elements.
     fn validate(_args: &Self::Args<'_>, _len: usize) -> Result<()> {
@@ -110,7 +110,7 @@ impl<F: ElementwiseFn> Launch for Elementwise<F> {
 }
 
 #[derive(KernelArgs)]
-struct MapArgs<'a, A, I, O: Element> {
+struct MapArgs<'a, A, I, O: Storage> {
     functor: A,
     inputs: I,
     output: SliceMut<'a, O>,

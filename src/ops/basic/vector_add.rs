@@ -14,7 +14,7 @@ use crate::prelude::*;
 /// assert_eq!(c, [1.5, 2.5, 3.5]);
 /// # Ok::<(), Error>(())
 /// ```
-#[kernel(source = "device/ops/basic/vector_add.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], max_threads = 1024)]
+#[kernel(source = "device/ops/basic/vector_add.hpp", T = [f32, f64, f16, bf16, i8, u8, i32, u32, i64, u64], max_threads = 1024)]
 pub struct VectorAdd<T>;
 
 /// The arguments of [`VectorAdd`].

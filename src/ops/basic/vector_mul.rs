@@ -58,7 +58,7 @@ impl<T: Element> Launch for VectorMul<T> {
     }
 }
 
-#[functor(source = "device/ops/basic/vector_mul.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8])]
+#[functor(source = "device/ops/basic/vector_mul.hpp", T = [f32, f64, f16, bf16, i8, u8, i32, u32, i64, u64])]
 struct Product<T>;
 
 // SAFETY: the functor touches no memory.

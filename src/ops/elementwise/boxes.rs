@@ -31,12 +31,12 @@ pub struct Boxes {
 }
 
 /// The axes of a copy that is not empty, from the output's slowest.
-fn merged<T: Element>(x: &View<'_, T>, y: &View<'_, T>) -> Axes<2> {
+fn merged<T: Storage>(x: &View<'_, T>, y: &View<'_, T>) -> Axes<2> {
     Axes::new(y.shape(), [x.strides(), y.strides()]).sorted_by(Y).merged()
 }
 
 /// Whether a line, or a tile of two axes, would move only short runs.
-pub fn are_needed<T: Element>(x: &View<'_, T>, y: &View<'_, T>) -> bool {
+pub fn are_needed<T: Storage>(x: &View<'_, T>, y: &View<'_, T>) -> bool {
     let (line, others) = merged(x, y).split_off_last();
     let step = |axis: &Axis<2>| axis.strides[X].unsigned_abs();
     let moving = others.0.iter().filter(|axis| step(axis) != 0);
@@ -56,7 +56,7 @@ pub fn are_needed<T: Element>(x: &View<'_, T>, y: &View<'_, T>) -> bool {
 
 impl Boxes {
     /// `x` and `y` have one shape. `None` if the kernel is not for them.
-    pub fn new<T: Element>(x: &View<'_, T>, y: &View<'_, T>) -> Option<Self> {
+    pub fn new<T: Storage>(x: &View<'_, T>, y: &View<'_, T>) -> Option<Self> {
         if y.is_empty() || x.shape() != y.shape() {
             return None;
         }
@@ -113,7 +113,7 @@ impl Boxes {
     }
 
     /// The views are those that it was made for.
-    pub fn enqueue<T: Element>(
+    pub fn enqueue<T: Storage>(
         &self,
         stream: &Stream,
         x: View<'_, T>,
@@ -159,8 +159,8 @@ impl Boxes {
             y_start: start(Y),
             // SAFETY: the kernel touches the views' elements alone.
             x: unsafe { x.span() }.into_bytes(),
-            // SAFETY: likewise.
-            y: unsafe { y.span() }.into_bytes(),
+            // SAFETY: likewise, and it writes whole ones.
+            y: unsafe { y.span_bytes() },
             reading: walk(X),
             steps,
             writing: walk(Y),

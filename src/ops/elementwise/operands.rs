@@ -6,6 +6,7 @@ use crate::Layout;
 use crate::Region;
 use crate::divisor;
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, packs_covering};
+use crate::ops::checks::broadcast_layout;
 use crate::ops::inputs::{Layouts, MAX_INPUTS};
 use crate::prelude::*;
 
@@ -66,19 +67,13 @@ pub struct Route {
 
 impl Walk {
     /// `names` are the inputs' for an error, if they have their own.
-    pub fn new(output: Region<'_>, inputs: &impl OpArgs, names: &[&str]) -> Result<Self> {
+    pub fn new(output: Region<'_>, inputs: &impl OpArgs, names: &[&'static str]) -> Result<Self> {
         let (shape, mut regions) = (output.layout(), [None; OPERANDS]);
         let (mut layouts, mut count) = ([shape; OPERANDS], 1);
         regions[0] = Some(output);
         inputs.visit(ArgName::named("inputs"), &mut |name, input| {
-            layouts[count] = input.layout().broadcast(shape.shape()).map_err(|_| {
-                let name = names.get(count - 1).map_or(name.to_string(), |own| (*own).into());
-                let problem = format!(
-                    "is {}, which does not broadcast to the output's {shape}",
-                    input.layout()
-                );
-                Error::invalid_argument(name, problem)
-            })?;
+            let name = names.get(count - 1).map_or(name, |own| ArgName::named(own));
+            layouts[count] = broadcast_layout(name, &input.layout(), &shape)?;
             regions[count] = Some(input);
             count += 1;
             Ok(())

@@ -3,9 +3,8 @@
 use std::marker::PhantomData;
 
 use super::boxes::{self, BOXES, Boxes};
-use super::cast::Convert;
 use super::operands::{ELEMENT_TILES, FEW, LINES, TILES};
-use super::skeleton;
+use super::{cast, skeleton};
 use crate::Checked;
 use crate::MAX_RANK;
 use crate::ops::checks::inapplicable;
@@ -29,12 +28,12 @@ pub struct Transpose<T>(PhantomData<fn() -> T>);
 
 /// The arguments of [`Transpose`].
 #[derive(Debug, OpArgs)]
-pub struct TransposeArgs<'a, T: Element> {
+pub struct TransposeArgs<'a, T: Storage> {
     x: View<'a, T>,
     y: ViewMut<'a, T>,
 }
 
-impl<'a, T: Element> TransposeArgs<'a, T> {
+impl<'a, T: Storage> TransposeArgs<'a, T> {
     /// `y` has the shape of `x.t()`.
     pub fn new(x: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Self {
         Self { x: x.into(), y: y.into() }
@@ -64,14 +63,14 @@ pub struct Permute<T>(PhantomData<fn() -> T>);
 
 /// The arguments of [`Permute`].
 #[derive(Debug, OpArgs)]
-pub struct PermuteArgs<'a, T: Element> {
+pub struct PermuteArgs<'a, T: Storage> {
     x: View<'a, T>,
     order: [usize; MAX_RANK],
     order_len: usize,
     y: ViewMut<'a, T>,
 }
 
-impl<'a, T: Element> PermuteArgs<'a, T> {
+impl<'a, T: Storage> PermuteArgs<'a, T> {
     /// Axis `i` of `y` is axis `order[i]` of `x`.
     pub fn new(
         x: impl Into<View<'a, T>>,
@@ -94,7 +93,7 @@ impl<'a, T: Element> PermuteArgs<'a, T> {
 
 macro_rules! reordering {
     ($op:ident, $args:ident) => {
-        impl<T: Element> Launch for $op<T> {
+        impl<T: Storage> Launch for $op<T> {
             type Arguments<'a> = $args<'a, T>;
 
             const VARIANTS: &'static [Variant] = &[TILES, ELEMENT_TILES, LINES, FEW, BOXES];
@@ -127,7 +126,7 @@ macro_rules! reordering {
 reordering!(Transpose, TransposeArgs);
 reordering!(Permute, PermuteArgs);
 
-fn prefers<T: Element>(x: View<'_, T>, y: &ViewMut<'_, T>, device: &Device) -> Option<Variant> {
+fn prefers<T: Storage>(x: View<'_, T>, y: &ViewMut<'_, T>, device: &Device) -> Option<Variant> {
     let (usual, y) = (skeleton::prefers(&x, y, device), y.as_view());
     let is_brief = y.len() <= BRIEF_ELEMENTS * device.info().multiprocessors as usize;
     // A CPU's barriers are slow.
@@ -140,14 +139,14 @@ fn prefers<T: Element>(x: View<'_, T>, y: &ViewMut<'_, T>, device: &Device) -> O
     if is_better { Some(BOXES) } else { usual }
 }
 
-fn enqueue<T: Element>(
+fn enqueue<T: Storage>(
     stream: &Stream,
     x: View<'_, T>,
     y: ViewMut<'_, T>,
     variant: Variant,
 ) -> Result<()> {
     if variant != BOXES {
-        return skeleton::enqueue::<Convert<T, T>>(stream, (), (x,), y, variant);
+        return cast::copy(stream, x, y, variant);
     }
     let boxes = Boxes::new(&x, &y.as_view());
     boxes.ok_or_else(|| inapplicable(variant))?.enqueue(stream, x, y)

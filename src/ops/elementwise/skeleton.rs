@@ -30,7 +30,7 @@ pub unsafe trait BroadcastFn: Functor {
     type Inputs: Inputs;
 
     /// The element type of the output.
-    type Output: Element;
+    type Output: Storage;
 }
 
 /// Applies the functor `F` to views with any strides, at the speed of the built-in ops.
@@ -108,7 +108,7 @@ impl<F: BroadcastFn> Launch for Broadcast<F> {
     }
 }
 
-pub(super) fn applies<O: Element>(
+pub(super) fn applies<O: Storage>(
     variant: Variant,
     inputs: &impl OpArgs,
     output: &ViewMut<'_, O>,
@@ -117,7 +117,7 @@ pub(super) fn applies<O: Element>(
     Walk::new(output.region(), inputs, &[]).is_ok_and(|walk| walk.applies(variant, device.info()))
 }
 
-pub(super) fn takes_patches<O: Element>(
+pub(super) fn takes_patches<O: Storage>(
     inputs: &impl OpArgs,
     output: &View<'_, O>,
     device: &Device,
@@ -125,7 +125,7 @@ pub(super) fn takes_patches<O: Element>(
     Walk::new(output.region(), inputs, &[]).is_ok_and(|walk| walk.takes_patches(device.info()))
 }
 
-pub(super) fn prefers<O: Element>(
+pub(super) fn prefers<O: Storage>(
     inputs: &impl OpArgs,
     output: &ViewMut<'_, O>,
     device: &Device,
@@ -193,7 +193,7 @@ fn grid(tasks: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
 }
 
 #[derive(KernelArgs)]
-struct BroadcastKernelArgs<'a, A, I, O: Element> {
+struct BroadcastKernelArgs<'a, A, I, O: Storage> {
     /// The task of the first team or block.
     first: usize,
     tasks: usize,

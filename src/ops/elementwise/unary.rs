@@ -2,12 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::operands::{VARIANTS, Walk};
+use super::operands::{LINES, VARIANTS};
 use super::skeleton::{self, BroadcastFn};
-use crate::Checked;
+use super::{Zip, ZipArgs, ZipFn};
+use crate::ops::checks::check_broadcast;
 use crate::prelude::*;
+use crate::{Checked, DataType};
 
-/// What [`Unary`] computes.
+/// What [`Unary`] computes. `Neg`, `Abs`, `Relu`, `Sign` and the roundings also take integers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, KernelArgs)]
 #[non_exhaustive]
 pub enum Function {
@@ -35,9 +37,70 @@ pub enum Function {
     Sqrt,
     /// One over the square root.
     Rsqrt,
+    /// `1 / x`.
+    Reciprocal,
+    /// -1, 0 or 1; NaN for NaN.
+    Sign,
+    /// The greatest whole number that is not above `x`.
+    Floor,
+    /// The least whole number that is not below `x`.
+    Ceil,
+    /// The nearest whole number; of two, the even one.
+    Round,
+    /// The whole part.
+    Trunc,
+    /// `x` where it is positive, else `x` times the [`slope`](UnaryArgs::slope).
+    LeakyRelu,
+    /// `log(1 + exp(x))`.
+    Softplus,
+    /// The error function.
+    Erf,
+    /// `exp(x) - 1`, with all of its digits near 0.
+    Expm1,
+    /// `log(1 + x)`, with all of its digits near 0.
+    Log1p,
+    /// The sine.
+    Sin,
+    /// The cosine.
+    Cos,
+    /// The tangent.
+    Tan,
+    /// The inverse sine.
+    Asin,
+    /// The inverse cosine.
+    Acos,
+    /// The inverse tangent.
+    Atan,
+    /// The hyperbolic sine.
+    Sinh,
+    /// The hyperbolic cosine.
+    Cosh,
+    /// The inverse hyperbolic sine.
+    Asinh,
+    /// The inverse hyperbolic cosine.
+    Acosh,
+    /// The inverse hyperbolic tangent.
+    Atanh,
+    /// `!x`, of an integer's bits or of a `bool`.
+    Not,
 }
 
-/// An activation or other function of each element of a view of floats.
+impl Function {
+    fn check(self, element: DataType) -> Result<()> {
+        use Function::*;
+        let (is_taken, kinds) = match self {
+            Not => (!element.is_float(), "integers or bool"),
+            Neg | Abs | Relu | Sign | Floor | Ceil | Round | Trunc => {
+                (element != DataType::Bool, "numbers")
+            }
+            _ => (element.is_float(), "floats"),
+        };
+        let problem = || format!("is `{self:?}`, which takes {kinds} and not {element}");
+        is_taken.then_some(()).ok_or_else(|| Error::invalid_argument("function", problem()))
+    }
+}
+
+/// An activation or other function of each element of a view.
 ///
 /// ```
 /// use tilekit::ops::*;
@@ -52,20 +115,21 @@ pub struct Unary<T>(PhantomData<fn() -> T>);
 
 /// The arguments of [`Unary`].
 #[derive(Debug, OpArgs)]
-pub struct UnaryArgs<'a, T: Float> {
+pub struct UnaryArgs<'a, T: Storage> {
     function: Function,
+    slope: f64,
     x: View<'a, T>,
     y: ViewMut<'a, T>,
 }
 
-impl<'a, T: Float> UnaryArgs<'a, T> {
+impl<'a, T: Storage> UnaryArgs<'a, T> {
     /// `x` is broadcast to the shape of `y`.
     pub fn new(
         function: Function,
         x: impl Into<View<'a, T>>,
         y: impl Into<ViewMut<'a, T>>,
     ) -> Self {
-        Self { function, x: x.into(), y: y.into() }
+        Self { function, slope: 0.01, x: x.into(), y: y.into() }
     }
 
     /// `x = f(x)`.
@@ -74,30 +138,46 @@ impl<'a, T: Float> UnaryArgs<'a, T> {
         // SAFETY: a thread reads just the elements that it then writes.
         Self::new(function, unsafe { y.alias() }, y)
     }
+
+    /// That of [`Function::LeakyRelu`] below zero; by default 0.01.
+    pub fn slope(self, slope: f64) -> Self {
+        Self { slope, ..self }
+    }
+
+    /// Whether [`Apply`] has it, with every variant.
+    fn is_common(&self) -> bool {
+        T::TYPE.is_float() && self.function as u32 <= Function::Rsqrt as u32
+    }
 }
 
-impl<T: Float> Launch for Unary<T> {
+impl<T: Storage> Launch for Unary<T> {
     type Arguments<'a> = UnaryArgs<'a, T>;
 
     const VARIANTS: &'static [Variant] = VARIANTS;
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
-        Walk::new(args.y.region(), &args.x, &["x"]).map(drop)
+        args.function.check(T::TYPE)?;
+        check_broadcast("x", &args.x, args.y.layout())
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        skeleton::applies(variant, &args.x, &args.y, device)
+        variant == LINES
+            || (args.is_common() && skeleton::applies(variant, &args.x, &args.y, device))
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
-        skeleton::prefers(&args.x, &args.y, device)
+        skeleton::prefers(&args.x, &args.y, device).filter(|_| args.is_common())
     }
 
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        skeleton::enqueue::<Apply<T>>(stream, args.function, (args.x,), args.y, variant)
+        let (is_common, UnaryArgs { function, slope, x, y }) = (args.is_common(), args);
+        if is_common {
+            return skeleton::enqueue::<Apply<T>>(stream, function, (x,), y, variant);
+        }
+        Zip::<ApplyRare<T>>::launch(stream, ZipArgs::new((function, slope), (x,), (y,)))
     }
 }
 
@@ -105,8 +185,19 @@ impl<T: Float> Launch for Unary<T> {
 struct Apply<T>;
 
 // SAFETY: the functor touches no memory.
-unsafe impl<T: Element> BroadcastFn for Apply<T> {
+unsafe impl<T: Storage> BroadcastFn for Apply<T> {
     type Args<'a> = Function;
     type Inputs = (T,);
     type Output = T;
+}
+
+#[functor(source = "device/ops/elementwise/unary_rare.hpp", T = [f32, f64, f16, bf16, i8, u8, i32, u32, i64, u64, bool])]
+struct ApplyRare<T>;
+
+// SAFETY: the functor touches no memory.
+unsafe impl<T: Storage> ZipFn for ApplyRare<T> {
+    /// With the slope.
+    type Args<'a> = (Function, f64);
+    type Inputs = (T,);
+    type Outputs = (T,);
 }

@@ -1,9 +1,11 @@
 //! The views of a reduction, and how its work is dealt out. That sets the order of a sum, so it
 //! depends on no address.
 
+use smallvec::SmallVec;
+
+use super::axis_set::AxisSet;
 use super::columns::{BLOCK_THREADS, ColumnPlan};
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, planned_multiprocessors};
-use crate::ops::checks::checked_axis;
 use crate::prelude::*;
 
 /// Threads for several lines that lie side by side, and for long ones a second launch.
@@ -39,10 +41,11 @@ const LONG_SHARE: usize = 8;
 const INPUT_PER_SCRATCH: usize = 128;
 
 #[derive(Debug, OpArgs)]
-pub struct Operands<'a, T: Element, O: Element> {
+pub struct Operands<'a, T: Storage, O: Storage> {
     pub x: View<'a, T>,
     pub y: ViewMut<'a, O>,
-    pub axis: Option<usize>,
+    /// `None` is all of them.
+    pub axes: Option<AxisSet>,
 }
 
 /// What a plan depends on in a functor.
@@ -86,28 +89,18 @@ pub struct Deal {
     fits_a_team: bool,
 }
 
-impl<T: Element, O: Element> Operands<'_, T, O> {
+impl<T: Storage, O: Storage> Operands<'_, T, O> {
     /// Gives the number of elements behind each output.
     pub fn check(&self) -> Result<usize> {
         let (x, y) = (self.x.shape(), self.y.shape());
-        let Some(axis) = self.axis else {
+        let Some(axes) = self.axes else {
             let problem = || format!("is {y:?}; a reduction of all axes gives one element");
             return (self.y.len() == 1)
                 .then_some(self.x.len())
                 .ok_or_else(|| Error::invalid_argument("y", problem()));
         };
-        let axis = checked_axis(Some(axis), x)?;
-        let (before, after) = (&x[..axis], &x[axis + 1..]);
-        let is_with = |middle: &[usize]| y.iter().eq(before.iter().chain(middle).chain(after));
-        if is_with(&[]) || is_with(&[1]) {
-            return Ok(x[axis]);
-        }
-        let problem = format!(
-            "is {y:?}, but `x` is {x:?}, so over axis {axis} it must be {:?} or {:?}",
-            [before, after].concat(),
-            [before, &[1], after].concat()
-        );
-        Err(Error::invalid_argument("y", problem))
+        axes.check(x, y)?;
+        Ok((0..x.len()).filter(|&axis| axes.contains(axis)).map(|axis| x[axis]).product())
     }
 
     pub fn applies(&self, variant: Variant, needs: Needs, device: &DeviceInfo) -> bool {
@@ -120,10 +113,10 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
 
     /// A team for each line, where that is faster than columns of single elements.
     pub fn prefers(&self, needs: Needs, device: &DeviceInfo) -> Option<Variant> {
-        self.axis.filter(|_| !self.x.is_empty() && !device.is_plain_cpu())?;
-        let (line, others, _) = self.axes(needs.uses_index);
+        self.axes.filter(|_| !self.x.is_empty() && !device.is_plain_cpu())?;
+        let (line, others, y) = self.axes(needs.uses_index);
         let (across, pack_len) = (others.0.last()?, column_pack_len::<T>());
-        if !is_beside(across, &line) || is_round(across, pack_len) {
+        if others.count() != y.count() || !is_beside(across, &line) || is_round(across, pack_len) {
             return None;
         }
         let parts = self.deal(SPLIT, needs, device).parts();
@@ -144,23 +137,26 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
 
     /// The line, the axes over lines, and those of `y`. Operand 0 is `x`.
     fn axes(&self, uses_index: bool) -> (Axis<2>, Axes<2>, Axes<2>) {
-        let mut axes = Axes::new(self.x.shape(), [self.x.strides(), &[]]);
-        let Some(axis) = self.axis else {
-            axes = match uses_index {
-                _ if self.x.is_empty() => Axes::new(&[0], [&[1], &[]]),
-                true => axes,
-                false => axes.sorted_by(0),
-            };
-            let (line, lines) = axes.merged().split_off_last();
-            return (line, lines, Axes::new(&[], [&[], &[]]));
-        };
-        let (line, mut kept) = axes.split_off(axis);
-        let skipped = usize::from(self.y.rank() == self.x.rank());
-        for (index, kept) in kept.0.iter_mut().enumerate() {
-            kept.strides[1] = self.y.strides()[index + if index < axis { 0 } else { skipped }];
+        let axes = Axes::new(self.x.shape(), [self.x.strides(), &[]]);
+        let is_reduced = |axis: usize| self.axes.is_none_or(|set| set.contains(axis));
+        let (mut reduced, mut kept) = (Axes(SmallVec::new()), Axes(SmallVec::new()));
+        for (index, mut axis) in axes.0.into_iter().enumerate() {
+            if is_reduced(index) {
+                reduced.0.push(axis);
+                continue;
+            }
+            let place = if self.y.rank() == self.x.rank() { index } else { kept.0.len() };
+            axis.strides[1] = self.y.strides()[place];
+            kept.0.push(axis);
         }
-        let kept = kept.sorted_by(0).merged();
-        (line, kept.clone(), kept)
+        let reduced = match uses_index {
+            _ if reduced.count() == 0 => Axes::new(&[0], [&[1], &[]]),
+            _ if reduced.0.len() == 1 && self.axes.is_some() => reduced,
+            true => reduced.merged(),
+            false => reduced.sorted_by(0).merged(),
+        };
+        let ((line, lines), kept) = (reduced.split_off_last(), kept.sorted_by(0).merged());
+        (line, Axes(kept.0.iter().chain(&lines.0).copied().collect()), kept)
     }
 
     /// For lines that lie side by side, or are too short for a team.
@@ -172,7 +168,8 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         let fits = slot_bytes <= device.max_shared_bytes;
         if !((is_beside(across, &line) || is_short)
             && fits
-            && self.axis.is_some()
+            && self.axes.is_some()
+            && others.count() == y.count()
             && !self.x.is_empty())
         {
             return None;
@@ -219,7 +216,9 @@ impl<T: Element, O: Element> Operands<'_, T, O> {
         } else {
             ELEMENTS_IN_FLIGHT
         };
-        let team = match device.is_plain_cpu() || others.are_columns(line, 0) {
+        // Neighbouring teams have neighbouring outputs.
+        let beside = if y.0.is_empty() { &others } else { &y };
+        let team = match device.is_plain_cpu() || beside.are_columns(line, 0) {
             true => 1,
             // The largest blocks read fastest, unless their registers leave room for too few.
             false if needs.accumulator_bytes <= 4 && len >= MAX_THREADS * batch * LONG_SHARE => {

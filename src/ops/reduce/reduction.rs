@@ -2,10 +2,14 @@
 
 use std::marker::PhantomData;
 
+use super::axis_set::AxisSet;
+use super::functors::{
+    Average, Extreme, Length, LogOfTotal, Multiplied, PlaceOfExtreme, Quantifier, Spread, Total,
+};
 use super::operands::{Operands, VARIANTS};
-use super::skeleton::{ReduceFn, enqueue, needs};
+use super::skeleton::{enqueue, needs};
 use crate::prelude::*;
-use crate::{Checked, Functor};
+use crate::{Checked, DataType, Functor};
 
 /// What [`Reduce`] computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, OpArgs)]
@@ -23,12 +27,41 @@ pub enum Reduction {
     ArgMin,
     /// The index of the first greatest element, or of the first NaN.
     ArgMax,
+    /// 1 for no elements.
+    Product,
+    /// The sum of the magnitudes, of floats.
+    L1,
+    /// The root of the sum of the squares, of floats. It is right where those overflow or underflow.
+    L2,
+    /// `log(sum(exp(x)))`, of floats; -inf for no elements.
+    LogSumExp,
+    /// Of floats: the sum of the squared deviations from the mean, over the count less the
+    /// [`correction`](ReduceArgs::correction).
+    Variance,
+    /// Of `bool`; `false` for no elements.
+    Any,
+    /// Of `bool`; `true` for no elements.
+    All,
 }
 
-/// Reduces one axis of a view, or all of them.
+impl Reduction {
+    fn check(self, element: DataType) -> Result<()> {
+        use Reduction::*;
+        let (is_taken, kinds) = match self {
+            Mean | L1 | L2 | LogSumExp | Variance => (element.is_float(), "floats"),
+            Any | All => (element == DataType::Bool, "bool"),
+            Sum => (true, "anything"),
+            Min | Max | ArgMin | ArgMax | Product => (element != DataType::Bool, "numbers"),
+        };
+        let problem = || format!("is `{self:?}`, which takes {kinds} and not {element}");
+        is_taken.then_some(()).ok_or_else(|| Error::invalid_argument("reduction", problem()))
+    }
+}
+
+/// Reduces some axes of a view, or all of them.
 ///
 /// The output has the input's type, or `i64` for an index. A sum or mean of a 16-bit float may also
-/// be an `f32`, and a sum of `i32` or `u8` an `i64`.
+/// be an `f32`, and a sum of `i32`, `i8` or `u8` an `i64`, as one of `bool` is.
 ///
 /// ```
 /// use tilekit::ops::*;
@@ -44,67 +77,76 @@ pub struct Reduce<T, O = T>(PhantomData<fn() -> (T, O)>);
 
 /// The arguments of [`Reduce`].
 #[derive(Debug, OpArgs)]
-pub struct ReduceArgs<'a, T: Element, O: Element = T> {
+pub struct ReduceArgs<'a, T: Storage, O: Storage = T> {
     reduction: Reduction,
+    correction: usize,
     operands: Operands<'a, T, O>,
 }
 
-impl<'a, T: Element, O: Element> ReduceArgs<'a, T, O> {
+impl<'a, T: Storage, O: Storage> ReduceArgs<'a, T, O> {
     /// Over all axes, into the one element of `y`. An index counts in row-major order.
     pub fn new(
         reduction: Reduction,
         x: impl Into<View<'a, T>>,
         y: impl Into<ViewMut<'a, O>>,
     ) -> Self {
-        Self { reduction, operands: Operands { x: x.into(), y: y.into(), axis: None } }
+        Self {
+            reduction,
+            correction: 1,
+            operands: Operands { x: x.into(), y: y.into(), axes: None },
+        }
     }
 
     /// Over this axis alone. `y` lacks it, or has it with length 1.
-    pub fn axis(mut self, axis: usize) -> Self {
-        self.operands.axis = Some(axis);
+    pub fn axis(self, axis: usize) -> Self {
+        self.axes([axis])
+    }
+
+    /// Over these axes, in any order. `y` lacks them, or has them all with length 1. An index counts
+    /// through them in row-major order.
+    pub fn axes(mut self, axes: impl AsRef<[usize]>) -> Self {
+        self.operands.axes = Some(AxisSet::new(axes.as_ref()));
         self
+    }
+
+    /// What [`Reduction::Variance`] takes from the count: by default 1, as for a sample; 0 for a population.
+    pub fn correction(self, correction: usize) -> Self {
+        Self { correction, ..self }
     }
 }
 
 /// Evaluates an expression with `F` as the functor of a reduction, and `$options` as its arguments.
 macro_rules! with_functor {
-    ($reduction:expr, |$options:pat_param| $body:expr) => {
-        match ($reduction, size_of::<O>()) {
-            (Reduction::Sum, 8) => {
-                type F<T, O> = Total<T, O, i64>;
-                let $options = ();
+    ($args:expr, |$options:pat_param| $body:expr) => {{
+        macro_rules! with {
+            ($functor:ty, $value:expr) => {{
+                type F<T, O> = $functor;
+                let $options = $value;
                 $body
-            }
-            (Reduction::Sum, _) => {
-                type F<T, O> = Total<T, O, i32>;
-                let $options = ();
-                $body
-            }
-            (Reduction::Mean, 8) => {
-                type F<T, O> = Average<T, O, i64>;
-                let $options = ();
-                $body
-            }
-            (Reduction::Mean, _) => {
-                type F<T, O> = Average<T, O, i32>;
-                let $options = ();
-                $body
-            }
-            (reduction @ (Reduction::Min | Reduction::Max), _) => {
-                type F<T, O> = Extreme<T, O>;
-                let $options = reduction == Reduction::Min;
-                $body
-            }
-            (reduction @ (Reduction::ArgMin | Reduction::ArgMax), _) => {
-                type F<T, O> = PlaceOfExtreme<T, O>;
-                let $options = reduction == Reduction::ArgMin;
-                $body
-            }
+            }};
         }
-    };
+        use Reduction::*;
+        let (reduction, correction) = ($args.reduction, $args.correction);
+        match (reduction, size_of::<O>()) {
+            (Sum, 8) => with!(Total<T, O, i64>, ()),
+            (Sum, _) => with!(Total<T, O, i32>, ()),
+            (Mean, 8) => with!(Average<T, O, i64>, ()),
+            (Mean, _) => with!(Average<T, O, i32>, ()),
+            (Min | Max, _) => with!(Extreme<T, O>, reduction == Min),
+            (ArgMin | ArgMax, _) => with!(PlaceOfExtreme<T, O>, reduction == ArgMin),
+            (Product, _) => with!(Multiplied<T, O>, ()),
+            (L1 | L2, 8) => with!(Length<T, O, i64>, reduction == L2),
+            (L1 | L2, _) => with!(Length<T, O, i32>, reduction == L2),
+            (LogSumExp, 8) => with!(LogOfTotal<T, O, i64>, ()),
+            (LogSumExp, _) => with!(LogOfTotal<T, O, i32>, ()),
+            (Variance, 8) => with!(Spread<T, O, i64>, correction),
+            (Variance, _) => with!(Spread<T, O, i32>, correction),
+            (Any | All, _) => with!(Quantifier<T, O>, reduction == All),
+        }
+    }};
 }
 
-impl<T: Element, O: Element> Launch for Reduce<T, O> {
+impl<T: Storage, O: Storage> Launch for Reduce<T, O> {
     type Arguments<'a> = ReduceArgs<'a, T, O>;
 
     const VARIANTS: &'static [Variant] = VARIANTS;
@@ -112,17 +154,18 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
         use Reduction::*;
         let (reduction, count) = (args.reduction, args.operands.check()?);
-        if reduction == Mean && !T::IS_FLOAT {
-            let problem = format!("is `Mean`, which takes floats and not {}", T::NAME);
-            return Err(Error::invalid_argument("reduction", problem));
-        }
-        if with_functor!(reduction, |_| F::<T, O>::ENTRIES.is_empty()) {
-            let due = if matches!(reduction, ArgMin | ArgMax) { "i64" } else { T::NAME };
-            let problem =
-                format!("holds {}, but `{reduction:?}` of {} gives {due}", O::NAME, T::NAME);
+        reduction.check(T::TYPE)?;
+        if with_functor!(args, |_| F::<T, O>::ENTRIES.is_empty()) {
+            let counts = reduction == Sum && T::TYPE == DataType::Bool;
+            let is_i64 = counts || matches!(reduction, ArgMin | ArgMax);
+            let (from, to, due) = (T::TYPE, O::TYPE, if is_i64 { DataType::I64 } else { T::TYPE });
+            if to == due {
+                return Err(Error::invalid_argument("x", format!("holds {from}; cast it first")));
+            }
+            let problem = format!("holds {to}, but `{reduction:?}` of {from} gives {due}");
             return Err(Error::invalid_argument("y", problem));
         }
-        if count == 0 && !matches!(reduction, Sum | Mean) {
+        if count == 0 && matches!(reduction, Min | Max | ArgMin | ArgMax) {
             let problem = format!(
                 "is {:?}, and `{reduction:?}` of no elements has no value",
                 args.operands.x.shape()
@@ -133,12 +176,12 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        let needs = with_functor!(args.reduction, |_| needs::<F<T, O>>());
+        let needs = with_functor!(args, |_| needs::<F<T, O>>());
         args.operands.check().is_ok() && args.operands.applies(variant, needs, device.info())
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
-        let needs = with_functor!(args.reduction, |_| needs::<F<T, O>>());
+        let needs = with_functor!(args, |_| needs::<F<T, O>>());
         args.operands.check().ok().and_then(|_| args.operands.prefers(needs, device.info()))
     }
 
@@ -146,68 +189,8 @@ impl<T: Element, O: Element> Launch for Reduce<T, O> {
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        with_functor!(args.reduction, |options| {
+        with_functor!(args, |options| {
             enqueue::<F<T, O>>(stream, options, args.operands, variant)
         })
     }
-}
-
-/// `S` is as large as the sum.
-#[functor(
-    source = "device/ops/reduce/reduce.hpp",
-    (T, O, S) = [
-        (f32, f32, i32), (f16, f16, i32), (bf16, bf16, i32), (f16, f32, i32), (bf16, f32, i32), (f64, f64, i64),
-        (i32, i32, i32), (u32, u32, i32), (u8, u8, i32), (i64, i64, i64), (i32, i64, i64), (u8, i64, i64)
-    ]
-)]
-struct Total<T, O, S>;
-
-// SAFETY: the functor touches no memory.
-unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Total<T, O, S> {
-    type Args<'a> = ();
-    type Input = T;
-    type Accumulator = S;
-    type Output = O;
-}
-
-/// `S` is as large as one of its two sums.
-#[functor(
-    source = "device/ops/reduce/reduce.hpp",
-    (T, O, S) = [(f32, f32, i32), (f16, f16, i32), (bf16, bf16, i32), (f16, f32, i32), (bf16, f32, i32), (f64, f64, i64)]
-)]
-struct Average<T, O, S>;
-
-// SAFETY: the functor touches no memory.
-unsafe impl<T: Element, O: Element, S: Element> ReduceFn for Average<T, O, S> {
-    type Args<'a> = ();
-    type Input = T;
-    type Accumulator = [S; 2];
-    type Output = O;
-}
-
-#[functor(
-    source = "device/ops/reduce/reduce.hpp",
-    (T, O) = [(f32, f32), (f64, f64), (f16, f16), (bf16, bf16), (i32, i32), (u32, u32), (i64, i64), (u8, u8)]
-)]
-struct Extreme<T, O>;
-
-// SAFETY: the functor touches no memory.
-unsafe impl<T: Element, O: Element> ReduceFn for Extreme<T, O> {
-    type Args<'a> = bool;
-    type Input = T;
-    type Accumulator = i64;
-    type Output = O;
-}
-
-#[functor(source = "device/ops/reduce/reduce.hpp", T = [f32, f64, f16, bf16, i32, u32, i64, u8], O = [i64])]
-struct PlaceOfExtreme<T, O>;
-
-// SAFETY: the functor touches no memory.
-unsafe impl<T: Element, O: Element> ReduceFn for PlaceOfExtreme<T, O> {
-    type Args<'a> = bool;
-    type Input = T;
-    type Accumulator = [i64; 2];
-    type Output = O;
-
-    const USES_INDEX: bool = true;
 }

@@ -1,6 +1,7 @@
-//! Running sums down lines that lie side by side.
+//! Scans down lines that lie side by side.
 
 use super::columns::{BLOCK_THREADS, ColumnPlan};
+use super::scan_skeleton::ScanFn;
 use crate::ops::axes::{Axes, planned_multiprocessors};
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
@@ -15,18 +16,20 @@ const MAX_SEGMENTS: usize = 1024;
 const MIN_SEGMENT: usize = 256;
 
 /// `axes` has the line first, and then at least one more. The views are not empty.
-pub fn enqueue<T: Element>(
+pub fn enqueue<'a, F: ScanFn>(
     stream: &Stream,
+    functor: F::Args<'a>,
     axes: Axes<2>,
-    (x, y): (View<'_, T>, ViewMut<'_, T>),
+    (x, y): (View<'a, F::Element>, ViewMut<'a, F::Element>),
     exclusive: bool,
 ) -> Result<()> {
     let (device, (line, others)) = (stream.device().info(), axes.clone().split_off(0));
-    let group = MAX_GROUP.min(16 / size_of::<T>());
+    let group = MAX_GROUP.min(16 / size_of::<F::Element>());
     let plan = ColumnPlan::new(line, &others, group, &[x.region(), y.region()]);
     let lanes = (ColumnPlan::enough_threads(device) / 2 / plan.groups).min(line.len.div_ceil(ROWS));
     let blocks = planned_multiprocessors(device);
-    let in_rows_of = |bytes: usize| plan.in_blocks(lanes, bytes / (group * size_of::<T>()), device);
+    let in_rows_of =
+        |bytes: usize| plan.in_blocks(lanes, bytes / (group * size_of::<F::Element>()), device);
     // Segments read the input twice, so rows of half a cache line come first.
     let narrow @ (ColumnPlan { blocks_across, .. }, Dim3 { y: height, .. }) = in_rows_of(64);
     let is_enough = 4 * blocks_across >= 3 * blocks
@@ -56,15 +59,16 @@ pub fn enqueue<T: Element>(
         totals: unsafe { totals.lend(&y) },
         x: axes.view(0, x)?,
         y: axes.view_mut(1, y)?,
+        functor,
     };
     if segments > 1 {
-        ScanColumns::launch_by_ref(stream, &mut args)?;
+        ScanColumns::<F>::launch_by_ref(stream, &mut args)?;
     }
-    ScanColumns::launch(stream, ScanColumnArgs { segments, only_adds: false, ..args })
+    ScanColumns::<F>::launch(stream, ScanColumnArgs { segments, only_adds: false, ..args })
 }
 
 #[derive(KernelArgs)]
-struct ScanColumnArgs<'a, T: Element> {
+struct ScanColumnArgs<'a, A, T: Element> {
     plan: ColumnPlan,
     segment_len: usize,
     segments: usize,
@@ -76,20 +80,22 @@ struct ScanColumnArgs<'a, T: Element> {
     totals: SliceMut<'a, u64>,
     x: View<'a, T>,
     y: ViewMut<'a, T>,
+    functor: A,
 }
 
 #[kernel(
-    source = "device/ops/reduce/scan_columns.hpp",
+    source = "tilekit/reduce/scan_columns.hpp",
+    functor = "tilekit::skeletons::scan::ScanColumns",
+    skeleton = ScanFn,
     constants = [MAX_GROUP, ROWS, BLOCK_THREADS],
-    T = [f32, f64, f16, bf16, i32, u32, i64, u8],
     max_threads = 256, min_blocks = 2
 )]
-struct ScanColumns<T>;
+struct ScanColumns<F>;
 
 // SAFETY: only `enqueue` makes the arguments, with views of one shape, a plan for them, and totals for
 // each segment if there are several. A thread writes only the elements that it has read itself.
-unsafe impl<T: Element> TiledKernel for ScanColumns<T> {
-    type Args<'a> = ScanColumnArgs<'a, T>;
+unsafe impl<F: ScanFn> TiledKernel for ScanColumns<F> {
+    type Args<'a> = ScanColumnArgs<'a, F::Args<'a>, F::Element>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())

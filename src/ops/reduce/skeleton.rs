@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::axis_set::AxisSet;
 use super::columns::ColumnPlan;
 use super::operands::{
     COLUMNS, ELEMENTS_IN_FLIGHT, MAX_COLUMNS, Needs, Operands, PACKS_IN_FLIGHT, ROWS_IN_FLIGHT,
@@ -14,7 +15,7 @@ use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 use crate::{Checked, Functor};
 
-/// A C++ reduction, which [`Fold`] applies over one axis or all.
+/// A C++ reduction, which [`Fold`] applies over any axes.
 ///
 /// Implement it for a type marked [`#[functor]`](macro@crate::functor). The C++ struct has the
 /// [`Args`](Self::Args) as its one field, unless they are `()`, and these `const` methods:
@@ -37,13 +38,13 @@ pub unsafe trait ReduceFn: Functor {
     type Args<'a>: KernelArgs;
 
     /// The element type of the input.
-    type Input: Element;
+    type Input: Storage;
 
     /// Any type that is as large as the C++ accumulator, such as `[f32; 2]`.
     type Accumulator: Pod + KernelArgs;
 
     /// The element type of the output.
-    type Output: Element;
+    type Output: Storage;
 
     /// Whether `add` looks at the index. Over all axes it counts in row-major order, which is slower
     /// for a view whose memory is in another.
@@ -82,12 +83,18 @@ impl<'a, F: ReduceFn> FoldArgs<'a, F> {
         x: impl Into<View<'a, F::Input>>,
         y: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
-        Self { functor, operands: Operands { x: x.into(), y: y.into(), axis: None } }
+        Self { functor, operands: Operands { x: x.into(), y: y.into(), axes: None } }
     }
 
     /// Over this axis alone. `y` lacks it, or has it with length 1.
-    pub fn axis(mut self, axis: usize) -> Self {
-        self.operands.axis = Some(axis);
+    pub fn axis(self, axis: usize) -> Self {
+        self.axes([axis])
+    }
+
+    /// Over these axes, in any order. `y` lacks them, or has them all with length 1. An index counts
+    /// through them in row-major order.
+    pub fn axes(mut self, axes: impl AsRef<[usize]>) -> Self {
+        self.operands.axes = Some(AxisSet::new(axes.as_ref()));
         self
     }
 }
@@ -171,7 +178,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
 }
 
 #[derive(KernelArgs)]
-struct ReduceKernelArgs<'a, A, T: Element, S: Pod, O: Element> {
+struct ReduceKernelArgs<'a, A, T: Storage, S: Pod, O: Storage> {
     lines: usize,
     line_groups: usize,
     segments: usize,

@@ -19,3 +19,22 @@ struct PositiveSum {
     return sum;
   }
 };
+
+struct SumAndSign {
+  __device__ tilekit::Tuple<float, bool> operator()(float x, int y) const {
+    return {x + y, x + y < 0};
+  }
+};
+
+/// Composes maps `x * high + low` of 32 bits, which do not commute.
+struct Affine {
+  __device__ uint64_t identity() const { return uint64_t(1) << 32; }
+  __device__ uint64_t operator()(uint64_t first, uint64_t second) const {
+    const uint32_t factor = second >> 32;
+    return (first >> 32) * factor << 32 | uint32_t(uint32_t(first) * factor + second);
+  }
+};
+
+struct Above {
+  __device__ bool operator()(float limit, float x) const { return x > limit; }
+};

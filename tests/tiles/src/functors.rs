@@ -1,4 +1,4 @@
-use tilekit::ops::{EpilogueFn, ReduceFn};
+use tilekit::ops::{EpilogueFn, PredicateFn, ReduceFn, RowFn, ScanFn, ZipFn};
 use tilekit::prelude::*;
 
 #[functor(source = "device/functors.hpp")]
@@ -24,4 +24,63 @@ unsafe impl ReduceFn for PositiveSum {
     type Input = f32;
     type Accumulator = f32;
     type Output = f32;
+}
+
+#[functor(source = "device/functors.hpp")]
+pub struct SumAndSign;
+
+// SAFETY: likewise.
+unsafe impl ZipFn for SumAndSign {
+    type Args<'a> = ();
+    type Inputs = (f16, i8);
+    type Outputs = (f64, bool);
+}
+
+#[functor(source = "device/functors.hpp")]
+pub struct Affine;
+
+// SAFETY: likewise.
+unsafe impl ScanFn for Affine {
+    type Args<'a> = ();
+    type Element = u64;
+}
+
+#[functor(source = "device/functors.hpp")]
+pub struct Above;
+
+// SAFETY: likewise.
+unsafe impl PredicateFn for Above {
+    type Args<'a> = f32;
+    type Element = f32;
+}
+
+#[derive(KernelArgs)]
+pub struct PeakArgs<'a> {
+    pub lens: Slice<'a, u32>,
+    pub weight: Slice<'a, f32>,
+    pub offsets: Slice<'a, i8>,
+    pub wide: SliceMut<'a, f32>,
+    pub places: Option<SliceMut<'a, i64>>,
+}
+
+#[functor(source = "device/peak.hpp")]
+pub struct Peak;
+
+// SAFETY: it takes one arg-max and then saves and stores, and `validate` sizes each slice.
+unsafe impl RowFn for Peak {
+    type Args<'a> = PeakArgs<'a>;
+    type Element = bf16;
+
+    const REDUCTIONS: u32 = 2;
+
+    fn validate(args: &Self::Args<'_>, rows: usize, cols: usize) -> Result<()> {
+        Error::check_same_len(("lens", args.lens.len()), ("rows", rows))?;
+        Error::check_same_len(
+            ("places", args.places.as_ref().map_or(rows, SliceMut::len)),
+            ("rows", rows),
+        )?;
+        Error::check_same_len(("weight", args.weight.len()), ("columns", cols))?;
+        Error::check_same_len(("offsets", args.offsets.len()), ("x", rows * cols))?;
+        Error::check_same_len(("wide", args.wide.len()), ("x", rows * cols))
+    }
 }

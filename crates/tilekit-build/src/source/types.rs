@@ -129,9 +129,9 @@ impl<'r, 'a> Resolver<'r, 'a> {
             [GenericArgument::Type(inner)] => self.wire(inner),
             _ => Err(format!("`{name}` takes one type")),
         };
-        let each = |memory| match inner()?.kind {
+        let each = |member: fn(&'static Wire) -> Kind| match inner()?.kind {
             Kind::Tuple(elements) => {
-                let members = elements.iter().map(|element| leak(Kind::Memory(memory, element)));
+                let members = elements.iter().map(|element| leak(member(element)));
                 Ok(Kind::Tuple(members.collect::<Vec<_>>().leak()))
             }
             _ => Err(format!("`{name}` takes a tuple of element types, such as `(T,)`")),
@@ -142,8 +142,13 @@ impl<'r, 'a> Resolver<'r, 'a> {
             (_, _, Some(memory)) => Kind::Memory(memory, inner()?),
             ("Option", ..) => Kind::Optional(inner()?),
             ("PhantomData", ..) => Kind::Tuple(&[]),
-            ("Slices", ..) => each(Memory::Slice)?,
-            ("Views", ..) => each(Memory::View)?,
+            ("Slices", ..) => each(|element| Kind::Memory(Memory::Slice, element))?,
+            ("Views", ..) => each(|element| Kind::Memory(Memory::View, element))?,
+            ("ViewsMut", ..) => each(|element| Kind::Memory(Memory::ViewMut, element))?,
+            ("ViewsOrScalars", ..) => each(|element| {
+                let view = leak(Kind::Optional(leak(Kind::Memory(Memory::View, element))));
+                Kind::Tuple(vec![view, element].leak())
+            })?,
             _ => return Ok(None),
         };
         Ok(Some(leaked(kind)))

@@ -3,6 +3,7 @@
 
 #include "../primitives.hpp"
 #include "../rows.hpp"
+#include "other_types.hpp"
 
 namespace tilekit::skeletons::rows {
 
@@ -78,6 +79,27 @@ template <class T, class Cache, class Reducer> class Row {
   /// The number of columns.
   __device__ __forceinline__ size_t cols() const { return cols_; }
 
+  /// A formula of `function(col)`, which gets each column's index in 64 bits.
+  template <class Function> __device__ __forceinline__ auto by_column(Function function) const {
+    return Expression<ByColumn<Function>>{{function, int64_t(cols_) - 1}};
+  }
+
+  /// This row's number, in the order of those that `save` writes. It is past the last row where
+  /// threads have none, and what they compute is dropped.
+  __device__ __forceinline__ size_t index() const { return index_; }
+
+  /// This row's element of a slice with one for each row.
+  template <class U> __device__ __forceinline__ U per_row(const Slice<U>& slice) const {
+    U value;
+    load_or(value, slice.data() + index_, index_ < slice.size(), U(0));
+    return value;
+  }
+
+  /// This row of a slice of any type that has an element for each of `x`.
+  template <class U> __device__ __forceinline__ auto per_element(const Slice<U>& slice) const {
+    return Expression<AnyRow<U>>{{row_of(slice)}};
+  }
+
   /// The row of `x`, plus that of the residual if there is one.
   __device__ __forceinline__ auto values() const { return Expression<Values>{}; }
 
@@ -91,6 +113,11 @@ template <class T, class Cache, class Reducer> class Row {
 
   __device__ __forceinline__ auto per_column(const Slice<T>& slice) const {
     return of({slice.data(), int64_t(cols_), 1}, 0);
+  }
+
+  /// The same of another type.
+  template <class U> __device__ __forceinline__ auto per_column(const Slice<U>& slice) const {
+    return Expression<AnyRow<U>>{{{slice.data(), int64_t(cols_), 1}}};
   }
 
   /// The plan knows the alignment of inputs alone.
@@ -119,6 +146,23 @@ template <class T, class Cache, class Reducer> class Row {
     return reduce(formula, Max{}, lowest<Value>());
   }
 
+  /// The first column at which a formula is greatest, or NaN. It counts as two reductions.
+  template <class Formula> __device__ __forceinline__ int64_t argmax(const Formula& formula) {
+    const Value greatest = max(formula);
+    // A cluster exchanges only floats, and this one holds any index.
+    const double none = double(cols_);
+    const auto first = [&](const auto& chunk) {
+      const auto values = formula.at(chunk);
+      int found = -1;
+#pragma unroll
+      for (int i = chunk.len - 1; i >= 0; --i)
+        found =
+            values[i] < greatest || (greatest != greatest && values[i] == values[i]) ? found : i;
+      return found < 0 ? none : double(chunk.col + found);
+    };
+    return int64_t(reducer_.reduce(Min{}, none, [&] { return cache_.fold(none, Min{}, first); }));
+  }
+
   /// Where it `rereads`: one pass in place of two declared reductions. `of_pack` sums up some of a
   /// formula's columns in up to 16 bytes, and `merge` joins two of those, in a fixed order.
   template <class Formula, class OfPack, class Merge, class Summary>
@@ -141,20 +185,35 @@ template <class T, class Cache, class Reducer> class Row {
     return usual;
   }
 
-  /// Writes the row of `y`.
-  template <class Formula> __device__ __forceinline__ void store(const Formula& formula) const {
-    if (reducer_.stores())
-      cache_.store([&](const auto& chunk) { return cast<T>(formula.at(chunk)); });
+  /// Another output for `store`: a slice of any type that has an element for each of `x`.
+  template <class U, class Formula>
+  __device__ __forceinline__ auto output(const SliceMut<U>& slice, const Formula& formula) const {
+    return OtherOutput<U, Formula>{row_of(slice), formula};
+  }
+
+  /// Writes the row of `y`, and in the same pass those of any other outputs.
+  template <class Formula, class... Others>
+  __device__ __forceinline__ void store(const Formula& formula, const Others&... others) const {
+    if (!reducer_.stores()) return;
+    cache_.store(
+        [&](const auto& chunk) { return (others(chunk), ..., cast<T>(formula.at(chunk))); });
   }
 
   /// Writes this row's element of a slice with one for each row, if it is there. Call it after the
   /// last reduction.
-  template <class S>
-  __device__ __forceinline__ void save(const Optional<SliceMut<S>>& slice, Value value) const {
+  template <class S, class Number>
+  __device__ __forceinline__ void save(const Optional<SliceMut<S>>& slice, Number value) const {
     if (slice && is_leader_ && reducer_.stores()) (*slice)[index_] = S(value);
   }
 
  private:
+  /// It is empty where threads have no row.
+  template <class Span> __device__ __forceinline__ auto row_of(const Span& slice) const {
+    const size_t first = index_ * cols_;
+    using Element = remove_pointer_t<decltype(slice.data())>;
+    return Line<Element>{slice.data() + first, first < slice.size() ? int64_t(cols_) : 0, 1};
+  }
+
   __device__ __forceinline__ auto of(Line<const T> line, Value absent) const {
     const auto other = cache_.other_row(line, T(absent));
     return Expression<remove_const_t<decltype(other)>>{other};

@@ -8,7 +8,8 @@ use crate::project::{Project, checkout};
 /// Its errors, but for those that say that no build script has compiled its C++.
 fn errors_of_ops_with(extra: &str) -> Vec<String> {
     let project = Project::new();
-    let features = ["elementwise", "reduce", "norm", "tiles", "gemm", "attention"];
+    let features =
+        ["elementwise", "reduce", "norm", "select", "random", "tiles", "gemm", "attention"];
     let manifest = format!(
         "[package]\nname = 'my_ops'\nedition = '2024'\nbuild = false\nautotests = false\n\
          [features]\ndefault = {features:?}\n{}\
@@ -48,16 +49,18 @@ fn tool_the_built_in_ops_use_the_public_api_alone() {
 #[test]
 fn the_built_in_functors_and_the_skeletons_use_the_public_headers_alone() {
     let paths_in = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
-    let skeletons = ["basic", "elementwise", "reduce", "norm", "gemm"]
-        .map(|family| checkout().join("device/include/tilekit").join(family));
+    let names = ["basic", "elementwise", "reduce", "norm", "select", "gemm"];
+    let skeletons = names.map(|family| checkout().join("device/include/tilekit").join(family));
     let families = paths_in(checkout().join("device/ops")).chain(skeletons);
     let files = Vec::from_iter(families.flat_map(paths_in));
     assert!(files.len() > 40);
     for path in files {
         for line in fs::read_to_string(&path).unwrap().lines() {
-            let is_inner = ["#include <tilekit/", "#include \"../"]
-                .iter()
-                .any(|start| line.strip_prefix(start).is_some_and(|it| it.contains('/')));
+            // One skeleton may use another, which is held to the same.
+            let is_inner = ["#include <tilekit/", "#include \"../"].iter().any(|start| {
+                let folder = line.strip_prefix(start).and_then(|it| it.split_once('/'));
+                folder.is_some_and(|(folder, _)| !names.contains(&folder))
+            });
             let is_private = is_inner || line.to_lowercase().contains("detail");
             assert!(!is_private, "{}: {line}", path.display());
         }

@@ -18,6 +18,8 @@ macro_rules! each_op_on_views {
         $check!(Gather<f32, i32>, GatherArgs::new($x, &first, $y));
         $check!(Reduce<f32, f32>, ReduceArgs::new(Reduction::Sum, $x.broadcast([2, 1, 4])?, $y).axis(0));
         $check!(Scan<f32>, ScanArgs::new($x, $y));
+        $check!(Clamp<f32>, ClampArgs::new($x, 0.0, 1.0, $y));
+        $check!(Sort<f32>, SortArgs::new($x, $y));
         $check!(Softmax<f32>, SoftmaxArgs::new($x, $y));
         $check!(LayerNorm<f32>, LayerNormArgs::new($x, $y));
         $check!(RmsNorm<f32>, RmsNormArgs::new($x, $y));
@@ -55,7 +57,7 @@ fn enqueue_refuses_the_arguments_that_launch_refuses() -> Result<()> {
     check!(Iota<f32>, IotaArgs::new(&mut host));
 
     let (six, two, mut z) = (stream.upload(&[6])?, stream.upload(&[2])?, stream.zeros(1)?);
-    check!(Binary<i32>, BinaryArgs::new(Operator::Div, &six, &two, &mut z));
+    check!(Binary<i32>, BinaryArgs::new(Operator::Atan2, &six, &two, &mut z));
     check!(Reduce<i32, i32>, ReduceArgs::new(Reduction::Max, six.slice(..0)?, z.view_mut([])?));
     assert_eq!(stream.download(&z)?, [0]);
     Ok(())

@@ -85,4 +85,4 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i32 u32 i64 u8);
+integers!(i8 u8 i16 u16 i32 u32 i64 u64);

@@ -2,13 +2,14 @@
 
 use std::fmt::Debug;
 
+use tilekit::ops::{Fill, FillArgs};
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
 /// A test for each type from a generic function: `name::f32`, `name::f64` and so on.
 macro_rules! for_types {
     ($test:ident) => {
-        for_types!($test: f32 f64 f16 bf16 i32 u32 i64 u8);
+        for_types!($test: f32 f64 f16 bf16 i8 u8 i32 u32 i64 u64);
     };
     ($test:ident: $($element:ident)+) => {
         mod $test {
@@ -100,5 +101,34 @@ pub fn assert_says<T: Debug>(result: Result<T>, parts: &[&str]) {
     let message = result.expect_err("it should have been refused").to_string();
     for part in parts {
         assert!(message.contains(part), "{part:?} is not in: {message}");
+    }
+}
+
+/// The integer with the same lowest bits.
+pub fn wrapped<T: Element>(value: i128) -> T {
+    let bits = 128 - 8 * size_of::<T>();
+    let unsigned = (value as u128) << bits >> bits;
+    T::from(unsigned).filter(|_| !T::TYPE.is_signed()).or(T::from(value << bits >> bits)).unwrap()
+}
+
+/// Checks on each device that a graph of `work`, replayed twice, gives what `work` itself does.
+pub fn replays_alike<T: Storage>(
+    len: usize,
+    work: impl Fn(&Stream, &Buffer<f32>, &mut Buffer<T>) -> Result<()>,
+) {
+    let keys = Vec::from_iter((0..9000u32).map(|i| (i.wrapping_mul(2_654_435_761) >> 20) as f32));
+    for device in devices().iter().filter(|it| !it.info().checked || it.info().id == "cpu-checked")
+    {
+        let stream = device.stream().unwrap();
+        let (x, mut y) = (stream.upload(&keys).unwrap(), stream.zeros::<T>(len).unwrap());
+        work(&stream, &x, &mut y).unwrap();
+        let expected = stream.download(&y).unwrap();
+        assert!(expected.iter().any(|it| *it != T::default()));
+        let graph = stream.capture(|stream| work(stream, &x, &mut y)).unwrap();
+        for _ in 0..2 {
+            Fill::launch(&stream, FillArgs::new(T::default(), &mut y)).unwrap();
+            stream.replay(&graph).unwrap();
+            assert!(stream.download(&y).unwrap() == expected, "on {device}");
+        }
     }
 }

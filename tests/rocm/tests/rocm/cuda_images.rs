@@ -51,7 +51,9 @@ fn check(image: &Image) {
     for entry in &image.entries {
         let place = format!("{} on {}", entry.kernel, image.arch);
         let stack = stack_bytes(&resources[&entry.symbol]);
-        assert!(!image.is_built_in || stack == 0, "{place} has {stack} bytes of stack");
+        // CUDA's sine and its kin reduce a huge argument in an array.
+        let allowed = if entry.kernel.starts_with("ApplyRare<") { 40 } else { 0 };
+        assert!(!image.is_built_in || stack <= allowed, "{place} has {stack} bytes of stack");
         if let Some(sass) = &sass {
             assert_eq!(before_the_wait(&sass[&entry.symbol]), None, "{place}");
         }

@@ -136,7 +136,7 @@ fn a_type_that_was_not_built() -> Result<()> {
     let (a, mut c) = (stream.zeros::<i16>(1)?, stream.zeros(1)?);
     let add = VectorAdd::launch(&stream, VectorAddArgs::new(&a, &a, &mut c));
     assert_says(add, &["VectorAdd<i16>", "VectorAdd<f32>"]);
-    assert_says(Fill::launch(&stream, FillArgs::new(1, &mut c)), &["Fill<i16>", "f32"]);
+    assert_says(Iota::launch(&stream, IotaArgs::new(&mut c)), &["Iota<i16>", "f32"]);
     assert_works(&stream)
 }
 

@@ -34,3 +34,115 @@ fn a_reduction_of_columns_sees_only_elements_that_exist() {
         })
     });
 }
+
+#[test]
+fn inputs_of_two_types_give_outputs_of_two_others() {
+    Property::new().cases(16).check(shapes(0..=4, 500), |case, shape| {
+        let x = case.input::<f16>("x", strided(&shape), Values::integers(-99..=99));
+        let y = case.input::<i8>("y", strided(&shape), Values::any());
+        let sum = |at: &[usize]| f64::from(x[at]) + f64::from(y[at]);
+        let (sums, signs) = (
+            case.output("sums", strided(&shape), sum),
+            case.output::<bool>("signs", strided(&shape), |at| sum(at) < 0.0),
+        );
+        case.launch::<Zip<SumAndSign>>(|on| {
+            ZipArgs::new((), (on.view(&x), on.view(&y)), (on.view_mut(&sums), on.view_mut(&signs)))
+        })
+    });
+    let refused =
+        Zip::<SumAndSign>::run(ZipArgs::new((), (f16::ONE, 1), (&mut [0.0; 2], &mut [false])));
+    assert!(
+        refused.unwrap_err().to_string().contains("`outputs[1]` is [1] and `outputs[0]` is [2]")
+    );
+}
+
+/// Between them the shapes have several tiles, teams, and several segments of columns.
+#[test]
+fn a_scan_keeps_the_order_of_an_operator_that_does_not_commute() {
+    for (shape, axis, due) in
+        [([1, 20_000], 1, "tiles"), ([7, 300], 1, "lines"), ([9000, 3], 0, "columns")]
+    {
+        Property::new()
+            .variants_due(move |it, device| it.name() == due && device.id != "cpu")
+            .example(|case| {
+                // An odd factor loses no bits.
+                let maps = Array::from_fn(shape, |at| {
+                    ((at[0] * 31 + at[1]) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1 << 32
+                });
+                let results = maps.map_lanes(axis, |lane| {
+                    let compose = |(factor, term): &mut (u32, u32), &map: &u64| {
+                        let next = (map >> 32) as u32;
+                        (*factor, *term) = (
+                            factor.wrapping_mul(next),
+                            term.wrapping_mul(next).wrapping_add(map as u32),
+                        );
+                        Some(u64::from(*factor) << 32 | u64::from(*term))
+                    };
+                    lane.iter().scan((1, 0), compose).collect()
+                });
+                let x = case.in_place("x", packed(shape), &maps, |at| results[at]);
+                case.launch::<ScanWith<Affine>>(|on| {
+                    ScanWithArgs::in_place((), on.view_mut(&x)).axis(axis)
+                })
+            });
+    }
+}
+
+#[test]
+fn a_predicate_keeps_elements() {
+    Property::new().cases(4).check(lengths(0..=9000), |case, len| {
+        let x = case.input::<f32>("x", strided([len]), Values::any());
+        let kept = Vec::from_iter(x.as_slice().iter().copied().filter(|&x| x > 0.5));
+        let y = case.output::<f32>("y", packed([kept.len()]), |at| kept[at[0]]);
+        let count = case.output::<i64>("count", packed([1]), |_| kept.len() as i64);
+        case.launch::<SelectIf<Above>>(|on| {
+            SelectIfArgs::new(0.5, on.view(&x), on.view_mut(&y), on.slice_mut(&count))
+        })
+    });
+}
+
+#[test]
+fn a_row_formula_has_columns_operands_of_other_types_and_a_second_output() {
+    let shapes = [[70, 17], [333, 3], [3, 1072], [1, 20_003], [2, 20_000]];
+    let next = std::cell::Cell::new(0);
+    let is_due = |it: Variant, device: &DeviceInfo| device.id != "cpu" || it.name() == "streamed";
+    Property::new().cases(5).variants_due(is_due).check(Just(()), |case, ()| {
+        let shape @ [rows, cols] = shapes[next.replace(next.get() + 1) % 5];
+        let x = case.input::<bf16>(
+            "x",
+            packed(shape).offset(0),
+            Values::integers(-9..=9).with([bf16::NAN]),
+        );
+        let lens = case.input::<u32>("lens", packed([rows]), Values::integers(0..=cols as i32));
+        let weight = case.input::<f32>("weight", packed([cols]), Values::integers(1..=3));
+        let offsets = case.input::<i8>("offsets", packed([rows * cols]), Values::any());
+        let score = |row: usize, col: usize| {
+            f32::from(x[[row, col]]) * weight[[col]] + f32::from(offsets[[row * cols + col]])
+        };
+        let masked = |row: usize, col: usize| {
+            score(row, col) + if col < lens[[row]] as usize { 0.0 } else { f32::NEG_INFINITY }
+        };
+        let y = case.output::<bf16>("y", packed(shape).offset(0), |at| {
+            bf16::from_f32(masked(at[0], at[1]))
+        });
+        let wide = case
+            .output::<f32>("wide", packed([rows * cols]), |at| score(at[0] / cols, at[0] % cols));
+        let places = case.output::<i64>("places", packed([rows]), |at| {
+            let best = (0..cols).fold(0, |best, col| {
+                if masked(at[0], col) > masked(at[0], best) { col } else { best }
+            });
+            (0..cols).find(|&col| masked(at[0], col).is_nan()).unwrap_or(best) as i64
+        });
+        case.launch::<Rowwise<Peak>>(|on| {
+            let (lens, weight, offsets) = (on.slice(&lens), on.slice(&weight), on.slice(&offsets));
+            let args = PeakArgs {
+                lens,
+                weight,
+                offsets,
+                wide: on.slice_mut(&wide),
+                places: Some(on.slice_mut(&places)),
+            };
+            RowwiseArgs::new(args, on.view(&x), on.view_mut(&y))
+        })
+    });
+}

@@ -11,7 +11,7 @@ fn fill<T: Element>(case: &mut Case<'_>, (len, value): (usize, T)) -> Outcome {
     case.launch::<Fill<T>>(|on| FillArgs::new(value, on.slice_mut(&y)))
 }
 
-for_types!(matches_the_reference);
+for_types!(matches_the_reference: f32 f64 f16 bf16 i8 u8 i16 u16 i32 u32 i64 u64);
 fn matches_the_reference<T: Element>() {
     Property::new().cases(24).check((map_lengths::<T>(), elements::<T>()), fill);
 }

@@ -30,3 +30,12 @@ fn lengths_must_match() {
     let refusal = ScalarAdd::run(ScalarAddArgs::new(&[1u8; 2], 1, &mut [0; 3]));
     assert_says(refusal, &["ScalarAdd<u8>: `x` has 2", "`y` has 3"]);
 }
+
+#[test]
+fn sanitized_in_place() {
+    briefly().check(map_lengths::<i32>(), |case, len| {
+        let old = case.array::<i32>([len], Values::any());
+        let x = case.in_place("x", packed([len]), &old, |at| old[at].wrapping_add(5));
+        case.launch::<ScalarAdd<i32>>(|on| ScalarAddArgs::in_place(on.slice_mut(&x), 5))
+    });
+}

@@ -156,7 +156,9 @@ fn refusals() {
     let refused = Binary::run(BinaryArgs::new(Operator::Add, &[1; 3], &[1; 2], &mut c));
     assert_says(refused, &["Binary<i32>: `b` is 2, which does not broadcast to the output's 3"]);
     assert_says(
-        Binary::run(BinaryArgs::new(Operator::Div, &[1], &[0], &mut c)),
+        Binary::run(BinaryArgs::new(Operator::Atan2, &[1], &[0], &mut c)),
         &["takes floats and not i32"],
     );
+    assert_says(Binary::run(BinaryArgs::in_place(Operator::And, &mut [1.0f32], 1.0)), &["not f32"]);
+    assert_says(Binary::run(BinaryArgs::in_place(Operator::Add, &mut [true], true)), &["not bool"]);
 }

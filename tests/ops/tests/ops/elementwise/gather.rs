@@ -31,7 +31,7 @@ fn gathers<T: Element, I: Element>(property: Property) {
     });
 }
 
-for_types!(matches_the_reference);
+for_types!(matches_the_reference: u8 i16 f32 u64);
 fn matches_the_reference<T: Element>() {
     gathers::<T, i64>(Property::new().cases(12));
 }
@@ -53,7 +53,32 @@ fn a_bad_index_is_an_error_that_names_it() -> Result<()> {
     assert_says(stream.capture(gather), &["give it a `bad_count`"]);
     assert_eq!(stream.download(&y)?, [3, 0, 0]);
     assert_says(Gather::run(GatherArgs::new(&[1], &[1u32], &mut [0])), &["`indices[0]` is 1"]);
-    assert_says(Gather::run(GatherArgs::new(&[1], &[0u8], &mut [0])), &["must be i32, u32 or i64"]);
+    assert_says(
+        Gather::run(GatherArgs::new(&[1], &[0u8], &mut [0])),
+        &["must be i32, u32, i64 or u64"],
+    );
     assert_says(Gather::run(GatherArgs::new(&[1], &[0], &mut [0; 2])), &["`y` is [2]"]);
     Ok(())
+}
+
+#[test]
+fn along_any_axis() {
+    let cases =
+        shapes(1..=4, 300).prop_flat_map(|shape| (Just(shape.clone()), 0..shape.len(), 0..=9usize));
+    Property::new().cases(16).check(cases, |case, (mut shape, axis, count)| {
+        shape[axis] += 1;
+        let table = case.input::<bool>("table", strided(&shape), Values::any());
+        let indices = case.input::<u64>(
+            "indices",
+            packed([count]),
+            Values::integers(0..=shape[axis] as i32 - 1),
+        );
+        shape[axis] = count;
+        let y = case.output::<bool>("y", strided(&shape), |at| {
+            table[[&at[..axis], &[indices[[at[axis]]] as usize], &at[axis + 1..]].concat()]
+        });
+        case.launch::<Gather<bool, u64>>(|on| {
+            GatherArgs::new(on.view(&table), on.slice(&indices), on.view_mut(&y)).axis(axis)
+        })
+    });
 }

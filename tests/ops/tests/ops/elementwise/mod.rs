@@ -2,6 +2,8 @@
 
 pub mod binary;
 pub mod cast;
+mod clamp;
 pub mod gather;
-pub mod permute;
+pub mod operators;
+mod permute;
 pub mod unary;

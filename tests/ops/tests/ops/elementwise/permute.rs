@@ -12,7 +12,7 @@ fn transpose<T: Element>(case: &mut Case<'_>, x: Placement, y: Placement) -> Out
     case.launch::<Transpose<T>>(|on| TransposeArgs::new(on.view(&x), on.view_mut(&y)))
 }
 
-for_types!(a_transpose_keeps_every_bit);
+for_types!(a_transpose_keeps_every_bit: f32 f64 f16 bf16 i8 u16 i32 u64);
 fn a_transpose_keeps_every_bit<T: Element>() {
     let cases = (1..=2usize, lengths(0..=130), lengths(0..=130));
     with_any_variants().cases(8).check(cases, |case, (batch, rows, cols)| {

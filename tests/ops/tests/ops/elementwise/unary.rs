@@ -93,3 +93,75 @@ fn sanitized_every_variant_and_in_place() {
         case.launch::<Unary<f32>>(|on| UnaryArgs::in_place(Neg, on.view_mut(&x)))
     });
 }
+
+for_types!(rare_functions_match_their_references: f32 f64 f16 bf16);
+fn rare_functions_match_their_references<T: Float>() {
+    type Exactly = fn(f64) -> f64;
+    let functions: [(Function, Exactly); 22] = [
+        (Reciprocal, f64::recip),
+        (Sign, |x| if x == 0.0 { 0.0 } else { x.signum() }),
+        (Floor, f64::floor),
+        (Ceil, f64::ceil),
+        (Round, f64::round_ties_even),
+        (Trunc, f64::trunc),
+        (LeakyRelu, |x| if x > 0.0 { x } else { x / 4.0 }),
+        (Softplus, |x| if x > 40.0 { x } else { x.exp().ln_1p() }),
+        (Erf, libm::erf),
+        (Expm1, f64::exp_m1),
+        (Log1p, f64::ln_1p),
+        (Sin, f64::sin),
+        (Cos, f64::cos),
+        (Tan, f64::tan),
+        (Asin, f64::asin),
+        (Acos, f64::acos),
+        (Atan, f64::atan),
+        (Sinh, f64::sinh),
+        (Cosh, f64::cosh),
+        (Asinh, libm::asinh),
+        (Acosh, libm::acosh),
+        (Atanh, libm::atanh),
+    ];
+    let ramp = (-40..=40).map(|i| f64::from(i) / 16.0);
+    let others = [1e-4, -1e-4, 9.0, -30.0, 6e4, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -0.0];
+    let values = Vec::from_iter(ramp.chain(others).map(float::<T>));
+    for (function, exactly) in functions {
+        with_any_variants().example(|case| {
+            let x = case.input::<T>("x", strided([values.len()]), Values::given(&values[..]));
+            let y =
+                case.output::<T>("y", strided([values.len()]), |at| x.at(at).apply(exactly, 5.0));
+            case.launch::<Unary<T>>(|on| {
+                UnaryArgs::new(function, on.view(&x), on.view_mut(&y)).slope(0.25)
+            })
+        });
+    }
+}
+
+for_types!(sanitized_integers_wrap: i8 u8 i32 u32 i64 u64);
+fn sanitized_integers_wrap<T: Element>() {
+    in_turn(with_any_variants(), &[Neg, Abs, Relu, Sign, Not, Floor], |case, &function| {
+        let x = case.input::<T>("x", strided([70]), Values::any());
+        let y = case.output::<T>("y", strided([70]), |at| {
+            let x = x[at].to_i128().unwrap();
+            wrapped::<T>(match function {
+                Neg => -x,
+                Abs => x.abs(),
+                Relu => x.max(0),
+                Sign => x.signum(),
+                Not => !x,
+                _ => x,
+            })
+        });
+        case.launch::<Unary<T>>(|on| UnaryArgs::new(function, on.view(&x), on.view_mut(&y)))
+    });
+}
+
+#[test]
+fn not_and_refusals() -> Result<()> {
+    let mut x = [true, false];
+    Unary::run(UnaryArgs::in_place(Not, &mut x))?;
+    assert_eq!(x, [false, true]);
+    assert_says(Unary::run(UnaryArgs::in_place(Neg, &mut x)), &["takes numbers and not bool"]);
+    assert_says(Unary::run(UnaryArgs::in_place(Exp, &mut [1])), &["takes floats and not i32"]);
+    assert_says(Unary::run(UnaryArgs::in_place(Not, &mut [1f32])), &["and not f32"]);
+    Ok(())
+}

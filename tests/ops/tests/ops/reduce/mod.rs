@@ -2,3 +2,4 @@
 
 pub mod reductions;
 pub mod scan;
+mod statistics;

@@ -63,7 +63,7 @@ fn sums_and_means_of_floats<T: Float>() {
     });
 }
 
-for_types!(sums_of_integers_wrap: i32 u32 i64 u8);
+for_types!(sums_of_integers_wrap: i8 u8 i32 u32 i64 u64);
 fn sums_of_integers_wrap<T: Exact>() {
     with_any_variants().cases(12).check(reduced(), |case, (shape, axis)| {
         let x = case.input::<T>("x", strided(&shape), Values::any());
@@ -73,7 +73,7 @@ fn sums_of_integers_wrap<T: Exact>() {
     });
 }
 
-for_types!(sums_may_widen: i32 u8);
+for_types!(sums_may_widen: i32 i8 u8);
 fn sums_may_widen<T: Element>() {
     with_any_variants().cases(6).check(reduced(), |case, (shape, axis)| {
         let x = case.input::<T>("x", strided(&shape), Values::any());
@@ -135,9 +135,9 @@ fn every_variant<T: Element>() {
     // The sums stay small, so that every type holds them exactly.
     on_columns::<T, T>(Sum, Values::integers(-1..=1), |lane| {
         let sum = lane.iter().map(|x| x.to_i64().unwrap()).sum::<i64>();
-        T::from(if size_of::<T>() == 1 { sum % 256 } else { sum }).unwrap().into()
+        (if T::IS_FLOAT { T::from(sum).unwrap() } else { wrapped(sum.into()) }).into()
     });
-    on_columns::<T, T>(Min, Values::integers(1..=200), |lane| {
+    on_columns::<T, T>(Min, Values::integers(1..=120), |lane| {
         lane[place_of_best(lane, true)].into()
     });
     on_columns::<T, i64>(ArgMax, Values::any(), |lane| (place_of_best(lane, false) as i64).into());

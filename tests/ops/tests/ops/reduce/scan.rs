@@ -4,7 +4,7 @@ use tilekit::ops::*;
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
-use crate::exact::Exact;
+use crate::exact::{Exact, is_below};
 use crate::harness::*;
 
 fn has_tiles(variant: Variant, device: &DeviceInfo) -> bool {
@@ -54,7 +54,7 @@ fn floats<T: Float>() {
     });
 }
 
-for_types!(integers_wrap: i32 u32 i64 u8);
+for_types!(integers_wrap: i8 u8 i32 u32 i64 u64);
 fn integers_wrap<T: Exact>() {
     let property = Property::new().cases(12).variants_due(has_tiles);
     property
@@ -149,4 +149,68 @@ fn refusals() {
         &["Scan<i32>: `x` is [3] and `y` is [2]"],
     );
     assert_says(Scan::run(ScanArgs::in_place(&mut [0; 2]).axis(1)), &["`axis` is 1"]);
+}
+
+for_types!(sanitized_products_and_extremes_in_either_direction);
+fn sanitized_products_and_extremes_in_either_direction<T: Exact>() {
+    use Reduction::*;
+    let cases = [
+        (Product, [1, 9000], 1, true),
+        (Min, [300, 9], 0, false),
+        (Max, [5, 70], 1, true),
+        (Sum, [40, 3], 0, true),
+    ];
+    in_turn(
+        Property::new().variants_due(has_tiles),
+        &cases,
+        |case, &(reduction, shape, axis, reverse)| {
+            let [one, minus_one] = [T::one(), T::zero().minus(T::one())];
+            let values = match reduction {
+                Product if T::IS_FLOAT => Values::integers(1..=1).with([minus_one]),
+                Product => Values::integers(3..=3).with([minus_one, one]),
+                Sum => Values::integers(1..=3),
+                _ => Values::any(),
+            };
+            let combine = |a: T, b: T| match reduction {
+                Product => a.times(b),
+                Sum => a.plus(b),
+                _ if a.partial_cmp(&b).is_none() => a.plus(b),
+                _ => {
+                    if is_below(a, b) == (reduction == Min) {
+                        a
+                    } else {
+                        b
+                    }
+                }
+            };
+            let x = case.input::<T>("x", strided(shape), values);
+            let results = x.map_lanes(axis, |lane| {
+                let mut lane = lane.to_vec();
+                if reverse {
+                    (1..lane.len()).rev().for_each(|i| lane[i - 1] = combine(lane[i], lane[i - 1]));
+                } else {
+                    (1..lane.len()).for_each(|i| lane[i] = combine(lane[i - 1], lane[i]));
+                }
+                lane
+            });
+            let y = case.output::<T>("y", strided(shape), |at| results[at]);
+            case.launch::<Scan<T>>(|on| {
+                let args =
+                    ScanArgs::new(on.view(&x), on.view_mut(&y)).axis(axis).reduction(reduction);
+                if reverse { args.reverse() } else { args }
+            })
+        },
+    );
+}
+
+#[test]
+fn an_exclusive_scan_starts_with_the_identity() -> Result<()> {
+    let scan = |reduction| {
+        let mut x = [3.0f32, 2.0];
+        Scan::run(ScanArgs::in_place(&mut x).reduction(reduction).exclusive()).map(|()| x)
+    };
+    assert_eq!(scan(Reduction::Product)?, [1.0, 3.0]);
+    assert_eq!(scan(Reduction::Max)?, [f32::NEG_INFINITY, 3.0]);
+    assert_says(scan(Reduction::Mean), &["`reduction` is `Mean`"]);
+    Ok(())
 }
