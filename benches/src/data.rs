@@ -113,3 +113,13 @@ pub fn tolerance<T: Number + Float>(value: f64, terms: f64) -> f64 {
     let last_place = T::epsilon().widen() * value.abs().max(T::min_positive_value().widen());
     last_place / 2.0 + wide * (terms + 8.0 * value.abs())
 }
+
+/// As [`random`], but an integer has any bits, so that no digit of a sort or bin of a histogram is idle.
+pub fn spread<T: Number>(len: usize) -> Result<Vec<T>> {
+    let mut elements = random(len)?;
+    if !T::IS_FLOAT {
+        let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut elements);
+        bytes.par_chunks_mut(CHUNK).for_each(|chunk| fastrand::Rng::new().fill(chunk));
+    }
+    Ok(elements)
+}

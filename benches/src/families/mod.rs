@@ -23,9 +23,13 @@ mod encoder;
 mod gated_mlp;
 mod gemm;
 mod gemm_steps;
+mod lanes;
 mod launch;
 mod norm;
+mod random;
 mod reduce;
+mod select;
+mod sort;
 mod steps;
 mod transfer;
 
@@ -36,6 +40,9 @@ const FAMILIES: &[Family] = &[
     elementwise::FAMILY,
     reduce::FAMILY,
     norm::FAMILY,
+    sort::FAMILY,
+    select::FAMILY,
+    random::FAMILY,
     gemm::FAMILY,
     attention::FAMILY,
     gated_mlp::FAMILY,
@@ -52,6 +59,7 @@ pub const GROUPS: &[Group] = &[
     Group { name: "runtime", title: "Graphs and transfers", plot: Plot::Peers },
     Group { name: "memory", title: "Ops that are bound by memory", plot: Plot::Peers },
     Group { name: "widths", title: "Row ops at each width", plot: Plot::Sweep("columns") },
+    Group { name: "select", title: "Sorting, selection and random numbers", plot: Plot::Peers },
     Group { name: "gemm", title: "Matrix products", plot: Plot::Peers },
     Group {
         name: "shapes",

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use tilekit::ops::*;
 use tilekit::{Buffer, Float, Launch, bf16, f16};
 
+use super::lanes::Lanes;
 use super::{Family, Op};
 use crate::case::Case;
 use crate::data::{self, Number};
 use crate::peers::cub;
-use crate::peers::torch::{Mode, Program};
 use crate::plan::Plan;
 use crate::race::Bench;
 use crate::results::Measured;
@@ -38,41 +38,7 @@ pub const FAMILY: Family = Family {
     )],
 };
 
-/// The shape as the axes before the chosen one, that one, and those after.
-#[derive(Clone, Copy)]
-struct Lanes([usize; 3]);
-
 impl Lanes {
-    fn of(case: &Case) -> Result<Self> {
-        let Some([axis]) = case.values("axis")? else { return Ok(Self([1, case.elements(), 1])) };
-        ensure!(axis < case.shape.len(), "the shape has no axis {axis}");
-        let (before, after) = (&case.shape[..axis], &case.shape[axis + 1..]);
-        Ok(Self([before.iter().product(), case.shape[axis], after.iter().product()]))
-    }
-
-    fn elements(self) -> usize {
-        self.0.iter().product()
-    }
-
-    fn count(self) -> usize {
-        self.0[0] * self.0[2]
-    }
-
-    /// The places of one lane's elements.
-    fn places(self, lane: usize) -> impl Iterator<Item = usize> {
-        let [_, len, after] = self.0;
-        (0..len).map(move |i| (lane / after * len + i) * after + lane % after)
-    }
-
-    /// With no axis of length 1, which could keep PyTorch from its best kernel.
-    fn torch<T: Number>(self, function: &str) -> Program {
-        let [before, len, after] = self.0;
-        let shape = [(before > 1).then_some(before), Some(len), (after > 1).then_some(after)];
-        let expression = format!("torch.{function}(x, {})", usize::from(before > 1));
-        Program::new(expression, &[Mode::Eager])
-            .input::<T>("x", Vec::from_iter(shape.into_iter().flatten()))
-    }
-
     /// CUB sums in the element's type, which is fair only for the wide ones.
     fn suits_cub<T>(self) -> bool {
         self.count() == 1 && size_of::<T>() >= 4
@@ -104,8 +70,8 @@ fn sum_tolerance<T: Number + Float>(sum: f64, len: usize) -> f64 {
 fn plan_sum<T: Number + Float>(case: &Case) -> Result<Plan> {
     let lanes = Lanes::of(case)?;
     let bytes = (lanes.elements() + lanes.count()) * size_of::<T>();
-    let plan =
-        Plan::new(bytes, move |bench| race_sum::<T>(bench, lanes)).torch(lanes.torch::<T>("sum"));
+    let plan = Plan::new(bytes, move |bench| race_sum::<T>(bench, lanes))
+        .torch(lanes.torch::<T>(|axis| format!("torch.sum(x, {axis})")));
     let call = "cub::DeviceReduce::Sum(scratch, scratch_bytes, in[0], out, count, stream)";
     let program = cub::Program::new::<T, T>("cub/device/device_reduce.cuh", lanes.elements(), call);
     Ok(if lanes.suits_cub::<T>() { plan.cub(program) } else { plan })
@@ -181,7 +147,7 @@ fn plan_argmax<T: Number + Float>(case: &Case) -> Result<Plan> {
         swept!(measured, Reduce<T, i64>, bench, lanes.count(), |y| reduction(which, lanes, &x, y)?)
     };
     let bytes = lanes.elements() * size_of::<T>() + lanes.count() * size_of::<i64>();
-    Ok(Plan::new(bytes, race).torch(lanes.torch::<T>("argmax")))
+    Ok(Plan::new(bytes, race).torch(lanes.torch::<T>(|axis| format!("torch.argmax(x, {axis})"))))
 }
 
 fn plan_scan<T: Number + Float>(case: &Case) -> Result<Plan> {
@@ -192,7 +158,11 @@ fn plan_scan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let program = cub::Program::new::<T, T>("cub/device/device_scan.cuh", lanes.elements(), call);
     let plan = if lanes.suits_cub::<T>() { plan.cub(program) } else { plan };
     // PyTorch's running sum of a 16-bit type is kept in that type, and is far from the true one.
-    Ok(if size_of::<T>() >= 4 { plan.torch(lanes.torch::<T>("cumsum")) } else { plan })
+    Ok(if size_of::<T>() >= 4 {
+        plan.torch(lanes.torch::<T>(|axis| format!("torch.cumsum(x, {axis})")))
+    } else {
+        plan
+    })
 }
 
 fn race_scan<T: Number + Float>(bench: &Bench, lanes: Lanes) -> Result<Measured> {

@@ -16,6 +16,8 @@ pub const FAMILIES: &[(&str, Generator)] = &[
     ("Rows", rows),
     ("Reductions and scans", reduction),
     ("Data movement", movement),
+    ("Sorting and selection", selection),
+    ("Random fills", fill),
 ];
 
 /// The most cases of one draw.
@@ -40,16 +42,24 @@ pub struct Draw {
     pub seed: u64,
     /// In all families, which take turns.
     pub count: usize,
+    /// So many of [`FAMILIES`] take part: all that there were when it was drawn.
+    pub families: usize,
 }
 
 impl Draw {
+    /// From all families.
+    pub fn new(seed: u64, count: usize) -> Self {
+        Self { seed, count, families: FAMILIES.len() }
+    }
+
     /// Each case's family and name. A larger count gives these first.
     pub fn cases(self) -> Vec<(&'static str, String)> {
         let (mut root, mut seen) = (Rng::with_seed(self.seed), HashSet::new());
         let mut sources = Vec::from_iter(FAMILIES.iter().map(|_| root.fork()));
         let draw = |index: usize| loop {
-            let (title, generate) = FAMILIES[index % FAMILIES.len()];
-            let name = generate(&mut sources[index % FAMILIES.len()]);
+            let family = index % self.families.clamp(1, FAMILIES.len());
+            let (title, generate) = FAMILIES[family];
+            let name = generate(&mut sources[family]);
             if let Some(name) = name.filter(|name| seen.insert(name.clone())) {
                 break (title, name);
             }
@@ -166,13 +176,47 @@ fn movement(rng: &mut Rng) -> Option<String> {
         .then(|| name(op, element, &shape, &[&format!("order={}", joined(&order, ","))]))
 }
 
+fn selection(rng: &mut Rng) -> Option<String> {
+    let op = pick(
+        rng,
+        ["sort", "sort", "sort", "topk", "topk", "select", "histogram", "where", "scatter-add"],
+    );
+    let element = match op {
+        "histogram" => pick(rng, [("u8", 1), F32]),
+        "scatter-add" => pick(rng, [F32, F32, F64]),
+        _ => pick(rng, FLOATS),
+    };
+    let (rank, bytes) = match op {
+        "sort" => (pick(rng, [1, 2, 2]), 2 * element.1 + 8),
+        "topk" | "scatter-add" => (2, element.1),
+        _ => (1, 4 * element.1),
+    };
+    let shape = shape(rng, rank, bytes)?;
+    let options = match op {
+        "sort" => [
+            format!("axis={}", pick(rng, [0, rank - 1, rank - 1])),
+            pick(rng, ["", "indices"]).into(),
+        ],
+        "topk" => [format!("k={}", log_uniform(rng, 1, shape[1].min(1024))), String::new()],
+        _ => Default::default(),
+    };
+    // The table of a scatter has 100 rows.
+    let fits = op != "scatter-add" || 100 * shape[1] * element.1 <= MAX_BYTES;
+    (fits && !shape.contains(&1)).then(|| name(op, element, &shape, &[&options[0], &options[1]]))
+}
+
+fn fill(rng: &mut Rng) -> Option<String> {
+    let (op, element) = (pick(rng, ["uniform", "normal"]), pick(rng, FLOATS));
+    Some(name(op, element, &shape(rng, 1, element.1)?, &[]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::families::plan_all;
 
     fn names(seed: u64, count: usize) -> Vec<String> {
-        Draw { seed, count }.cases().into_iter().map(|(_, name)| name).collect()
+        Draw::new(seed, count).cases().into_iter().map(|(_, name)| name).collect()
     }
 
     #[test]
@@ -180,8 +224,8 @@ mod tests {
         for seed in [0, 1, u64::MAX] {
             let plans = plan_all(&names(seed, 900)).unwrap();
             assert_eq!(plans.len(), 900);
-            // An arg-max has an output of 8 bytes for as few as two inputs.
-            assert!(plans.iter().all(|(_, plan)| plan.bytes <= 3 * MAX_BYTES));
+            // A top-k has an index of 8 bytes for as little as one input of 2.
+            assert!(plans.iter().all(|(_, plan)| plan.bytes <= 6 * MAX_BYTES));
             let within = |range: std::ops::Range<usize>| {
                 plans.iter().filter(|(_, plan)| range.contains(&plan.bytes)).count()
             };
