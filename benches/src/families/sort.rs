@@ -107,8 +107,8 @@ fn race_sort<T: Number>(bench: &Bench, lanes: Lanes, has_indices: bool) -> Resul
     let check_cub = |out: &[T]| check(&out[words..], &bytemuck::pod_collect_to_vec(&out[..words]));
     let inputs = [&host[..], bytemuck::cast_slice(&first)];
     let inputs = &inputs[..1 + usize::from(has_indices)];
-    // SAFETY: the program reads the keys and any indices, and writes as many of each.
     let race = if lanes.count() == 1 {
+        // SAFETY: the program reads the keys and any indices, and writes as many of each.
         unsafe { race.cub(inputs, words + len, &check_cub) }
     } else {
         race

@@ -43,6 +43,7 @@ using detail::max_waves;
 using detail::multiply_add;
 using detail::offset_of;
 using detail::Patch;
+using detail::poll_status;
 using detail::publish_status;
 using detail::reloaded;
 using detail::remove_const_t;

@@ -5,6 +5,5 @@
 #include "block/sort.hpp"
 #include "block/top_k.hpp"
 #include "core/wide_product.hpp"
-#include "platform/relaxed.hpp"
 #include "tilekit.hpp"
 #include "warp/ranks.hpp"

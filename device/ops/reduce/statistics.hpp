@@ -71,7 +71,8 @@ template <class T, class Out, class Room> struct Spread {
   size_t correction;
 
   static __device__ __forceinline__ Value over(Value top, Value count) {
-    if constexpr (sizeof(Value) == 4) return __fdividef(top, count);
+    // As constants, the counts of a batch would each hold a register.
+    if constexpr (sizeof(Value) == 4) return __fdividef(top, tilekit::primitives::afresh(count));
     return top / count;
   }
 

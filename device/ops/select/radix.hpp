@@ -40,8 +40,8 @@ template <class T> struct RadixPass {
 
     __device__ __forceinline__ void publish(unsigned digit, unsigned count,
                                             bool is_inclusive) const {
-      tilekit::store_relaxed(status(digit),
-                             (2 * args.launch + 1 + is_inclusive) << count_bits | count);
+      tilekit::primitives::publish_status(
+          status(digit), (2 * args.launch + 1 + is_inclusive) << count_bits | count);
     }
 
     /// The place in the output of the tile's first key with this digit, of which it has `count`.
@@ -50,7 +50,7 @@ template <class T> struct RadixPass {
       const unsigned* earlier = status(digit) - DIGITS;
 #pragma unroll 1
       for (unsigned left = tile; left > 0;) {
-        const unsigned word = tilekit::load_relaxed(earlier),
+        const unsigned word = tilekit::primitives::poll_status(earlier),
                        state = ((word >> count_bits) - 2 * args.launch) % 4;
         if (state == 0) {
           __nanosleep(20);

@@ -9,7 +9,7 @@ const DIGITS: usize = 256;
 const RADIX_THREADS: usize = 384;
 /// Of a thread, and the same for keys of 8 bytes.
 const KEYS_EACH: usize = 20;
-const LONG_KEYS_EACH: usize = 14;
+const LONG_KEYS_EACH: usize = 15;
 
 /// The most keys of a line in one launch, which bounds the status words and their counts.
 pub const PORTION: usize = 1 << 28;

@@ -121,16 +121,11 @@ impl<T: Storage, I: Element> Launch for Scatter<T, I> {
             }
             let runs = Runs::new(stream, spread, axis, len)?;
             macro_rules! as_type {
-                ($Type:ty) => {
+                ($Type:ty) => {{
                     // SAFETY: an element gets the bits of one of its type, or is a number.
-                    runs.enqueue::<$Type>(
-                        stream,
-                        x.reinterpret()?,
-                        unsafe { y.reinterpret() }?,
-                        adds,
-                        bad_count,
-                    )
-                };
+                    let y = unsafe { y.reinterpret() }?;
+                    runs.enqueue::<$Type>(stream, x.reinterpret()?, y, adds, bad_count)
+                }};
             }
             // Integers of one size wrap alike, and a move keeps the bits of any type.
             match (T::TYPE, size_of::<T>()) {

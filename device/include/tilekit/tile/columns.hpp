@@ -89,7 +89,7 @@ template <class T, int N> struct Columns {
     if (in_packs) return store_pack(at, pack);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      if (i < count) at[i * col_stride] = pack[i];
+      if (has(i)) at[i * col_stride] = pack[i];
     }
   }
 
