@@ -26,10 +26,14 @@ impl Lanes {
         self.0[0] * self.0[2]
     }
 
-    /// The places of one lane's elements.
-    pub fn places(self, lane: usize) -> impl Iterator<Item = usize> {
+    /// The place of a lane's `i`th element.
+    pub fn place(self, lane: usize, i: usize) -> usize {
         let [_, len, after] = self.0;
-        (0..len).map(move |i| (lane / after * len + i) * after + lane % after)
+        (lane / after * len + i) * after + lane % after
+    }
+
+    pub fn places(self, lane: usize) -> impl Iterator<Item = usize> {
+        (0..self.0[1]).map(move |i| self.place(lane, i))
     }
 
     /// `call` gets the axis. No other has length 1, which could keep PyTorch from its best kernel.

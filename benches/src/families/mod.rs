@@ -20,6 +20,7 @@ mod basic;
 mod checker;
 mod elementwise;
 mod encoder;
+mod functions;
 mod gated_mlp;
 mod gemm;
 mod gemm_steps;
@@ -30,6 +31,7 @@ mod random;
 mod reduce;
 mod select;
 mod sort;
+mod statistics;
 mod steps;
 mod transfer;
 
@@ -38,7 +40,9 @@ const FAMILIES: &[Family] = &[
     basic::FAMILY,
     transfer::FAMILY,
     elementwise::FAMILY,
+    functions::FAMILY,
     reduce::FAMILY,
+    statistics::FAMILY,
     norm::FAMILY,
     sort::FAMILY,
     select::FAMILY,

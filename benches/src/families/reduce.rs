@@ -47,14 +47,14 @@ impl Lanes {
 
 /// Kahan's sum, as a plain one of many `f64` is further from the truth than what it would check.
 #[derive(Default)]
-struct Compensated {
+pub(super) struct Compensated {
     sum: f64,
     excess: f64,
 }
 
 impl Compensated {
     /// Gives the sum so far.
-    fn add(&mut self, term: f64) -> f64 {
+    pub(super) fn add(&mut self, term: f64) -> f64 {
         let (before, term) = (self.sum, term - self.excess);
         self.sum += term;
         self.excess = self.sum - before - term;
@@ -77,7 +77,7 @@ fn plan_sum<T: Number + Float>(case: &Case) -> Result<Plan> {
     Ok(if lanes.suits_cub::<T>() { plan.cub(program) } else { plan })
 }
 
-fn reduction<'a, T: Number, O: Number>(
+pub(super) fn reduction<'a, T: Number, O: Number>(
     reduction: Reduction,
     lanes: Lanes,
     x: &'a Buffer<T>,
@@ -86,7 +86,7 @@ fn reduction<'a, T: Number, O: Number>(
     Ok(ReduceArgs::new(reduction, x.view(lanes.0)?, y.view_mut([lanes.0[0], lanes.0[2]])?).axis(1))
 }
 
-fn scan<'a, T: Number>(
+pub(super) fn scan<'a, T: Number>(
     lanes: Lanes,
     x: &'a Buffer<T>,
     y: &'a mut Buffer<T>,

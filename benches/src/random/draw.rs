@@ -18,6 +18,7 @@ pub const FAMILIES: &[(&str, Generator)] = &[
     ("Data movement", movement),
     ("Sorting and selection", selection),
     ("Random fills", fill),
+    ("Functions and statistics", function),
 ];
 
 /// The most cases of one draw.
@@ -208,6 +209,21 @@ fn selection(rng: &mut Rng) -> Option<String> {
 fn fill(rng: &mut Rng) -> Option<String> {
     let (op, element) = (pick(rng, ["uniform", "normal"]), pick(rng, FLOATS));
     Some(name(op, element, &shape(rng, 1, element.1)?, &[]))
+}
+
+fn function(rng: &mut Rng) -> Option<String> {
+    let element = pick(rng, FLOATS);
+    if rng.bool() {
+        let op = pick(rng, ["sin", "softplus", "floor", "clamp", "pow"]);
+        let (rank, kind) = pick(rng, [(1, ""), (1, ""), (2, "transposed")]);
+        return Some(name(op, element, &shape(rng, rank, 2 * element.1)?, &[kind]));
+    }
+    let (op, rank) =
+        (pick(rng, ["l2", "variance", "logsumexp", "cummax"]), pick(rng, [1, 2, 2, 3]));
+    let shape = shape(rng, rank, element.1 * if op == "cummax" { 2 } else { 1 })?;
+    let axis = rng.u32(..rank as u32) as usize;
+    let way = if op == "cummax" { pick(rng, ["", "reverse"]) } else { "" };
+    (shape[axis] > 1).then(|| name(op, element, &shape, &[&format!("axis={axis}"), way]))
 }
 
 #[cfg(test)]

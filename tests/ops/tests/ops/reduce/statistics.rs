@@ -69,7 +69,7 @@ fn sanitized_every_variant<T: Float>() {
     for reduction in [L2, LogSumExp, Variance] {
         in_turn(
             Property::new(),
-            &[([2113, 1, 16], 3), ([2, 2, 9001], 5), ([9, 3, 5], 5)],
+            &[([2613, 1, 16], 3), ([2, 2, 9001], 5), ([9, 3, 5], 5)],
             |case, &(shape, set)| {
                 let x = case.input::<T>("x", packed(shape).offset(0), Values::within(-2.0..=2.0));
                 reduce(case, reduction, (x, set), |lane| statistic(reduction, lane))
