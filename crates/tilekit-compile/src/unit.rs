@@ -33,8 +33,16 @@ pub struct Product {
 impl Unit {
     /// Compiles it in a fresh [`Workdir`], with no cache.
     pub fn compile(&self, compiler: &dyn Compiler) -> Result<Product> {
-        let (_guard, work) = self.stage(compiler)?;
-        compiler.compile(&work).map_err(|error| match error {
+        let (_guard, mut work) = self.stage(compiler)?;
+        let mut outcome = compiler.compile(&work);
+        // CUDA files often have a `bf16` of their own. Only the compiler can tell.
+        if let Err(Error::Rejected { messages, .. }) = &outcome
+            && messages.contains("global_names.hpp")
+        {
+            work.flags.push("-DTILEKIT_DETAIL_NO_GLOBAL_NAMES".into());
+            outcome = compiler.compile(&work);
+        }
+        outcome.map_err(|error| match error {
             Error::Rejected { compiler: name, messages } => Error::Rejected {
                 compiler: name,
                 messages: advice::added_to(messages, compiler.arch()),

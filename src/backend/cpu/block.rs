@@ -248,9 +248,12 @@ impl<'a> Worker<'a> {
             // A whole group may be gone, as when each 32 lanes of a wave have a row of their own.
             let width = (wait.value as u32).clamp(1, 32);
             let group = |lane: u32| (u64::MAX >> (64 - width)) << (lane - lane % width);
-            let missed = (0..self.job.wave_size).find(|&lane| {
-                (wait.mask & state.returned) >> lane & 1 != 0 && group(lane) & lanes != 0
-            });
+            // As in CUDA, the mask may name a lane that has returned, if none reads from it.
+            let present = (0..self.job.wave_size).filter(|lane| lanes >> lane & 1 != 0);
+            let sources = present.map(|lane| self.wait_of(first_thread + lane).address as u64);
+            let gone = wait.mask & state.returned & sources.fold(0, |all, more| all | more);
+            let missed = (0..self.job.wave_size)
+                .find(|&lane| gone >> lane & 1 != 0 && group(lane) & lanes != 0);
             if let Some(lane) = missed {
                 let waiter = self.first_wait_of(wave, group(lane) & lanes);
                 return self.fail(Failure::LaneReturned(waiter, first_thread + lane), observer);

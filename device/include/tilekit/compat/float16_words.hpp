@@ -30,7 +30,7 @@ struct TILEKIT_ONE {
   // Templates, so that the type stays trivial.
   template <class = void>
   TILEKIT_WORD TILEKIT_ONE(const volatile TILEKIT_ONE& other) : __x(other.__x) {}
-  template <class = void> TILEKIT_WORD void operator=(const volatile TILEKIT_ONE& other) volatile {
+  template <class = void> TILEKIT_WORD void operator=(TILEKIT_ONE other) volatile {
     __x = other.__x;
   }
 

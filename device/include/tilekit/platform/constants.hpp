@@ -1,14 +1,18 @@
 // The macros of <math.h>, <float.h> and <limits.h> that kernels use, on compilers without them.
 #pragma once
 
-#ifdef __CUDACC_RTC__
 #ifndef INFINITY
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ >= 13
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#elif defined(__CUDACC_RTC__)
+// These are not constant expressions.
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
-#endif
-#elif !defined(INFINITY)
+#else
 #define INFINITY (__builtin_inff())
 #define NAN (__builtin_nanf(""))
+#endif
 #endif
 
 #ifndef M_PI

@@ -68,6 +68,3 @@ template <class T> inline constexpr bool is_float16 = is_any_of<remove_const_t<T
 
 }  // namespace detail
 }  // namespace tilekit
-
-using tilekit::bf16;
-using tilekit::f16;

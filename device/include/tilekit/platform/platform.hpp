@@ -20,7 +20,9 @@
 #include "roundings.hpp"
 #endif
 
+#include "dialect.hpp"
 #include "float16.hpp"
+#include "global_names.hpp"
 #include "lane_sets.hpp"
 #include "wave.hpp"
 

@@ -111,6 +111,21 @@ fn the_same_file_is_built_ahead_of_time() -> Result<()> {
     Ok(())
 }
 
+pub fn idioms() -> Source {
+    Source::new("idioms.cu", include_str!("idioms.cu"))
+}
+
+#[test]
+fn what_nvcc_accepts_means_the_same_everywhere() -> Result<()> {
+    for device in devices() {
+        let (module, mut y) = (unsafe { Module::compile(device, &idioms()) }?, [0.0f32; 5]);
+        let plan = Plan::new(Dim3::x(1), Dim3::x(32));
+        module.function("idioms")?.run(plan, (SliceMut::from(&mut y), 2))?;
+        assert_eq!(y, [11.0, 267.5, 20.0, 1.0, 50.0], "on {device}");
+    }
+    Ok(())
+}
+
 /// Each file, the line at fault, and the way out.
 pub const UNPORTABLE: [(&str, &str); 4] = [
     ("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }", "launch from Rust"),

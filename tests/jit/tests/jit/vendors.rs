@@ -33,6 +33,7 @@ fn compiles_like_the_host(arch: &str, platform: &str, place_of_mistake: &str) ->
 
     let instance = plain::source().function("geometry::weigh<half, 2>").compile_for(arch)?;
     assert!(holds(&instance, "_ZN8geometry5weighI6__halfLi2E") && holds(&instance, "weights"));
+    assert!(holds(&plain::idioms().compile_for(arch)?, "idioms"));
     for (text, way_out) in &plain::UNPORTABLE[..if platform == "CUDA" { 1 } else { 4 }] {
         assert_says(Source::new("own.cu", *text).compile_for(arch), &["own.cu", way_out]);
     }

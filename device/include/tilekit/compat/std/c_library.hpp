@@ -19,6 +19,17 @@
 #define SIZE_MAX 0xfffffffffffffffful
 #endif
 
+#ifndef UINT64_C
+#define INT32_C(digits) digits
+#define UINT32_C(digits) digits##u
+#define INT64_C(digits) digits##ll
+#define UINT64_C(digits) digits##ull
+#endif
+
+#ifndef offsetof
+#define offsetof(Type, field) TILEKIT_DETAIL_OFFSET_OF(field, Type)
+#endif
+
 #ifndef CHAR_BIT
 #define CHAR_BIT 8
 #define UCHAR_MAX 255

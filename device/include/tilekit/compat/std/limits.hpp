@@ -33,8 +33,8 @@ template <class T> struct __limits<T, false, true> {
   TILEKIT_LIMIT(lowest, -max())
   TILEKIT_LIMIT(epsilon, T(sizeof(T) == 4 ? FLT_EPSILON : DBL_EPSILON))
   TILEKIT_LIMIT(denorm_min, T(sizeof(T) == 4 ? 0x1p-149 : 0x1p-1074))
-  TILEKIT_LIMIT(infinity, T(__builtin_huge_val()))
-  TILEKIT_LIMIT(quiet_NaN, T(__builtin_nan("")))
+  TILEKIT_LIMIT(infinity, T(INFINITY))
+  TILEKIT_LIMIT(quiet_NaN, T(NAN))
 };
 
 template <class T> struct numeric_limits : __limits<remove_cv_t<T>> {};

@@ -89,6 +89,22 @@ TILEKIT_TEST(is_signed, tilekit::detail::is_signed<remove_cv_t<T>>)
 TILEKIT_TEST(is_unsigned, is_arithmetic_v<T> && !is_signed_v<T>)
 TILEKIT_TEST(is_trivially_copyable, __is_trivially_copyable(T))
 
+template <class From, class To>
+struct is_convertible : bool_constant<__is_convertible_to(From, To)> {};
+template <class From, class To>
+inline constexpr bool is_convertible_v = is_convertible<From, To>::value;
+
+template <class A, class B> struct pair {
+  A first;
+  B second;
+
+  __device__ constexpr pair(const A& first = {}, const B& second = {})
+      : first(first), second(second) {}
+};
+template <class A, class B> __device__ constexpr pair<A, B> make_pair(A first, B second) {
+  return {first, second};
+}
+
 // NVRTC has these built in.
 #ifndef __CUDACC_RTC__
 template <class T> __device__ constexpr remove_reference_t<T>&& move(T&& value) noexcept {

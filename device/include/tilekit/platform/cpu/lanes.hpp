@@ -12,12 +12,15 @@ __forceinline__ int lane() {
   return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % wave_size;
 }
 
+/// `sources` are the lanes that a shuffle reads.
 TILEKIT_DETAIL_CPU_UNHOOKED TILEKIT_DETAIL_CPU_CALL_SITE inline void meet(
-    Reason reason, Mask mask, int width, void (*resolve)(Wait* const*, uint64_t), void* request) {
+    Reason reason, Mask mask, int width, void (*resolve)(Wait* const*, uint64_t), void* request,
+    Mask sources = ~Mask(0)) {
   Wait wait{reason, 0, 0, uintptr_t(__builtin_return_address(0)), uint64_t(width)};
   wait.mask = mask;
   wait.resolve = resolve;
   wait.data = request;
+  if (reason == Reason::shuffle) wait.address = sources;
   if (Trail* const trail = tilekit_cpu_current.trail; trail && reason == Reason::gather) {
     trail->visit(wait.pc);
     wait.address = uintptr_t(trail->steps), wait.mask = 2 * trail->len;
@@ -55,7 +58,7 @@ __forceinline__ T read_lane(Reason reason, Mask mask, T value, int source, int w
   Exchange<sizeof(T)> exchange;
   exchange.source = source & (wave_size - 1);
   __builtin_memcpy(exchange.given, &value, sizeof(T));
-  meet(reason, mask, width, exchange.resolve, &exchange);
+  meet(reason, mask, width, exchange.resolve, &exchange, Mask(1) << exchange.source);
   if (exchange.is_absent) exchange.take_undefined();
   __builtin_memcpy(static_cast<void*>(&value), exchange.taken, sizeof(T));
   return value;

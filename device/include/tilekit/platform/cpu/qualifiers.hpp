@@ -29,15 +29,6 @@
 #define __shared__ thread_local
 #endif
 
-#ifdef TILEKIT_DETAIL_CPU_POSING
-// Kernels for NVIDIA's cards write `__shared__ alignas(128)`, where only GNU's attribute may stand.
-namespace tilekit::detail::cpu {
-template <class T> constexpr unsigned long alignment_of() { return alignof(T); }
-template <unsigned long Bytes> constexpr unsigned long alignment_of() { return Bytes; }
-}  // namespace tilekit::detail::cpu
-#define alignas(...) __attribute__((aligned(::tilekit::detail::cpu::alignment_of<__VA_ARGS__>())))
-#endif
-
 // Marks the machinery around a kernel, whose accesses are not the kernel's.
 #if !defined(TILEKIT_DETAIL_CPU_HOOKED)
 #define TILEKIT_DETAIL_CPU_UNHOOKED

@@ -3,7 +3,9 @@
 
 #define TILEKIT_DETAIL_HAS_VENDOR_WORDS
 
-#ifndef __CUDACC_RTC__
+#ifdef __CUDACC_RTC__
+#include "promotions.hpp"
+#else
 #include <assert.h>
 #include <stdio.h>
 #endif
