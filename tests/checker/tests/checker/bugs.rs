@@ -35,7 +35,7 @@ pub const BUGS: &[(Bug, &[&str], Option<&str>)] = &[
     // On a card these two may hang, and synccheck then says nothing.
     (DifferentBarriers, &["different barriers", "thread 0", "thread 16"], None),
     (ShuffleInABranch, &["deadlocked", "a shuffle"], None),
-    (ShuffleAfterAReturn, &["thread 36 has returned"], None),
+    (ShuffleAfterAReturn, &["thread 48 has returned"], None),
     (LaneOutsideItsMask, &["leaves out its own lane", "thread 16"], None),
     (Assumes32Lanes, &["byte 4 of the shared `sums`, which nothing has written"], None),
     (VolatileLockstep, &["race on", "`tile`", "`volatile` orders nothing"], RACECHECK),
