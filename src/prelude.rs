@@ -11,6 +11,6 @@ pub use crate::kernel::{
     Blocks, Geometry, Grids, KernelArgs, Launch, LaunchPolicy, OpArgs, TiledKernel, Variant,
 };
 pub use crate::runtime::{
-    Buffer, Device, Event, Graph, HostView, PinnedBuffer, Slice, SliceMut, Stream, TensorMap,
-    TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View, ViewMut,
+    Buffer, Device, Event, Graph, HostView, Operand, PinnedBuffer, Slice, SliceMut, Stream,
+    TensorMap, TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View, ViewMut,
 };

@@ -78,8 +78,8 @@ pub use basic::{
 pub use elementwise::{
     Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Clamp, ClampArgs,
     Function, Gather, GatherArgs, GatherElements, GatherElementsArgs, IntoOperands, IntoViewsMut,
-    Operand, Operands, Operator, Outputs, Permute, PermuteArgs, Transpose, TransposeArgs, Unary,
-    UnaryArgs, Zip, ZipArgs, ZipFn,
+    Operands, Operator, Outputs, Permute, PermuteArgs, Transpose, TransposeArgs, Unary, UnaryArgs,
+    Zip, ZipArgs, ZipFn,
 };
 #[cfg(feature = "gemm")]
 pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};

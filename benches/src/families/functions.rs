@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use tilekit::ops::*;
-use tilekit::{Buffer, Float, Launch, Stream, View, ViewMut, bf16, f16};
+use tilekit::{Buffer, Float, Launch, Operand, Stream, View, ViewMut, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;

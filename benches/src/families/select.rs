@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use tilekit::ops::*;
-use tilekit::{Buffer, Float, Launch, bf16, f16};
+use tilekit::{Buffer, Float, Launch, Operand, bf16, f16};
 
 use super::{Family, Op};
 use crate::case::Case;

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::operands::{LINES, VARIANTS};
 use super::skeleton::{self, BroadcastFn};
-use super::{Operand, Zip, ZipArgs, ZipFn};
+use super::{Zip, ZipArgs, ZipFn};
 use crate::ops::checks::check_broadcast;
 use crate::prelude::*;
 use crate::{Checked, DataType, Functor};

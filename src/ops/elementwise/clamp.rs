@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Operand, Zip, ZipArgs, ZipFn};
+use super::{Zip, ZipArgs, ZipFn};
 use crate::Checked;
 use crate::ops::checks::check_broadcast;
 use crate::prelude::*;

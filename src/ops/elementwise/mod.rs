@@ -24,4 +24,4 @@ pub use permute::{Permute, PermuteArgs, Transpose, TransposeArgs};
 pub use skeleton::{Broadcast, BroadcastArgs, BroadcastFn};
 pub use unary::{Function, Unary, UnaryArgs};
 pub use zip::{Zip, ZipArgs, ZipFn};
-pub use zip_operands::{IntoOperands, IntoViewsMut, Operand, Operands, Outputs};
+pub use zip_operands::{IntoOperands, IntoViewsMut, Operands, Outputs};

@@ -7,57 +7,10 @@ use crate::prelude::*;
 
 pub(super) const MAX_OUTPUTS: usize = 4;
 
-/// An input that is a view, or one value for every index.
-///
-/// A view, buffer, slice, number or `bool` converts to it. Generic code writes `Operand::Scalar`.
-#[derive(Debug, Clone, Copy, OpArgs)]
-pub enum Operand<'a, T: Storage> {
-    /// It is broadcast to the output's shape.
-    View(View<'a, T>),
-    /// It travels with the launch, and needs no memory.
-    Scalar(T),
+/// As a kernel takes it.
+fn lowered<T: Storage>(operand: Operand<'_, T>) -> (Option<View<'_, T>>, T) {
+    (operand.view(), if let Operand::Scalar(value) = operand { value } else { T::default() })
 }
-
-impl<'a, T: Storage> Operand<'a, T> {
-    /// See [`View::reinterpret`].
-    pub fn reinterpret<U: Element>(self) -> Result<Operand<'a, U>> {
-        match self {
-            Self::View(view) => view.reinterpret().map(Operand::View),
-            Self::Scalar(value) => {
-                // The view refuses a type of another size.
-                View::from(&[value]).reinterpret::<U>()?;
-                Ok(Operand::Scalar(bytemuck::pod_read_unaligned(bytemuck::bytes_of(&value))))
-            }
-        }
-    }
-
-    pub(super) fn view(self) -> Option<View<'a, T>> {
-        if let Self::View(view) = self { Some(view) } else { None }
-    }
-
-    /// As a kernel takes it.
-    fn lowered(self) -> (Option<View<'a, T>>, T) {
-        (self.view(), if let Self::Scalar(value) = self { value } else { T::default() })
-    }
-}
-
-impl<'a, T: Storage, V: Into<View<'a, T>>> From<V> for Operand<'a, T> {
-    fn from(view: V) -> Self {
-        Self::View(view.into())
-    }
-}
-
-macro_rules! scalars {
-    ($($scalar:ty)*) => {$(
-        impl From<$scalar> for Operand<'_, $scalar> {
-            fn from(value: $scalar) -> Self {
-                Self::Scalar(value)
-            }
-        }
-    )*};
-}
-
-scalars!(bool f32 f64 f16 bf16 i8 i16 i32 i64 u8 u16 u32 u64);
 
 mod sealed {
     pub trait Sealed {}
@@ -123,7 +76,7 @@ macro_rules! operands {
         {
             #[allow(clippy::unused_unit, reason = "the empty tuple")]
             fn into_operands(self) -> ($((Option<View<'a, $element>>, $element),)*) {
-                ($(self.$index.into().lowered(),)*)
+                ($(lowered(self.$index.into()),)*)
             }
         }
 

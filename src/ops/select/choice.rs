@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use crate::Checked;
 use crate::ops::checks::check_broadcast;
-use crate::ops::{Operand, Zip, ZipArgs, ZipFn};
+use crate::ops::{Zip, ZipArgs, ZipFn};
 use crate::prelude::*;
 
 /// Takes each element from one of two views or scalars. The other's value, a NaN too, does not show.

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::ops::checks::check_broadcast;
-use crate::ops::{Operand, Zip, ZipArgs, ZipFn};
+use crate::ops::{Zip, ZipArgs, ZipFn};
 use crate::prelude::*;
 use crate::{Checked, DataType};
 
