@@ -161,12 +161,18 @@ template <class T> struct RadixPass {
         }
       }
       __syncthreads();
+      // From here a register has two slots, which leaves room for the look-back.
+      static_assert(tile_len <= 1 << 16);
 #pragma unroll
-      for (unsigned& slot : slots) slot = wave_counts[slot % DIGITS] + slot / DIGITS;
+      for (int i = 0; i < items; ++i) {
+        const unsigned slot = wave_counts[slots[i] % DIGITS] + slots[i] / DIGITS;
+        slots[i / 2] = i % 2 ? settled(slots[i / 2] | slot << 16) : slot;
+      }
+      const auto slot_of = [&](int i) { return uint16_t(slots[i / 2] >> i % 2 * 16); };
       __syncthreads();
       T* const sorted = reinterpret_cast<T*>(radix_slots);
 #pragma unroll
-      for (unsigned i = 0; i < items; ++i) sorted[slots[i]] = keys[i];
+      for (unsigned i = 0; i < items; ++i) sorted[slot_of(i)] = keys[i];
       if (digit < DIGITS) shifts[digit] = look_back(digit, count) - first_slot;
       __syncthreads();
 
@@ -187,7 +193,7 @@ template <class T> struct RadixPass {
         __syncthreads();
 #pragma unroll
         for (int i = 0; i < items; ++i) {
-          if (i * wave_size < values_left) values[slots[i]] = read(first + i * wave_size);
+          if (i * wave_size < values_left) values[slot_of(i)] = read(first + i * wave_size);
         }
         __syncthreads();
 #pragma unroll
