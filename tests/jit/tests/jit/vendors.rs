@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use rayon::prelude::*;
 use tilekit::jit::{Module, Source};
 use tilekit::prelude::*;
 
@@ -159,11 +160,11 @@ fn built_in_ops_compile(arch: &str) -> Result<()> {
     let mut stems: Vec<_> = listing.lines().filter_map(|row| row.split_once(&suffix)).collect();
     stems.dedup_by_key(|(stem, _)| *stem);
     assert!(!stems.is_empty(), "this test needs a build for {arch}");
-    for (stem, _) in stems {
+    stems.into_par_iter().try_for_each(|(stem, _)| {
         let source = Source::from_file(built.join(format!("{stem}.cpp")))?;
         source.include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).compile_for(arch)?;
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use rayon::prelude::*;
 use tempfile::NamedTempFile;
 use tilekit_compile::hip;
 
@@ -97,8 +98,8 @@ fn check_all(compiler: &Path, archs: &str) {
     with_images(&settings, |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, archs.split(',').collect());
-        images.iter().for_each(check_metadata);
-        images.iter().for_each(check_wide_accesses);
+        images.par_iter().for_each(check_metadata);
+        images.par_iter().for_each(check_wide_accesses);
         check_matrix_instructions(images);
         if built.contains("gfx942") {
             crate::mainloops::check_amd(images);

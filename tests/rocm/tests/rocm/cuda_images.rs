@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use crate::installed;
@@ -17,6 +18,21 @@ const WAIT: &str = "ACQBULK";
 /// these also catches the kinds of access that nobody thought of.
 const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
                         VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT";
+
+/// The instructions that each kernel must have from sm_80 on.
+const PRODUCTS: &[(&str, &[&str])] = &[
+    ("GemmTiles", &["HMMA.16816.F32", "LDSM"]),
+    ("GemmWideTiles", &["HMMA.16816.F32", "LDSM"]),
+    // Where the compiler has put the products in series, none is left in flight.
+    ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+    ("GemmSmall", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
+    ("GemmShallow", &["HMMA.16816.F32", "STG.E.128"]),
+    ("GemmFew", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
+    ("AttentionDecode", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
+    ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+    ("Sm80Tiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+    ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+];
 
 /// What cuobjdump prints under `option`, for each entry's symbol.
 pub fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
@@ -44,43 +60,43 @@ pub fn stack_bytes(resources: &str) -> u64 {
     resources.split_once("STACK:").unwrap().1.split(' ').next().unwrap().parse().unwrap()
 }
 
-fn check(image: &Image) {
+/// The SASS of each entry, by its image's file. Disassembly is slow, so the checks share it.
+pub type Listings<'a> = BTreeMap<&'a Path, BTreeMap<String, String>>;
+
+/// Of all the images for sm_90a, and those for sm_80 that a check reads.
+fn listings(images: &[Image]) -> Listings<'_> {
+    let is_read = |image: &&Image| {
+        let is_product =
+            |kernel| workspace::products(std::slice::from_ref(*image), kernel).count() > 0;
+        let mut kernels = PRODUCTS.iter().map(|it| it.0).chain(["MatmulTiles", "FlashTiles"]);
+        image.arch == "sm_90a" || image.arch == "sm_80" && kernels.any(is_product)
+    };
+    images.par_iter().filter(is_read).map(|it| (&*it.file, by_entry(&it.file, "-sass"))).collect()
+}
+
+fn check(image: &Image, listings: &Listings) {
     let resources = by_entry(&image.file, "-res-usage");
     // From sm_90 a kernel starts before the one ahead of it has finished.
-    let sass = (image.arch == "sm_90a").then(|| by_entry(&image.file, "-sass"));
+    let sass = (image.arch == "sm_90a").then(|| &listings[&*image.file]);
     for entry in &image.entries {
         let place = format!("{} on {}", entry.kernel, image.arch);
         let stack = stack_bytes(&resources[&entry.symbol]);
         // CUDA's sine and its kin reduce a huge argument in an array.
         let allowed = if entry.kernel.starts_with("ApplyRare<") { 40 } else { 0 };
         assert!(!image.is_built_in || stack <= allowed, "{place} has {stack} bytes of stack");
-        if let Some(sass) = &sass {
+        if let Some(sass) = sass {
             assert_eq!(before_the_wait(&sass[&entry.symbol]), None, "{place}");
         }
     }
 }
 
-fn check_matrix_instructions(images: &[Image]) {
+fn check_matrix_instructions(images: &[Image], listings: &Listings) {
     let mut seen = 0;
-    for (kernel, instructions) in [
-        ("GemmTiles", &["HMMA.16816.F32", "LDSM"][..]),
-        ("GemmWideTiles", &["HMMA.16816.F32", "LDSM"]),
-        // Where the compiler has put the products in series, none is left in flight.
-        ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
-        ("GemmSmall", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
-        ("GemmShallow", &["HMMA.16816.F32", "STG.E.128"]),
-        ("GemmFew", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
-        ("AttentionDecode", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
-        ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
-        ("Sm80Tiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
-        ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
-    ] {
-        let mut listings = BTreeMap::new();
+    for &(kernel, instructions) in PRODUCTS {
         for (image, entry, _) in
             workspace::products(images, kernel).filter(|it| it.0.arch != "sm_75")
         {
-            let sass =
-                listings.entry(&image.file).or_insert_with(|| by_entry(&image.file, "-sass"));
+            let sass = &listings[&*image.file];
             for instruction in instructions {
                 let place = format!("{} on {}", entry.kernel, image.arch);
                 assert!(sass[&entry.symbol].contains(instruction), "{place} has no {instruction}");
@@ -97,10 +113,11 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
     workspace::with_images(&[("TILEKIT_CUDA_ARCHS", "75,80,90a".as_ref())], |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
         assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
-        images.iter().for_each(check);
-        check_matrix_instructions(images);
-        crate::mainloops::check_nvidia(images);
-        crate::mainloops::check_hopper(images);
+        let listings = listings(images);
+        images.par_iter().for_each(|image| check(image, &listings));
+        check_matrix_instructions(images, &listings);
+        crate::mainloops::check_nvidia(images, &listings);
+        crate::mainloops::check_hopper(images, &listings);
     });
 }
 

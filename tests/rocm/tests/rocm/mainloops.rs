@@ -1,8 +1,10 @@
 //! The mainloops of the tile layer's GEMM and attention, for the cards that cannot be timed.
 
-use std::collections::BTreeMap;
 use std::fs;
 
+use rayon::prelude::*;
+
+use crate::cuda_images::Listings;
 use crate::process::output_of;
 use crate::workspace::{self, Entry, Image};
 use crate::{code_objects, cuda_images, installed};
@@ -48,16 +50,14 @@ fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
 /// Where ptxas doubts that a warp is converged, it moves each of wgmma's descriptors to uniform
 /// registers just before its use, which costs attention a tenth of its speed. The examples move
 /// A's in any case, as it depends on the thread's index.
-pub fn check_hopper(images: &[Image]) {
-    let mut listings = BTreeMap::new();
+pub fn check_hopper(images: &[Image], listings: &Listings) {
     for kernel in ["GemmFitted", "HopperTiles"] {
         let is_specialized = |it: &Image| it.file.to_string_lossy().contains("Specialized");
         let own =
             Vec::from_iter(workspace::products(images, kernel).filter(|it| is_specialized(it.0)));
         assert!(!own.is_empty(), "{kernel} has no code for sm_90a");
         for (image, entry, _) in own {
-            let sass = (listings.entry(&image.file))
-                .or_insert_with(|| cuda_images::by_entry(&image.file, "-sass"));
+            let sass = &listings[&*image.file];
             let text = mainloop(&nvidia_code(&sass[&entry.symbol]), "HGMMA", &entry.kernel);
             // That one has no registers for its queries, whose 4 descriptors have 2 words each.
             let of_a = if entry.kernel.contains(", 64, 256,") { 4 * 2 } else { 0 };
@@ -86,34 +86,31 @@ fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
 
 /// sm_120 runs what its driver makes of sm_80's PTX. The launch bounds keep the registers to what two
 /// blocks leave, and the pipeline asserts the shared memory, so no spill means that both fit.
-pub fn check_nvidia(images: &[Image]) {
-    let (folder, mut later) = (tempfile::tempdir().unwrap(), BTreeMap::new());
-    for (image, entry) in entries(images, "sm_80") {
-        let cubin = folder.path().join(image.file.file_name().unwrap());
-        let assembled = later.entry(&image.file).or_insert_with(|| {
-            let listing = output_of(installed::cuda("cuobjdump").arg("-ptx").arg(&image.file));
-            let ptx = folder.path().join("image.ptx");
-            let text = listing[listing.find(".version").unwrap()..].split("Fatbin").next();
-            fs::write(&ptx, text.unwrap()).unwrap();
-            output_of(installed::cuda("ptxas").args(["-arch=sm_120", "-o"]).args([&cubin, &ptx]));
-            cubin
-        });
-        for (arch, file) in [("sm_80", &image.file), ("sm_120", &*assembled)] {
-            let place = format!("{} on {arch}", entry.kernel);
-            let resources = &cuda_images::by_entry(file, "-res-usage")[&entry.symbol];
-            assert_eq!(cuda_images::stack_bytes(resources), 0, "{place} spills");
-            let sass = &cuda_images::by_entry(file, "-sass")[&entry.symbol];
-            // ptxas may add a hint to prefetch.
-            let sass = sass.replace(".LTC128B", "");
-            let code = nvidia_code(&sass);
-            check_mainloop(
-                &code,
-                "HMMA.16816.F32",
-                &["LDSM.16.M88.4", "LDGSTS.E.BYPASS.128"],
-                &place,
-            );
+pub fn check_nvidia(images: &[Image], listings: &Listings) {
+    entries(images, "sm_80").par_chunk_by(|a, b| a.0.file == b.0.file).for_each(|entries| {
+        let (image, folder) = (&*entries[0].0.file, tempfile::tempdir().unwrap());
+        let [ptx, cubin] = ["image.ptx", "image.cubin"].map(|name| folder.path().join(name));
+        let listing = output_of(installed::cuda("cuobjdump").arg("-ptx").arg(image));
+        let text = listing[listing.find(".version").unwrap()..].split("Fatbin").next();
+        fs::write(&ptx, text.unwrap()).unwrap();
+        output_of(installed::cuda("ptxas").args(["-arch=sm_120", "-o"]).args([&cubin, &ptx]));
+        let later = cuda_images::by_entry(&cubin, "-sass");
+        for (arch, file, sass) in [("sm_80", image, &listings[image]), ("sm_120", &cubin, &later)] {
+            let resources = cuda_images::by_entry(file, "-res-usage");
+            for (_, entry) in entries {
+                let place = format!("{} on {arch}", entry.kernel);
+                assert_eq!(
+                    cuda_images::stack_bytes(&resources[&entry.symbol]),
+                    0,
+                    "{place} spills"
+                );
+                // ptxas may add a hint to prefetch.
+                let sass = sass[&entry.symbol].replace(".LTC128B", "");
+                let wanted = ["LDSM.16.M88.4", "LDGSTS.E.BYPASS.128"];
+                check_mainloop(&nvidia_code(&sass), "HMMA.16816.F32", &wanted, &place);
+            }
         }
-    }
+    });
 }
 
 /// With at most 256 registers a lane, two waves share each SIMD.
