@@ -23,7 +23,9 @@ fn errors_of_ops_with(extra: &str) -> Vec<String> {
         "src/lib.rs",
         &format!("pub use tilekit::*;\n#[path = {ops:?}]\npub mod ops;\n{extra}"),
     );
-    let output = project.cargo("check --lib --message-format=short").output().unwrap();
+    // With the workspace's compiler, every family's kernels are in the cache.
+    let mut cargo = project.cargo("check --lib --message-format=short");
+    let output = cargo.env_remove("CXX").output().unwrap();
     let text = String::from_utf8_lossy(&output.stderr);
     assert!(text.contains("nothing compiles"), "{text}");
     let is_expected =
