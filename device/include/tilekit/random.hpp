@@ -12,9 +12,9 @@ namespace tilekit {
 __device__ __forceinline__ uint4 philox(uint4 counter, uint2 key) {
 #pragma unroll
   for (int round = 0; round < 10; ++round) {
-    const uint64_t a = uint64_t(0xd2511f53u) * counter.x, b = uint64_t(0xcd9e8d57u) * counter.z;
-    counter = make_uint4(uint32_t(b >> 32) ^ counter.y ^ key.x, uint32_t(b),
-                         uint32_t(a >> 32) ^ counter.w ^ key.y, uint32_t(a));
+    constexpr uint32_t a = 0xd2511f53u, b = 0xcd9e8d57u;
+    counter = make_uint4(__umulhi(b, counter.z) ^ counter.y ^ key.x, b * counter.z,
+                         __umulhi(a, counter.x) ^ counter.w ^ key.y, a * counter.x);
     key.x += 0x9e3779b9u, key.y += 0xbb67ae85u;
   }
   return counter;
@@ -40,7 +40,16 @@ struct AtanhSeries {
   static __host__ __device__ constexpr double at(int i) { return 4.0 / (2 * i + 1); }
 };
 
-/// Of `cos(x)`, or of `sin(x) / x`, likewise.
+/// Of `-2 log(1 + x) / x`, in `x` from √½ - 1 to √2 - 1, with the least greatest error: 3e-8 of it.
+struct LogSeries {
+  static __host__ __device__ constexpr double at(int i) {
+    constexpr double all[] = {-2,         0.999999832,  -0.666679005, 0.500035101, -0.399241418,
+                              0.33141025, -0.298359837, 0.286149939,  -0.174695188};
+    return all[i];
+  }
+};
+
+/// Of `cos(x)`, or of `sin(x) / x`, in the square of `x`.
 template <int IsSine> struct TaylorSeries {
   static __host__ __device__ constexpr double at(int i) {
     return i == 0 ? 1 : -at(i - 1) / ((2 * i - 1 + IsSine) * (2 * i + IsSine));
@@ -65,9 +74,9 @@ template <class T> __device__ __forceinline__ T minus_two_logs(T x) {
   // The number is a fraction from √½ to √2, times a power of two that is not above 1.
   const Bits halvings = (bit_cast<Bits>(T(1.4142135623730951)) - bit_cast<Bits>(x)) >> digits;
   const T fraction = bit_cast<T>(Bits(bit_cast<Bits>(x) + (halvings << digits)));
-  const T ratio = (1 - fraction) / (1 + fraction);
-  const T over_ratio = series<AtanhSeries, (is_double ? 11 : 5)>(ratio * ratio);
-  return fma(T(int(halvings)), T(1.3862943611198906), ratio * over_ratio);
+  const T small = is_double ? (1 - fraction) / (1 + fraction) : fraction - 1;
+  const T factor = is_double ? series<AtanhSeries, 11>(small * small) : series<LogSeries, 9>(small);
+  return fma(T(int(halvings)), T(1.3862943611198906), small * factor);
 }
 
 }  // namespace detail
@@ -82,11 +91,11 @@ template <class Bits> __device__ __forceinline__ auto to_normal(Bits first, Bits
   // The highest two bits pick a quarter of the circle, and the rest an angle from its middle.
   const T angle = fma(T(Bits(second << 2)), unit, T(-0.5)) * T(1.5707963267948966);
   const T square = angle * angle;
-  const T x = radius * detail::series<detail::TaylorSeries<0>, terms>(square);
-  const T y = radius * (angle * detail::series<detail::TaylorSeries<1>, terms>(square));
+  const T x = detail::series<detail::TaylorSeries<0>, terms>(square);
+  const T y = angle * detail::series<detail::TaylorSeries<1>, terms>(square);
   const bool turns = second >> (width - 2) & 1, flips = second >> (width - 1);
-  const T across = turns ? -y : x, up = turns ? x : y;
-  return Pack<T, 2>{{flips ? -across : across, flips ? -up : up}};
+  const T length = flips ? -radius : radius;
+  return Pack<T, 2>{{length * (turns ? -y : x), length * (turns ? x : y)}};
 }
 
 }  // namespace tilekit

@@ -42,10 +42,12 @@ template <class T> struct SortLines {
       bound = Entry<T>::of((*args.bests)[(own.number + 1) * args.k - 1], min(end, uint64_t(~0u)));
     }
     const auto load = [&](size_t at) {
-      if (args.groups) at = groups[at / group_len] * group_len + at % group_len;
+      int64_t group;
+      tilekit::primitives::load_or(group, groups + at / group_len, bool(args.groups),
+                                   int64_t(at / group_len));
+      at = group * group_len + at % group_len;
       const bool is_inside = at < size_t(own.x.len);
-      T key;
-      tilekit::primitives::load_or(key, &own.x[at], is_inside, T(0));
+      const T key = own.x[is_inside ? at : 0];
       return Entry<T>::of(is_inside ? encode(args.order, key) : ~Rank<T>(0), is_inside ? at : ~0u);
     };
     team_top_k(room, args.k, args.groups ? size_t(args.k) * group_len : own.x.len, bound, Less{},

@@ -30,6 +30,20 @@ template <class T> struct RadixPass {
       return uint8_t(encode(args.order, key) >> args.shift);
     }
 
+    /// The same for all of a thread's keys. An integer's takes a quarter of the instructions.
+    __device__ __forceinline__ void digits_of(const Rank<T> (&keys)[items],
+                                              unsigned (&digits)[items]) const {
+      if (args.order.sign != 0) {
+#pragma unroll
+        for (int i = 0; i < items; ++i) digits[i] = digit_of(keys[i]);
+        return;
+      }
+      const unsigned kept = uint8_t(args.order.magnitude >> args.shift),
+                     flip = uint8_t(args.order.flip >> args.shift);
+#pragma unroll
+      for (int i = 0; i < items; ++i) digits[i] = (unsigned(keys[i] >> args.shift) & kept) ^ flip;
+    }
+
     // A status word has a count below two bits, which go up by one when it is the tile's own and by
     // one more when it includes all earlier tiles. So the last launch's words need no clearing.
     static constexpr unsigned count_bits = 30, counts = (1u << count_bits) - 1;
@@ -46,18 +60,32 @@ template <class T> struct RadixPass {
 
     /// The place in the output of the tile's first key with this digit, of which it has `count`.
     __device__ __forceinline__ size_t look_back(unsigned digit, unsigned count) const {
+      // Dozens of tiles start during one trip to the cache, so each trip fetches several words.
+      constexpr int window = 4;
+      const unsigned unpublished = 2 * args.launch << count_bits;
       unsigned before = 0;
-      const unsigned* earlier = status(digit) - DIGITS;
 #pragma unroll 1
-      for (unsigned left = tile; left > 0;) {
-        const unsigned word = tilekit::primitives::poll_status(earlier),
-                       state = ((word >> count_bits) - 2 * args.launch) % 4;
-        if (state == 0) {
-          __nanosleep(20);
-          continue;
+      for (int left = tile; left > 0;) {
+        const unsigned* const nearest = status(digit) - (tile - left + 1) * size_t(DIGITS);
+        unsigned words[window];
+#pragma unroll
+        for (int i = 0; i < window; ++i) {
+          words[i] = unpublished + (2u << count_bits);
+          if (i < left) words[i] = tilekit::primitives::poll_status(nearest - i * int(DIGITS));
         }
-        before += word & counts, earlier -= DIGITS;
-        left = state == 2 ? 0 : left - 1;
+#pragma unroll
+        for (unsigned word : words) {
+          word -= unpublished;
+          if (word <= counts) {
+            __nanosleep(20);
+            break;
+          }
+          before += word & counts, --left;
+          if (word >> count_bits == 2) {
+            left = 0;
+            break;
+          }
+        }
       }
       publish(digit, before + count, true);
       uint64_t* const offsets = args.offsets.data() + line * args.offsets_per_line + digit;
@@ -102,6 +130,17 @@ template <class T> struct RadixPass {
       });
     }
 
+    /// So many of the elements from `first` as there are.
+    template <class V>
+    static __device__ __forceinline__ void prefetch_part(const tilekit::Slice<V>& all, size_t first,
+                                                         unsigned count) {
+      constexpr unsigned in_line = 128 / sizeof(V);
+#pragma unroll 1
+      for (unsigned at = threadIdx.x * in_line; at < count && first + at < all.size();
+           at += RADIX_THREADS * in_line)
+        tilekit::prefetch(&all[first + at]);
+    }
+
     __device__ __forceinline__ void together() const {
       using namespace tilekit;
       using primitives::load_or;
@@ -125,16 +164,23 @@ template <class T> struct RadixPass {
                 i * wave_size < left, T(0));
         keys[i] = key;
       }
+      prefetch_part(args.keys, origin + start + args.ahead * tile_len, tile_len);
+      prefetch_part(args.values, (origin + start) * args.value_bytes, len * args.value_bytes);
 #pragma unroll
       for (unsigned digit = 0; digit < DIGITS; digit += wave_size)
         wave_counts[digit + lane_id()] = 0;
       // A key's digit and its rank among that digit in the wave; then its slot in the tile. Places
       // past the tile's end have the last digit, so they keep the last slots.
       unsigned slots[items];
+      digits_of(keys, slots);
+      if (len < tile_len) {
+#pragma unroll
+        for (int i = 0; i < items; ++i)
+          slots[i] |= i * wave_size < int(settled(left)) ? 0 : DIGITS - 1;
+      }
 #pragma unroll
       for (int i = 0; i < items; ++i) {
-        const unsigned digit =
-            digit_of(keys[i]) | (i * wave_size < int(settled(left)) ? 0 : DIGITS - 1);
+        const unsigned digit = settled(slots[i]);
         const LaneMask peers = match_bits<8>(digit);
         __syncwarp();
         const unsigned rank = wave_counts[digit] + count_below(peers);
@@ -178,15 +224,19 @@ template <class T> struct RadixPass {
 
       // Neighbouring slots with one digit are neighbours in the line.
       const int keys_left = args.sorted_keys.empty() ? 0 : slots_left;
-      unsigned digits[(items + 3) / 4] = {};
+      T* const sorted_keys = args.sorted_keys.data() + threadIdx.x;
+      unsigned digits[items];
 #pragma unroll
-      for (int i = 0; i < items; ++i) {
-        const int below = i * RADIX_THREADS;
-        const T key = (sorted + threadIdx.x)[below];
-        digits[i / 4] = settled(digits[i / 4] | digit_of(key) << i % 4 * 8);
-        if (below < keys_left)
-          (args.sorted_keys.data() + shifts[digit_of(key)] + threadIdx.x)[below] = key;
-      }
+      for (int i = 0; i < items; ++i) keys[i] = (sorted + threadIdx.x)[i * RADIX_THREADS];
+      digits_of(keys, digits);
+      const auto write_keys = [&](int left) {
+#pragma unroll
+        for (int i = 0; i < items; ++i) {
+          const int below = i * RADIX_THREADS;
+          if (below < left) (sorted_keys + shifts[digits[i]])[below] = keys[i];
+        }
+      };
+      keys_left > tile_len - int(RADIX_THREADS) ? write_keys(tile_len) : write_keys(keys_left);
       with_values([&](auto word, const auto& read, const auto& write) {
         const int values_left = settled(left), places_left = settled(slots_left);
         auto* const values = reinterpret_cast<decltype(word)*>(radix_slots);
@@ -200,8 +250,7 @@ template <class T> struct RadixPass {
         for (int i = 0; i < items; ++i) {
           const int below = i * RADIX_THREADS;
           if (below < places_left)
-            write(shifts[uint8_t(digits[i / 4] >> i % 4 * 8)] + threadIdx.x, below,
-                  (values + threadIdx.x)[below]);
+            write(shifts[digits[i]] + threadIdx.x, below, (values + threadIdx.x)[below]);
         }
       });
     }

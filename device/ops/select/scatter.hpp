@@ -25,7 +25,7 @@ template <class T> struct ScatterRuns {
 #pragma unroll 1
     for (int axis = args.source.rank() - 1; axis >= 0; --axis) {
       const bool is_indexed = axis == int(args.axis);
-      const auto split = divide(left, is_indexed ? chunks_at(args.level) : args.source.shape(axis));
+      const auto split = divide(left, is_indexed ? args.chunks : args.source.shape(axis));
       const int64_t place = split.remainder;
       left = split.quotient;
       if (is_indexed) {
@@ -49,35 +49,59 @@ template <class T> struct ScatterRuns {
       return reinterpret_cast<Sum&>(args.partials[slot * columns + column]);
     };
 
-    const size_t start = chunk << args.level * CHUNK_BITS;
-    const uint64_t key = keys[start];
-    if (key >= args.y.shape(args.axis)) {
-      is_repeat |= args.is_one_index && start > 0;
-      if (args.level == 0 && !is_repeat) atomicAdd(&args.bad_count[0], 1);
-      return;
-    }
-    T& target = args.y.data()[to + int64_t(key) * args.y.stride(args.axis)];
-    if (!args.adds) {
-      if (start + 1 == len || keys[start + 1] != key) target = source(start);
-      return;
-    }
-    // A run starts here in the last launch, and goes on here in the others.
-    const bool is_last = args.level == 0;
-    if ((start > 0 && keys[start - 1] == key) == is_last) return;
-    const size_t end = is_last ? len : min(len, start + (size_t(1) << args.level * CHUNK_BITS));
-    const unsigned known = is_last ? args.levels : args.level - 1;
-    Sum sum = is_last ? Sum(target) : Sum(-0.0f);
+    // Of the run at `start`, up to `end`. Its steps follow from no load, so several go out at once.
+    const auto added = [&](Sum sum, size_t start, size_t end) {
+      const uint64_t key = keys[start];
+      const bool is_last = args.level == 0;
+      const unsigned known = is_last ? args.levels : args.level - 1;
+      constexpr int batch = 4;
+      bool goes_on = true;
 #pragma unroll 1
-    for (size_t i = start; i < end && keys[i] == key;) {
-      const unsigned level =
-          is_last && i == start ? 0 : min(known, unsigned(__ffsll(i) - 1) / CHUNK_BITS);
-      sum = tilekit::add(sum, level == 0 ? Sum(source(i)) : partial(level, i));
-      i += size_t(1) << level * CHUNK_BITS;
-    }
-    if (is_last) {
+      for (size_t i = start; goes_on;) {
+        Sum terms[batch];
+#pragma unroll
+        for (Sum& term : terms) {
+          const unsigned level =
+              is_last && i == start ? 0 : min(known, unsigned(__ffsll(i) - 1) / CHUNK_BITS);
+          goes_on = i < end && keys[min(i, end - 1)] == key;
+          term = Sum(-0.0f);
+          if (goes_on && level > 0) term = partial(level, i);
+          if (goes_on && level == 0) term = Sum(source(i));
+          i += size_t(1) << level * CHUNK_BITS;
+        }
+#pragma unroll
+        for (Sum term : terms) sum = tilekit::add(sum, term);
+      }
+      return sum;
+    };
+    const auto is_bad = [&](size_t i) { return keys[i] >= args.y.shape(args.axis); };
+    const auto goes_on = [&](size_t i) { return i > 0 && i < len && keys[i - 1] == keys[i]; };
+
+    size_t i = chunk * args.chunk_len;
+    const size_t end = min(len, i + args.chunk_len);
+#pragma unroll 1
+    do {
+      // The last launch takes each run where it starts, or where it ends if only the last counts.
+      if (args.level > 0 && (is_bad(i) || !goes_on(i))) return;
+#pragma unroll 1
+      while (args.level == 0 && !is_bad(i) && goes_on(i + !args.adds)) {
+        if (++i == end) return;
+      }
+      if (is_bad(i)) {
+        // They sort last.
+        const int64_t count = args.is_one_index ? i == 0 : end - i;
+        if (!is_repeat && count > 0) atomicAdd(&args.bad_count[0], count);
+        return;
+      }
+      T& target = args.y.data()[to + int64_t(keys[i]) * args.y.stride(args.axis)];
+      if (!args.adds) {
+        target = source(i);
+        continue;
+      }
+      const bool is_last = args.level == 0;
+      const Sum sum = added(is_last ? Sum(target) : Sum(-0.0f), i, is_last ? len : end);
+      if (!is_last) return void(partial(args.level, i) = sum);
       target = T(sum);
-    } else {
-      partial(args.level, start) = sum;
-    }
+    } while (++i < end);
   }
 };

@@ -5,13 +5,15 @@ use std::marker::PhantomData;
 use std::mem::transmute;
 
 use super::packed;
+use crate::ops::axes::PACK_BYTES;
 use crate::ops::checks::check_single;
 use crate::prelude::*;
 use crate::{Checked, Functor};
 
-const THREADS: usize = 512;
-/// Of a thread.
-const ITEMS: usize = 16;
+const THREADS: usize = 384;
+/// Of a thread, which has a bit of one word for each. It tests so many at once.
+const MAX_ITEMS: usize = 32;
+const BATCH: usize = 16;
 
 /// A C++ test of one element, by which [`SelectIf`] keeps it.
 ///
@@ -132,11 +134,16 @@ pub fn enqueue<'a, F: PredicateFn>(
     functor: F::Args<'a>,
     Operands { x, y, indices, count }: Operands<'a, F::Element>,
 ) -> Result<()> {
-    let (mut copy, mut statuses) = (None, packed::cleared(stream, 1 + tiles(x.len()))?);
+    // Few tiles are bound by latency, so they are made short.
+    let is_brief = x.len() < stream.device().info().multiprocessors as usize * THREADS * MAX_ITEMS;
+    let items = if is_brief || size_of::<F::Element>() == 8 { BATCH } else { MAX_ITEMS };
+    // Even an empty input has a tile, which writes the count.
+    let tiles = x.len().div_ceil(THREADS * items).max(1);
+    let (mut copy, mut statuses) = (None, packed::cleared(stream, 1 + tiles)?);
     let (x, statuses) = (packed::input(stream, x, &mut copy)?, statuses.as_slice_mut());
     packed::updated(stream, y, |y| {
         packed::updated(stream, indices, |indices| {
-            let args = SelectKernelArgs { statuses, x, count, y, indices, functor };
+            let args = SelectKernelArgs { statuses, x, count, y, indices, items, functor };
             // SAFETY: only a lifetime changes, as the functor's cannot shrink; the launch ends within both.
             let args = unsafe {
                 transmute::<
@@ -149,11 +156,6 @@ pub fn enqueue<'a, F: PredicateFn>(
     })
 }
 
-/// Even an empty input has one, which writes the count.
-fn tiles(len: usize) -> usize {
-    len.div_ceil(THREADS * ITEMS).max(1)
-}
-
 #[derive(KernelArgs)]
 struct SelectKernelArgs<'a, A, T: Storage> {
     /// The count of tickets that were taken, and then a word for each tile.
@@ -163,6 +165,8 @@ struct SelectKernelArgs<'a, A, T: Storage> {
     /// An output that is not wanted is empty.
     y: SliceMut<'a, T>,
     indices: SliceMut<'a, i64>,
+    /// Of a thread.
+    items: usize,
     functor: A,
 }
 
@@ -170,8 +174,8 @@ struct SelectKernelArgs<'a, A, T: Storage> {
     source = "tilekit/select/kernel.hpp",
     functor = "tilekit::skeletons::SelectKernel",
     skeleton = PredicateFn,
-    constants = [THREADS, ITEMS],
-    max_threads = 512, min_blocks = 2
+    constants = [THREADS, MAX_ITEMS, BATCH],
+    max_threads = 384, min_blocks = 2
 )]
 struct SelectKernel<F>;
 
@@ -189,6 +193,10 @@ unsafe impl<F: PredicateFn> TiledKernel for SelectKernel<F> {
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(1).grid_covering(tiles(args.x.len()))
+        Dim3::x(1).grid_covering(args.statuses.len() - 1)
+    }
+
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        THREADS * args.items * size_of::<F::Element>() + 2 * PACK_BYTES
     }
 }

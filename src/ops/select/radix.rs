@@ -6,10 +6,10 @@ use super::packed::{self, axis_last};
 use crate::prelude::*;
 
 const DIGITS: usize = 256;
-const RADIX_THREADS: usize = 384;
+const RADIX_THREADS: usize = 512;
 /// Of a thread, and the same for keys of 8 bytes.
-const KEYS_EACH: usize = 20;
-const LONG_KEYS_EACH: usize = 15;
+const KEYS_EACH: usize = 15;
+const LONG_KEYS_EACH: usize = 12;
 
 /// The most keys of a line in one launch, which bounds the status words and their counts.
 pub const PORTION: usize = 1 << 28;
@@ -122,6 +122,7 @@ fn sort<W: Element>(
             len,
             first: 0,
             tiles,
+            ahead: 2 * device.multiprocessors as usize,
             launch: (pass * portions) as u32,
             shift: 8 * pass as u32,
             value_bytes: value_bytes as u32,
@@ -220,6 +221,8 @@ struct RadixArgs<'a, T: Element> {
     /// The portion's first key, and its tiles, in each line.
     first: usize,
     tiles: usize,
+    /// The block of a tile so much further starts when this one ends, so its keys are fetched now.
+    ahead: usize,
     /// The number of launches before this one.
     launch: u32,
     shift: u32,
@@ -245,7 +248,7 @@ struct RadixArgs<'a, T: Element> {
     source = "device/ops/select/radix.hpp",
     constants = [DIGITS, RADIX_THREADS, KEYS_EACH, LONG_KEYS_EACH],
     T = [u8, u16, u32, u64],
-    max_threads = 384, min_blocks = 2
+    max_threads = 512, min_blocks = 2
 )]
 struct RadixPass<T>;
 

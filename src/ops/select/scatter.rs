@@ -195,12 +195,17 @@ impl Runs {
         of_y.0[axis].len = y.shape()[self.axis];
         let levels = if adds { (len - 1).checked_ilog2().unwrap_or(0) / CHUNK_BITS } else { 0 };
         let columns = x.len() / len;
+        // In the last launch a thread takes about one run, while that leaves enough threads.
+        let spare = x.len() / (stream.device().info().multiprocessors as usize * 2048);
+        let last_chunk_len = (len / of_y.0[axis].len.max(1)).min(spare).clamp(1, 1 << CHUNK_BITS);
         let mut partials =
             stream.scratch((1..=levels).map(|level| chunks(len, level) * columns).sum())?;
         let mut args = ScatterRunsArgs {
             axis: axis as u32,
             first: 0,
             tasks: 0,
+            chunks: 0,
+            chunk_len: 0,
             is_one_index: self.is_one_index,
             level: 0,
             levels,
@@ -214,7 +219,9 @@ impl Runs {
             y: of_y.view_mut(2, y)?,
         };
         (1..=levels).chain([0]).try_for_each(|level| {
-            (args.level, args.first, args.tasks) = (level, 0, chunks(len, level) * columns);
+            args.chunk_len = if level == 0 { last_chunk_len } else { 1 << (level * CHUNK_BITS) };
+            args.chunks = len.div_ceil(args.chunk_len);
+            (args.level, args.first, args.tasks) = (level, 0, args.chunks * columns);
             while args.first < args.tasks {
                 ScatterRuns::launch_by_ref(stream, &mut args)?;
                 args.first += MAX_TASKS;
@@ -242,6 +249,9 @@ unsafe impl<I: Element> ZipFn for Bounded<I> {
 struct ScatterRunsArgs<'a, T: Element> {
     first: usize,
     tasks: usize,
+    /// Of each column, in this launch.
+    chunks: usize,
+    chunk_len: usize,
     is_one_index: bool,
     axis: u32,
     /// That whose partial sums this launch leaves; 0 for the last, which writes `y`.

@@ -35,7 +35,12 @@ __device__ __forceinline__ void team_top_k(const SortRoom<T, N>& room, unsigned 
   // The first of the room's spare slots counts the items in it.
   unsigned& count = reinterpret_cast<unsigned&>(room.slots[N]);
   static_assert(sizeof(T) % sizeof(count) == 0, "an item is whole words of 32 bits");
-  const bool fits = len <= 2 * half;
+  // Where a small share is wanted, the bound may spare most items the sort.
+  const bool fits = len <= 2 * half && len < 32 * size_t(k);
+  // It has no branch, so that the loads overlap.
+  const auto item = [&](size_t at) {
+    return detail::pick(at < len, bound, load(min(at, len - 1)));
+  };
   unsigned kept = 0;
 #pragma unroll 1
   for (size_t next = 0; next < len; kept = k) {
@@ -43,10 +48,7 @@ __device__ __forceinline__ void team_top_k(const SortRoom<T, N>& room, unsigned 
     unsigned threads = blockDim.x;
     if (fits) {
 #pragma unroll
-      for (unsigned i = 0, at = threadIdx.x; i < N; ++i, at += blockDim.x) {
-        items[i] = bound;
-        if (at < len) items[i] = load(at);
-      }
+      for (unsigned i = 0; i < N; ++i) items[i] = item(i * blockDim.x + threadIdx.x);
       next = len;
     } else {
       if (threadIdx.x == 0) count = kept;
@@ -55,11 +57,7 @@ __device__ __forceinline__ void team_top_k(const SortRoom<T, N>& room, unsigned 
 #pragma unroll 1
       do {
 #pragma unroll
-        for (unsigned i = 0; i < at_once; ++i) {
-          const size_t at = next + i * blockDim.x + threadIdx.x;
-          items[i] = bound;
-          if (at < len) items[i] = load(at);
-        }
+        for (unsigned i = 0; i < at_once; ++i) items[i] = item(next + i * blockDim.x + threadIdx.x);
         is_full = false, next += half;
 #pragma unroll
         for (unsigned i = 0; i < at_once; ++i) {

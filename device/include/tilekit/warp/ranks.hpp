@@ -17,9 +17,12 @@ __device__ __forceinline__ int count_below(LaneMask lanes) {
 /// The lanes whose value has this one's lowest `Bits` bits. A ballot for each bit is faster than
 /// `__match_any_sync` where there are many values. Every lane calls it.
 template <int Bits> __device__ __forceinline__ LaneMask match_bits(unsigned value) {
-  LaneMask same = ~LaneMask(0);
+  LaneMask same = Bits % 2 ? match_bit(value, 1) : ~LaneMask(0);
 #pragma unroll
-  for (int bit = 0; bit < Bits; ++bit) same &= match_bit(value, 1u << bit);
+  for (int bit = Bits % 2; bit < Bits; bit += 2) {
+    const LaneMask lower = match_bit(value, 1u << bit);
+    same = common_lanes(same, lower, match_bit(value, 2u << bit));
+  }
   return same;
 }
 

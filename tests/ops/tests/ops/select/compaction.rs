@@ -34,19 +34,22 @@ fn as_many_as_fit_are_kept_in_order<T: Storage>() {
 
 #[test]
 fn sanitized_several_tiles() {
-    Property::new().example(|case| select::<f32>(case, &[2 * 8192 + 5], 9000));
+    // The longer tiles are for an input that fills a checked device.
+    for len in [2 * 6144 + 5, 4 * 12_288 + 700] {
+        Property::new().example(|case| select::<f32>(case, &[len], 9000));
+    }
 }
 
 /// Over a wave of tiles, so that a block may have to look back twice.
 #[test]
 fn nonzero_of_many_tiles() -> Result<()> {
-    let mask = Vec::from_iter((0..34 * 8192).map(|i| i % 1001 == 0));
+    let mask = Vec::from_iter((0..34 * 12_288).map(|i| i % 1001 == 0));
     for device in devices().iter().filter(|it| !it.info().checked || it.info().id == "cpu-checked")
     {
-        let (mut indices, mut count) = ([0; 279], [0]);
+        let (mut indices, mut count) = ([0; 418], [0]);
         Select::run_on(device, SelectArgs::nonzero(&mask, &mut indices, &mut count))?;
         assert!(
-            count == [279] && indices.into_iter().eq((0..279).map(|i| 1001 * i)),
+            count == [418] && indices.into_iter().eq((0..418).map(|i| 1001 * i)),
             "on {device}"
         );
     }
