@@ -224,7 +224,10 @@ impl Walk {
                 let is_aligned = self.line.strides[0] != 1 || self.is_aligned(0);
                 let packs = packs_covering(self.line.len, self.pack_len, is_aligned);
                 // A thread takes two packs, unless a team's would then be less than a cache line.
-                let team = packs.div_ceil(2).max(packs.min(8)).next_power_of_two().min(32);
+                let most = packs.div_ceil(2).max(packs.min(8)).next_power_of_two().min(32);
+                // Smaller teams leave fewer threads idle at a line's end.
+                let fills = |team: &usize| 5 * packs.next_multiple_of(2 * team) <= 6 * packs;
+                let team = [most, most.min(16)].into_iter().find(fills).unwrap_or(most.min(8));
                 let across = packs.div_ceil(2 * team);
                 let tasks = [self.others.count() * across, 1, across];
                 (self.others.after(self.line), tasks, [team as u32, (128 / team) as u32])

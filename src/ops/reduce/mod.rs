@@ -7,6 +7,7 @@ mod operands;
 mod reduction;
 mod scan;
 mod scan_columns;
+mod scan_short;
 mod scan_skeleton;
 mod skeleton;
 

@@ -228,7 +228,15 @@ impl<T: Storage, O: Storage> Operands<'_, T, O> {
                 // Few lines are bound by latency, so they get as many threads as they can use.
                 let spare = ColumnPlan::enough_threads(device) / all_lines;
                 let useful = if line.strides[0] == 1 { len * PACKS_IN_FLIGHT / batch } else { len };
-                (len / (batch * 2)).max(spare.min(useful)).next_power_of_two().min(BLOCK_THREADS)
+                // Packs at odd addresses are taken one at a time, so a thread has fewer.
+                let is_odd =
+                    line.strides[0] == 1 && !(len * size_of::<T>()).is_multiple_of(PACK_BYTES);
+                let for_odd = if is_odd { len.div_ceil(batch).min(4) } else { 0 };
+                (len / (batch * 2))
+                    .max(for_odd)
+                    .max(spare.min(useful))
+                    .next_power_of_two()
+                    .min(BLOCK_THREADS)
             }
         };
         let (teams, enough_threads) = match device.is_plain_cpu() {

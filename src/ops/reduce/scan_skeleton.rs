@@ -4,26 +4,28 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::scan_columns;
+use super::scan_short::{ScanShort, ScanShortArgs, ShortPlan};
 use crate::ops::axes::{Axes, Axis, PACK_BYTES, packs_covering};
-use crate::ops::checks::{check_same_shape, checked_axis};
+use crate::ops::checks::{check_same_shape, checked_axis, inapplicable};
 use crate::ops::scratch::Scratch;
-use crate::ops::{Fill, FillArgs};
 use crate::prelude::*;
 use crate::{Checked, Functor};
 
+/// A thread for each short line, in shared memory.
+const SHORT: Variant = Variant::portable("short");
 /// Blocks for lines that lie side by side.
 const COLUMNS: Variant = Variant::portable("columns");
 /// A block for each tile of a long line.
 const TILES: Variant = Variant::portable("tiles");
 /// A team for each line.
 const LINES: Variant = Variant::portable("lines");
-pub const VARIANTS: &[Variant] = &[COLUMNS, TILES, LINES];
+pub const VARIANTS: &[Variant] = &[SHORT, COLUMNS, TILES, LINES];
 
 const THREADS: usize = 256;
 /// Five such tiles fill the shared memory of a Hopper multiprocessor.
 const TILE_PACKS: usize = 11 * THREADS;
-/// Of an input that is over in a few trips to memory. Fetching more of it early slows the tickets.
-const BRIEF_BYTES: usize = 4 << 20;
+/// Of an input that is over in a few trips to memory, and that the cache holds.
+const BRIEF_BYTES: usize = 12 << 20;
 /// A node of the tree of sums has a child for each lane.
 const RADIX_BITS: u32 = 5;
 
@@ -165,6 +167,9 @@ impl<'a, T: Element> Operands<'a, T> {
     /// Tiles are for lines that are too few to fill the device with a team each. A tile of a column
     /// wastes most of what it reads, so there they must be far fewer.
     pub fn applies(&self, variant: Variant, device: &DeviceInfo) -> bool {
+        if variant == SHORT {
+            return self.short_plan(device).is_some();
+        }
         if variant == COLUMNS {
             return self.walk(device).is_ok_and(|walk| walk.are_beside);
         }
@@ -178,6 +183,17 @@ impl<'a, T: Element> Operands<'a, T> {
             walk.packs > if is_alone { THREADS } else { TILE_PACKS / 4 } && are_few(&walk)
         };
         variant == LINES || (!device.is_plain_cpu() && self.walk(device).is_ok_and(suits))
+    }
+
+    fn short_plan(&self, device: &DeviceInfo) -> Option<ShortPlan> {
+        let (axis, shape) = (self.check().ok()?, self.x.shape());
+        let is_packed = self.x.to_slice().and(self.y.as_view().to_slice()).is_some();
+        // A CPU's barriers are slow.
+        if !is_packed || self.x.is_empty() || device.is_plain_cpu() {
+            return None;
+        }
+        let [outer, inner] = [&shape[..axis], &shape[axis + 1..]].map(|it| it.iter().product());
+        ShortPlan::new::<T>([outer, shape[axis], inner], device)
     }
 
     fn walk(&self, device: &DeviceInfo) -> Result<Walk> {
@@ -227,6 +243,14 @@ pub fn enqueue<'a, F: ScanFn>(
     mut args: Operands<'a, F::Element>,
     variant: Variant,
 ) -> Result<()> {
+    if variant == SHORT {
+        let plan = args.short_plan(stream.device().info());
+        let Operands { x, y, exclusive, reverse, .. } = args;
+        let slices = plan.zip(x.to_slice().zip(y.into_slice()));
+        let (plan, (x, y)) = slices.ok_or_else(|| inapplicable(variant))?;
+        let args = ScanShortArgs { plan, exclusive, reverse, x, y, functor };
+        return ScanShort::<F>::launch(stream, args);
+    }
     if args.reverse {
         let axis = args.check()?;
         args = Operands { x: args.x.flip(axis)?, y: args.y.flip(axis)?, ..args };
@@ -242,8 +266,8 @@ pub fn enqueue<'a, F: ScanFn>(
     let (mut levels, mut statuses_per_line) = (0, 0);
     // Few tiles are bound by latency, so they are made short.
     let is_brief = args.y.len() * size_of::<F::Element>() <= BRIEF_BYTES;
-    let blocks = if is_brief { 4 } else { 2 } * stream.device().info().multiprocessors;
-    let enough_threads = THREADS * blocks as usize;
+    let blocks = if is_brief { 3 } else { 2 };
+    let enough_threads = THREADS * blocks * stream.device().info().multiprocessors as usize;
     let packs_each = (lines * packs).div_ceil(enough_threads).clamp(2, TILE_PACKS / THREADS);
     if variant == TILES {
         steps = packs.div_ceil(packs_each * THREADS);
@@ -252,13 +276,8 @@ pub fn enqueue<'a, F: ScanFn>(
         statuses_per_line = nodes * size_of::<F::Element>().div_ceil(4);
     }
     let words = usize::from(variant == TILES) + lines * statuses_per_line;
-    let mut statuses = Scratch::new(words, |len| {
-        // A kernel, which the next can start behind, is sooner done than the driver's fill.
-        let mut cleared = stream.scratch::<u64>(len)?;
-        Fill::launch(stream, FillArgs::new(0, cleared.as_slice_mut().into_bytes()))?;
-        Ok(cleared)
-    })?;
-    let args = ScanKernelArgs {
+    let mut statuses = Scratch::new(words, |len| stream.scratch(len))?;
+    let mut args = ScanKernelArgs {
         lines,
         steps,
         levels,
@@ -266,6 +285,7 @@ pub fn enqueue<'a, F: ScanFn>(
         packs_each: packs_each as u32,
         exclusive: args.exclusive,
         shifts,
+        prepares: true,
         prefetches: is_brief,
         statuses_per_line,
         // SAFETY: `args` is dropped first.
@@ -274,11 +294,11 @@ pub fn enqueue<'a, F: ScanFn>(
         y: axes.view_mut(1, args.y)?,
         functor,
     };
-    if variant == TILES {
-        ScanTiles::<F>::launch(stream, args)
-    } else {
-        ScanLines::<F>::launch(stream, args)
+    if variant == LINES {
+        return ScanLines::<F>::launch(stream, args);
     }
+    ScanTiles::<F>::launch_by_ref(stream, &mut args)?;
+    ScanTiles::<F>::launch(stream, ScanKernelArgs { prepares: false, ..args })
 }
 
 #[derive(KernelArgs)]
@@ -292,6 +312,8 @@ struct ScanKernelArgs<'a, A, T: Element> {
     packs_each: u32,
     exclusive: bool,
     shifts: bool,
+    /// Whether this launch only clears the statuses, and whether it also prefetches the input.
+    prepares: bool,
     prefetches: bool,
     statuses_per_line: usize,
     /// The count of tickets that were taken, and then those of each line.
@@ -338,9 +360,9 @@ unsafe impl<F: ScanFn> TiledKernel for ScanLines<F> {
 )]
 struct ScanTiles<F>;
 
-// SAFETY: only `enqueue` makes the arguments, with views of one shape, a cleared count of tickets,
-// and a cleared status word for each node of each line's tree. There is a block for each ticket, lines
-// clip at their ends, and a block waits only for earlier tickets.
+// SAFETY: only `enqueue` makes the arguments, with views of one shape, a count of tickets and a status
+// word for each node of each line's tree, which its first launch clears. There is a block for each ticket,
+// lines clip at their ends, and a block waits only for earlier tickets.
 unsafe impl<F: ScanFn> TiledKernel for ScanTiles<F> {
     type Args<'a> = ScanKernelArgs<'a, F::Args<'a>, F::Element>;
 
@@ -349,7 +371,11 @@ unsafe impl<F: ScanFn> TiledKernel for ScanTiles<F> {
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(1).grid_covering(args.lines * args.steps)
+        // A tile has fewer status words than threads.
+        match args.prepares && !args.prefetches {
+            true => Dim3::x(THREADS as u32).grid_covering(args.statuses.len()),
+            false => Dim3::x(1).grid_covering(args.lines * args.steps),
+        }
     }
 
     fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {

@@ -2,6 +2,7 @@
 // the order of the operations. A sum here is a result of any operator.
 #pragma once
 
+#include "../block/look_back.hpp"
 #include "scan_operator.hpp"
 
 namespace tilekit::skeletons::scan {
@@ -163,18 +164,17 @@ template <class Functor> struct ScanTiles {
     const int K = args.packs_each, tile_len = threads * K * N;
     __shared__ Sum of_wave[waves], of_level[max_levels];
 
-    // Blocks may start in any order. By a ticket, the tiles that one waits for have all started.
-    __shared__ unsigned ticket;
-    if (threadIdx.x == 0) ticket = unsigned(atomicAdd(args.statuses.data(), 1));
-    // Some block will want this tile, and it can be on its way while the tickets are.
-    if (args.prefetches) {
+    if (args.prepares) {
+      // A small input is then on its way while this launch ends and the tickets are taken.
       const auto [index, tile] = divide(blockIdx.x, args.steps);
-      const auto x = tile_of(line(args.x, index), tile, tile_len);
+      const auto x = tile_of(line(args.x, args.prefetches ? index : 0), tile, tile_len);
 #pragma unroll 1
-      for (int i = threadIdx.x * 4 * N; i < x.len; i += threads * 4 * N) prefetch(&x[i]);
+      for (int i = threadIdx.x * 4 * N; args.prefetches && i < x.len; i += threads * 4 * N)
+        prefetch(&x[i]);
+      if (thread_index() < args.statuses.size()) args.statuses[thread_index()] = 0;
+      return;
     }
-    __syncthreads();
-    const auto [index, tile] = divide(ticket, args.steps);
+    const auto [index, tile] = divide(take_ticket(args.statuses.data()), args.steps);
     const auto x = tile_of(line(args.x, index), tile, tile_len);
     const auto y = tile_of(line(args.y, index), tile, tile_len);
     const int wave = threadIdx.x / wave_size, first = wave * K * step + lane_id() * N;

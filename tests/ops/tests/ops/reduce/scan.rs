@@ -82,6 +82,35 @@ fn sanitized_columns_in_place_in_one_segment_or_several<T: Exact>() {
     });
 }
 
+for_types!(sanitized_short_lines_in_one_piece_or_in_several: f32 bf16 i64 u8);
+fn sanitized_short_lines_in_one_piece_or_in_several<T: Exact>() {
+    let cases = [
+        ([700, 9, 1], false, false),
+        ([90, 3, 7], true, true),
+        ([2, 2, 1301], false, true),
+        ([1, 15, 519], true, false),
+        ([3, 63, 11], false, false),
+    ];
+    let property = Property::new().variants_due(|it, on| it.name() == "short" && on.id != "cpu");
+    in_turn(property, &cases, |case, &(shape, exclusive, reverse)| {
+        let x = case.input::<T>("x", packed(shape), Values::integers(0..=2));
+        let sums = x.map_lanes(1, |lane| {
+            let turned = |mut all: Vec<T>| {
+                all[..if reverse { lane.len() } else { 0 }].reverse();
+                all
+            };
+            let sums = exact_sums(&turned(lane.to_vec()));
+            turned(sums[usize::from(!exclusive)..][..lane.len()].to_vec())
+        });
+        let y = case.output::<T>("y", packed(shape), |at| sums[at]);
+        case.launch::<Scan<T>>(|on| {
+            let args = ScanArgs::new(on.view(&x), on.view_mut(&y)).axis(1);
+            let args = if exclusive { args.exclusive() } else { args };
+            if reverse { args.reverse() } else { args }
+        })
+    });
+}
+
 /// Over 32 tiles, so that one waits for a group.
 #[test]
 fn sanitized_in_place_through_two_levels() {
