@@ -12,25 +12,33 @@ template <class T, class Statistic> struct LayerNorm {
 
   /// Of some columns. The squares are those of their distances from their own mean.
   struct Spread {
-    float count, sum, squares;
+    Value count, sum, squares;
   };
 
   struct OfPack {
     template <int Len>
-    __device__ __forceinline__ Spread operator()(const tilekit::Pack<float, Len>& x) const {
-      const float sum = fold(x, tilekit::Sum{}), mean = sum / Len;
+    __device__ __forceinline__ Spread operator()(const tilekit::Pack<Value, Len>& x) const {
+      const Value sum = fold(x, tilekit::Sum{}), mean = sum / Len;
       return {Len, sum,
-              fold(map([=](float x) { return (x - mean) * (x - mean); }, x), tilekit::Sum{})};
+              fold(map([=](Value x) { return (x - mean) * (x - mean); }, x), tilekit::Sum{})};
     }
   };
+
+  static __device__ __forceinline__ Value divided(Value a, Value b) {
+    if constexpr (sizeof(Value) == 4) {
+      return __fdividef(a, b);
+    } else {
+      return a / b;
+    }
+  }
 
   /// Chan's formula.
   struct Merge {
     __device__ __forceinline__ Spread operator()(Spread a, Spread b) const {
-      const float count = a.count + b.count, pairs = a.count * b.count;
-      const float gap = __fdividef(a.sum, a.count) - __fdividef(b.sum, b.count);
+      const Value count = a.count + b.count, pairs = a.count * b.count;
+      const Value gap = fma(a.sum, b.count, -b.sum * a.count);
       return {count, a.sum + b.sum,
-              a.squares + b.squares + (pairs > 0 ? gap * gap * __fdividef(pairs, count) : 0)};
+              a.squares + b.squares + (pairs > 0 ? divided(gap, pairs * count) * gap : 0)};
     }
   };
 
@@ -39,8 +47,7 @@ template <class T, class Statistic> struct LayerNorm {
     const auto weight = row.per_column(options.weight, 1), bias = row.per_column(options.bias, 0);
     const auto x = row.values();
     Value mean, variance;
-    // In doubles a `Spread` is too large.
-    if constexpr (Row::rereads && sizeof(Value) == 4) {
+    if constexpr (Row::rereads) {
       const Spread all = row.summarize(x, OfPack{}, Merge{}, Spread{});
       mean = all.sum / Value(row.cols()), variance = all.squares / Value(row.cols());
     } else {

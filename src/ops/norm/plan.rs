@@ -24,7 +24,7 @@ const BLOCK_THREADS: usize = 128;
 const PART_BYTES: usize = 32 << 10;
 /// Leaves room for the kernels' own shared memory.
 const RESERVED_BYTES: usize = 8 << 10;
-/// For each reduction a part has 8 bytes of scratch memory, which must stay under 1% of the input.
+/// For each word that a reduction takes of scratch memory, which must stay under 1% of the input.
 const MIN_PART_PACKS: usize = 128;
 /// Beside a line's whole packs, one for its odd end and one to shift it by.
 pub const SPARE_SLOTS: usize = 2;
@@ -86,6 +86,11 @@ pub struct RowPlan {
 impl Rows {
     fn packs(&self) -> usize {
         self.cols / self.pack_len
+    }
+
+    /// The 8-byte words of a part's result for one reduction.
+    pub fn slot_words(&self) -> usize {
+        if self.pack_len == 2 { 2 } else { 1 }
     }
 
     /// `None` if the variant is wrong or poor for these rows. Clusters are the caller's to check.
@@ -237,7 +242,7 @@ impl Rows {
                 (team, (BLOCK_THREADS / team).max(1), resident)
             }
         };
-        let most = (packs / MIN_PART_PACKS.max(2 * team)).min(1024);
+        let most = (packs / (MIN_PART_PACKS * self.slot_words()).max(2 * team)).min(1024);
         let parts = (enough_threads / (self.count.max(1) * team)).min(most);
         // Long parts are cut further, so that the last blocks do not leave the device idle for long.
         let finer = if self.are_columns || device.is_plain_cpu() {

@@ -138,13 +138,13 @@ pub(super) fn enqueue<'a, F: RowFn>(
         return few::enqueue::<F>(stream, functor, operands, axes, plan, &rows);
     }
     let phases = if variant == SPLIT { F::REDUCTIONS } else { 0 };
-    let mut partials = Scratch::new(rows.count * plan.parts as usize * phases as usize, |len| {
-        stream.scratch(len)
-    })?;
+    let words = rows.count * plan.parts as usize * phases as usize * rows.slot_words();
+    let mut partials = Scratch::new(words, |len| stream.scratch(len))?;
     let mut args = RowKernelArgs {
         rows: rows.count,
         inverse_cols: (1.0 / rows.cols as f32, 1.0 / rows.cols as f64),
         phase: 0,
+        is_backwards: false,
         plan,
         // SAFETY: `args` is dropped first.
         partials: unsafe { partials.lend(&operands.y) },
@@ -156,7 +156,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
         second: operands.second.map(|view| axes.view(SECOND, view)).transpose()?,
     };
     (0..=phases).try_for_each(|phase| {
-        args.phase = phase;
+        (args.phase, args.is_backwards) = (phase, phase > 0 && phase == phases);
         match variant {
             RESIDENT | CLUSTER if rows.is_aligned => {
                 RowKernel::<F, 0>::launch_by_ref(stream, &mut args)
@@ -174,6 +174,7 @@ struct RowKernelArgs<'a, A, T: Element> {
     rows: usize,
     inverse_cols: (f32, f64),
     phase: u32,
+    is_backwards: bool,
     plan: RowPlan,
     partials: SliceMut<'a, u64>,
     functor: A,

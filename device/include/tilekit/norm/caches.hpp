@@ -136,6 +136,8 @@ template <class T> struct Elements {
 /// Nowhere: each pass reads the operands again. It takes any length and any strides.
 template <class T> struct Streamed {
   static constexpr int N = run_len<T>;
+  /// A thread has the registers for only one pack in flight, so it prefetches so many steps ahead.
+  static constexpr int ahead = 2;
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
@@ -146,7 +148,7 @@ template <class T> struct Streamed {
     OtherRow<T> row;
 
     template <class Chunk> __device__ __forceinline__ auto operator()(const Chunk& chunk) const {
-      const int64_t later = chunk.col + blockDim.x * N;
+      const int64_t later = chunk.col + ahead * blockDim.x * N;
       if (!loads_at_any_address && Chunk::len > 1 && row.line.data && later < row.line.len)
         prefetch(row.line.data + later);
       return row(chunk);
@@ -191,8 +193,7 @@ template <class T> struct Streamed {
     const int64_t packed = (stretch.end - body) & -N;
 #pragma unroll 1
     for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
-      // A thread has the registers for only one pack in flight.
-      const int64_t later = col + 3 * blockDim.x * N;
+      const int64_t later = col + ahead * blockDim.x * N;
       if (!loads_at_any_address && later < body + packed) {
         prefetch(lines.x.data + later);
         if (lines.residual.data) prefetch(lines.residual.data + later);

@@ -161,15 +161,17 @@ template <class Functor, unsigned Form> struct RowKernel {
   /// Any rows. Neighbouring teams have neighbouring rows, which are columns if the axis is strided.
   template <class T, class Args> static __device__ __forceinline__ void streamed(const Args& args) {
     const auto& plan = args.plan;
-    const auto [part, row] = divide(team_index(), args.rows);
+    // The last pass starts with what the one before has left in the cache.
+    const size_t block = args.is_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    const auto [part, row] = divide(block * blockDim.y + threadIdx.y, args.rows);
     const bool has_row = part < plan.parts;
     Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs};
     if (has_row) {
       cache.stretch = Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts,
                                            plan.part_len * (max_pack_bytes / sizeof(T)));
     }
-    const InPhases reducer{args.partials.data(), args.rows,  row, plan.parts,
-                           unsigned(part),       args.phase, 0,   has_row};
+    const InPhases<T> reducer{args.partials.data(), args.rows,  row, plan.parts,
+                              unsigned(part),       args.phase, 0,   has_row};
     call<T>(args, cache, reducer, cache.lines.second, has_row ? row : args.rows, unsigned(part));
   }
 };

@@ -70,8 +70,10 @@ struct Together {
 /// Teams in any blocks. The functor is run once for each of its reductions and once more: each
 /// launch takes the earlier reductions from scratch memory, leaves the next there, and skips the
 /// rest.
-struct InPhases {
+template <class T> struct InPhases {
   static constexpr bool rereads = !loads_at_any_address;
+
+  static constexpr int slot_words = sizeof(T) == 8 ? 2 : 1;
 
   /// By reduction, then by part, then by row.
   uint64_t* slots;
@@ -92,17 +94,21 @@ struct InPhases {
   /// It counts as so many reductions, and has the slots of all.
   template <int Count = 1, class Value, class Op, class Fold>
   __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
-    static_assert(sizeof(Value) <= Count * sizeof(*slots), "a summary has up to 16 bytes");
+    static_assert(sizeof(Value) <= Count * slot_words * sizeof(*slots),
+                  "a summary has up to four times the bytes of `Row::Value`");
     const size_t number = reductions;
     reductions += Count;
     const auto slot = [&](unsigned i) -> Value& {
-      return *reinterpret_cast<Value*>(slots + (number * parts + i * Count) * rows + row * Count);
+      const size_t place = (number * parts + i * Count) * rows + row * Count;
+      return *reinterpret_cast<Value*>(slots + place * slot_words);
     };
     if (parts > 1 && number != phase && reductions > phase) return identity;
     Value value = identity;
     if (parts == 1 || number == phase) {
       value = fold();
     } else if (has_row) {
+#pragma unroll 1
+      for (unsigned i = threadIdx.x + blockDim.x; i < parts; i += blockDim.x) prefetch(&slot(i));
 #pragma unroll 1
       for (unsigned i = threadIdx.x; i < parts; i += blockDim.x) value = op(value, slot(i));
     }

@@ -164,7 +164,7 @@ template <class T, class Cache, class Reducer> class Row {
   }
 
   /// Where it `rereads`: one pass in place of two declared reductions. `of_pack` sums up some of a
-  /// formula's columns in up to 16 bytes, and `merge` joins two of those, in a fixed order.
+  /// formula's columns in up to four `Value`s, and `merge` joins two of those, in a fixed order.
   template <class Formula, class OfPack, class Merge, class Summary>
   __device__ __forceinline__ Summary summarize(const Formula& formula, const OfPack& of_pack,
                                                const Merge& merge, Summary identity) {
