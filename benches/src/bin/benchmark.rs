@@ -39,7 +39,7 @@ fn run() -> Result<()> {
                     (1..=MAX_COUNT).contains(&count),
                     "COUNT is {count}; it must be 1 to {MAX_COUNT}"
                 );
-                random = Some(Draw::new(seed, count));
+                random = Some(Draw { seed, count });
             }
             Long("list") => list = true,
             Long("sweep") => sweeps = true,

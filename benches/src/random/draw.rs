@@ -43,22 +43,15 @@ pub struct Draw {
     pub seed: u64,
     /// In all families, which take turns.
     pub count: usize,
-    /// So many of [`FAMILIES`] take part: all that there were when it was drawn.
-    pub families: usize,
 }
 
 impl Draw {
-    /// From all families.
-    pub fn new(seed: u64, count: usize) -> Self {
-        Self { seed, count, families: FAMILIES.len() }
-    }
-
     /// Each case's family and name. A larger count gives these first.
     pub fn cases(self) -> Vec<(&'static str, String)> {
         let (mut root, mut seen) = (Rng::with_seed(self.seed), HashSet::new());
         let mut sources = Vec::from_iter(FAMILIES.iter().map(|_| root.fork()));
         let draw = |index: usize| loop {
-            let family = index % self.families.clamp(1, FAMILIES.len());
+            let family = index % FAMILIES.len();
             let (title, generate) = FAMILIES[family];
             let name = generate(&mut sources[family]);
             if let Some(name) = name.filter(|name| seen.insert(name.clone())) {
@@ -232,7 +225,7 @@ mod tests {
     use crate::families::plan_all;
 
     fn names(seed: u64, count: usize) -> Vec<String> {
-        Draw::new(seed, count).cases().into_iter().map(|(_, name)| name).collect()
+        Draw { seed, count }.cases().into_iter().map(|(_, name)| name).collect()
     }
 
     #[test]

@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn the_figures_are_those_worked_out_by_hand() {
-        let draw = Draw::new(3, 5 * FAMILIES.len());
+        let draw = Draw { seed: 3, count: 5 * FAMILIES.len() };
         let rows = results(
             draw,
             &[
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_later_draw_replaces_the_earlier_on_the_page() {
-        let run = |seed| results(Draw::new(seed, 1), &[(20.0, &[("cublas", 30.0)])]);
+        let run = |seed| results(Draw { seed, count: 1 }, &[(20.0, &[("cublas", 30.0)])]);
         let mut stored = run(1);
         stored.merge(run(2)).unwrap();
         assert_eq!(stored, run(2));

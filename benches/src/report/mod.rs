@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::families::{GROUPS, Plot, is_grouped};
-use crate::random::{Draw, FAMILIES, summary};
+use crate::random::{Draw, summary};
 use crate::results::{Results, Row};
 
 /// The checkout's docs.
@@ -57,15 +57,10 @@ pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
             files.push((path, svg));
         }
     }
-    if let Some(draw @ Draw { seed, count, families }) = results.random {
-        let all = count.div_ceil(families.max(1)) * FAMILIES.len();
-        let cases = match families < FAMILIES.len() {
-            true => format!("the first {families} families of `--random {seed} {all}`"),
-            false => format!("`--random {seed} {count}`"),
-        };
+    if let Some(draw @ Draw { seed, count }) = results.random {
         let (title, path) = ("Shapes that nobody tuned for", format!("{PLOTS}/random.svg"));
         sections += &format!(
-            "## {title}\n\nThe cases of {cases}, against the best peer of each. Means are \
+            "## {title}\n\nThe cases of `--random {seed} {count}`, against the best peer of each. Means are \
              geometric.\n\n{}\n![{title}]({path})\n\n",
             summary(draw, &results.cases)
         );
