@@ -99,7 +99,7 @@ impl Bench {
         let mut all = L::configurations(device, args)?;
         fastrand::shuffle(&mut all);
         // Those of which there are hundreds go last.
-        all.sort_by_key(|it| it.setting("cluster-m").is_some());
+        all.sort_by_key(|it| it.setting("stages").is_some());
         let (began, mut best) = (Instant::now(), f64::MAX);
         for variant in L::variants(device, args)?.into_iter().chain(all) {
             let mut time = |samples| {
@@ -107,7 +107,7 @@ impl Bench {
                 timer.time(&self.stream, || launch(variant)).map(|it| microseconds(it.median()))
             };
             // A kernel's first launch loads its code.
-            let first = if variant.setting("cluster-m").is_some() { time(1)? } else { 0.0 };
+            let first = if variant.setting("stages").is_some() { time(1)? } else { 0.0 };
             let us = if first > 1.2 * best { first } else { time(SWEEP_SAMPLES)? };
             best = best.min(us);
             times.insert(variant.to_string(), us);

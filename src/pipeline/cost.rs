@@ -23,6 +23,10 @@ pub struct Constants {
     pub cluster: [f32; 2],
     /// A second launch that adds splits, each split, and each million sums.
     pub finish: [f32; 3],
+    /// A launch that makes padded copies, each copy, and each megabyte.
+    pub padding: [f32; 3],
+    /// Shifting's start, a step of it, each row of that, and the share by which it slows the rest.
+    pub shifting: [f32; 4],
 }
 
 pub const FITTED: Constants = Constants {
@@ -34,6 +38,8 @@ pub const FITTED: Constants = Constants {
     memory: [0.382, 0.2, 0.07],
     cluster: [0.55, 0.25],
     finish: [2.91, 0.00144, 3.65],
+    padding: [2.7, 0.4, 0.886],
+    shifting: [0.48, 0.2, 0.0098, 0.087],
 };
 
 /// What the time depends on.
@@ -44,6 +50,9 @@ pub struct Launch {
     pub tile: [usize; 3],
     pub cluster: [usize; 2],
     pub splits: usize,
+    /// Of A and B.
+    pub shifted: [bool; 2],
+    pub copied: [bool; 2],
     pub products: usize,
     pub output_bytes: usize,
     pub multiprocessors: usize,
@@ -79,6 +88,14 @@ impl Launch {
         // Reads that the copies hide still take some of their turns in shared memory.
         let shared = by_copies + 0.02 * by_reads;
         let step = by_units.max(by_reads).max(shared).max(by_cache) + it.cache[2] * by_cache;
+        let [a, b] = [0, 1].map(|i| if self.shifted[i] { fetched[i] } else { 0.0 });
+        let (step, shifting) = match a.max(b) {
+            0.0 => (step, 0.0),
+            rows => {
+                let slowed = step + it.shifting[3] * it.shifting[2] * (a + b);
+                (slowed.max(it.shifting[1] + it.shifting[2] * rows), it.shifting[0])
+            }
+        };
 
         let stores = it.tile[if (n * self.output_bytes).is_multiple_of(16) { 1 } else { 2 }];
         let cut_box = if cols.is_multiple_of(64) { 0.0 } else { it.tile[3] };
@@ -97,9 +114,15 @@ impl Launch {
             it.cluster[0] + it.cluster[1] * fillers * on_chip
         };
         let finish = it.finish[0] + splits as f32 * (it.finish[1] + it.finish[2] * outputs);
+        let copies = [m, n * products].into_iter().zip(self.copied).filter(|it| it.1);
+        let share = |rows: usize| inputs * rows as f32 / (m + n * products) as f32;
+        let copies = copies.map(|(rows, _)| it.padding[1] + it.padding[2] * share(rows));
+        let padding = copies.reduce(|a, b| a + b).map_or(0.0, |all| it.padding[0] + all);
         // The two overlap, but not perfectly.
         (on_chip.powi(3) + memory.powi(3)).cbrt()
             + cut_box
+            + shifting
+            + padding
             + cluster
             + if splits > 1 { finish } else { 0.0 }
     }

@@ -21,6 +21,7 @@ pub struct Exports {
     pub box_bytes: u32,
     pub box_rows: [u32; 2],
     pub fitted_products: u32,
+    pub shifting_stages: u32,
 }
 
 impl Exports {

@@ -5,6 +5,7 @@ use super::grid::TileGrid;
 use super::skeleton::TileFn;
 use super::stand_ins::with_stand_ins;
 use super::tiling::{Tiling, Tilings};
+use crate::ArgName;
 use crate::kernel::{self, launch_loaded, load};
 use crate::prelude::*;
 use crate::runtime::{Lowering, Role, TileLaunch};
@@ -20,6 +21,8 @@ pub struct TileFit {
     /// The cluster's sides, as powers of two.
     down_bits: u32,
     across_bits: u32,
+    /// A bit for A and one for B, if its rows are shifted into place.
+    shifted: u32,
     a_is_k_major: bool,
     b_is_k_major: bool,
 }
@@ -63,7 +66,7 @@ where
     }
     let ([m, n, k], [load_rows, store_rows]) =
         (exports.tile.map(|it| it as usize), exports.box_rows.map(|it| it as usize));
-    let mut tiling = Tiling { m, n, cluster_m: exports.cluster as usize, cluster_n: 1, splits };
+    let mut tiling = Tiling { cluster_m: exports.cluster as usize, splits, ..Tiling::new(m, n) };
     let mut tiles = TileLaunch {
         box_bytes: exports.box_bytes as usize,
         box_rows: [load_rows, store_rows, load_rows, load_rows],
@@ -85,6 +88,15 @@ where
             tiles.box_rows[role as usize] = if is_k_major { len } else { k } / sharers;
             tiles.swaps[role as usize] = !is_k_major;
         }
+        // An operand that starts within a word is copied all the same, which changes no sum.
+        let mut shifted = tilings.shifted(tiling);
+        functor.visit(ArgName::named("args"), &mut |_, region| {
+            if let Some(role @ (Role::A | Role::B)) = region.role {
+                shifted[usize::from(role == Role::B)] &= region.misalignment() == 0;
+            }
+            Ok(())
+        })?;
+        [tiles.shifts[Role::A as usize], tiles.shifts[Role::B as usize]] = shifted;
         shared_bytes = tilings.shared_bytes(tiling) as u32;
         fit = TileFit {
             m: tiling.m as u32,
@@ -93,6 +105,7 @@ where
             boxes: tilings.boxes(tiling) as u32,
             down_bits: tiling.cluster_m.ilog2(),
             across_bits: tiling.cluster_n.ilog2(),
+            shifted: u32::from(shifted[0]) | u32::from(shifted[1]) << 1,
             a_is_k_major,
             b_is_k_major,
         };

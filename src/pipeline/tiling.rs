@@ -9,6 +9,8 @@ use crate::runtime::Role;
 use crate::{ArgName, Layout};
 
 const SHORT_STEPS: usize = 12;
+/// Beside each line of a stage, shifting needs one.
+const WORD_BYTES: usize = 16;
 
 /// How one launch cuts its output and its k.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +25,24 @@ pub struct Tiling {
     pub cluster_n: usize,
     /// The parts of k.
     pub splits: usize,
+    /// Whether operands with no gaps, whose rows TMA cannot take, are read where they lie and shifted in
+    /// shared memory. Else they are first copied. It takes a policy that says `shifts`, and no cluster.
+    pub shifts: bool,
+}
+
+impl Tiling {
+    /// With no cluster, splits or shifts.
+    pub fn new(m: usize, n: usize) -> Self {
+        Self { m, n, cluster_m: 1, cluster_n: 1, splits: 1, shifts: false }
+    }
+}
+
+/// How an operand can reach shared memory, as far as its strides tell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Path {
+    Tma,
+    ShiftedOrCopied,
+    Copied,
 }
 
 /// The tilings of one product on one device, from [`Pipelined::tilings`](super::Pipelined::tilings).
@@ -31,6 +51,7 @@ pub struct Tilings {
     /// The matrices, and their m, n and k.
     sizes: [usize; 4],
     are_k_major: [bool; 2],
+    paths: [Path; 2],
     output_bytes: usize,
     exports: Exports,
     has_clusters: bool,
@@ -41,6 +62,23 @@ pub struct Tilings {
 /// Of an operand with k last: the way in which it is read, copied or not.
 fn is_k_major(layout: &Layout) -> bool {
     !matches!((layout.shape(), layout.strides()), ([.., len, _], [.., 1, step]) if *len > 1 && *step != 1)
+}
+
+fn path(layout: &Layout, is_k_major: bool, element_bytes: usize) -> Path {
+    let layout = layout.distinct_matrices();
+    let layout = if is_k_major { layout } else { layout.transposed() };
+    let is_aligned = |(axis, (&len, &stride)): (usize, (&usize, &isize))| match axis + 1 {
+        _ if len <= 1 => true,
+        rank if rank == layout.shape().len() => stride == 1,
+        _ => stride > 0 && (stride as usize).is_multiple_of(WORD_BYTES / element_bytes),
+    };
+    if layout.shape().iter().zip(layout.strides()).enumerate().all(is_aligned) {
+        Path::Tma
+    } else if layout.is_packed() && !layout.shape().contains(&0) {
+        Path::ShiftedOrCopied
+    } else {
+        Path::Copied
+    }
 }
 
 impl Tilings {
@@ -54,7 +92,7 @@ impl Tilings {
     ) -> Option<Self> {
         let ((batch, &[m, k]), &[n, _]) = (a.shape().split_last_chunk()?, b.shape().last_chunk()?);
         let sizes = [batch.iter().fold(1, |all: usize, &len| all.saturating_mul(len)), m, n, k];
-        Some(Self::new(sizes, [a, b].map(is_k_major), output_bytes, exports, device))
+        Some(Self::new(sizes, [a, b].map(is_k_major), [a, b], output_bytes, exports, device))
     }
 
     pub(super) fn of_arguments(
@@ -64,7 +102,12 @@ impl Tilings {
         device: &DeviceInfo,
     ) -> Result<Self> {
         let (mut are_k_major, mut k, mut output_bytes) = ([false; 2], 0, 1);
+        let (mut layouts, mut operands) = ([Layout::line(0); 2], 0);
         args.visit(ArgName::named("args"), &mut |_, region| {
+            if let Some(role @ (Role::A | Role::B)) = region.role {
+                layouts[usize::from(role == Role::B)] = region.layout();
+                operands += 1;
+            }
             match region.role {
                 Some(Role::A) => {
                     are_k_major[0] |= is_k_major(&region.layout());
@@ -78,27 +121,39 @@ impl Tilings {
             Ok(())
         })?;
         let sizes = [outer.saturating_mul(inner), m, n, k];
-        Ok(Self::new(sizes, are_k_major, output_bytes, exports, device))
+        let all = Self::new(sizes, are_k_major, layouts.each_ref(), output_bytes, exports, device);
+        // The kernel may pick either of two that have one role.
+        Ok(if operands == 2 { all } else { all.without_shifts() })
+    }
+
+    fn without_shifts(self) -> Self {
+        let paths = self.paths.map(|it| if it == Path::Tma { it } else { Path::Copied });
+        Self { paths, ..self }
     }
 
     fn new(
         sizes: [usize; 4],
         are_k_major: [bool; 2],
+        layouts: [&Layout; 2],
         output_bytes: usize,
         exports: Exports,
         device: &DeviceInfo,
     ) -> Self {
-        Self {
+        let element_bytes = (exports.box_bytes / exports.tile[2].max(1)).clamp(1, 8) as usize;
+        // Only 16-bit operands can be read the other way.
+        let are_k_major = are_k_major.map(|it| it || element_bytes != 2);
+        let all = Self {
             // A launch refuses what is larger.
             sizes: sizes.map(|len| len.clamp(1, 1 << 31)),
-            // Only 16-bit operands can be read the other way.
-            are_k_major: are_k_major.map(|it| it || exports.box_bytes != 2 * exports.tile[2]),
+            are_k_major,
+            paths: [0, 1].map(|i| path(layouts[i], are_k_major[i], element_bytes)),
             output_bytes: output_bytes.min(16),
             exports,
             has_clusters: device.max_cluster_blocks > 1,
             multiprocessors: device.multiprocessors as usize,
             max_shared_bytes: device.max_shared_bytes,
-        }
+        };
+        if exports.shifting_stages > 0 { all } else { all.without_shifts() }
     }
 
     /// The quickest by the model: with so many splits, or with as many as it finds best if a second
@@ -128,11 +183,28 @@ impl Tilings {
     /// As many as fit.
     pub fn stages(&self, tiling: Tiling) -> usize {
         let room = self.max_shared_bytes.saturating_sub(self.fixed_bytes(tiling));
-        (room / self.stage_bytes(tiling).max(1)).min(self.exports.stages as usize)
+        (room / self.ring_bytes(tiling).max(1)).min(self.exports.stages as usize)
     }
 
     pub(super) fn shared_bytes(&self, tiling: Tiling) -> usize {
-        self.fixed_bytes(tiling) + self.stages(tiling) * self.stage_bytes(tiling)
+        self.fixed_bytes(tiling) + self.stages(tiling) * self.ring_bytes(tiling)
+    }
+
+    /// Whether A and B are.
+    pub(super) fn shifted(&self, tiling: Tiling) -> [bool; 2] {
+        self.paths.map(|path| tiling.shifts && path == Path::ShiftedOrCopied)
+    }
+
+    /// For each stage.
+    fn ring_bytes(&self, tiling: Tiling) -> usize {
+        let [a, b] = self.shifted(tiling).map(usize::from);
+        let lines = (a * tiling.m).saturating_add(b * tiling.n);
+        self.stage_bytes(tiling).saturating_add(lines.saturating_mul(WORD_BYTES))
+    }
+
+    fn has_stages(&self, tiling: Tiling) -> bool {
+        self.stages(tiling)
+            >= if tiling.shifts { self.exports.shifting_stages.max(2) as usize } else { 2 }
     }
 
     /// A tile of few steps is over before its stores are, unless they can all wait in shared memory.
@@ -176,11 +248,12 @@ impl Tilings {
         let is_right = fits(tiling.m, unit_m, m)
             && fits(tiling.n, unit_n, n)
             && self.clusters().contains(&[tiling.cluster_m, tiling.cluster_n])
-            && self.stages(tiling) >= 2;
+            && (!tiling.shifts || tiling.cluster_m * tiling.cluster_n == 1)
+            && self.has_stages(tiling);
         is_right.then_some(tiling).ok_or_else(|| {
             let problem = format!(
                 "is {tiling:?}; these operands take multiples of {unit_m} × {unit_n} up to {m} × {n} \
-                 that leave room for two stages, in clusters of {:?}",
+                 that leave room for two stages, in clusters of {:?}; with shifts, for four and in none",
                 self.clusters()
             );
             Error::invalid_argument("tiling", problem)
@@ -192,8 +265,7 @@ impl Tilings {
     }
 
     fn search(&self, splits: Option<usize>) -> Tiling {
-        let least =
-            Tiling { m: 64, n: 64, cluster_m: 1, cluster_n: 1, splits: splits.unwrap_or(1) };
+        let least = Tiling { splits: splits.unwrap_or(1), ..Tiling::new(64, 64) };
         let mut best = (f32::INFINITY, least);
         self.each(splits, |tiling| {
             // Where blocks can share B, that has always been the better one to share.
@@ -212,9 +284,13 @@ impl Tilings {
         for m in (64..=most_m).step_by(64).filter(|m| rows > m - 64) {
             let m = m.min(rows.next_multiple_of(unit_m));
             for n in (unit_n..=cols.next_multiple_of(unit_n).min(most_n)).step_by(unit_n) {
-                for &[cluster_m, cluster_n] in self.clusters() {
-                    let whole = Tiling { m, n, cluster_m, cluster_n, splits: splits.unwrap_or(1) };
-                    if self.stages(whole) < 2 {
+                let shifting =
+                    self.paths.contains(&Path::ShiftedOrCopied).then_some(([1, 1], true));
+                let ways = self.clusters().iter().map(|&it| (it, false)).chain(shifting);
+                for ([cluster_m, cluster_n], shifts) in ways {
+                    let whole =
+                        Tiling { m, n, cluster_m, cluster_n, splits: splits.unwrap_or(1), shifts };
+                    if !self.has_stages(whole) {
                         continue;
                     }
                     visit(whole);
@@ -243,8 +319,12 @@ impl Tilings {
         self.launch(tiling).microseconds(&FITTED)
     }
 
-    fn launch(&self, Tiling { m, n, cluster_m, cluster_n, splits }: Tiling) -> cost::Launch {
+    fn launch(&self, tiling: Tiling) -> cost::Launch {
+        let (Tiling { m, n, cluster_m, cluster_n, splits, .. }, shifted) =
+            (tiling, self.shifted(tiling));
         cost::Launch {
+            shifted,
+            copied: [0, 1].map(|i| self.paths[i] != Path::Tma && !shifted[i]),
             sizes: self.sizes,
             tile: [m, n, self.exports.tile[2] as usize].map(|len| len.clamp(1, 256)),
             cluster: [cluster_m, cluster_n].map(|len| len.clamp(1, 2)),

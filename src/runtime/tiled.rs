@@ -115,6 +115,15 @@ fn last_axes<N: Copy>(values: &[N], absent: N) -> [N; AXES] {
     })
 }
 
+impl Layout {
+    /// Without the repeats of matrices that are broadcast.
+    pub(crate) fn distinct_matrices(&self) -> Self {
+        let repeats = |&axis: &usize| self.strides()[axis] == 0 && self.shape()[axis] > 1;
+        let repeated = (0..self.shape().len().saturating_sub(2)).filter(repeats);
+        repeated.fold(*self, |layout, axis| layout.narrowed(axis, 0..1).1)
+    }
+}
+
 impl<'a> Region<'a> {
     /// Refuses a tiled operand that is past the limits.
     pub(crate) fn check_tiled(&self, argument: impl ToString) -> Result<()> {
@@ -132,14 +141,6 @@ impl<'a> Region<'a> {
     pub(crate) fn view<U: Pod>(&self) -> View<'a, U> {
         assert_eq!(size_of::<U>(), self.element_size);
         View::new(self.place, self.layout())
-    }
-
-    /// Without the repeats of matrices that are broadcast.
-    fn distinct(&self) -> Layout {
-        let layout = self.layout();
-        let repeats = |&axis: &usize| layout.strides()[axis] == 0 && layout.shape()[axis] > 1;
-        let repeated = (0..layout.shape().len() - 2).filter(repeats);
-        repeated.fold(layout, |layout, axis| layout.narrowed(axis, 0..1).1)
     }
 
     fn with_layout(&self, layout: &'a Layout) -> Self {
@@ -164,6 +165,8 @@ pub(crate) struct TileLaunch<'a> {
     pub box_rows: [usize; 4],
     /// Whether it reads each with its last two axes swapped.
     pub swaps: [bool; 4],
+    /// Whether it shifts the rows of each into place, so that they may start anywhere.
+    pub shifts: [bool; 4],
     pub stand_ins: Option<&'a StandIn<'a>>,
 }
 
@@ -174,11 +177,17 @@ impl<'a> TileLaunch<'a> {
 
     /// In the order in which the kernel reads it.
     fn as_read(&self, region: &Region<'_>) -> Layout {
-        if self.swaps(region) { region.distinct().transposed() } else { region.distinct() }
+        let layout = region.layout().distinct_matrices();
+        if self.swaps(region) { layout.transposed() } else { layout }
     }
 
-    /// Whether a kernel's copies take a tiled operand where it lies. Only TMA stops within a pack.
+    /// Whether a kernel's copies take a tiled operand where it lies.
     pub fn takes(&self, region: &Region<'_>) -> bool {
+        region.role.is_some_and(|role| self.shifts[role as usize]) || self.is_aligned(region)
+    }
+
+    /// Only TMA stops within a pack.
+    fn is_aligned(&self, region: &Region<'_>) -> bool {
         let layout = self.as_read(region);
         let [.., cols] = last_axes(layout.shape(), 1);
         tensor_map::fault_of(&region.with_layout(&layout)).is_none()
@@ -220,7 +229,7 @@ fn lower(given: Region<'_>, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
         return Err(Error::invalid_argument("a tiled input", problem));
     }
     let (map, rest) = out.split_at_mut(out.len() - size_of::<WireTiled>());
-    let has_map = by_tma && is_taken;
+    let has_map = by_tma && cx.tiles.is_aligned(&source);
     if has_map {
         let rows = given.role.map_or(0, |role| cx.tiles.box_rows[role as usize]);
         let tile = [rows, cx.tiles.box_bytes / source.element_size];

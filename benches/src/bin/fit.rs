@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tilekit_benchmark::case::Case;
 use tilekit_benchmark::results::{Results, Row};
 
@@ -17,6 +17,8 @@ use gemm::Access;
 const MULTIPROCESSORS: usize = 132;
 /// The time of an empty launch, which the models leave out.
 const LAUNCH_US: f32 = 3.5;
+/// The cases that are listed.
+const WORST: usize = 10;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -24,6 +26,7 @@ struct Constants(gemm::Constants, pipeline::Constants);
 
 enum Kernel {
     Hopper(pipeline::Launch),
+    Doubles([usize; 3]),
     Few([usize; 3]),
     Tiles([usize; 3]),
 }
@@ -60,20 +63,29 @@ impl Sweep {
             suit_tma: [a.1, b.1],
             multiprocessors,
         };
+        let hopper = |[rows, cols]: [usize; 2], cluster, splits, shifts: bool| {
+            Kernel::Hopper(pipeline::Launch {
+                sizes,
+                tile: [rows, cols, 128 / element_bytes],
+                cluster,
+                splits,
+                shifted: product.suit_tma.map(|suits| !suits && shifts),
+                copied: product.suit_tma.map(|suits| !suits && !shifts),
+                products: 1,
+                output_bytes: element_bytes,
+                multiprocessors,
+            })
+        };
         let timed = |(name, &us): (&String, &f64)| {
             let values = Vec::from_iter(name.split([',', '=']).filter_map(|it| it.parse().ok()));
             let kernel = match (name.split(',').next()?, &values[..]) {
                 ("hopper", &[rows, cols, _, down, across, splits]) => {
-                    Kernel::Hopper(pipeline::Launch {
-                        sizes,
-                        tile: [rows, cols, 128 / element_bytes],
-                        cluster: [down, across],
-                        splits,
-                        products: 1,
-                        output_bytes: element_bytes,
-                        multiprocessors,
-                    })
+                    hopper([rows, cols], [down, across], splits, false)
                 }
+                ("hopper", &[rows, cols, _, _, splits]) => {
+                    hopper([rows, cols], [1, 1], splits, true)
+                }
+                ("hopper", &[rows, cols, splits]) => Kernel::Doubles([rows, cols, splits]),
                 ("few", &[rows, warps, splits]) => Kernel::Few([rows, warps, splits]),
                 // The wide tile has a rule of its own.
                 ("portable", &[rows, cols @ ..=128, splits]) => Kernel::Tiles([rows, cols, splits]),
@@ -90,9 +102,8 @@ impl Sweep {
     fn predicted(&self, Constants(it, of_pipeline): &Constants) -> impl Iterator<Item = [f32; 2]> {
         self.times.iter().map(move |(kernel, us)| {
             let model = match *kernel {
-                Kernel::Hopper(ref launch) => {
-                    self.product.hopper(launch.microseconds(of_pipeline), it)
-                }
+                Kernel::Hopper(ref launch) => it.hopper_start + launch.microseconds(of_pipeline),
+                Kernel::Doubles(plan) => self.product.doubles(plan, it),
                 Kernel::Few(plan) => self.product.few(plan, it),
                 Kernel::Tiles(plan) => self.product.tiles(plan, it),
             };
@@ -107,7 +118,7 @@ impl Sweep {
     }
 
     /// The mean square of the errors' logarithms, in which what is or seems quick counts most, and each
-    /// kernel alike; and what a wrong choice loses.
+    /// kernel alike; and what a wrong choice loses, in which a cliff counts most.
     fn loss(&self, constants: &Constants) -> f32 {
         let (mut sums, mut choice) = ([(0.0, 0.0); 3], [f32::MAX; 2]);
         for ([model, us], (kernel, _)) in self.predicted(constants).zip(&self.times) {
@@ -118,14 +129,15 @@ impl Sweep {
         }
         let errors: f32 =
             sums.iter().map(|&(errors, count): &(f32, f32)| errors / count.max(1.0)).sum();
-        errors + (choice[1] / self.best).ln() / 2.0
+        let lost = (choice[1] / self.best).ln();
+        errors + lost / 2.0 + 8.0 * lost * lost
     }
 }
 
 impl Kernel {
     fn index(&self) -> usize {
         match self {
-            Self::Hopper(_) => 0,
+            Self::Hopper(_) | Self::Doubles(_) => 0,
             Self::Few(_) => 1,
             Self::Tiles(_) => 2,
         }
@@ -170,12 +182,11 @@ fn main() -> Result<()> {
     let after = fitted(&sweeps, before, bytes / 4);
     println!("src/ops/gemm/cost.rs: {:?}\nsrc/pipeline/cost.rs: {:?}", after.0, after.1);
     for (title, constants) in [("As they stand", before), ("As fitted", after)] {
-        let regrets = Vec::from_iter(sweeps.iter().map(|it| (it.regret(&constants), &it.name)));
+        let mut regrets = Vec::from_iter(sweeps.iter().map(|it| (it.regret(&constants), &it.name)));
         let mean = (regrets.iter().map(|it| it.0.ln()).sum::<f32>() / regrets.len() as f32).exp();
-        let (worst, name) = regrets.iter().max_by(|a, b| a.0.total_cmp(&b.0)).context("no case")?;
-        println!(
-            "{title}, the choice takes {mean:.3}× the best time, and at worst {worst:.2}×, on {name}"
-        );
+        regrets.sort_by(|a, b| b.0.total_cmp(&a.0));
+        println!("{title}, the choice takes {mean:.3}× the best time, and at worst:");
+        regrets.iter().take(WORST).for_each(|(regret, name)| println!("  {regret:.2}× on {name}"));
     }
     Ok(())
 }

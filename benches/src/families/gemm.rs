@@ -39,6 +39,7 @@ pub const FAMILY: Family = Family {
             "m=",
             "n=",
             "stages=",
+            "shift=",
             "cluster-m=",
             "cluster-n=",
             "split=",

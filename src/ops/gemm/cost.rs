@@ -23,35 +23,44 @@ pub struct Constants {
     pub few_products: [f32; 3],
     /// For a warp's 16 rows of sums, and a tile's 16 rows of results in packs and in elements.
     pub few_tile: [[f32; 3]; 3],
-    /// Of a block of `portable`: its start, and its wait for a step.
-    pub tiles_wait: [[f32; 2]; 3],
+    /// Of a block of `portable`: its start, and its wait for a step. The fourth is for the small tile.
+    pub tiles_wait: [[f32; 2]; 4],
     /// A multiprocessor's time for a million multiply-adds, and for a kilobyte in packs and in elements.
-    pub tiles_step: [[f32; 3]; 3],
+    pub tiles_step: [[f32; 3]; 4],
     /// And for a thousand results, in packs and in elements.
-    pub tiles_results: [[f32; 2]; 3],
+    pub tiles_results: [[f32; 2]; 4],
+    /// Of `hopper` for `f64`, with small tiles and large: its start, a step, and a tile's results in
+    /// packs and in elements.
+    pub doubles: [[f32; 4]; 2],
 }
 
 pub const FITTED: Constants = Constants {
     per_megabyte: 0.416,
-    finish: [2.62, 0.00409, 2.36],
-    copy: [2.55, 0.886],
-    hopper_start: 1.63,
+    finish: [2.8, 0.00505, 1.86],
+    copy: [2.55, 0.952],
+    hopper_start: 2.37,
     few_wait: [
-        [0.873, 0.925, 0.62, 0.151, 0.00048, 0.154],
-        [0.91, 0.954, 0.211, 0.171, 0.00333, 0.333],
-        [0.753, 0.722, 0.195, 0.233, 0.153, 0.703],
+        [0.873, 0.925, 0.93, 0.157, 8.4e-5, 0.224],
+        [1.16, 0.983, 0.14, 0.249, 0.000674, 0.469],
+        [0.426, 0.722, 0.195, 0.179, 0.461, 1.41],
     ],
     few_warps: 16.0,
     few_loads: [
-        [0.0253, 0.0086, 0.011, 0.126],
-        [0.0359, 0.0767, 0.00468, 0.0612],
-        [0.0163, 0.07, 0.0198, 0.0369],
+        [0.0569, 0.00151, 0.00054, 0.126],
+        [0.0313, 0.096, 0.0205, 0.0716],
+        [0.0245, 0.07, 0.0297, 0.0246],
     ],
-    few_products: [0.0151, 0.0403, 0.04],
-    few_tile: [[0.00738, 0.000152, 0.0385], [0.00102, 0.000285, 0.0397], [0.0684, 0.0163, 0.00451]],
-    tiles_wait: [[4.25, 0.427], [3.77, 0.896], [3.1, 0.594]],
-    tiles_step: [[0.336, 0.0151, 0.02], [4.36, 0.014, 0.0344], [4.61, 0.00035, 0.0223]],
-    tiles_results: [[0.0942, 0.519], [0.211, 0.535], [0.228, 0.858]],
+    few_products: [0.00425, 0.0403, 0.04],
+    few_tile: [[0.00446, 2.67e-5, 0.0578], [0.000268, 0.00019, 0.000818], [0.0664, 0.0269, 0.0397]],
+    tiles_wait: [[4.25, 0.821], [4.02, 1.03], [4.65, 0.891], [4.65, 0.333]],
+    tiles_step: [
+        [0.497, 0.0107, 0.02],
+        [4.67, 0.00776, 0.0406],
+        [4.61, 0.00035, 0.01],
+        [5.0, 0.00703, 0.0207],
+    ],
+    tiles_results: [[0.0602, 0.644], [0.265, 0.45], [0.342, 0.802], [0.311, 0.66]],
+    doubles: [[2.12, 0.515, 0.777, 2.25], [3.55, 1.25, 1.83, 7.5]],
 };
 
 /// How an operand lies.
@@ -111,13 +120,25 @@ impl Product {
         copied.map(|(rows, _)| it.copy[0] + it.copy[1] * self.megabytes(rows, k)).sum()
     }
 
-    fn tiles_of(&self, [rows, cols]: [usize; 2], [m, n]: [usize; 2]) -> f32 {
+    pub fn tiles_of(&self, [rows, cols]: [usize; 2], [m, n]: [usize; 2]) -> f32 {
         self.sizes[0] as f32 * m.div_ceil(rows) as f32 * n.div_ceil(cols) as f32
     }
 
-    /// Given what its pipeline's model says.
-    pub fn hopper(&self, own: f32, it: &Constants) -> f32 {
-        it.hopper_start + own + self.copies(self.suit_tma.map(|fits| !fits), it)
+    /// For `hopper`'s kernel of `f64`, with that tile.
+    pub fn doubles(&self, [rows, cols, splits]: [usize; 3], it: &Constants) -> f32 {
+        let ([_, m, n, k], blocks) = (self.sizes, self.tiles_of([rows, cols], self.sides(rows)));
+        let [start, step, results @ ..] = it.doubles[usize::from(cols > 64)];
+        let rounds = (blocks * splits as f32 / self.multiprocessors as f32).ceil();
+        // A warp leaves out the fragments that lie past an edge.
+        let used = m.min(rows).next_multiple_of(64) as f32 / rows as f32
+            * (n.min(cols / 2).next_multiple_of(16) as f32 / (cols / 2) as f32);
+        let steps = k.div_ceil(2048 / rows).div_ceil(splits) as f32;
+        let tile = steps * step * used.max(0.5) + results[usize::from(splits == 1 && n % 2 == 1)];
+        let copied = [0, 1].map(|i| self.access[i] == Access::AcrossK || !self.suit_tma[i]);
+        start
+            + overlapped(&[rounds * tile, self.memory(it)])
+            + self.finish(splits, it)
+            + self.copies(copied, it)
     }
 
     /// Whether `few`'s tiles of so many rows lie across the product.
@@ -177,16 +198,18 @@ impl Product {
         let steps = (k * self.element_bytes).div_ceil(128).div_ceil(splits) as f32;
         let blocks = self.tiles_of([rows, cols], [m, n]) * splits as f32;
         let blocks = (blocks / self.multiprocessors as f32).ceil();
-        let waits = (blocks / if class == 1 { 3.0 } else { 2.0 }).ceil()
-            * (it.tiles_wait[class][0] + steps * it.tiles_wait[class][1]);
+        // The small tile has constants of its own.
+        let kind = if cols == 32 { 3 } else { class };
+        let waits = (blocks / [2.0, 3.0, 2.0, 4.0][kind]).ceil()
+            * (it.tiles_wait[kind][0] + steps * it.tiles_wait[kind][1]);
 
         // Work on what lies past an edge is mostly left out.
         let used = [
-            (m, rows, if class == 2 { rows / 2 } else { 32 }),
+            (m, rows, if class == 2 { 16 } else { 32 }),
             (n, cols, if class == 0 { cols } else { 16 }),
         ]
         .map(|(len, tile, unit)| if len < tile { len.next_multiple_of(unit) } else { tile } as f32);
-        let [products, in_packs, in_elements] = it.tiles_step[class];
+        let [products, in_packs, in_elements] = it.tiles_step[kind];
         let load = |rows: usize, access| {
             rows as f32 / 8.0
                 * if class == 0 || access == Access::Packs { in_packs } else { in_elements }
@@ -198,7 +221,7 @@ impl Product {
         let is_odd = splits == 1 && !n.is_multiple_of(if class == 0 { 8 } else { 2 });
         let work = blocks
             * (steps * step
-                + it.tiles_results[class][usize::from(is_odd)] * used[0] * used[1] * 1e-3);
+                + it.tiles_results[kind][usize::from(is_odd)] * used[0] * used[1] * 1e-3);
         let copies = self.copies(self.access.map(|it| class == 0 && it != Access::Packs), it);
         overlapped(&[waits, work, self.memory(it)]) + self.finish(splits, it) + copies
     }

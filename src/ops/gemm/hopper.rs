@@ -8,13 +8,16 @@ use crate::{Pipelined, TileFn, Tiling, Tilings};
 
 pub const VARIANT: Variant = Variant::specialized("hopper");
 
+/// Whether tensor maps can describe its operands.
+pub(super) fn fits(Outline { c, sizes, .. }: &Outline) -> bool {
+    let lens = [sizes.batches, sizes.m, sizes.n, sizes.k];
+    lens.iter().all(|len| (1..1 << 30).contains(len)) && c.shape().len() == 4
+}
+
 /// `None` if the kernel cannot take the problem.
 pub(super) fn tilings<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Tilings> {
-    let (Outline { a, b, c, sizes, allows_tf32 }, bytes) = (outline, size_of::<F::Output>());
-    let fits =
-        [sizes.batches, sizes.m, sizes.n, sizes.k].iter().all(|len| (1..1 << 30).contains(len));
-    let suits = size_of::<F::Input>() == 2 || *allows_tf32;
-    let applies = suits && fits && c.shape().len() == 4;
+    let (Outline { a, b, allows_tf32, .. }, bytes) = (outline, size_of::<F::Output>());
+    let applies = (size_of::<F::Input>() == 2 || *allows_tf32) && fits(outline);
     applies.then(|| Pipelined::<GemmFitted<F>>::tilings(a, &b.transposed(), bytes, device))?
 }
 
@@ -26,14 +29,14 @@ pub fn enqueue<'a, F: EpilogueFn>(
 ) -> Result<()> {
     let Problem { a, b, mut c, sizes } = problem;
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, tiling.splits)?;
-    let Tiling { m, n, cluster_m, cluster_n, splits } = tiling;
+    let Tiling { m, n, cluster_m, cluster_n, splits, shifts } = tiling;
     let args = GemmFittedArgs {
         a: a.into(),
         b: b.t().into(),
         c: c.reborrow().into(),
         partials: partials.as_mut().map(Partials::bytes),
         functor: reborrow::<F>(&mut functor),
-        tiling: [m, n, cluster_m, cluster_n, splits].map(|it| it as u32),
+        tiling: [m, n, cluster_m, cluster_n, splits, shifts.into()].map(|it| it as u32),
     };
     Pipelined::<GemmFitted<F>>::launch_variant(stream, args, VARIANT)?;
     partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
@@ -46,7 +49,7 @@ struct GemmFittedArgs<'a, A, T: Element, O: Element> {
     c: TiledMut<'a, O>,
     partials: Option<SliceMut<'a, u8>>,
     functor: A,
-    tiling: [u32; 5],
+    tiling: [u32; 6],
 }
 
 #[functor(
@@ -71,7 +74,7 @@ unsafe impl<F: EpilogueFn> TileFn for GemmFitted<F> {
     }
 
     fn tiling(args: &Self::Args<'_>) -> Option<Tiling> {
-        let [m, n, cluster_m, cluster_n, splits] = args.tiling.map(|it| it as usize);
-        Some(Tiling { m, n, cluster_m, cluster_n, splits })
+        let [m, n, cluster_m, cluster_n, splits, shifts] = args.tiling.map(|it| it as usize);
+        Some(Tiling { m, n, cluster_m, cluster_n, splits, shifts: shifts == 1 })
     }
 }

@@ -1,6 +1,7 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
 mod cost;
+mod doubles;
 mod epilogue;
 mod few;
 mod finish;

@@ -6,7 +6,7 @@ use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::portable::Size;
 use super::problem::Outline;
-use super::{few, hopper, portable, shallow, small, thin};
+use super::{doubles, few, hopper, portable, shallow, small, thin};
 use crate::Tiling;
 use crate::prelude::*;
 
@@ -25,6 +25,7 @@ pub(super) const VARIANTS: &[Variant] =
 #[derive(Clone, Copy)]
 pub(super) enum Route {
     Hopper(Tiling),
+    Doubles(doubles::Plan),
     Small { rows: usize },
     Shallow,
     Few(few::Plan),
@@ -36,18 +37,20 @@ pub(super) enum Route {
 /// The tiles that take splits, and that the model knows.
 const SPLIT_SIZES: [Size; 2] = [Size::Usual, Size::Small];
 
-/// The quickest way of two variants, each with its time.
+/// The quickest way of some variants, each with its time.
 #[derive(Clone, Copy)]
 struct Estimates {
     few: Option<(few::Plan, f32)>,
     portable: ((Size, usize), f32),
     /// The better tile with no splits.
     whole: Size,
+    /// `hopper`'s for `f64`, with any splits and with none.
+    doubles: Option<[(doubles::Plan, f32); 2]>,
 }
 
 impl Estimates {
     fn of<F: EpilogueFn>(outline: &Outline, device: &Device) -> Self {
-        type Question = (Product, [Option<[usize; 2]>; 2], bool);
+        type Question = (Product, [Option<[usize; 2]>; 2], bool, Option<[[usize; 2]; 2]>);
         thread_local! {
             /// A launch asks more than once.
             static LAST: Cell<Option<(Question, Estimates)>> = const { Cell::new(None) };
@@ -55,10 +58,11 @@ impl Estimates {
         fn least<T>(times: impl Iterator<Item = (T, f32)>) -> Option<(T, f32)> {
             times.min_by(|a, b| a.1.total_cmp(&b.1))
         }
-        let question @ (product, tiles, takes_few) = (
+        let question @ (product, tiles, takes_few, double_tiles) = (
             outline.product::<F::Input>(device.info()),
             SPLIT_SIZES.map(|size| portable::tile::<F>(size, device)),
             few::applies::<F>(outline, device),
+            doubles::tiles::<F>(outline, device),
         );
         if let Some((_, known)) = LAST.get().filter(|(asked, _)| *asked == question) {
             return known;
@@ -76,27 +80,44 @@ impl Estimates {
         let whole = whole.map_or(Size::Usual, |((size, _), _)| size);
         let few =
             least(plans.map(|it| (it, product.few(it, &FITTED)))).filter(|it| it.1 < portable.1);
-        let estimates = Self { few, portable, whole };
+        let doubles = double_tiles.and_then(|tiles| {
+            let times =
+                || doubles::plans(&product, tiles).map(|it| (it, product.doubles(it, &FITTED)));
+            Some([least(times())?, least(times().filter(|([.., splits], _)| *splits == 1))?])
+        });
+        let estimates = Self { few, portable, whole, doubles };
         LAST.set(Some((question, estimates)));
         estimates
     }
 }
 
-/// `few`, where it beats `hopper` too.
+/// `few`, or for `f64` also `portable`, where it beats `hopper`.
 pub(super) fn preferred<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Variant> {
     if small::rows::<F>(outline, device).is_some() || shallow::is_faster::<F>(outline, device) {
         return Some(FEW);
     }
+    if doubles::tiles::<F>(outline, device).is_some() {
+        let Estimates { few, portable: ((_, splits), time), doubles, .. } =
+            Estimates::of::<F>(outline, device);
+        let portable = (if splits > 1 { PORTABLE_SPLIT } else { PORTABLE }, time);
+        let (variant, time) = few.map_or(portable, |(_, time)| (FEW, time));
+        return (time < doubles?[0].1).then_some(variant);
+    }
     let tilings = hopper::tilings::<F>(outline, device)?;
     let (_, few) = Estimates::of::<F>(outline, device).few?;
     let own = tilings.microseconds(tilings.best(None));
-    (few < outline.product::<F::Input>(device.info()).hopper(own, &FITTED)).then_some(FEW)
+    (few < FITTED.hopper_start + own).then_some(FEW)
 }
 
 impl Route {
     pub fn of<F: EpilogueFn>(variant: Variant, outline: &Outline, device: &Device) -> Option<Self> {
         let tiling = |splits| hopper::tilings::<F>(outline, device).map(|it| it.best(splits));
         match variant {
+            HOPPER_SPLIT | HOPPER if size_of::<F::Input>() == size_of::<f64>() => {
+                let [(any, _), (whole, _)] = Estimates::of::<F>(outline, device).doubles?;
+                if variant == HOPPER { Some(whole) } else { (any != whole).then_some(any) }
+                    .map(Self::Doubles)
+            }
             HOPPER_SPLIT => tiling(None).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(Some(1)).map(Self::Hopper),
             FEW => match small::rows::<F>(outline, device) {
@@ -146,6 +167,9 @@ impl Route {
         routes.extend(tilings.into_iter().map(Self::Hopper));
         routes.extend(Self::thin(outline, device));
         let product = outline.product::<F::Input>(device.info());
+        if let Some(tiles) = doubles::tiles::<F>(outline, device) {
+            routes.extend(doubles::plans(&product, tiles).map(Self::Doubles));
+        }
         if few::applies::<F>(outline, device) {
             routes.extend(few::plans(&product).map(Self::Few));
         }
@@ -160,13 +184,24 @@ impl Route {
 
     fn name<F: EpilogueFn>(&self, outline: &Outline, device: &Device) -> Variant {
         match *self {
-            Self::Hopper(tiling @ Tiling { m, n, cluster_m, cluster_n, splits }) => {
+            Self::Hopper(tiling @ Tiling { m, n, cluster_m, cluster_n, splits, shifts }) => {
                 let stages =
                     hopper::tilings::<F>(outline, device).map_or(0, |it| it.stages(tiling));
-                HOPPER.configured(
-                    &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
-                    [m, n, stages, cluster_m, cluster_n, splits].map(|it| it as u32),
-                )
+                let values = [m, n, stages, cluster_m, cluster_n, splits].map(|it| it as u32);
+                let [m, n, stages, _, _, splits] = values;
+                match shifts {
+                    true => HOPPER.configured(
+                        &["m", "n", "stages", "shift", "split"],
+                        [m, n, stages, 1, splits],
+                    ),
+                    false => HOPPER.configured(
+                        &["m", "n", "stages", "cluster-m", "cluster-n", "split"],
+                        values,
+                    ),
+                }
+            }
+            Self::Doubles(plan) => {
+                HOPPER.configured(&["m", "n", "split"], plan.map(|it| it as u32))
             }
             Self::Small { rows } => {
                 FEW.configured(&["m", "n"], [rows, small::COLS].map(|it| it as u32))

@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{few, hopper, host, portable, shallow, small, thin};
+use super::{doubles, few, hopper, host, portable, shallow, small, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -145,6 +145,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         Route::Shallow => shallow::enqueue::<F>(stream, functor, problem),
         Route::Few(plan) => few::enqueue::<F>(stream, functor, problem, plan),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),
+        Route::Doubles(plan) => doubles::enqueue::<F>(stream, functor, problem, plan),
         Route::Thin { is_a_thin } => thin::enqueue::<F>(stream, functor, problem, is_a_thin),
         Route::Host => host::enqueue::<F>(stream, functor, problem),
         Route::Portable { size, splits } => {

@@ -33,6 +33,6 @@ unsafe impl<T: Element> TileFn for TwoProducts<T> {
 
     fn tiling(args: &Self::Args<'_>) -> Option<Tiling> {
         let [m, n, cluster_m, cluster_n] = args.tiling?;
-        Some(Tiling { m, n, cluster_m, cluster_n, splits: 1 })
+        Some(Tiling { cluster_m, cluster_n, ..Tiling::new(m, n) })
     }
 }

@@ -13,6 +13,8 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
   struct Policy : GemmPolicy<Target> {
     static constexpr int k = 128 / sizeof(typename decltype(Args::a)::Element);
     static constexpr bool tf32 = true;
+    /// The epilogue of a wider output has no registers to spare.
+    static constexpr bool shifts = sizeof(typename decltype(Args::c)::Element) == 2;
   };
   using State = Accumulator<Policy::m, Policy::n, typename Policy::Warps>;
 

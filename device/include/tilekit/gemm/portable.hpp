@@ -15,14 +15,22 @@ template <class T, class Target> struct Policy : GemmPolicy<Target> {
   using Value = Wide<T>;
 };
 
-/// Floats have half the traffic, and so can afford small tiles, of which more are resident. Doubles
-/// take them where the usual ones are too few to fill the device.
-template <class T, class Target, bool IsSmall> struct DoubleCoresPolicy : BasePolicy {
-  static constexpr bool is_small = sizeof(T) == 4 || IsSmall, is_built = !IsSmall || sizeof(T) == 8;
-  static constexpr int m = is_small ? 64 : 128, n = 64, k = 128 / sizeof(T);
-  static constexpr int stages = is_small ? 4 : 3, min_blocks = sizeof(T) == 4 ? 3 : 2;
-  using Warps = tilekit::Warps<Target, is_small ? 2 : 4, is_small ? 2 : 1>;
-  using Scheduler = SwizzledOrder<is_small ? 16 : 8>;
+/// Floats have half the traffic, and so can afford small tiles, of which more are resident.
+template <class T, class Target> struct DoubleCoresPolicy : BasePolicy {
+  static constexpr bool is_float = sizeof(T) == 4;
+  static constexpr int m = is_float ? 64 : 128, n = 64, k = 128 / sizeof(T);
+  static constexpr int stages = is_float ? 4 : 3, min_blocks = is_float ? 3 : 2;
+  using Warps = tilekit::Warps<Target, is_float ? 2 : 4, is_float ? 2 : 1>;
+  using Scheduler = SwizzledOrder<is_float ? 16 : 8>;
+  using Value = double;
+};
+
+/// For doubles, where the usual tiles are too few to fill the device.
+template <class T, class Target> struct SmallPolicy : BasePolicy {
+  static constexpr bool is_built = sizeof(T) == 8;
+  static constexpr int m = 64, n = 32, k = 128 / sizeof(T), stages = 4, min_blocks = 4;
+  using Warps = tilekit::Warps<Target, 4, 1>;
+  using Scheduler = SwizzledOrder<16>;
   using Value = double;
 };
 
@@ -46,10 +54,10 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
   static constexpr bool is_on_double_cores =
       sizeof(T) == 8 ? Target::has_cp_async : sizeof(T) == 4 && Target::has_fast_doubles;
   static constexpr bool is_wide = TileSize == Size::wide, is_small = TileSize == Size::small;
-  using Policy =
-      conditional_t<is_wide, WidePolicy<T, Target>,
-                    conditional_t<is_on_double_cores || is_small,
-                                  DoubleCoresPolicy<T, Target, is_small>, gemm::Policy<T, Target>>>;
+  using Usual =
+      conditional_t<is_on_double_cores, DoubleCoresPolicy<T, Target>, gemm::Policy<T, Target>>;
+  using Policy = conditional_t<is_wide, WidePolicy<T, Target>,
+                               conditional_t<is_small, SmallPolicy<T, Target>, Usual>>;
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
   template <int Rows>
   using Sums = Accumulator<Rows, n, typename Policy::Warps, typename Policy::Value>;

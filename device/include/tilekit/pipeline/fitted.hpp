@@ -3,6 +3,7 @@
 // problem.
 #pragma once
 
+#include "../tile/sm90/shifting.hpp"
 #include "kernel.hpp"
 #include "ring.hpp"
 #include "roles.hpp"
@@ -21,6 +22,7 @@ template <class Kernel> struct Fitted {
     all.cluster = Policy::cluster, all.blocks_per_multiprocessor = 1, all.is_persistent = true;
     all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
     all.store_box_rows = store_box_rows, all.fitted_products = Given<Args>::products;
+    all.shifting_stages = Policy::shifts ? lag + 2 : 0;
     return all;
   }
 
@@ -28,19 +30,27 @@ template <class Kernel> struct Fitted {
     if constexpr (is_built<Args>) {
       static_assert(k * sizeof(Element<Args>) == box_bytes, "with `operands`, k is 128 bytes");
       constexpr int count = 1 + Given<Args>::products;
+      static_assert(!Policy::shifts || (count == 2 && Warps::count <= 8),
+                    "`shifts` is for one B, and up to 8 warps");
+      constexpr int extra = Policy::shifts ? 24 : 0;
       const auto& fit = args.fit;
-      // Each operand has a warp that loads it.
+      // Each operand has a warp that loads it, and a second if it is shifted.
       const int warp = uniform(Warps::index()), index = warp - Warps::count;
-      const bool loads = index >= 0 && index < count && lane_id() == 0;
+      const unsigned shifted = Policy::shifts ? fit.shifted : 0;
+      const bool shifts = shifted >> (index & 1) & 1;
+      const bool loads = index >= 0 && index < count && lane_id() == 0 && !shifts;
       const auto& from = operand(Kernel{}.operands(args.functor), index);
       if (loads) hopper::prefetch(from.map());
-      hopper::Ring ring(memory() + barriers_offset, fit.stages, count, (fit.m + 63) / 64 * 4,
-                        1 << (fit.down_bits + fit.across_bits));
+      hopper::Ring ring(memory() + barriers_offset, fit.stages, count + __popc(shifted),
+                        (fit.m + 63) / 64 * 4, 1 << (fit.down_bits + fit.across_bits));
       if (likely(index >= 0)) {
-        become_producer<Warps>();
-        if (loads) produce(args, from, index, ring);
+        become_producer<Warps, extra>();
+        if (likely(loads)) produce(args, from, index, ring);
+        if constexpr (Policy::shifts) {
+          if (shifts) produce_shifted(args, index, ring);
+        }
       } else {
-        become_consumer<Warps>(fit.boxes);
+        become_consumer<Warps, extra>(fit.boxes);
         consume(args, warp / 4, ring);
         Staging<Warps>::close();
       }
@@ -55,6 +65,9 @@ template <class Kernel> struct Fitted {
       is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
 
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
+  /// A stage is shifted so many steps after its copies have started. Two more stages are needed, as
+  /// the consumers hold one while they wait for the next.
+  static constexpr int lag = 2;
   static constexpr int barriers_offset = Staging<Warps>::header_bytes / 2,
                        panel_bytes = k * box_bytes;
   static_assert(hopper::Ring::barrier_bytes <= barriers_offset);
@@ -126,6 +139,62 @@ template <class Kernel> struct Fitted {
       }
     });
     ring.drain();
+  }
+
+  template <class Args>
+  static __device__ __forceinline__ void produce_shifted(const Args& args, int warp,
+                                                         hopper::Ring& ring) {
+    const auto& fit = args.fit;
+    const bool is_a = warp % 2 == 0, is_k_major = is_a ? fit.a_is_k_major : fit.b_is_k_major;
+    const int len = is_a ? fit.m : fit.n;
+    // There are no registers to keep what follows from it.
+    const auto own = [&] { return ShiftingThread(unhoisted(warp / 2 * 32 + lane_id())); };
+    uint4* const stages = reinterpret_cast<uint4*>(memory() + Staging<Warps>::bytes(fit.boxes));
+    const unsigned stage_words = (fit.m + fit.n) * line_words;
+    uint4* const lines = stages + (is_a ? 0 : fit.m * line_words);
+    // They follow the stages, those of A first.
+    uint4* const ninths =
+        stages + fit.stages * (stage_words + (!is_a && fit.shifted & 1 ? fit.m : 0));
+    // Each stage that is on its way has four bits, above which is a 1.
+    unsigned shifts = 1;
+    const auto finish = [&](int later) {
+      const unsigned stage = ring.stage(later + 1);
+      __syncwarp();
+      own().shift(lines + stage * stage_words, ninths + stage * len, len, shifts >> 4 * later & 15);
+      ring.commit(later + 1);
+      shifts = shifts & ((1 << 4 * later) - 1) | 1 << 4 * later;
+    };
+    each_tile(args, [&](Work work) __attribute__((always_inline)) {
+      const auto given = Kernel{}.operands(args.functor);
+      const auto steps = given.template steps<k>(work);
+      auto matrix = is_a ? given.a->matrix(work) : given.b[0]->matrix(work);
+      if (!is_k_major) matrix = matrix.t();
+      const ShiftingThread thread = own();
+      const int first = is_a ? work.row : work.col, depth = steps.first * k;
+      ShiftedSource source(matrix, is_k_major ? work.at(first, depth) : work.at(depth, first),
+                           thread);
+      const int height = is_k_major ? len : k;
+#pragma unroll 1
+      for (int step = 0; step < steps.count; ++step) {
+        ring.await_free();
+        ShiftedSource panel = source;
+#pragma unroll 1
+        for (int line = 0; line < len; line += height, panel.move_across()) {
+          panel.fetch(thread, lines + ring.stage() * stage_words + line * line_words,
+                      ninths + ring.stage() * len + line, height);
+        }
+        is_k_major ? source.move_across() : source.move_down(k);
+        end_copy_group();
+        ring.advance();
+        shifts = shifts << 4 | source.shift;
+        if (shifts >> 4 * (lag + 1) == 0) continue;
+        await_copy_groups<lag>();
+        finish(lag);
+      }
+    });
+    await_copies();
+#pragma unroll 1
+    while (shifts > 1) finish((31 - __clz(shifts)) / 4 - 1);
   }
 
   /// A warpgroup past the tile's rows takes no stage.

@@ -122,6 +122,8 @@ struct Exports {
   /// If the launch chooses the tile, the B operands; and then `stages` is the most, and
   /// `shared_bytes` is without them and the boxes of stores.
   uint32_t fitted_products;
+  /// The fewest stages with which it shifts rows; 0 if it never does.
+  uint32_t shifting_stages;
 
   /// The part that no pipeline changes.
   template <class Policy> static __host__ __device__ constexpr Exports of(uint32_t stages) {

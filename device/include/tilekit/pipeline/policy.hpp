@@ -16,7 +16,7 @@ struct BasePolicy {
   static constexpr int k = 0;
   /// Whether `portable` may take 163 KiB from sm_80 on, which only some of those cards have.
   static constexpr bool large_stages = false;
-  /// Whether `portable` has code. Leave it out for parameters that are never launched.
+  /// Whether the pipeline has code. Leave it out for parameters that are never launched.
   static constexpr bool is_built = true;
 
   // The rest is for sm_90 alone.
@@ -29,6 +29,9 @@ struct BasePolicy {
   static constexpr bool ping_pong = false;
   /// Whether `operands` of floats may be multiplied as TF32. Else only `portable` takes them.
   static constexpr bool tf32 = false;
+  /// Whether two `operands` may be read where TMA cannot take their rows. It is for up to 8 warps,
+  /// and takes 24 of their threads' 232 registers.
+  static constexpr bool shifts = false;
 };
 
 /// For `Products` products of 16-bit matrices in one loop, in steps of `k`.

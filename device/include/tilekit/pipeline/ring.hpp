@@ -45,8 +45,10 @@ class Ring {
     detail::sm90::open_stages(barriers_, stages, producers, warps * blocks);
   }
 
-  /// The stage that this thread is at.
-  __device__ __forceinline__ unsigned stage() const { return stage_; }
+  /// The stage that this thread is at, or was so many before.
+  __device__ __forceinline__ unsigned stage(unsigned before = 0) const {
+    return stage_ - before + (stage_ < before ? stages_ : 0);
+  }
 
   /// Goes on to the next stage.
   __device__ __forceinline__ void advance() {
@@ -55,15 +57,25 @@ class Ring {
 
   /// A producer waits for the stage to be free, and gets the barrier for its copies.
   __device__ __forceinline__ Barrier reserve(unsigned bytes) const {
-    empty(stage_).await(lap_ ^ 1);
+    await_free();
     full(stage_).arrive_expecting(bytes);
     return full(stage_);
+  }
+
+  /// A producer that fills the stage by other means waits for it to be free.
+  __device__ __forceinline__ void await_free() const { empty(stage_).await(lap_ ^ 1); }
+
+  /// Its whole warp then says that it has written its part of this stage, or of one so many before.
+  __device__ __forceinline__ void commit(unsigned before = 0) const {
+    publish_writes();
+    __syncwarp();
+    full(stage(before)).arrive(lane_id() == 0);
   }
 
   /// A producer's last call. Its block must not end while another may still arrive in it.
   __device__ __forceinline__ void drain() {
 #pragma unroll 1
-    for (unsigned i = 0; blocks_ > 1 && i < stages_; ++i, advance()) empty(stage_).await(lap_ ^ 1);
+    for (unsigned i = 0; blocks_ > 1 && i < stages_; ++i, advance()) await_free();
   }
 
   /// A consumer waits for the stage's bytes.

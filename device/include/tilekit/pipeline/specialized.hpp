@@ -100,6 +100,16 @@ template <class Kernel> struct WithChannels {
   static constexpr int threads = Warps::threads + 128, min_blocks = 1;
 
   template <class Args> static __host__ __device__ constexpr Exports exports() {
+    if constexpr (Policy::is_built) return built_exports<Args>();
+    return {};
+  }
+
+  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
+    if constexpr (Policy::is_built) run(args);
+  }
+
+ private:
+  template <class Args> static __host__ __device__ constexpr Exports built_exports() {
     constexpr uint32_t bytes = barriers_offset<decltype(Args::functor)>(4) + barrier_bytes;
     static_assert(bytes <= 227 << 10,
                   "the stages, and 4 KiB for each warp's stores, must fit in 227 KiB");
@@ -111,7 +121,7 @@ template <class Kernel> struct WithChannels {
     return all;
   }
 
-  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
+  template <class Args> static __device__ __forceinline__ void run(const Args& args) {
     using Own = decltype(Args::functor);
     const int warp = uniform(Warps::index());
     if (warp == Warps::count + 3 && lane_id() == 0) warm<Kernel>(0, args.functor);
@@ -126,7 +136,6 @@ template <class Kernel> struct WithChannels {
     }
   }
 
- private:
   static constexpr int cluster = Policy::cluster, groups = Warps::count / 4;
   static_assert(cluster == 1 || cluster == 2 || cluster == 4, "a cluster has 1, 2 or 4 blocks");
 

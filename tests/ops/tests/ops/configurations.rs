@@ -86,6 +86,50 @@ fn every_gemm_mainloop_is_exact_in_a_cluster<T: Float>() {
 }
 for_types!(every_gemm_mainloop_is_exact_in_a_cluster: f16 bf16);
 
+/// Each operand in either order, with rows at every shift: in several tiles a block, with fewer steps
+/// than stages and with more, and beside an operand that TMA takes.
+fn sanitized_hopper_shifts_rows_that_start_anywhere<T: Float>() {
+    let cases = [
+        ([2, 67, 75, 131], [true, true]),
+        ([1, 21, 150, 7], [false, false]),
+        ([3, 72, 70, 65], [true, false]),
+        ([1, 134, 24, 64], [false, true]),
+        ([1, 9, 20, 1100], [true, true]),
+        ([1, 40, 131, 520], [true, false]),
+    ];
+    let reached = RefCell::new(BTreeSet::new());
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
+        product_in_units::<T>(case, shape, k_major, 1, |variant| {
+            let [cols, shift, split] = settings(variant, ["n", "shift", "split"]);
+            let is_wanted = shift == 1 && (cols == 16 || cols.is_multiple_of(64));
+            reached.borrow_mut().extend(is_wanted.then_some((k_major, split > 1)));
+            is_wanted
+        })
+    });
+    assert!(reached.borrow().len() > 4, "{reached:?}");
+}
+for_types!(sanitized_hopper_shifts_rows_that_start_anywhere: f16 bf16);
+
+/// With several tiles a block, and operands that are copied.
+#[test]
+fn sanitized_every_hopper_tile_of_doubles_is_exact() {
+    let cases = [
+        ([2, 150, 139, 37], [true, true]),
+        ([1, 9, 21, 333], [true, false]),
+        ([3, 70, 64, 16], [false, true]),
+    ];
+    let reached = RefCell::new(BTreeSet::new());
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
+        product_in_units::<f64>(case, shape, k_major, 2, |variant| {
+            let ([rows, split], is_wanted) =
+                (settings(variant, ["m", "split"]), variant.name() == "hopper");
+            reached.borrow_mut().extend(is_wanted.then_some((rows, split > 1)));
+            is_wanted
+        })
+    });
+    assert_eq!(reached.borrow().len(), 2 * 2, "{reached:?}");
+}
+
 #[test]
 fn thin_products_take_every_kernel_cluster_and_split() {
     for device in hopper_devices() {

@@ -142,6 +142,7 @@ fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool)
 
 fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
     match variant.name() {
+        "hopper" if size_of::<T>() == 8 => runs_hopper::<f16>(device),
         "hopper" | "hopper-split" => runs_hopper::<T>(device),
         "few" => device.arch == "sm_90",
         // Where `few` runs, a split is seldom the quickest. `configurations` forces it.
