@@ -248,12 +248,14 @@ impl Tilings {
         let is_right = fits(tiling.m, unit_m, m)
             && fits(tiling.n, unit_n, n)
             && self.clusters().contains(&[tiling.cluster_m, tiling.cluster_n])
-            && (!tiling.shifts || tiling.cluster_m * tiling.cluster_n == 1)
+            && (!tiling.shifts
+                || (self.exports.shifting_stages > 0 && tiling.cluster_m * tiling.cluster_n == 1))
             && self.has_stages(tiling);
         is_right.then_some(tiling).ok_or_else(|| {
             let problem = format!(
                 "is {tiling:?}; these operands take multiples of {unit_m} × {unit_n} up to {m} × {n} \
-                 that leave room for two stages, in clusters of {:?}; with shifts, for four and in none",
+                 that leave room for two stages, in clusters of {:?}; shifts need four, no cluster, and a \
+                 policy that says `shifts`",
                 self.clusters()
             );
             Error::invalid_argument("tiling", problem)

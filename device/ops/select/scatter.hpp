@@ -50,7 +50,7 @@ template <class T> struct ScatterRuns {
     };
 
     // Of the run at `start`, up to `end`. Its steps follow from no load, so several go out at once.
-    const auto added = [&](Sum sum, size_t start, size_t end) {
+    const auto added = [&](Sum sum, size_t start, size_t end) __attribute__((always_inline)) {
       const uint64_t key = keys[start];
       const bool is_last = args.level == 0;
       const unsigned known = is_last ? args.levels : args.level - 1;

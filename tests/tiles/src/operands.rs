@@ -36,3 +36,30 @@ unsafe impl<T: Element> TileFn for TwoProducts<T> {
         Some(Tiling { cluster_m, cluster_n, ..Tiling::new(m, n) })
     }
 }
+
+#[derive(KernelArgs)]
+pub struct ShiftingArgs<'a, T: Element> {
+    pub a: TiledA<'a, T>,
+    pub b: TiledB<'a, T>,
+    pub c: TiledMut<'a, f32>,
+}
+
+#[functor(source = "device/shifting.hpp", T = [bf16])]
+pub struct Shifting<T>;
+
+// SAFETY: it uses only the layer's copies, which take any coordinates, and each block stores its own tile.
+unsafe impl<T: Element> TileFn for Shifting<T> {
+    type Args<'a> = ShiftingArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.c.dims()
+    }
+
+    fn tiling(_args: &Self::Args<'_>) -> Option<Tiling> {
+        Some(Tiling { shifts: true, ..Tiling::new(64, 64) })
+    }
+}

@@ -62,7 +62,8 @@ template <class Kernel> struct Fitted {
   template <class Args> using Element = typename Given<Args>::Element;
   template <class Args>
   static constexpr bool is_built =
-      is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>);
+      Policy::is_built &&
+      (is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>));
 
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
   /// A stage is shifted so many steps after its copies have started. Two more stages are needed, as
@@ -168,6 +169,8 @@ template <class Kernel> struct Fitted {
       const auto given = Kernel{}.operands(args.functor);
       const auto steps = given.template steps<k>(work);
       auto matrix = is_a ? given.a->matrix(work) : given.b[0]->matrix(work);
+      // One past the batch's end must have no rows either way round.
+      if (matrix.rows == 0) matrix.cols = 0;
       if (!is_k_major) matrix = matrix.t();
       const ShiftingThread thread = own();
       const int first = is_a ? work.row : work.col, depth = steps.first * k;

@@ -75,6 +75,24 @@ fn sanitized_each_order_is_read_where_it_lies_and_no_store_passes_its_tile() {
 }
 
 #[test]
+fn sanitized_shifted_operands_are_zeros_past_their_edges_and_their_batch() {
+    everywhere().example(|case| {
+        let mut ones = |name, shape| {
+            case.input::<bf16>(name, packed(shape).offset(0), Values::integers(1..=1))
+        };
+        let (a, b) = (ones("a", [2, 70, 67]), ones("b", [2, 70, 13]));
+        let c = case.output::<f32>("c", packed([3, 69, 20]), |at| {
+            if at[0] < 2 && at[1] < 67 && at[2] < 13 { 70.0 } else { 0.0 }
+        });
+        case.launch::<Pipelined<Shifting<bf16>>>(|on| ShiftingArgs {
+            a: on.view(&a).t().into(),
+            b: on.view(&b).into(),
+            c: on.view_mut(&c).into(),
+        })
+    });
+}
+
+#[test]
 fn a_store_from_within_a_tile_ends_with_that_tile() {
     let shape = [256, 64];
     everywhere().example(|case| {

@@ -102,11 +102,16 @@ fn sanitized_short_lines_in_one_piece_or_in_several<T: Exact>() {
             let sums = exact_sums(&turned(lane.to_vec()));
             turned(sums[usize::from(!exclusive)..][..lane.len()].to_vec())
         });
-        let y = case.output::<T>("y", packed(shape), |at| sums[at]);
+        let y = match exclusive {
+            true => case.in_place("y", packed(shape), &x, |at| sums[at]),
+            false => case.output::<T>("y", packed(shape), |at| sums[at]),
+        };
         case.launch::<Scan<T>>(|on| {
-            let args = ScanArgs::new(on.view(&x), on.view_mut(&y)).axis(1);
-            let args = if exclusive { args.exclusive() } else { args };
-            if reverse { args.reverse() } else { args }
+            let args = match exclusive {
+                true => ScanArgs::in_place(on.view_mut(&y)).exclusive(),
+                false => ScanArgs::new(on.view(&x), on.view_mut(&y)),
+            };
+            if reverse { args.reverse() } else { args }.axis(1)
         })
     });
 }
