@@ -39,7 +39,7 @@ template <class T, class Target> struct WidePolicy : BasePolicy {
   static constexpr int m = 128, n = 256, k = 64, stages = 3;
   static constexpr bool large_stages = true, is_built = is_float16<T>;
   using Warps = tilekit::Warps<Target, 2, 4>;
-  using Scheduler = SwizzledOrder<16>;
+  using Scheduler = SwizzledOrder<8>;
   using Value = Wide<T>;
 };
 
@@ -104,6 +104,11 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
       const Partials<Wide<O>> partials(*own.partials, c.rows, c.cols);
       store(partials.matrix(layer), part, row, col);
     };
+    // No other block hides the time that taking a wide tile apart takes.
+    if constexpr (is_wide && sizeof(O) == 2) {
+      if (args.splits == 1 && is_identity<Epilogue>(0, args.functor))
+        return store(c, sums, first_row, first_col);
+    }
     // As many columns at a time as the registers have room for.
     each_part<sizeof(T) == 2 ? Target::pick(0, 128 / int(sizeof(O)), 16) : 16>(sums, rows, cols,
                                                                                put);

@@ -66,18 +66,31 @@ template <class T, bool Aligned> struct OnePack {
   }
 };
 
-struct WholeBlock {
+/// Unless it `Refines`, it only notes that the row needs that, and stores nothing.
+template <bool Refines> struct WholeBlock {
   static constexpr bool rereads = false;
 
-  __device__ __forceinline__ bool stores() const { return true; }
+  bool& is_hard;
+  unsigned turn = 0;
+
+  __device__ __forceinline__ bool stores() const { return Refines || !is_hard; }
 
   template <class Cache> __device__ __forceinline__ bool refines(bool is_needed, Cache&) const {
-    return is_needed;
+    is_hard |= is_needed;
+    return Refines && is_needed;
   }
 
+  /// Reductions take turns with two sets of slots, so each has one barrier.
   template <class Value, class Op, class Fold>
   __device__ __forceinline__ Value reduce(const Op& op, Value identity, const Fold& fold) {
-    return block_reduce(fold(), op, identity);
+    __shared__ Value storage[2][max_waves];
+    Value* const slots = storage[turn ^= 1];
+    const unsigned lane = threadIdx.x % wave_size;
+    Value value = wave_reduce(fold(), op);
+    if (lane == 0) slots[threadIdx.x / wave_size] = value;
+    __syncthreads();
+    load_or(value, slots + lane, lane * wave_size < blockDim.x, identity);
+    return wave_reduce(value, op);
   }
 };
 
@@ -105,10 +118,16 @@ template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
     // Adding a negative zero changes no number.
     cache.residual = cache.load(row_of(*args.residual, residual), T(-0.0f));
     cache.sum = row_of(*args.sum, sum), cache.y = row_of(args.y, y);
-    Row<T, OnePack<T, Aligned>, WholeBlock> row(
-        cache, {}, {row_of(*args.second, second), args.cols, 1}, blockIdx.x, args.cols,
-        get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
-    call_functor<Functor>(args.functor, row);
+    const auto call = [&](auto reducer) __attribute__((always_inline)) {
+      Row<T, OnePack<T, Aligned>, decltype(reducer)> row(
+          cache, reducer, {row_of(*args.second, second), args.cols, 1}, blockIdx.x, args.cols,
+          get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
+      call_functor<Functor>(args.functor, row);
+    };
+    // A hard row starts again, so that the others' code has no slow path to jump over.
+    bool is_hard = false;
+    if constexpr (Aligned) call(WholeBlock<false>{is_hard});
+    if (!Aligned || is_hard) call(WholeBlock<true>{is_hard});
   }
 };
 
