@@ -2,7 +2,7 @@
 // the order of the operations. A sum here is a result of any operator.
 #pragma once
 
-#include "../block/look_back.hpp"
+#include "../select.hpp"
 #include "scan_operator.hpp"
 
 namespace tilekit::skeletons::scan {
