@@ -118,9 +118,11 @@ template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
     // Adding a negative zero changes no number.
     cache.residual = cache.load(row_of(*args.residual, residual), T(-0.0f));
     cache.sum = row_of(*args.sum, sum), cache.y = row_of(args.y, y);
+    // C++17 cannot capture a structured binding.
+    const unsigned second_step = second;
     const auto call = [&](auto reducer) __attribute__((always_inline)) {
       Row<T, OnePack<T, Aligned>, decltype(reducer)> row(
-          cache, reducer, {row_of(*args.second, second), args.cols, 1}, blockIdx.x, args.cols,
+          cache, reducer, {row_of(*args.second, second_step), args.cols, 1}, blockIdx.x, args.cols,
           get<sizeof(T) == 8>(args.inverse_cols), threadIdx.x == 0);
       call_functor<Functor>(args.functor, row);
     };

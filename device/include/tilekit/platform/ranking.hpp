@@ -12,9 +12,9 @@ __device__ __forceinline__ LaneMask match_bit(unsigned value, unsigned bit) {
   // multiply-add, by a -1 that no compiler knows.
   LaneMask same;
   asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
-      " @!p mad.lo.s32 %0, %0, %2, %2; }"
-      : "=&r"(same)
+      "{ .reg .pred p; .reg .b32 t; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 t, p, 0xffffffff;"
+      " @!p mad.lo.s32 t, t, %2, %2; mov.b32 %0, t; }"
+      : "=r"(same)
       : "r"(value & bit), "r"(int(-blockDim.x) >> 31));
   return same;
 #else
