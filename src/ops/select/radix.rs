@@ -70,7 +70,9 @@ fn sort<W: Element>(
     payload: Payload<'_>,
 ) -> Result<()> {
     let (lines, passes, tile_len) = (keys.len() / len, order.bytes(), tile_len::<W>());
-    let portions = len.div_ceil(portion);
+    // Beside narrow keys, status words are much of the scratch memory.
+    let portions =
+        len.div_ceil(if size_of::<W>() < 4 { portion.min(PORTION / 2) } else { portion });
     let tiles = len.div_ceil(portions).div_ceil(tile_len);
     // After those of the passes, portions hand theirs on through two more sets in turn.
     let offsets_per_line = DIGITS * (passes + if portions > 1 { 2 } else { 0 });

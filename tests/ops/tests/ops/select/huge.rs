@@ -41,3 +41,16 @@ fn gpu_alone_sort_select_and_top_k_are_right_past_2_to_the_31() -> Result<()> {
     assert!(are_equal(&stream, y.slice(..LEN - 3)?.into(), x.slice(3..)?.into())?);
     Ok(())
 }
+
+/// They take more launches for each pass than wide keys do.
+#[test]
+#[ignore = "needs a GPU with 5 GiB"]
+fn gpu_alone_bytes_are_sorted_past_2_to_the_31() -> Result<()> {
+    let (stream, each) = (gpu().stream()?, (1 << 23) + 3);
+    let (mut x, mut y) = (stream.scratch::<u8>(256 * each)?, stream.scratch(256 * each)?);
+    Iota::launch(&stream, IotaArgs::new(&mut x))?;
+    Sort::launch(&stream, SortArgs::new(&x, &mut y))?;
+    let sorted = stream.download(&y)?;
+    assert!(sorted.chunks(each).zip(0..=255).all(|(run, key)| run == vec![key; each]));
+    Ok(())
+}
