@@ -18,6 +18,8 @@ template <class T> struct ScatterRuns {
     using tilekit::primitives::divide;
     const size_t len = args.source.shape(args.axis), columns = args.columns;
     const auto chunks_at = [&](unsigned level) { return ((len - 1) >> level * CHUNK_BITS) + 1; };
+    // Of a choice between two arguments, clang 15 makes an address, and then a stack.
+    const size_t chunks = args.chunks;
     size_t chunk = 0, column = 0, weight = 1;
 
     int64_t from = 0, at = 0, to = 0;
@@ -25,7 +27,7 @@ template <class T> struct ScatterRuns {
 #pragma unroll 1
     for (int axis = args.source.rank() - 1; axis >= 0; --axis) {
       const bool is_indexed = axis == int(args.axis);
-      const auto split = divide(left, is_indexed ? args.chunks : args.source.shape(axis));
+      const auto split = divide(left, is_indexed ? chunks : args.source.shape(axis));
       const int64_t place = split.remainder;
       left = split.quotient;
       if (is_indexed) {

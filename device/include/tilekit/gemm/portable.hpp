@@ -104,8 +104,8 @@ template <class Epilogue, class Args, class Target, Size TileSize = Size::usual>
       const Partials<Wide<O>> partials(*own.partials, c.rows, c.cols);
       store(partials.matrix(layer), part, row, col);
     };
-    // No other block hides the time that taking a wide tile apart takes.
-    if constexpr (is_wide && sizeof(O) == 2) {
+    // No other block hides the time that taking a wide tile apart takes. Before sm_90, this spills.
+    if constexpr (is_wide && sizeof(O) == 2 && has_clusters) {
       if (args.splits == 1 && is_identity<Epilogue>(0, args.functor))
         return store(c, sums, first_row, first_col);
     }
