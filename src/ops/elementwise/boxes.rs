@@ -135,8 +135,8 @@ impl Boxes {
                 rank += 1;
             }
         }
-        // Boxes that share sectors, on either side, then run at one time.
-        steps[..rank].sort_by_key(|step| step.from.abs().min(step.to.abs()));
+        // Boxes that write parts of one sector then run at one time.
+        steps[..rank].sort_by_key(|step| step.to.abs());
         let walk = |side: usize| {
             let mut walk = [BoxSide::default(); 8];
             let used = self.order(side).into_iter().filter(|&axis| sides[axis].0 > 1);

@@ -5,6 +5,8 @@ use crate::ops::axes::{Axes, Axis, planned_multiprocessors};
 use crate::prelude::*;
 
 pub const BLOCK_THREADS: usize = 256;
+/// CUDA's limit along z.
+const MAX_DEPTH: usize = 64;
 
 /// How the lines are cut into the groups of `tilekit::Columns`, and those into blocks.
 #[derive(Clone, Copy, Default, KernelArgs)]
@@ -63,5 +65,15 @@ impl ColumnPlan {
             self.groups.div_ceil(self.blocks_across)
         };
         (self, Dim3::xy(width as u32, height as u32))
+    }
+
+    /// The same for matrices with short rows that follow each other. A block takes whole rows along x,
+    /// and several matrices along z, so that neighbouring threads read neighbours.
+    pub fn in_slabs(mut self, lanes: usize) -> (Self, Dim3) {
+        let width = self.groups_across;
+        let height = 1 << lanes.min(BLOCK_THREADS / width).max(2).ilog2();
+        let depth = (BLOCK_THREADS / (width * height)).min(MAX_DEPTH).min(self.groups / width);
+        self.blocks_across = self.groups.div_ceil(width * depth);
+        (self, Dim3::xyz(width as u32, height as u32, depth as u32))
     }
 }

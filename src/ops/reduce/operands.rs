@@ -16,6 +16,10 @@ pub const SPLIT: Variant = Variant::portable("split");
 pub const WHOLE: Variant = Variant::portable("whole");
 pub const VARIANTS: &[Variant] = &[COLUMNS, SPLIT, WHOLE];
 
+/// Lines that together are narrower than this share a block with those of the next axis, and each lane takes so many.
+const SLAB_BYTES: usize = 128;
+const SLAB_LANE_ELEMENTS: usize = 64;
+
 pub const MAX_THREADS: usize = 512;
 /// What a lane of a wave of 32 loads at once from a contiguous line, and from any other.
 pub const PACKS_IN_FLIGHT: usize = 4;
@@ -187,7 +191,14 @@ impl<T: Storage, O: Storage> Operands<'_, T, O> {
         let most_segments = (line.len / needs.least_len::<T>()).max(1);
         let filling = BLOCK_THREADS / (lanes / most_segments).next_power_of_two();
         let narrowest = if is_round { 16 } else { (512 / size_of::<T>()).min(filling).max(8) };
-        let (columns, block) = plan.in_blocks(lanes, if is_small { 2 } else { narrowest }, device);
+        let is_slab = is_beside(across, &line)
+            && across.len * size_of::<T>() < SLAB_BYTES
+            && others.0.len() > 1
+            && !device.is_plain_cpu();
+        let (columns, block) = match is_slab {
+            true => plan.in_slabs(lanes.max(line.len / SLAB_LANE_ELEMENTS)),
+            false => plan.in_blocks(lanes, if is_small { 2 } else { narrowest }, device),
+        };
         let height = block.y as usize;
         let most = if is_small && line.len <= height * FEW_ROWS { 1 } else { most_segments };
         let segment_len = line.len.div_ceil((lanes / height).clamp(1, most));

@@ -157,7 +157,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
         line_groups: deal.line_groups,
         segments: deal.segments,
         segment_len: deal.segment_len,
-        block: [deal.block.x, deal.block.y],
+        block: [deal.block.x, deal.block.y, deal.block.z],
         columns: deal.columns,
         // SAFETY: `args` is dropped first.
         partials: unsafe { partials.lend(&operands.y) },
@@ -171,7 +171,7 @@ pub(super) fn enqueue<'a, F: ReduceFn>(
     }
     if merges {
         let block = deal.merging_block(device);
-        args.block = [block.x, block.y];
+        args.block = [block.x, block.y, 1];
         ReduceKernel::<F, 2>::launch_by_ref(stream, &mut args)?;
     }
     Ok(())
@@ -183,7 +183,7 @@ struct ReduceKernelArgs<'a, A, T: Storage, S: Pod, O: Storage> {
     line_groups: usize,
     segments: usize,
     segment_len: usize,
-    block: [u32; 2],
+    block: [u32; 3],
     columns: ColumnPlan,
     partials: SliceMut<'a, S>,
     functor: A,
@@ -212,7 +212,7 @@ unsafe impl<F: ReduceFn, const FORM: u32> TiledKernel for ReduceKernel<F, FORM> 
     }
 
     fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::xy(args.block[0], args.block[1])
+        Dim3::xyz(args.block[0], args.block[1], args.block[2])
     }
 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
@@ -225,7 +225,7 @@ unsafe impl<F: ReduceFn, const FORM: u32> TiledKernel for ReduceKernel<F, FORM> 
     }
 
     fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
-        let slots = if FORM == 1 && block.y > 1 { block.x * block.y } else { 0 };
+        let slots = if FORM == 1 && block.y > 1 { block.x * block.y * block.z } else { 0 };
         slots as usize * column_pack_len::<F::Input>() * size_of::<F::Accumulator>()
     }
 }

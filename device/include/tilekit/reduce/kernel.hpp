@@ -123,7 +123,7 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     if (has_work && threadIdx.x == 0) deliver(args, functor, total, part, output);
   }
 
-  /// Threads side by side have groups of lines, and those below each other share their segment.
+  /// Threads along x and z have groups of lines, and those along y share their segment.
   template <class Args>
   static __device__ __forceinline__ void by_columns(const Args& args, const Functor& functor) {
     using T = typename decltype(args.x)::Element;
@@ -132,7 +132,8 @@ template <class Functor, unsigned Form> struct ReduceKernel {
     constexpr int N = fit < MAX_COLUMNS ? fit : MAX_COLUMNS;
     const auto& plan = args.columns;
     const auto [segment, block] = divide(blockIdx.x, plan.blocks_across);
-    const size_t group = block * blockDim.x + threadIdx.x, origin = segment * args.segment_len;
+    const size_t group = (block * blockDim.z + threadIdx.z) * blockDim.x + threadIdx.x;
+    const size_t origin = segment * args.segment_len;
     const bool has_work = group < plan.groups;
     const Columns<const T, N> x(args.x, has_work ? group : 0, plan.groups_across, plan.in_packs);
     const int len = has_work ? min(args.segment_len, args.x.shape(0) - origin) : 0;
@@ -150,9 +151,9 @@ template <class Functor, unsigned Form> struct ReduceKernel {
 
     // Each half that is done has slots of its own, so one barrier serves a round.
     extern __shared__ __align__(16) uint4 reduce_slots[];
-    const unsigned threads = blockDim.x * blockDim.y;
-    auto* const slots =
-        reinterpret_cast<Accumulator*>(reduce_slots) + threadIdx.y * blockDim.x + threadIdx.x;
+    const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
+    auto* const slots = reinterpret_cast<Accumulator*>(reduce_slots) +
+                        (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 #pragma unroll 1
     for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
 #pragma unroll
