@@ -8,9 +8,11 @@ use num_traits::{NumCast, One, Zero};
 use tilekit_macros::KernelArgs;
 
 use crate::kernel::KernelArgs;
+use crate::narrow::{e4m3, e5m2};
 use crate::runtime::DeviceCopy;
 
-/// A type that a kernel can be generic over, and that ops move and convert: an [`Element`] or `bool`.
+/// A type that a kernel can be generic over, and that ops move and convert: an [`Element`], `bool`,
+/// [`e4m3`] or [`e5m2`].
 ///
 /// The trait is sealed, as each of these types has a twin in C++.
 pub trait Storage:
@@ -74,6 +76,8 @@ pub enum DataType {
     Bf16,
     F32,
     F64,
+    E4m3,
+    E5m2,
 }
 
 impl DataType {
@@ -84,12 +88,24 @@ impl DataType {
 
     /// Whether it is an integer of either sign.
     pub const fn is_integer(self) -> bool {
-        !self.is_float() && !matches!(self, Self::Bool)
+        self.is_number() && !self.is_float()
+    }
+
+    /// Whether it is an 8-bit float, which has no arithmetic.
+    pub const fn is_float8(self) -> bool {
+        matches!(self, Self::E4m3 | Self::E5m2)
+    }
+
+    /// Whether it is an [`Element`].
+    pub const fn is_number(self) -> bool {
+        !self.is_float8() && !matches!(self, Self::Bool)
     }
 
     /// Whether it has negative values.
     pub const fn is_signed(self) -> bool {
-        self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+        self.is_float()
+            || self.is_float8()
+            || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 }
 
@@ -99,19 +115,21 @@ impl Display for DataType {
     }
 }
 
-impl sealed::Sealed for bool {}
+macro_rules! storage {
+    ($($type:ident $value:ident),*) => {$(
+        impl sealed::Sealed for $type {}
 
-impl Storage for bool {
-    const TYPE: DataType = DataType::Bool;
+        impl Storage for $type {
+            const TYPE: DataType = DataType::$value;
+        }
+    )*};
 }
+
+storage!(bool Bool, e4m3 E4m3, e5m2 E5m2);
 
 macro_rules! elements {
     ($($element:ident $value:ident),*) => {$(
-        impl sealed::Sealed for $element {}
-
-        impl Storage for $element {
-            const TYPE: DataType = DataType::$value;
-        }
+        storage!($element $value);
 
         impl Element for $element {
             const NAME: &'static str = stringify!($element);

@@ -38,6 +38,7 @@ pub mod interop;
 pub mod jit;
 mod kernel;
 mod layout;
+mod narrow;
 pub mod ops;
 #[cfg(feature = "tiles")]
 mod pipeline;
@@ -56,8 +57,9 @@ pub use element::DataType;
 pub use kernel::divisor::divisor;
 pub use kernel::{Checked, Functor, Running};
 pub use layout::{Layout, MAX_RANK};
+pub use narrow::i4x2;
 #[cfg(feature = "tiles")]
-pub use pipeline::{Pipelined, TileFn, TilePolicy, Tiling, Tilings};
+pub use pipeline::{GroupTiles, Pipelined, TileFn, TilePolicy, Tiling, Tilings};
 #[doc(inline)]
 pub use prelude::*;
 pub use runtime::{DeviceCopy, Pending, Region, Selection, Variable};
@@ -72,6 +74,8 @@ pub use runtime::{DeviceCopy, Pending, Region, Selection, Variable};
 #[cfg_attr(feature = "select", doc = include_str!("../docs/select.md"))]
 #[cfg_attr(feature = "random", doc = include_str!("../docs/random.md"))]
 #[cfg_attr(feature = "gemm", doc = include_str!("../docs/gemm.md"))]
+#[cfg_attr(feature = "quant", doc = include_str!("../docs/quant.md"))]
+#[cfg_attr(feature = "moe", doc = include_str!("../docs/moe.md"))]
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/own-cuda.md"))]

@@ -10,6 +10,7 @@ pub use crate::geometry::{Dim3, Plan};
 pub use crate::kernel::{
     Blocks, Geometry, Grids, KernelArgs, Launch, LaunchPolicy, OpArgs, TiledKernel, Variant,
 };
+pub use crate::narrow::{e4m3, e5m2, i4x2};
 pub use crate::runtime::{
     Buffer, Device, Event, Graph, HostView, Operand, PinnedBuffer, Slice, SliceMut, Stream,
     TensorMap, TensorMapMut, Tiled, TiledA, TiledB, TiledMut, View, ViewMut,

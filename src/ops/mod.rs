@@ -55,15 +55,20 @@ mod gemm;
 mod inputs;
 #[cfg(any(feature = "random", feature = "select"))]
 mod interval;
+#[cfg(feature = "moe")]
+mod moe;
 #[cfg(feature = "norm")]
 mod norm;
 #[cfg(feature = "tiles")]
 pub(crate) mod padding;
+#[cfg(feature = "quant")]
+mod quant;
 #[cfg(feature = "random")]
 mod random;
 #[cfg(feature = "reduce")]
 mod reduce;
 #[cfg(any(feature = "attention", feature = "norm", feature = "reduce"))]
+#[allow(dead_code, reason = "each op family uses a part")]
 mod scratch;
 #[cfg(feature = "select")]
 mod select;
@@ -84,10 +89,22 @@ pub use elementwise::{
 #[cfg(feature = "gemm")]
 pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
 pub use inputs::{Inputs, IntoSlices, IntoViews};
+#[cfg(feature = "moe")]
+pub use moe::{
+    Experts, GroupedGemm, GroupedGemmArgs, Moe, MoeArgs, Route, RouteArgs, SortByExpert,
+    SortByExpertArgs,
+};
 #[cfg(feature = "norm")]
 pub use norm::{
     LayerNorm, LayerNormArgs, RmsNorm, RmsNormArgs, RowFn, Rowwise, RowwiseArgs, Softmax,
     SoftmaxArgs,
+};
+#[cfg(feature = "quant")]
+pub use quant::{
+    Code, Dequantize, DequantizeArgs, Grain, PackedGemm, PackedGemmArgs, PackedWeights,
+    QuantEpilogueFn, QuantLinear, QuantOptions, QuantOutput, Quantize, QuantizeArgs,
+    RmsNormQuantize, RmsNormQuantizeArgs, ScaledGemm, ScaledGemmArgs, SiluMulQuantize,
+    SiluMulQuantizeArgs, Weights,
 };
 #[cfg(feature = "random")]
 pub use random::{Bernoulli, BernoulliArgs, Normal, NormalArgs, Philox, Uniform, UniformArgs};

@@ -18,8 +18,17 @@ impl<S: DeviceCopy> Scratch<S> {
     /// # Safety
     /// `self` outlives the slice, and is not used meanwhile.
     pub unsafe fn lend<'a>(&mut self, output: &ViewMut<'a, impl DeviceCopy>) -> SliceMut<'a, S> {
-        let Some(buffer) = &mut self.0 else { return output.empty_slice() };
+        // SAFETY: the caller's promise.
+        unsafe { self.lend_any() }.unwrap_or_else(|| output.empty_slice())
+    }
+
+    /// The same, if it has any elements.
+    ///
+    /// # Safety
+    /// As for [`lend`](Self::lend).
+    pub unsafe fn lend_any<'a>(&mut self) -> Option<SliceMut<'a, S>> {
+        let all = self.0.as_mut()?.as_slice_mut();
         // SAFETY: only the lifetime changes, for which the caller answers.
-        unsafe { transmute::<SliceMut<'_, S>, SliceMut<'a, S>>(buffer.as_slice_mut()) }
+        Some(unsafe { transmute::<SliceMut<'_, S>, SliceMut<'a, S>>(all) })
     }
 }

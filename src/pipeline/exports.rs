@@ -22,6 +22,9 @@ pub struct Exports {
     pub box_rows: [u32; 2],
     pub fitted_products: u32,
     pub shifting_stages: u32,
+    pub n_step: u32,
+    pub gathers: u32,
+    pub has_groups: u32,
 }
 
 impl Exports {

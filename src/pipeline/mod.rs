@@ -3,10 +3,12 @@
 mod cost;
 mod exports;
 mod grid;
+mod groups;
 mod launch;
 mod skeleton;
 mod stand_ins;
 mod tiling;
 
+pub use groups::GroupTiles;
 pub use skeleton::{Pipelined, TileFn, TilePolicy};
 pub use tiling::{Tiling, Tilings};

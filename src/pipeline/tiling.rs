@@ -17,7 +17,7 @@ const WORD_BYTES: usize = 16;
 pub struct Tiling {
     /// The rows of a block's tile: a multiple of 16 if A is K-major, and else of 64.
     pub m: usize,
-    /// Its columns: a multiple of 16 if all operands are K-major, and else of 64.
+    /// Its columns: a multiple of the policy's `n_step` if all operands are K-major, and else of 64.
     pub n: usize,
     /// The blocks of a cluster, with tiles below each other, that share B: 1 or 2.
     pub cluster_m: usize,
@@ -141,7 +141,9 @@ impl Tilings {
     ) -> Self {
         let element_bytes = (exports.box_bytes / exports.tile[2].max(1)).clamp(1, 8) as usize;
         // Only 16-bit operands can be read the other way.
-        let are_k_major = are_k_major.map(|it| it || element_bytes != 2);
+        let [a, b] = are_k_major.map(|it| it || element_bytes != 2);
+        // A group starts at any row, and TMA's boxes start at whole packs of their inner axis.
+        let are_k_major = [a || exports.gathers != 0 || exports.has_groups != 0, b];
         let all = Self {
             // A launch refuses what is larger.
             sizes: sizes.map(|len| len.clamp(1, 1 << 31)),
@@ -149,7 +151,7 @@ impl Tilings {
             paths: [0, 1].map(|i| path(layouts[i], are_k_major[i], element_bytes)),
             output_bytes: output_bytes.min(16),
             exports,
-            has_clusters: device.max_cluster_blocks > 1,
+            has_clusters: device.max_cluster_blocks > 1 && exports.gathers == 0,
             multiprocessors: device.multiprocessors as usize,
             max_shared_bytes: device.max_shared_bytes,
         };
@@ -203,8 +205,10 @@ impl Tilings {
     }
 
     fn has_stages(&self, tiling: Tiling) -> bool {
-        self.stages(tiling)
-            >= if tiling.shifts { self.exports.shifting_stages.max(2) as usize } else { 2 }
+        // A stage of gathered rows is handed over a step late.
+        let least =
+            if tiling.shifts { self.exports.shifting_stages } else { 2 + self.exports.gathers };
+        self.stages(tiling) >= least.max(2) as usize
     }
 
     /// A tile of few steps is over before its stores are, unless they can all wait in shared memory.
@@ -238,7 +242,7 @@ impl Tilings {
     /// What a tile's rows and its columns are multiples of.
     fn units(&self) -> [usize; 2] {
         let [a, b] = self.are_k_major;
-        [a, a && b].map(|is_fine| if is_fine { 16 } else { 64 })
+        [if a { 16 } else { 64 }, if a && b { self.exports.n_step as usize } else { 64 }]
     }
 
     pub(super) fn checked(&self, tiling: Tiling) -> Result<Tiling> {

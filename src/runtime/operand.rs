@@ -48,4 +48,4 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(bool f32 f64 f16 bf16 i8 i16 i32 i64 u8 u16 u32 u64);
+scalars!(bool f32 f64 f16 bf16 e4m3 e5m2 i8 i16 i32 i64 u8 u16 u32 u64);

@@ -44,6 +44,8 @@ pub struct Entry {
     pub owner_position: usize,
     /// Its place among the skeleton's; 0 if there is none.
     pub skeleton_position: usize,
+    /// Likewise among the adapter's.
+    adapter_position: usize,
     /// As Rust spells it.
     pub name: String,
     pub symbol: String,
@@ -65,9 +67,10 @@ impl Program<'_> {
         [Some(self.owner), self.adapter, self.skeleton].into_iter().flatten()
     }
 
-    /// What the kernel finds its entries by.
-    pub fn key(&self) -> u64 {
-        self.kernel().key.0 ^ self.adapter.map_or(0, |adapter| adapter.key.0)
+    /// What the kernel finds an entry by.
+    pub fn key(&self, entry: &Entry) -> u64 {
+        let adapter = self.adapter.map_or(0, |it| it.key.0 ^ entry.adapter_position as u64);
+        self.kernel().key.0 ^ adapter
     }
 
     /// The stem of its files.
@@ -202,18 +205,27 @@ impl<'a> Planner<'_, 'a> {
             };
             let (declaration, target) =
                 (&skeleton.declaration, skeleton.declaration.target.as_deref());
-            let (inner, functor) = match adapter {
-                Some(adapter) => self.adapted(owner, instance, adapter, through, target)?,
-                None => (
+            let functors = match adapter {
+                Some(adapter) => (adapter.marker.declaration.instances.iter())
+                    .map(|own| self.adapted((owner, instance), (adapter, own), through, target))
+                    .collect::<Result<_, _>>()?,
+                None => vec![(
                     marker_type(owner, None, instance, through),
                     cpp_name(&owner.declaration, None, instance, target),
-                ),
+                )],
             };
-            for (skeleton_position, variant) in declaration.instances.iter().enumerate() {
-                let kernel = marker_type(skeleton, Some(inner.clone()), variant, "TiledKernel");
-                let outer = cpp_name(declaration, Some(&functor), variant, None);
-                let entry = self.entry(declaration, variant, &kernel, name.clone(), outer)?;
-                entries.push(Entry { owner_position, skeleton_position, ..entry });
+            for (adapter_position, (inner, functor)) in functors.into_iter().enumerate() {
+                for (skeleton_position, variant) in declaration.instances.iter().enumerate() {
+                    let kernel = marker_type(skeleton, Some(inner.clone()), variant, "TiledKernel");
+                    let outer = cpp_name(declaration, Some(&functor), variant, None);
+                    let entry = self.entry(declaration, variant, &kernel, name.clone(), outer)?;
+                    entries.push(Entry {
+                        owner_position,
+                        skeleton_position,
+                        adapter_position,
+                        ..entry
+                    });
+                }
             }
         }
         for part in [adapter, skeleton].into_iter().flatten().map(|it| it.marker).chain([owner]) {
@@ -226,20 +238,19 @@ impl<'a> Planner<'_, 'a> {
     /// An instance inside an adapter, in Rust and in C++, where the adapter's `Args` follow it.
     fn adapted(
         &self,
-        owner: &Marker<'a>,
-        instance: &[Argument],
-        adapter: &Host<'a>,
+        (owner, instance): (&Marker<'a>, &[Argument]),
+        (adapter, own): (&Host<'a>, &[Argument]),
         through: &str,
         target: Option<&str>,
     ) -> Result<(Ty<'a>, String), String> {
         let inner = marker_type(owner, None, instance, &adapter.through);
         let (outer, declaration) =
-            (marker_type(adapter.marker, Some(inner), &[], through), &adapter.marker.declaration);
+            (marker_type(adapter.marker, Some(inner), own, through), &adapter.marker.declaration);
         let args = (self.resolver.associated(&outer, Some(through), "Args")?)
             .ok_or_else(|| format!("the adapter `{}` needs a type `Args`", declaration.name))?;
         let functor = cpp_name(&owner.declaration, None, instance, None);
         let first = format!("{functor}, {}", cpp::type_name(args.into_wire()?));
-        Ok((outer, cpp_name(declaration, Some(&first), &[], target)))
+        Ok((outer, cpp_name(declaration, Some(&first), own, target)))
     }
 
     fn entry(
@@ -275,7 +286,16 @@ impl<'a> Planner<'_, 'a> {
         let bounds = (bound(declaration.max_threads), bound(declaration.min_blocks));
         let bounds = declaration.target.is_none().then_some(bounds);
         let symbol = symbol(&name, hash);
-        Ok(Entry { owner_position: 0, skeleton_position: 0, name, symbol, functor, bounds, args })
+        Ok(Entry {
+            owner_position: 0,
+            skeleton_position: 0,
+            adapter_position: 0,
+            name,
+            symbol,
+            functor,
+            bounds,
+            args,
+        })
     }
 }
 

@@ -133,21 +133,25 @@ fn skeleton(
     }
 }
 
-/// Nor has an adapter: its skeletons find themselves among its functor's, under a key of its own.
+/// Nor has an adapter: its skeletons find themselves among its functor's, under a key of its own for each
+/// of its instances.
 fn adapter(declaration: &Declaration, functor_trait: &syn::Path, item: &ItemStruct) -> TokenStream {
     let parameter = &item.generics.type_params().next().expect("an adapter has a functor").ident;
     let (ident, key) = (&item.ident, declaration.key.0);
     let functor = quote!(<#parameter as ::tilekit::__private::Functor>);
+    let (mut generics, position) = (item.generics.clone(), position(declaration));
+    generics.make_where_clause().predicates.push(parse_quote!(#parameter: #functor_trait));
+    let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     quote! {
         // SAFETY: the build put this adapter's entries among the functor's, with this key.
         #[automatically_derived]
-        unsafe impl<#parameter: #functor_trait> ::tilekit::__private::Functor for #ident<#parameter> {
+        unsafe impl #impl_generics ::tilekit::__private::Functor for #ident #type_generics #where_clause {
             const NAME: &'static str = #functor::NAME;
             const INSTANCES: &'static [&'static str] = #functor::INSTANCES;
             const ENTRIES: &'static [::tilekit::__private::Entry] = #functor::ENTRIES;
             const ADAPTER: u64 = {
                 assert!(#functor::ADAPTER == 0, "an adapter cannot take another adapter");
-                #key
+                #key ^ #position.expect("the adapter does not list these parameters") as u64
             };
 
             fn name() -> ::std::string::String {

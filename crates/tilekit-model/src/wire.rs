@@ -79,6 +79,8 @@ const SCALARS: &[Scalar] = &[
     scalar("f64", "double", 8),
     scalar("f16", "::tilekit::f16", 2),
     scalar("bf16", "::tilekit::bf16", 2),
+    scalar("e4m3", "::tilekit::e4m3", 1),
+    scalar("e5m2", "::tilekit::e5m2", 1),
     scalar("i8", "::int8_t", 1),
     scalar("i16", "::int16_t", 2),
     scalar("i32", "::int32_t", 4),

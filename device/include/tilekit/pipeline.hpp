@@ -10,6 +10,7 @@
 #include "tile/copies.hpp"
 #include "tile/maths.hpp"
 #include "tile/mma.hpp"
+#include "tile/packed.hpp"
 #include "tile/parts.hpp"
 #include "tile/portable.hpp"
 #include "tile/reductions.hpp"

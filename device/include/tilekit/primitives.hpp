@@ -32,6 +32,7 @@ using detail::has_clusters;
 using detail::in_each_lane;
 using detail::Inbox;
 using detail::is_float16;
+using detail::is_float8;
 using detail::is_integral;
 using detail::is_same;
 using detail::load_or;

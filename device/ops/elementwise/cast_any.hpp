@@ -29,6 +29,8 @@ template <class From, class To> struct ConvertAny {
   static __device__ __forceinline__ auto as_type(DataType type, const Visit& visit) {
     if constexpr (sizeof(Word) == 1) {
       if (type == DataType::I8) return visit(int8_t());
+      if (type == DataType::E4m3) return visit(tilekit::e4m3());
+      if (type == DataType::E5m2) return visit(tilekit::e5m2());
     } else if constexpr (sizeof(Word) == 2) {
       if (type == DataType::F16) return visit(f16());
       if (type == DataType::Bf16) return visit(bf16());

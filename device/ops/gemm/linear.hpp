@@ -1,3 +1,5 @@
+#pragma once
+
 #include <tilekit/activations.hpp>
 
 template <class T, class O, class Value> struct Linear {

@@ -101,6 +101,8 @@ impl Form {
         let letter = match scalar.rust {
             "f16" => b'h',
             "bf16" => b'B',
+            "e4m3" => b'q',
+            "e5m2" => b'Q',
             other => other.as_bytes()[0],
         };
         Self::Scalar(letter, scalar.size)

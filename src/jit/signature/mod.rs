@@ -89,6 +89,8 @@ impl Parameter {
             .replace("tilekit::detail::float16::", "")
             .replace("Float16<Binary16>", "tilekit::f16")
             .replace("Float16<Brain16>", "tilekit::bf16")
+            .replace("detail::float8::Float8<3>", "e4m3")
+            .replace("detail::float8::Float8<2>", "e5m2")
             .replace("__nv_bool", "bool");
         let bare = name.trim_start_matches("const ").trim_end_matches('*');
         let form = match VENDOR_FLOATS.iter().find(|(vendors, _)| *vendors == bare) {

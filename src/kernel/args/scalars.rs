@@ -5,6 +5,7 @@ use tilekit_model::wire::{Kind, Scalar, Wire};
 
 use super::{KernelArgs, OpArgs, holds_no_memory};
 use crate::error::Result;
+use crate::narrow::{e4m3, e5m2};
 use crate::runtime::Lowering;
 
 // GPUs have 64-bit addresses and are little-endian.
@@ -32,4 +33,4 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(f32 f64 f16 bf16 i8 i16 i32 i64 isize u8 u16 u32 u64 usize bool);
+scalars!(f32 f64 f16 bf16 e4m3 e5m2 i8 i16 i32 i64 isize u8 u16 u32 u64 usize bool);

@@ -52,9 +52,11 @@ impl Operator {
     fn check(self, element: DataType) -> Result<()> {
         let (is_taken, kinds) = match self {
             Self::Atan2 => (element.is_float(), "floats"),
-            Self::And | Self::Or | Self::Xor => (!element.is_float(), "integers or bool"),
+            Self::And | Self::Or | Self::Xor => {
+                (element.is_integer() || element == DataType::Bool, "integers or bool")
+            }
             Self::ShiftLeft | Self::ShiftRight => (element.is_integer(), "integers"),
-            _ => (element != DataType::Bool, "numbers"),
+            _ => (element.is_number(), "numbers"),
         };
         let problem = || format!("is `{self:?}`, which takes {kinds} and not {element}");
         is_taken.then_some(()).ok_or_else(|| Error::invalid_argument("operator", problem()))

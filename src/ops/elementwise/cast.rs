@@ -13,7 +13,7 @@ use crate::{Checked, DataType, Functor};
 ///
 /// It takes any two [`Storage`] types, and converts as Rust's `as` does. Floats round once, to nearest
 /// even. A float becomes an integer toward zero, clamped, and 0 for NaN. Integers wrap. Anything but
-/// zero is `true`.
+/// zero is `true`. An 8-bit float saturates if the value is finite.
 ///
 /// ```
 /// use tilekit::ops::*;

@@ -89,9 +89,9 @@ impl Function {
     fn check(self, element: DataType) -> Result<()> {
         use Function::*;
         let (is_taken, kinds) = match self {
-            Not => (!element.is_float(), "integers or bool"),
+            Not => (element.is_integer() || element == DataType::Bool, "integers or bool"),
             Neg | Abs | Relu | Sign | Floor | Ceil | Round | Trunc => {
-                (element != DataType::Bool, "numbers")
+                (element.is_number(), "numbers")
             }
             _ => (element.is_float(), "floats"),
         };

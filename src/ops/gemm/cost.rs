@@ -134,11 +134,10 @@ impl Product {
             * (n.min(cols / 2).next_multiple_of(16) as f32 / (cols / 2) as f32);
         let steps = k.div_ceil(2048 / rows).div_ceil(splits) as f32;
         let tile = steps * step * used.max(0.5) + results[usize::from(splits == 1 && n % 2 == 1)];
-        let copied = [0, 1].map(|i| self.access[i] == Access::AcrossK || !self.suit_tma[i]);
         start
             + overlapped(&[rounds * tile, self.memory(it)])
             + self.finish(splits, it)
-            + self.copies(copied, it)
+            + self.copies(self.suit_tma.map(|suits| !suits), it)
     }
 
     /// Whether `few`'s tiles of so many rows lie across the product.

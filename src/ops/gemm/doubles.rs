@@ -4,7 +4,7 @@ use super::cost::Product;
 use super::epilogue::{EpilogueFn, reborrow};
 use super::finish::Partials;
 use super::hopper::{self, VARIANT};
-use super::problem::{Outline, Problem};
+use super::problem::{Outline, Problem, is_across_k};
 use crate::prelude::*;
 use crate::{Pipelined, TileFn};
 
@@ -19,8 +19,8 @@ pub(super) fn tiles<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option
     if size_of::<F::Input>() != size_of::<f64>() || !hopper::fits(outline) {
         return None;
     }
-    let small = Pipelined::<GemmSmallDoubles<F>>::policy(VARIANT, device)?;
-    let large = Pipelined::<GemmLargeDoubles<F>>::policy(VARIANT, device)?;
+    let small = Pipelined::<GemmDoubles<F, false>>::policy(VARIANT, device)?;
+    let large = Pipelined::<GemmDoubles<F, true>>::policy(VARIANT, device)?;
     Some([small, large].map(|it| [it.m, it.n]))
 }
 
@@ -47,18 +47,21 @@ pub fn enqueue<'a, F: EpilogueFn>(
 ) -> Result<()> {
     let Problem { a, b, mut c, sizes } = problem;
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
+    let are_k_major = [a, b].map(|view| !is_across_k(view.layout()));
     let args = GemmDoublesArgs {
-        a: a.into(),
-        b: b.into(),
+        a: if are_k_major[0] { a } else { a.t() }.into(),
+        b: if are_k_major[1] { b } else { b.t() }.into(),
+        are_k_major,
+        k: sizes.k as i32,
         c: c.reborrow().into(),
         partials: partials.as_mut().map(Partials::bytes),
         functor: reborrow::<F>(&mut functor),
         splits,
     };
-    let small = Pipelined::<GemmSmallDoubles<F>>::policy(VARIANT, stream.device());
+    let small = Pipelined::<GemmDoubles<F, false>>::policy(VARIANT, stream.device());
     match small.is_some_and(|it| [it.m, it.n] == [rows, cols]) {
-        true => Pipelined::<GemmSmallDoubles<F>>::launch_variant(stream, args, VARIANT),
-        false => Pipelined::<GemmLargeDoubles<F>>::launch_variant(stream, args, VARIANT),
+        true => Pipelined::<GemmDoubles<F, false>>::launch_variant(stream, args, VARIANT),
+        false => Pipelined::<GemmDoubles<F, true>>::launch_variant(stream, args, VARIANT),
     }?;
     partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
 }
@@ -68,6 +71,8 @@ struct GemmDoublesArgs<'a, A, T: Element, O: Element> {
     a: Tiled<'a, T>,
     b: Tiled<'a, T>,
     c: TiledMut<'a, O>,
+    are_k_major: [bool; 2],
+    k: i32,
     partials: Option<SliceMut<'a, u8>>,
     functor: A,
     splits: usize,
@@ -75,40 +80,16 @@ struct GemmDoublesArgs<'a, A, T: Element, O: Element> {
 
 #[functor(
     source = "tilekit/gemm/doubles.hpp",
-    functor = "tilekit::skeletons::gemm::SmallDoubles",
+    functor = "tilekit::skeletons::gemm::Doubles",
     skeleton = EpilogueFn,
-    target = "tilekit::Sm90"
+    target = "tilekit::Sm90",
+    IS_LARGE = [false, true]
 )]
-struct GemmSmallDoubles<F>;
+struct GemmDoubles<F, const IS_LARGE: bool>;
 
 // SAFETY: only `enqueue` makes the arguments: a problem's operands, and partials for its splits. Each
 // block stores its own tile. `EpilogueFn` vouches for the functor, which was validated.
-unsafe impl<F: EpilogueFn> TileFn for GemmSmallDoubles<F> {
-    type Args<'a> = GemmDoublesArgs<'a, F::Args<'a>, F::Input, F::Output>;
-
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        args.c.dims()
-    }
-
-    fn splits(args: &Self::Args<'_>) -> usize {
-        args.splits
-    }
-}
-
-#[functor(
-    source = "tilekit/gemm/doubles.hpp",
-    functor = "tilekit::skeletons::gemm::LargeDoubles",
-    skeleton = EpilogueFn,
-    target = "tilekit::Sm90"
-)]
-struct GemmLargeDoubles<F>;
-
-// SAFETY: it is the same kernel with another tile.
-unsafe impl<F: EpilogueFn> TileFn for GemmLargeDoubles<F> {
+unsafe impl<F: EpilogueFn, const IS_LARGE: bool> TileFn for GemmDoubles<F, IS_LARGE> {
     type Args<'a> = GemmDoublesArgs<'a, F::Args<'a>, F::Input, F::Output>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {

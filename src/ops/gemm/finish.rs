@@ -46,45 +46,37 @@ impl Partials {
     }
 
     /// Adds the splits, and stores their epilogue in `c`, which has the sizes that `self` is for.
-    pub fn finish<'a, F: EpilogueFn>(
+    pub fn finish<F: EpilogueFn>(
         self,
         stream: &Stream,
-        mut functor: F::Args<'a>,
-        c: ViewMut<'a, F::Output>,
+        mut functor: F::Args<'_>,
+        mut c: ViewMut<'_, F::Output>,
     ) -> Result<()> {
+        let args = self.args::<F::Input, _, _>(reborrow::<F>(&mut functor), c.reborrow());
+        args.launch::<GemmFinish<F>>(stream)
+    }
+
+    /// For a kernel that does that, after a product of `T`.
+    pub fn args<'a, T: Float, A, O: Storage>(
+        &'a self,
+        functor: A,
+        c: ViewMut<'a, O>,
+    ) -> FinishArgs<'a, A, O> {
         let [rows, cols] = [2, 1].map(|back| c.shape()[c.rank() - back]);
-        let pack_len = PACK_BYTES / size_of::<<F::Input as Float>::Wide>();
-        let (packs, splits) = (c.len() / cols * cols.div_ceil(pack_len), self.splits);
-        let (partials, functor) = (self.buffer.as_slice(), reborrow::<F>(&mut functor));
-        let mut args = FinishArgs { first: 0, packs, rows, cols, splits, partials, c, functor };
-        let (device, block) = (stream.device().info(), block(packs, splits));
-        // A grid on ROCm may be too short for all the packs.
-        while args.first < packs {
-            GemmFinish::<F>::launch_by_ref(stream, &mut args)?;
-            args.first += grid(packs - args.first, block, device).x as usize * block.x as usize;
-        }
-        Ok(())
+        let packs = c.len() / cols * cols.div_ceil(PACK_BYTES / size_of::<T::Wide>());
+        let (partials, splits) = (self.buffer.as_slice(), self.splits);
+        FinishArgs { first: 0, packs, rows, cols, splits, partials, c, functor }
     }
 }
 
-const FINISH_THREADS: u32 = 128;
+pub const FINISH_THREADS: u32 = 128;
 /// That a thread has in flight.
-const SPLITS_AT_ONCE: u32 = 8;
+pub const SPLITS_AT_ONCE: u32 = 8;
 /// With more packs, the device is full without threads that share one.
 const FEW_PACKS: usize = 1 << 15;
 
-fn block(packs: usize, splits: u32) -> Dim3 {
-    let most = (FEW_PACKS / packs.max(1)).clamp(1, 16) as u32;
-    let sharers = splits.div_ceil(SPLITS_AT_ONCE).clamp(1, most).next_power_of_two();
-    Dim3::xy(FINISH_THREADS / sharers, sharers)
-}
-
-fn grid(packs: usize, block: Dim3, device: &DeviceInfo) -> Dim3 {
-    device.grid_capped(packs.div_ceil(block.x as usize), block)
-}
-
 #[derive(KernelArgs)]
-struct FinishArgs<'a, A, O: Element> {
+pub struct FinishArgs<'a, A, O: Storage> {
     /// The pack of the first thread.
     first: usize,
     packs: usize,
@@ -94,6 +86,39 @@ struct FinishArgs<'a, A, O: Element> {
     partials: Slice<'a, u8>,
     c: ViewMut<'a, O>,
     functor: A,
+}
+
+impl<'a, A, O: Storage> FinishArgs<'a, A, O> {
+    pub fn launch<K: TiledKernel<Args<'a> = Self>>(mut self, stream: &Stream) -> Result<()> {
+        // A grid on ROCm may be too short for all the packs.
+        while self.first < self.packs {
+            K::launch_by_ref(stream, &mut self)?;
+            self.first += self.grid(stream.device().info()).x as usize * self.block().x as usize;
+        }
+        Ok(())
+    }
+
+    pub fn block(&self) -> Dim3 {
+        let most = (FEW_PACKS / self.packs.max(1)).clamp(1, 16) as u32;
+        let sharers = self.splits.div_ceil(SPLITS_AT_ONCE).clamp(1, most).next_power_of_two();
+        Dim3::xy(FINISH_THREADS / sharers, sharers)
+    }
+
+    pub fn grid(&self, device: &DeviceInfo) -> Dim3 {
+        let block = self.block();
+        device.grid_capped((self.packs - self.first).div_ceil(block.x as usize), block)
+    }
+
+    /// The launch starts while the product still holds most multiprocessors. Asking for memory that
+    /// it does not use keeps its blocks from piling up on the few that are free.
+    pub fn shared_bytes(&self, device: &DeviceInfo) -> usize {
+        let each = self.packs.div_ceil((self.block().x * device.multiprocessors) as usize);
+        if device.max_cluster_blocks > 1 && each < 8 {
+            device.max_shared_bytes / (each + 1)
+        } else {
+            0
+        }
+    }
 }
 
 #[kernel(
@@ -115,21 +140,14 @@ unsafe impl<F: EpilogueFn> TiledKernel for GemmFinish<F> {
     }
 
     fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        block(args.packs, args.splits)
+        args.block()
     }
 
-    fn grid_size(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
-        Ok(grid(args.packs - args.first, block, device))
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> Result<Dim3> {
+        Ok(args.grid(device))
     }
 
-    /// The launch starts while the product still holds most multiprocessors. Asking for memory that
-    /// it does not use keeps its blocks from piling up on the few that are free.
-    fn dynamic_shared_bytes(args: &Self::Args<'_>, block: Dim3, device: &DeviceInfo) -> usize {
-        let each = args.packs.div_ceil((block.x * device.multiprocessors) as usize);
-        if device.max_cluster_blocks > 1 && each < 8 {
-            device.max_shared_bytes / (each + 1)
-        } else {
-            0
-        }
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, device: &DeviceInfo) -> usize {
+        args.shared_bytes(device)
     }
 }

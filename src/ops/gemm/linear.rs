@@ -56,41 +56,33 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
         b: impl Into<View<'a, T>>,
         c: impl Into<ViewMut<'a, O>>,
     ) -> Self {
-        let options = LinearOptions {
-            is_plain: true,
-            activation: None,
-            alpha: num_traits::one(),
-            beta: num_traits::zero(),
-            bias: None,
-            residual: None,
-        };
         Self {
-            options,
+            options: LinearOptions::new(),
             operands: Operands { a: a.into(), b: b.into(), c: c.into(), allows_tf32: false },
         }
     }
 
     /// Scales the product. The default is 1. At 0, `a` and `b` are not read, and may hold NaNs.
     pub fn alpha(mut self, alpha: f64) -> Self {
-        self.options.alpha = nearest(alpha);
+        self.options.set(|it| it.alpha = nearest(alpha));
         self
     }
 
     /// Adds this multiple of what `c` holds. At the default of 0 it is not read, and may hold NaNs.
     pub fn beta(mut self, beta: f64) -> Self {
-        self.options.beta = nearest(beta);
+        self.options.set(|it| it.beta = nearest(beta));
         self
     }
 
     /// Adds its element to each column.
     pub fn bias(mut self, bias: impl Into<Slice<'a, O>>) -> Self {
-        self.options.bias = Some(bias.into());
+        self.options.set(|it| it.bias = Some(bias.into()));
         self
     }
 
     /// Sets the activation. By default there is none.
     pub fn activation(mut self, activation: Activation) -> Self {
-        self.options.activation = Some(activation);
+        self.options.set(|it| it.activation = Some(activation));
         self
     }
 
@@ -103,10 +95,7 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
 
     /// Adds this after the activation. It is broadcast to the shape of `c`.
     pub fn residual(mut self, residual: impl Into<View<'a, O>>) -> Self {
-        let residual = residual.into();
-        // One that does not broadcast is refused at the launch.
-        self.options.residual =
-            Some(residual.broadcast(self.operands.c.shape()).unwrap_or(residual));
+        self.options.set_residual(residual.into(), self.operands.c.shape());
         self
     }
 }
@@ -143,25 +132,53 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        let GemmArgs { mut options, operands } = args;
-        options.is_plain = (options.alpha, options.beta) == (num_traits::one(), num_traits::zero())
-            && options.bias.is_none()
-            && options.activation.is_none()
-            && options.residual.is_none();
+        let GemmArgs { options, operands } = args;
         let multiplies = options.alpha != num_traits::zero();
         skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant, multiplies)
     }
 }
 
 #[derive(Debug, KernelArgs)]
-struct LinearOptions<'a, O: Element, S: Float> {
+pub struct LinearOptions<'a, O: Element, S: Float> {
     /// Whether all the rest are at their defaults.
-    is_plain: bool,
-    activation: Option<Activation>,
-    alpha: S,
-    beta: S,
-    bias: Option<Slice<'a, O>>,
+    pub is_plain: bool,
+    pub activation: Option<Activation>,
+    pub alpha: S,
+    pub beta: S,
+    pub bias: Option<Slice<'a, O>>,
     residual: Option<View<'a, O>>,
+}
+
+impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
+    pub fn new() -> Self {
+        let (alpha, beta) = (S::one(), S::zero());
+        Self { is_plain: true, activation: None, alpha, beta, bias: None, residual: None }
+    }
+
+    pub fn set(&mut self, change: impl FnOnce(&mut Self)) {
+        change(self);
+        self.is_plain = (self.alpha, self.beta) == (S::one(), S::zero())
+            && self.bias.is_none()
+            && self.activation.is_none()
+            && self.residual.is_none();
+    }
+
+    /// One that does not broadcast to this shape of `c` is refused at the launch.
+    pub fn set_residual(&mut self, residual: View<'a, O>, shape: &[usize]) {
+        self.set(|it| it.residual = Some(residual.broadcast(shape).unwrap_or(residual)));
+    }
+
+    pub fn check(&self, shape: &[usize]) -> Result<()> {
+        let cols = shape[shape.len() - 1];
+        check_one_each("bias", self.bias.as_ref().map(Slice::len), cols, "columns")?;
+        match self.residual.as_ref().map(View::shape) {
+            Some(own) if own != shape => {
+                let problem = format!("is {own:?}, which does not broadcast to `c`, {shape:?}");
+                Err(Error::invalid_argument("residual", problem))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 #[functor(
@@ -179,14 +196,6 @@ unsafe impl<T: Float, O: Float, S: Float> EpilogueFn for Linear<T, O, S> {
     type Output = O;
 
     fn validate(options: &Self::Args<'_>, shape: &[usize]) -> Result<()> {
-        let cols = shape[shape.len() - 1];
-        check_one_each("bias", options.bias.as_ref().map(Slice::len), cols, "columns")?;
-        match options.residual.as_ref().map(View::shape) {
-            Some(own) if own != shape => {
-                let problem = format!("is {own:?}, which does not broadcast to `c`, {shape:?}");
-                Err(Error::invalid_argument("residual", problem))
-            }
-            _ => Ok(()),
-        }
+        options.check(shape)
     }
 }

@@ -47,6 +47,12 @@ pub(super) struct Outline {
     pub allows_tf32: bool,
 }
 
+/// Whether an operand with k last is denser along its rows.
+pub(super) fn is_across_k(layout: &Layout) -> bool {
+    matches!((layout.shape(), layout.strides()), (&[.., rows, _], &[.., step, along])
+        if along.abs() != 1 && rows > 1 && step.abs() < along.abs())
+}
+
 impl Outline {
     /// For the models, which cap what no memory holds.
     pub fn product<T>(&self, device: &DeviceInfo) -> Product {
@@ -55,7 +61,7 @@ impl Outline {
             let last = layout.shape().len() - 1;
             let [(rows, step), (_, along)] = [last - 1, last]
                 .map(|axis| (layout.shape()[axis], layout.strides()[axis].unsigned_abs()));
-            if along != 1 && rows > 1 && step < along {
+            if is_across_k(layout) {
                 return (Access::AcrossK, step == 1 && along.is_multiple_of(pack_len));
             }
             let is_aligned = along == 1 && (rows == 1 || step.is_multiple_of(pack_len));

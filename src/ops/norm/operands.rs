@@ -19,13 +19,17 @@ pub struct Operands<'a, T: Element> {
     pub residual: Option<View<'a, T>>,
     pub second: Option<View<'a, T>>,
     pub sum: Option<ViewMut<'a, T>>,
-    pub y: ViewMut<'a, T>,
+    pub y: Option<ViewMut<'a, T>>,
     pub axis: Option<usize>,
 }
 
 impl<'a, T: Element> Operands<'a, T> {
     pub fn new(x: View<'a, T>, y: ViewMut<'a, T>) -> Self {
-        Self { x, residual: None, second: None, sum: None, y, axis: None }
+        Self { y: Some(y), ..Self::reading(x) }
+    }
+
+    pub fn reading(x: View<'a, T>) -> Self {
+        Self { x, residual: None, second: None, sum: None, y: None, axis: None }
     }
 
     pub fn in_place(y: ViewMut<'a, T>) -> Self {
@@ -41,10 +45,10 @@ impl<'a, T: Element> Operands<'a, T> {
 
     /// Gives the number of rows and of columns.
     pub fn check(&self) -> Result<(usize, usize)> {
-        let shape = self.y.shape();
-        check_same_shape(("x", self.x.shape()), ("y", shape))?;
+        let shaped @ (_, shape) = self.shaped();
+        check_same_shape(("x", self.x.shape()), shaped)?;
         if let Some(sum) = &self.sum {
-            check_same_shape(("sum", sum.shape()), ("y", shape))?;
+            check_same_shape(("sum", sum.shape()), shaped)?;
         }
         self.broadcast()?;
         let axis = checked_axis(self.axis, shape)?;
@@ -52,12 +56,17 @@ impl<'a, T: Element> Operands<'a, T> {
         Ok((rows, shape[axis]))
     }
 
-    /// The residual and the second input, in the shape of `y`.
+    /// The operand that sets the shape.
+    fn shaped(&self) -> (&str, &[usize]) {
+        self.y.as_ref().map_or(("x", self.x.shape()), |y| ("y", y.shape()))
+    }
+
+    /// The residual and the second input, in that shape.
     fn broadcast(&self) -> Result<[Option<View<'a, T>>; 2]> {
         let to_shape = |name, input: View<'a, T>| {
-            let (own, shape) = (input.shape(), self.y.shape());
+            let (own, (other, shape)) = (input.shape(), self.shaped());
             let problem =
-                || format!("is {own:?}, which does not broadcast to the {shape:?} of `y`");
+                || format!("is {own:?}, which does not broadcast to the {shape:?} of `{other}`");
             input.broadcast(shape).map_err(|_| Error::invalid_argument(name, problem()))
         };
         let residual = self.residual.map(|input| to_shape("residual", input)).transpose()?;
@@ -73,13 +82,13 @@ impl<'a, T: Element> Operands<'a, T> {
             residual,
             second,
             self.sum.as_ref().map(ViewMut::as_view),
-            Some(self.y.as_view()),
+            self.y.as_ref().map(ViewMut::as_view),
         ];
         let axes = Axes::new(
-            self.y.shape(),
+            self.x.shape(),
             views.each_ref().map(|it| it.as_ref().map_or(&[][..], View::strides)),
         );
-        let (line, others) = axes.split_off(checked_axis(self.axis, self.y.shape())?);
+        let (line, others) = axes.split_off(checked_axis(self.axis, self.x.shape())?);
         // The rows stay in order, as statistics are stored by row.
         let (others, pack_len) = (others.merged(), PACK_BYTES / size_of::<T>());
 
@@ -110,7 +119,7 @@ impl<'a, T: Element> Operands<'a, T> {
             is_aligned,
             sides_are_aligned,
             is_flat: in_packs && others.0.len() <= 1 && moved().all(follow_on),
-            are_columns: others.are_columns(line, Y),
+            are_columns: others.are_columns(line, if self.y.is_some() { Y } else { X }),
             step_evenly: others.0.len() <= 1
                 && others
                     .0

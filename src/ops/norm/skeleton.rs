@@ -8,7 +8,7 @@ use super::formula::RowFn;
 use super::macros::row_setters;
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
 use super::plan::{
-    CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SHORT_COLS, SPARE_SLOTS, SPLIT, VARIANTS,
+    CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SHORT_COLS, SPARE_SLOTS, SPLIT, STAGED_PACKS, VARIANTS,
 };
 use crate::ArgName;
 use crate::Checked;
@@ -54,6 +54,11 @@ impl<'a, F: RowFn> RowwiseArgs<'a, F> {
     /// The results replace `x`.
     pub fn in_place(functor: F::Args<'a>, x: impl Into<ViewMut<'a, F::Element>>) -> Self {
         Self { functor, operands: Operands::in_place(x.into()) }
+    }
+
+    /// With no `y`, for a functor whose results are its other outputs. What it stores there is dropped.
+    pub fn reading(functor: F::Args<'a>, x: impl Into<View<'a, F::Element>>) -> Self {
+        Self { functor, operands: Operands::reading(x.into()) }
     }
 
     /// What the functor's `row.second()` reads. It is broadcast to the shape of `x`.
@@ -131,7 +136,7 @@ pub(super) fn enqueue<'a, F: RowFn>(
         saves |= region.is_writable();
         Ok(())
     })?;
-    if operands.y.is_empty() && !saves {
+    if operands.x.is_empty() && !saves {
         return Ok(());
     }
     if variant == FEW {
@@ -147,10 +152,10 @@ pub(super) fn enqueue<'a, F: RowFn>(
         is_backwards: false,
         plan,
         // SAFETY: `args` is dropped first.
-        partials: unsafe { partials.lend(&operands.y) },
+        partials: unsafe { partials.lend_any() },
         functor,
         x: axes.view(X, operands.x)?,
-        y: axes.view_mut(Y, operands.y)?,
+        y: operands.y.map(|view| axes.view_mut(Y, view)).transpose()?,
         residual: operands.residual.map(|view| axes.view(RESIDUAL, view)).transpose()?,
         sum: operands.sum.map(|view| axes.view_mut(SUM, view)).transpose()?,
         second: operands.second.map(|view| axes.view(SECOND, view)).transpose()?,
@@ -176,10 +181,10 @@ struct RowKernelArgs<'a, A, T: Element> {
     phase: u32,
     is_backwards: bool,
     plan: RowPlan,
-    partials: SliceMut<'a, u64>,
+    partials: Option<SliceMut<'a, u64>>,
     functor: A,
     x: View<'a, T>,
-    y: ViewMut<'a, T>,
+    y: Option<ViewMut<'a, T>>,
     residual: Option<View<'a, T>>,
     sum: Option<ViewMut<'a, T>>,
     second: Option<View<'a, T>>,
@@ -190,7 +195,7 @@ struct RowKernelArgs<'a, A, T: Element> {
     source = "tilekit/norm/kernel.hpp",
     functor = "tilekit::skeletons::rows::RowKernel",
     skeleton = RowFn,
-    constants = [SPARE_SLOTS, SHORT_COLS],
+    constants = [SPARE_SLOTS, SHORT_COLS, STAGED_PACKS],
     FORM = [0, 1, 2, 3, 4],
     max_threads = 512, min_blocks = 1
 )]

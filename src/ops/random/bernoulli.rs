@@ -55,6 +55,8 @@ impl<T: Storage> Launch for Bernoulli<T> {
             DataType::Bf16 => bf16::ONE.to_bits().into(),
             DataType::F32 => 1f32.to_bits().into(),
             DataType::F64 => 1f64.to_bits(),
+            DataType::E4m3 => e4m3::from_f32(1.0).to_bits().into(),
+            DataType::E5m2 => e5m2::from_f32(1.0).to_bits().into(),
             _ => 1,
         };
         with_word!(T, Word => {

@@ -50,8 +50,8 @@ impl Reduction {
         let (is_taken, kinds) = match self {
             Mean | L1 | L2 | LogSumExp | Variance => (element.is_float(), "floats"),
             Any | All => (element == DataType::Bool, "bool"),
-            Sum => (true, "anything"),
-            Min | Max | ArgMin | ArgMax | Product => (element != DataType::Bool, "numbers"),
+            Sum => (!element.is_float8(), "numbers or bool"),
+            Min | Max | ArgMin | ArgMax | Product => (element.is_number(), "numbers"),
         };
         let problem = || format!("is `{self:?}`, which takes {kinds} and not {element}");
         is_taken.then_some(()).ok_or_else(|| Error::invalid_argument("reduction", problem()))

@@ -24,9 +24,11 @@ impl KeyOrder {
             DataType::Bf16 => bf16::INFINITY.to_bits().into(),
             DataType::F32 => f32::INFINITY.to_bits().into(),
             DataType::F64 => f64::INFINITY.to_bits(),
+            DataType::E4m3 => e4m3::MAX.to_bits().into(),
+            DataType::E5m2 => e5m2::from_f32(f32::INFINITY).to_bits().into(),
             _ => all,
         };
-        let sign = if T::TYPE.is_float() { top } else { 0 };
+        let sign = if T::TYPE.is_float() || T::TYPE.is_float8() { top } else { 0 };
         let flip = if T::TYPE.is_signed() { top } else { 0 } ^ if descending { all } else { 0 };
         Self { magnitude: all ^ sign, sign, infinity, flip }
     }

@@ -83,7 +83,7 @@ impl<'a, T: Storage, I: Element> ScatterArgs<'a, T, I> {
         indices::check::<I>(self.bad_count.as_ref())?;
         let axis = checked_axis(self.axis, self.x.shape())?;
         check_same_but(axis, ("y", self.y.shape()), ("x", self.x.shape()))?;
-        if self.adds && !T::TYPE.is_float() && (T::TYPE == DataType::Bool || size_of::<T>() == 2) {
+        if self.adds && !T::TYPE.is_float() && (!T::TYPE.is_number() || size_of::<T>() == 2) {
             return Err(Error::invalid_argument(
                 "x",
                 format!("holds {}, which has no sums", T::TYPE),

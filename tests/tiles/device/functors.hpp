@@ -7,6 +7,12 @@ struct Narrowed {
   }
 };
 
+struct AtLeast {
+  template <class Piece> __device__ auto operator()(float least, const Piece& piece) const {
+    return tilekit::map([=](float x) { return fmaxf(x, least); }, piece.values);
+  }
+};
+
 struct PositiveSum {
   __device__ float identity() const { return 0; }
   __device__ float add(float sum, float x, size_t) const {

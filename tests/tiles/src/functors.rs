@@ -1,4 +1,4 @@
-use tilekit::ops::{EpilogueFn, PredicateFn, ReduceFn, RowFn, ScanFn, ZipFn};
+use tilekit::ops::{EpilogueFn, PredicateFn, QuantEpilogueFn, ReduceFn, RowFn, ScanFn, ZipFn};
 use tilekit::prelude::*;
 
 #[functor(source = "device/functors.hpp")]
@@ -11,6 +11,21 @@ unsafe impl EpilogueFn for Narrowed {
     type Output = f16;
 
     fn validate(_options: &(), _shape: &[usize]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The greater of each result and its argument, for a pair of types that is not built in.
+#[functor(source = "device/functors.hpp")]
+pub struct AtLeast;
+
+// SAFETY: likewise.
+unsafe impl QuantEpilogueFn for AtLeast {
+    type Args<'a> = f32;
+    type Input = f16;
+    type Output = f32;
+
+    fn validate(_least: &f32, _shape: &[usize]) -> Result<()> {
         Ok(())
     }
 }

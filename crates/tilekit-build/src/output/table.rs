@@ -32,7 +32,7 @@ pub fn of(owner: &Declaration, programs: &[(&Program<'_>, Images)]) -> String {
                 static #instance: private::Instance =
                     private::Instance { name: #name, symbol: #symbol, program: &#program_name };
             });
-            let (kernel, position) = (program.key(), entry.skeleton_position);
+            let (kernel, position) = (program.key(entry), entry.skeleton_position);
             let args = entry.args.fingerprint.0;
             rows[entry.owner_position].push(quote! {
                 private::Entry { kernel: #kernel, position: #position, args: #args, instance: &#instance }

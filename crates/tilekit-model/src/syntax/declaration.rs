@@ -100,8 +100,12 @@ impl Declaration {
         text.retain(|character| !character.is_whitespace());
         let settings = (|input: ParseStream| Settings::parse(role, input)).parse2(attribute)?;
         let parameters = listed_parameters(item, settings.skeleton.is_some())?;
-        if let (Role::Functor, Some(_), [extra, ..]) = (role, &settings.skeleton, &parameters[..]) {
-            return Err(Error::new_spanned(extra, "an adapter's only parameter is its functor"));
+        let listed_type = parameters.iter().find(|it| matches!(it, GenericParam::Type(_)));
+        if let (Role::Functor, Some(_), Some(extra)) = (role, &settings.skeleton, listed_type) {
+            return Err(Error::new_spanned(
+                extra,
+                "an adapter's only type parameter is its functor",
+            ));
         }
         let source = settings.source.ok_or_else(|| {
             let problem = "name the C++ header, such as `source = \"device/scale.hpp\"`";

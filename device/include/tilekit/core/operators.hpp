@@ -6,9 +6,10 @@
 
 namespace tilekit {
 
-/// The type to compute in: `float` for the 16-bit floats, else `T` itself.
+/// The type to compute in: `float` for the 16- and 8-bit floats, else `T` itself.
 template <class T>
-using Wide = detail::conditional_t<detail::is_float16<T>, float, detail::remove_const_t<T>>;
+using Wide = detail::conditional_t<detail::is_float16<T> || detail::is_float8<T>, float,
+                                   detail::remove_const_t<T>>;
 
 /// The greatest value of `T`: infinity, if it has one.
 template <class T> __device__ __forceinline__ T highest() {

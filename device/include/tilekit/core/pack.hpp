@@ -46,7 +46,7 @@ __device__ __forceinline__ uint4 shift_down(uint4 low, uint4 high, unsigned offs
 
 }  // namespace detail
 
-/// Converts each element. Floats narrow to 16 bits in pairs, which is several times as fast.
+/// Converts each element. Floats narrow to 16 or 8 bits in pairs, which is several times as fast.
 template <class To, class From, int N>
 __device__ __forceinline__ Pack<To, N> cast(const Pack<From, N>& pack) {
   if constexpr (detail::is_same<To, From>) {
@@ -56,6 +56,11 @@ __device__ __forceinline__ Pack<To, N> cast(const Pack<From, N>& pack) {
 #pragma unroll
     for (int i = 0; i < N / 2; ++i)
       pairs[i] = detail::narrow_pair<To>(pack[2 * i], pack[2 * i + 1]);
+    return detail::bit_cast<Pack<To, N>>(pairs);
+  } else if constexpr (detail::is_float8<To> && detail::is_same<From, float> && N % 2 == 0) {
+    Pack<uint16_t, N / 2> pairs;
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) pairs[i] = To::narrow_pair(pack[2 * i], pack[2 * i + 1]);
     return detail::bit_cast<Pack<To, N>>(pairs);
   } else if constexpr (detail::is_same<From, bf16> && detail::is_same<To, float> && N % 2 == 0) {
     const auto pairs = detail::bit_cast<Pack<uint32_t, N / 2>>(pack);

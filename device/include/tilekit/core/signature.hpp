@@ -3,6 +3,7 @@
 // The text has two lines for each parameter: its form, and a phrase that holds its name in C++.
 //
 //   i4 u4 f4 h2 B2 b1   signed, unsigned, IEEE float, f16, bf16 and bool, with their bytes
+//   q1 Q1               e4m3 and e5m2
 //   e4                  an enum that is no twin
 //   p8                  a pointer within a struct that is no twin
 //   x1 v0 ?0            a `char`, `void`, and a type that cannot be looked into
@@ -203,6 +204,8 @@ TILEKIT_DETAIL_KNOWN("b1", bool)
 TILEKIT_DETAIL_KNOWN("x1", char)
 TILEKIT_DETAIL_KNOWN("h2", ::tilekit::f16)
 TILEKIT_DETAIL_KNOWN("B2", ::tilekit::bf16)
+TILEKIT_DETAIL_KNOWN("q1", ::tilekit::e4m3)
+TILEKIT_DETAIL_KNOWN("Q1", ::tilekit::e5m2)
 
 // These follow the user's text, whose macros may have taken any plain word.
 template <class... T>

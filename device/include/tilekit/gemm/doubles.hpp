@@ -8,20 +8,24 @@
 
 namespace tilekit::skeletons::gemm {
 
-/// `b` comes with k last, as `a` does.
-template <class Epilogue, class Args, class Target, bool IsLarge> struct Doubles {
+/// Each operand comes as it lies: with k last if it is K-major, and else with k first.
+template <class Epilogue, class Args, bool IsLarge, class Target> struct Doubles {
   static constexpr int m = IsLarge ? 128 : 64, n = m, k = IsLarge ? 16 : 32;
   using Multipliers = tilekit::Warps<Portable, 4, 2>;
+  using Sums = Accumulator<m, n, Multipliers, double>;
 
   struct Policy : BasePolicy {
     static constexpr bool is_built = is_same<typename decltype(Args::a)::Element, double>;
-    static constexpr int m = Doubles::m, n = Doubles::n, k = Doubles::k, stages = 5;
+    static constexpr int m = Doubles::m, n = Doubles::n, k = Doubles::k, stages = 5, box_rows = 16;
     using Warps = tilekit::Warps<Target, Multipliers::count>;
   };
 
+  union Factor {
+    SharedTile<double, Extent<m, k>> k_last;
+    SharedTile<double, Extent<k, m>> k_first;
+  };
   struct Factors {
-    SharedTile<double, Extent<m, k>> a;
-    SharedTile<double, Extent<n, k>> b;
+    Factor a, b;
   };
 
   __device__ __forceinline__ void warm(const Args& args) const {
@@ -29,10 +33,15 @@ template <class Epilogue, class Args, class Target, bool IsLarge> struct Doubles
   }
 
   __device__ __forceinline__ auto channels(const Args& args, Work work) const {
-    const auto steps = work.share((args.a.cols() + k - 1) / k);
+    const auto steps = work.share((args.k + k - 1) / k);
     const auto load = [&args, work, steps](auto& copy, Factors& stage, int step) {
-      copy(stage.a, args.a, work.at(work.row, (steps.first + step) * k));
-      copy(stage.b, args.b, work.at(work.col, (steps.first + step) * k));
+      const int depth = (steps.first + step) * k;
+      const auto fetch = [&](Factor& to, const Tiled<double>& from, bool is_k_major, int first) {
+        is_k_major ? copy(to.k_last, from, work.at(first, depth))
+                   : copy(to.k_first, from, work.at(depth, first));
+      };
+      fetch(stage.a, args.a, args.are_k_major[0], work.row);
+      fetch(stage.b, args.b, args.are_k_major[1], work.col);
     };
     return tilekit::channels(channel<Factors, Policy::stages>(steps.count, load));
   }
@@ -40,14 +49,13 @@ template <class Epilogue, class Args, class Target, bool IsLarge> struct Doubles
   template <class Stages>
   __device__ __forceinline__ void consume(const Args& args, Work work, Stages& stages) const {
     const int rows = min(m, args.c.rows() - work.row), cols = min(n, args.c.cols() - work.col);
-    Accumulator<m, n, Multipliers, double> sums;
-#pragma unroll 1
-    for (int step = 0; step < stages.steps(); ++step) {
-      const Factors& stage = stages.wait();
-      mma(sums, used_rows(stage.a, rows), transposed(used_rows(stage.b, cols)));
-      // One lane frees the stage for all.
-      __syncwarp();
-      stages.release(awaited);
+    Sums sums;
+    if (args.are_k_major[0]) {
+      args.are_k_major[1] ? multiply<true, true>(sums, stages, rows, cols)
+                          : multiply<true, false>(sums, stages, rows, cols);
+    } else {
+      args.are_k_major[1] ? multiply<false, true>(sums, stages, rows, cols)
+                          : multiply<false, false>(sums, stages, rows, cols);
     }
     const auto c = args.c.matrix(work);
     const size_t batch = size_t(work.outer) * args.c.shape(1) + work.inner;
@@ -64,11 +72,29 @@ template <class Epilogue, class Args, class Target, bool IsLarge> struct Doubles
       return store(c, sums.tile(), work.row, work.col);
     each_part<16>(sums.tile(), rows, cols, put);
   }
-};
 
-template <class Epilogue, class Args, class Target>
-using LargeDoubles = Doubles<Epilogue, Args, Target, true>;
-template <class Epilogue, class Args, class Target>
-using SmallDoubles = Doubles<Epilogue, Args, Target, false>;
+ private:
+  template <bool IsKMajor>
+  static __device__ __forceinline__ auto with_k_last(const Factor& factor, int used) {
+    if constexpr (IsKMajor) {
+      return used_rows(factor.k_last, used);
+    } else {
+      return transposed(first_columns<m>(factor.k_first, used));
+    }
+  }
+
+  template <bool AIsKMajor, bool BIsKMajor, class Stages>
+  static __device__ __forceinline__ void multiply(Sums& sums, Stages& stages, int rows, int cols) {
+#pragma unroll 1
+    for (int step = 0; step < stages.steps(); ++step) {
+      const Factors& stage = stages.wait();
+      mma(sums, with_k_last<AIsKMajor>(stage.a, rows),
+          transposed(with_k_last<BIsKMajor>(stage.b, cols)));
+      // One lane frees the stage for all.
+      __syncwarp();
+      stages.release(awaited);
+    }
+  }
+};
 
 }  // namespace tilekit::skeletons::gemm

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "../hopper.hpp"
-#include "../pipeline.hpp"
-#include "epilogue.hpp"
-#include "partials.hpp"
+#include "results.hpp"
 
 namespace tilekit::skeletons::gemm {
 
@@ -33,30 +31,7 @@ template <class Epilogue, class Args, class Target> struct FittedTiles {
   }
 
   __device__ __forceinline__ void finish(State& sums, const Args& args, FittedWork work) const {
-    const auto c = args.c.matrix(work.corner);
-    const int rows = min(work.rows, args.c.rows() - work.corner.row);
-    const int cols = min(work.cols, args.c.cols() - work.corner.col);
-    const auto& tile = sums.tile();
-    if (EachRow<Policy::m, typename Policy::Warps>::of_warp(0) >= rows) return;
-    // Taking the tile apart is slow beside a short k.
-    if (work.corner.splits == 1 && is_identity<Epilogue>(0, args.functor)) {
-      return store(args.c, tile, work);
-    }
-    const size_t batch = size_t(work.corner.outer) * args.c.shape(1) + work.corner.inner;
-    const auto put = [&](const auto& part, int, int after) __attribute__((always_inline)) {
-      const Work at = work.from(0, after).corner;
-      const size_t end = work.corner.col + cols;
-      if (at.splits == 1) {
-        const auto results =
-            finish_part<Epilogue>(args.functor, part, c, batch, at.row, at.col, end);
-        return store(args.c, results, work.from(0, after));
-      }
-      auto split =
-          Partials<float>(*args.partials, c.rows, c.cols).matrix(batch * at.splits + at.split);
-      split.cols = min(split.cols, size_t(work.corner.col + work.cols));
-      store(split, part, at.row, at.col);
-    };
-    each_part<64>(tile, rows, cols, put);
+    finish_tile<Epilogue, 64>(args, args.c.matrix(work.corner), sums.tile(), work);
   }
 };
 

@@ -95,6 +95,11 @@ template <class T> struct Lines {
   }
 };
 
+/// Stores an aligned pack of a row that may be absent.
+template <class T, int N> __device__ __forceinline__ void put(T* row, int col, Pack<T, N> pack) {
+  if (row) store_pack(row + col, pack);
+}
+
 /// The columns from `start` to `end`.
 template <class Index> struct Stretch {
   Index start, end;

@@ -53,7 +53,7 @@ template <class T, bool Aligned> struct OnePack {
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
     const auto results = function(Here(values(), col));
     if (is_inside && sum) put(sum, values());
-    if (is_inside) put(y, results);
+    if (is_inside && y) put(y, results);
   }
 
  private:
@@ -107,7 +107,7 @@ template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
 
   template <bool Aligned, class Args>
   static __device__ __forceinline__ void in_packs(const Args& args) {
-    using T = typename decltype(args.y)::Element;
+    using T = typename decltype(args.x)::Element;
     const auto& [x, residual, second, sum, y] = args.steps.elements;
     const auto row_of = [](const auto& slice, unsigned step) {
       return slice.data() + size_t(blockIdx.x) * step;
@@ -117,7 +117,7 @@ template <class Functor, unsigned Form, unsigned Threads> struct FewRows {
     cache.x = cache.load(row_of(args.x, x), T(0.0f));
     // Adding a negative zero changes no number.
     cache.residual = cache.load(row_of(*args.residual, residual), T(-0.0f));
-    cache.sum = row_of(*args.sum, sum), cache.y = row_of(args.y, y);
+    cache.sum = row_of(*args.sum, sum), cache.y = row_of(*args.y, y);
     // C++17 cannot capture a structured binding.
     const unsigned second_step = second;
     const auto call = [&](auto reducer) __attribute__((always_inline)) {

@@ -15,7 +15,7 @@ template <class Functor, unsigned Form> struct RowKernel {
   static constexpr bool vectorizes = Form == 3;
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
-    using T = typename decltype(args.y)::Element;
+    using T = typename decltype(args.x)::Element;
     if constexpr (Form == 3) {
       streamed<T>(args);
     } else if constexpr (loads_at_any_address) {
@@ -33,20 +33,20 @@ template <class Functor, unsigned Form> struct RowKernel {
     const auto first = [&](const auto& view) {
       using Element = remove_pointer_t<decltype(view.data())>;
       // Only the streamed form has other strides than 1.
-      return Line<Element>{view.data(), int64_t(args.y.shape(0)), Form == 3 ? view.stride(0) : 1};
+      return Line<Element>{view.data(), int64_t(args.x.shape(0)), Form == 3 ? view.stride(0) : 1};
     };
-    Lines<T> lines{first(args.x), first(*args.residual), first(*args.sum), first(args.y),
+    Lines<T> lines{first(args.x), first(*args.residual), first(*args.sum), first(*args.y),
                    first(*args.second)};
     const auto advance = [&](int axis, int64_t index) {
       lines.x.data += index * args.x.stride(axis);
       lines.residual.data += index * args.residual->stride(axis);
       lines.sum.data += index * args.sum->stride(axis);
-      lines.y.data += index * args.y.stride(axis);
+      lines.y.data += index * args.y->stride(axis);
       lines.second.data += index * args.second->stride(axis);
     };
 #pragma unroll 1
-    for (int axis = args.y.rank() - 1; axis > 1; --axis) {
-      const auto [rest, index] = divide(row, args.y.shape(axis));
+    for (int axis = args.x.rank() - 1; axis > 1; --axis) {
+      const auto [rest, index] = divide(row, args.x.shape(axis));
       advance(axis, index);
       row = rest;
     }
@@ -59,7 +59,7 @@ template <class Functor, unsigned Form> struct RowKernel {
   static __device__ __forceinline__ void call(const Args& args, Cache cache, Reducer reducer,
                                               Line<const T> second, size_t index, unsigned part) {
     const bool has_row = index < args.rows;
-    Row<T, Cache, Reducer> row(cache, reducer, second, index, args.y.shape(0),
+    Row<T, Cache, Reducer> row(cache, reducer, second, index, args.x.shape(0),
                                get<sizeof(T) == 8>(args.inverse_cols),
                                has_row && part == 0 && threadIdx.x == 0);
     call_functor<Functor>(args.functor, row);
@@ -121,12 +121,12 @@ template <class Functor, unsigned Form> struct RowKernel {
   /// odd ends cost nothing.
   template <class T, class Args> static __device__ __forceinline__ void flat(const Args& args) {
     const size_t most = blockDim.y * (Form == 4 ? args.plan.turns : 1), first = blockIdx.x * most;
-    const int cols = int(args.y.shape(0)), rows = int(min(most, args.rows - first));
+    const int cols = int(args.x.shape(0)), rows = int(min(most, args.rows - first));
     const auto whole = [&](const auto& view) {
       using Element = remove_pointer_t<decltype(view.data())>;
       return Line<Element>{view.data() ? view.data() + first * cols : nullptr, rows * cols, 1};
     };
-    const Lines<T> lines{whole(args.x), whole(*args.residual), whole(*args.sum), whole(args.y)};
+    const Lines<T> lines{whole(args.x), whole(*args.residual), whole(*args.sum), whole(*args.y)};
     const StagedLine<T> staged{slots(), rows * cols, int(threadIdx.y * blockDim.x + threadIdx.x),
                                int(blockDim.x * blockDim.y)};
     const int lead = stage(staged, lines, 0, args.plan);
@@ -155,7 +155,7 @@ template <class Functor, unsigned Form> struct RowKernel {
       call<T>(args, cache, Together(1, 0), second_of(row), first + row, 0);
     }
     __syncthreads();
-    staged.flush(lines.y.data, lead, staged.len);
+    if (lines.y.data) staged.flush(lines.y.data, lead, staged.len);
   }
 
   /// Any rows. Neighbouring teams have neighbouring rows, which are columns if the axis is strided.
@@ -165,13 +165,13 @@ template <class Functor, unsigned Form> struct RowKernel {
     const size_t block = args.is_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
     const auto [part, row] = divide(block * blockDim.y + threadIdx.y, args.rows);
     const bool has_row = part < plan.parts;
-    Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs};
+    Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs, slots(), int(plan.plane)};
     if (has_row) {
       cache.stretch = Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts,
                                            plan.part_len * (max_pack_bytes / sizeof(T)));
     }
-    const InPhases<T> reducer{args.partials.data(), args.rows,  row, plan.parts,
-                              unsigned(part),       args.phase, 0,   has_row};
+    const InPhases<T> reducer{args.partials->data(), args.rows,  row, plan.parts,
+                              unsigned(part),        args.phase, 0,   has_row};
     call<T>(args, cache, reducer, cache.lines.second, has_row ? row : args.rows, unsigned(part));
   }
 };

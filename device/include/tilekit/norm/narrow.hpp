@@ -55,7 +55,7 @@ template <class T> struct NarrowRow {
     each([&](const Chunk<T, 1>& chunk, bool is_inside) {
       const T result = function(chunk)[0];
       if (is_inside && sum) sum[chunk.col] = T(chunk.values[0]);
-      if (is_inside) y[chunk.col] = result;
+      if (is_inside && y) y[chunk.col] = result;
     });
   }
 
@@ -70,7 +70,7 @@ template <class T> struct NarrowRow {
 
 /// A team with no row still takes part in the reductions, over no columns.
 template <class Functor, class Args> __device__ __forceinline__ void narrow_rows(const Args& args) {
-  using T = typename decltype(args.y)::Element;
+  using T = typename decltype(args.x)::Element;
   const auto& [x, residual, second, sum, y] = args.steps.elements;
   const unsigned index = blockIdx.x * blockDim.y + threadIdx.y;
   const unsigned cols = index < args.rows ? args.cols : 0;
@@ -82,7 +82,7 @@ template <class Functor, class Args> __device__ __forceinline__ void narrow_rows
                      {row_of(args.x, x), cols, T(0.0f)},
                      {row_of(*args.residual, residual), cols, T(-0.0f)},
                      row_of(*args.sum, sum),
-                     row_of(args.y, y)};
+                     row_of(*args.y, y)};
   Row<T, NarrowRow<T>, Together> row(cache, {1, 0}, {row_of(*args.second, second), cols, 1}, index,
                                      args.cols, get<sizeof(T) == 8>(args.inverse_cols),
                                      cols > 0 && threadIdx.x == 0);

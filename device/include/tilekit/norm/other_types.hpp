@@ -37,13 +37,20 @@ template <class U> struct AnyRow {
   }
 };
 
-template <class U, class Formula> struct OtherOutput {
+template <class U> struct CastTo {
+  template <class Values> __device__ __forceinline__ auto operator()(const Values& values) const {
+    return cast<U>(values);
+  }
+};
+
+template <class U, class Formula, class Convert> struct OtherOutput {
   Line<U> line;
   Formula formula;
+  Convert convert;
 
   template <class Chunk> __device__ __forceinline__ void operator()(const Chunk& chunk) const {
     constexpr int len = piece_len<U, Chunk::len>;
-    const auto pieces = bit_cast<Pack<Pack<U, len>, Chunk::len / len>>(cast<U>(formula.at(chunk)));
+    const auto pieces = bit_cast<Pack<Pack<U, len>, Chunk::len / len>>(convert(formula.at(chunk)));
 #pragma unroll
     for (int i = 0; i < Chunk::len / len; ++i) line.store(chunk.col + i * len, pieces[i]);
   }

@@ -185,13 +185,15 @@ template <class T, class Cache, class Reducer> class Row {
     return usual;
   }
 
-  /// Another output for `store`: a slice of any type that has an element for each of `x`.
-  template <class U, class Formula>
-  __device__ __forceinline__ auto output(const SliceMut<U>& slice, const Formula& formula) const {
-    return OtherOutput<U, Formula>{row_of(slice), formula};
+  /// Another output for `store`: a slice of any type that has an element for each of `x`. `convert`
+  /// makes a pack of that type from one of the formula's values.
+  template <class U, class Formula, class Convert = CastTo<U>>
+  __device__ __forceinline__ auto output(const SliceMut<U>& slice, const Formula& formula,
+                                         const Convert& convert = {}) const {
+    return OtherOutput<U, Formula, Convert>{row_of(slice), formula, convert};
   }
 
-  /// Writes the row of `y`, and in the same pass those of any other outputs.
+  /// Writes the row of `y` if there is one, and in the same pass those of any other outputs.
   template <class Formula, class... Others>
   __device__ __forceinline__ void store(const Formula& formula, const Others&... others) const {
     if (!reducer_.stores()) return;

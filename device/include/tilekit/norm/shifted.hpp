@@ -69,7 +69,7 @@ template <class T> struct Shifted {
 #pragma unroll 1
     for (int i = start + blockDim.x - 1 - threadIdx.x; i < end - packed; i += blockDim.x) {
       const int col = i < body ? i : i + packed;
-      store_pack(y + col, function(single(col)));
+      put(y, col, function(single(col)));
     }
     store_packs(function, body, body + packed);
   }
@@ -95,13 +95,12 @@ template <class T> struct Shifted {
       for (; col + step < tail; col += 2 * step, slot += 2 * blockDim.x) {
         const auto first = function(chunk(slot[0], col)),
                    second = function(chunk(slot[blockDim.x], col + step));
-        store_pack(y + col, first);
-        store_pack(y + col + step, second);
+        put(y, col, first), put(y, col + step, second);
       }
     }
 #pragma unroll 1
     for (; col < tail; col += step, slot += blockDim.x) {
-      store_pack(y + col, function(chunk(shift_down(slot[0], slot[1], bytes), col)));
+      put(y, col, function(chunk(shift_down(slot[0], slot[1], bytes), col)));
     }
   }
 };

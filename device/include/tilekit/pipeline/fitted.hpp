@@ -3,6 +3,7 @@
 // problem.
 #pragma once
 
+#include "../tile/sm90/gathering.hpp"
 #include "../tile/sm90/shifting.hpp"
 #include "kernel.hpp"
 #include "ring.hpp"
@@ -23,6 +24,8 @@ template <class Kernel> struct Fitted {
     all.box_bytes = box_bytes, all.load_box_rows = Policy::box_rows;
     all.store_box_rows = store_box_rows, all.fitted_products = Given<Args>::products;
     all.shifting_stages = Policy::shifts ? lag + 2 : 0;
+    all.n_step = Policy::n_step, all.gathers = Given<Args>::gathers;
+    all.has_groups = has_groups<Kernel>;
     return all;
   }
 
@@ -30,24 +33,31 @@ template <class Kernel> struct Fitted {
     if constexpr (is_built<Args>) {
       static_assert(k * sizeof(Element<Args>) == box_bytes, "with `operands`, k is 128 bytes");
       constexpr int count = 1 + Given<Args>::products;
-      static_assert(!Policy::shifts || (count == 2 && Warps::count <= 8),
-                    "`shifts` is for one B, and up to 8 warps");
-      constexpr int extra = Policy::shifts ? 24 : 0;
+      constexpr bool gathers = Given<Args>::gathers;
+      static_assert(!Policy::shifts || (count == 2 && Warps::count <= 8 && !gathers),
+                    "`shifts` is for one B, up to 8 warps, and rows that are not gathered");
+      static_assert(!gathers || Warps::count <= 8, "gathered rows are for up to 8 warps");
+      // Promotion holds a product beside the sums.
+      constexpr int spared = is_byte_factor<Element<Args>> ? 8 : 0;
+      constexpr int extra = Policy::shifts ? 24 : gathers ? 16 : -spared;
       const auto& fit = args.fit;
-      // Each operand has a warp that loads it, and a second if it is shifted.
+      // Each operand has a warp that loads it, and a second if it is shifted or gathered.
       const int warp = uniform(Warps::index()), index = warp - Warps::count;
       const unsigned shifted = Policy::shifts ? fit.shifted : 0;
       const bool shifts = shifted >> (index & 1) & 1;
-      const bool loads = index >= 0 && index < count && lane_id() == 0 && !shifts;
+      const bool loads = index >= int(gathers) && index < count && lane_id() == 0 && !shifts;
       const auto& from = operand(Kernel{}.operands(args.functor), index);
       if (loads) hopper::prefetch(from.map());
-      hopper::Ring ring(memory() + barriers_offset, fit.stages, count + __popc(shifted),
+      hopper::Ring ring(memory() + barriers_offset, fit.stages, count + gathers + __popc(shifted),
                         (fit.m + 63) / 64 * 4, 1 << (fit.down_bits + fit.across_bits));
       if (likely(index >= 0)) {
         become_producer<Warps, extra>();
         if (likely(loads)) produce(args, from, index, ring);
         if constexpr (Policy::shifts) {
           if (shifts) produce_shifted(args, index, ring);
+        }
+        if constexpr (gathers) {
+          if (index % 3 == 0) produce_gathered(args, index / 3 * 32 + lane_id(), ring);
         }
       } else {
         become_consumer<Warps, extra>(fit.boxes);
@@ -62,8 +72,8 @@ template <class Kernel> struct Fitted {
   template <class Args> using Element = typename Given<Args>::Element;
   template <class Args>
   static constexpr bool is_built =
-      Policy::is_built &&
-      (is_float16<Element<Args>> || (Policy::tf32 && is_same<Element<Args>, float>));
+      Policy::is_built && (is_float16<Element<Args>> || is_byte_factor<Element<Args>> ||
+                           (Policy::tf32 && is_same<Element<Args>, float>));
 
   static constexpr int m = Policy::m, n = Policy::n, k = Policy::k;
   /// A stage is shifted so many steps after its copies have started. Two more stages are needed, as
@@ -86,8 +96,9 @@ template <class Kernel> struct Fitted {
     return index == 0 ? 0 : (fit.m + (index - 1) * fit.n) * box_bytes;
   }
 
-  template <class T, int Products>
-  static __device__ __forceinline__ const Tiled<T>& operand(Operands<T, Products> all, int index) {
+  template <class T, int Products, bool Gathers>
+  static __device__ __forceinline__ const Tiled<T>& operand(Operands<T, Products, Gathers> all,
+                                                            int index) {
     const Tiled<T>* found = all.a;
 #pragma unroll
     for (int i = 0; i < Products; ++i) found = index == i + 1 ? all.b[i] : found;
@@ -97,7 +108,7 @@ template <class Kernel> struct Fitted {
   template <class Args, class Visit>
   static __device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
     const Cut cut{args.fit.m, args.fit.n, args.fit.down_bits, args.fit.across_bits};
-    detail::each_tile<typename Policy::Scheduler>(args, cut, visit);
+    detail::each_tile<Kernel>(args, cut, visit);
   }
 
   /// Two blocks that share an operand each fetch half of it for both.
@@ -115,7 +126,7 @@ template <class Kernel> struct Fitted {
                            offset(fit, index) + skipped * box_bytes;
     each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto given = Kernel{}.operands(args.functor);
-      const auto steps = given.template steps<k>(work);
+      const auto steps = steps_of<Kernel>(given, work);
       // Through `from`, these arguments would be loaded as memory is.
       Coord matrix = given.a->in_map(work);
 #pragma unroll
@@ -167,7 +178,7 @@ template <class Kernel> struct Fitted {
     };
     each_tile(args, [&](Work work) __attribute__((always_inline)) {
       const auto given = Kernel{}.operands(args.functor);
-      const auto steps = given.template steps<k>(work);
+      const auto steps = steps_of<Kernel>(given, work);
       auto matrix = is_a ? given.a->matrix(work) : given.b[0]->matrix(work);
       // One past the batch's end must have no rows either way round.
       if (matrix.rows == 0) matrix.cols = 0;
@@ -200,76 +211,120 @@ template <class Kernel> struct Fitted {
     while (shifts > 1) finish((31 - __clz(shifts)) / 4 - 1);
   }
 
-  /// A warpgroup past the tile's rows takes no stage.
+  /// A stage is handed over once the next one's copies have started.
+  template <class Args>
+  static __device__ __forceinline__ void produce_gathered(const Args& args, int thread,
+                                                          hopper::Ring& ring) {
+    const auto& fit = args.fit;
+    uint4* const stages = reinterpret_cast<uint4*>(memory() + Staging<Warps>::bytes(fit.boxes));
+    const unsigned stage_words = offset(fit, 1 + Given<Args>::products) / sizeof(uint4);
+    each_tile(args, [&](Work work) __attribute__((always_inline)) {
+      const auto given = Kernel{}.operands(args.functor);
+      const auto steps = steps_of<Kernel>(given, work);
+      const GatheredRows<Element<Args>, m> rows({*given.a, given.indices}, work.row,
+                                                work.group_rows, thread);
+#pragma unroll 1
+      for (int step = 0; step < steps.count; ++step) {
+        ring.await_free();
+        rows.fetch(stages + ring.stage() * stage_words, fit.m, (steps.first + step) * k);
+        end_copy_group();
+        ring.advance();
+        await_copy_groups<1>();
+        if (step > 0) ring.commit(2);
+      }
+      await_copies();
+      if (steps.count > 0) ring.commit(1);
+    });
+  }
+
   template <class Args>
   static __device__ __forceinline__ void consume(const Args& args, int group, hopper::Ring& ring) {
     const auto& fit = args.fit;
     each_tile(args, [&](Work corner) __attribute__((always_inline)) {
-      const FittedWork work{corner, int(fit.m), int(fit.n)};
-      prepare<Kernel>(0, args.functor, work);
-      typename Kernel::State state{};
-      const int steps = Kernel{}.operands(args.functor).template steps<k>(corner).count;
-      if (64 * group < int(fit.m) && steps > 0) {
-        if constexpr (!is_float16<Element<Args>>) {
-          with_width<1, n / 16, 16, true, true>(args, state, group, steps, ring);
-        } else if (fit.a_is_k_major && fit.b_is_k_major) {
-          with_width<1, n / 16, 16, true, true>(args, state, group, steps, ring);
-        } else if (fit.a_is_k_major) {
-          with_width<1, n / 64, 64, true, false>(args, state, group, steps, ring);
-        } else if (fit.b_is_k_major) {
-          with_width<1, n / 64, 64, false, true>(args, state, group, steps, ring);
-        } else {
-          with_width<1, n / 64, 64, false, false>(args, state, group, steps, ring);
-        }
-      }
-      Kernel{}.finish(state, args.functor, work);
+      const FittedWork work{corner, has_groups<Kernel> ? corner.group_rows : int(fit.m),
+                            int(fit.n)};
+      Loop<Args> mainloop{args, ring, group,
+                          steps_of<Kernel>(Kernel{}.operands(args.functor), corner)};
+      consume_tile<Kernel>(0, args.functor, work, mainloop);
     });
   }
 
-  /// An instruction's width is part of its name, so each has a loop, which this finds by halving.
-  template <int Low, int High, int Unit, bool AIsKMajor, bool BIsKMajor, class Args, class State>
-  static __device__ __forceinline__ void with_width(const Args& args, State& state, int group,
-                                                    int steps, hopper::Ring& ring) {
-    constexpr int middle = (Low + High) / 2;
-    if constexpr (Low == High) {
-      mainloop<Low * Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
-    } else if (args.fit.n <= middle * Unit) {
-      with_width<Low, middle, Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
-    } else {
-      with_width<middle + 1, High, Unit, AIsKMajor, BIsKMajor>(args, state, group, steps, ring);
-    }
-  }
+  /// One tile's mainloop.
+  template <class Args> struct Loop {
+    const Args& args;
+    hopper::Ring& ring;
+    int group;
+    Share<int> steps;
 
-  template <int Width, bool AIsKMajor, bool BIsKMajor, class Args, class State>
-  static __device__ __forceinline__ void mainloop(const Args& args, State& state, int group,
-                                                  int steps, hopper::Ring& ring) {
-    using A = Capacity<Element<Args>, m, k, AIsKMajor>;
-    using B = Capacity<Element<Args>, n, k, BIsKMajor>;
-    constexpr int products = Given<Args>::products;
-    const auto& fit = args.fit;
-    const unsigned stage_bytes = offset(fit, 1 + products);
-    const char* const stages = memory() + Staging<Warps>::bytes(fit.boxes);
-    unsigned previous = 0;
-    int step = 0;
+    /// A warpgroup past the launch's rows takes no stage. One past its group's works on: blocks
+    /// whose tiles take unequal times drift apart, and no longer find each other's operands in the
+    /// cache.
+    template <class Compute, int Later = 1>
+    __device__ __forceinline__ void operator()(const Compute& compute, InFlight<Later> = {}) {
+      constexpr int fine = Policy::n_step;
+      const auto& fit = args.fit;
+      if (64 * group >= int(fit.m) || steps.count <= 0) return;
+      if constexpr (!is_float16<Element<Args>>) {
+        with_width<1, n / fine, fine, true, true, Later>(compute);
+      } else if (fit.a_is_k_major && fit.b_is_k_major) {
+        with_width<1, n / fine, fine, true, true, Later>(compute);
+      } else if (Given<Args>::gathers || fit.a_is_k_major) {
+        with_width<1, n / 64, 64, true, false, Later>(compute);
+      } else if (fit.b_is_k_major) {
+        with_width<1, n / 64, 64, false, true, Later>(compute);
+      } else {
+        with_width<1, n / 64, 64, false, false, Later>(compute);
+      }
+    }
+
+   private:
+    /// An instruction's width is part of its name, so each has a loop, which this finds by halving.
+    template <int Low, int High, int Unit, bool AIsKMajor, bool BIsKMajor, int Later, class Compute>
+    __device__ __forceinline__ void with_width(const Compute& compute) {
+      constexpr int middle = (Low + High) / 2;
+      if constexpr (Low == High) {
+        run<Low * Unit, AIsKMajor, BIsKMajor, Later>(compute);
+      } else if (args.fit.n <= middle * Unit) {
+        with_width<Low, middle, Unit, AIsKMajor, BIsKMajor, Later>(compute);
+      } else {
+        with_width<middle + 1, High, Unit, AIsKMajor, BIsKMajor, Later>(compute);
+      }
+    }
+
+    template <int Width, bool AIsKMajor, bool BIsKMajor, int Later, class Compute>
+    __device__ __forceinline__ void run(const Compute& compute) {
+      static_assert(Later == 1 || Later == -1, "a mainloop takes `awaited`, or nothing");
+      using A = Capacity<Element<Args>, m, k, AIsKMajor>;
+      using B = Capacity<Element<Args>, n, k, BIsKMajor>;
+      constexpr int products = Given<Args>::products;
+      const auto& fit = args.fit;
+      const unsigned stage_bytes = offset(fit, 1 + products);
+      const char* const stages = memory() + Staging<Warps>::bytes(fit.boxes);
+      unsigned previous = 0;
+      int step = 0;
 #pragma unroll 1
-    do {
-      const char* const stage = stages + ring.stage() * stage_bytes;
-      const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m),
-                                              group};
-      const auto b = [&](int i) -> typename B::template Operand<Width> {
-        return {*reinterpret_cast<const B*>(stage + offset(fit, 1 + i))};
-      };
-      ring.await();
-      compute<Kernel, products>(state, a, b);
-      // One product stays in flight, so the tensor cores never wait for this thread.
-      hopper::await_product_groups<1>();
-      ring.release(previous, step > 0);
-      previous = ring.stage();
-      ring.advance();
-    } while (++step < steps);
-    hopper::await_product_groups<0>();
-    ring.release(previous);
-  }
+      do {
+        const char* const stage = stages + ring.stage() * stage_bytes;
+        const typename A::template Operand<m> a{*reinterpret_cast<const A*>(stage), int(fit.m),
+                                                group};
+        const auto b = [&](int i) -> typename B::template Operand<Width> {
+          return {*reinterpret_cast<const B*>(stage + offset(fit, 1 + i))};
+        };
+        ring.await();
+        compute_step<products>(compute, steps.first + step, a, b);
+        if constexpr (Later == 1) {
+          // One product stays in flight, so the tensor cores never wait for this thread.
+          hopper::await_product_groups<1>();
+          ring.release(previous, step > 0);
+          previous = ring.stage();
+        } else {
+          ring.release(ring.stage());
+        }
+        ring.advance();
+      } while (++step < steps.count);
+      if constexpr (Later == 1) hopper::await_product_groups<0>(), ring.release(previous);
+    }
+  };
 };
 
 }  // namespace tilekit::detail::sm90

@@ -4,6 +4,7 @@
 #include "../platform/kept.hpp"
 #include "../platform/registers.hpp"
 #include "../platform/scheduling.hpp"
+#include "../scheduler/groups.hpp"
 #include "../scheduler/orders.hpp"
 #include "../tile/target.hpp"
 #include "../tile/tiled.hpp"
@@ -81,8 +82,9 @@ struct Cut {
 
 /// Calls `visit(work)` for each tile of this block. The blocks of a cluster take neighbouring
 /// tiles, even if one lies past the edge.
-template <class Scheduler, class Args, class Visit>
+template <class Kernel, class Args, class Visit>
 __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit& visit) {
+  using Scheduler = typename Kernel::Policy::Scheduler;
   const unsigned bits = cut.down_bits + cut.across_bits, rank = blockIdx.x & ((1 << bits) - 1);
   const unsigned stride = in_each_lane(gridDim.x >> bits);
   unsigned unit = in_each_lane(blockIdx.x >> bits);
@@ -98,7 +100,22 @@ __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit
                             Divisor::of(grid.band_tiles),
                             Divisor::of(grid.band),
                             Divisor::of(grid.last_band)};
-    const TileIndex tile = Scheduler::tile(counts, from_lanes(unit), turn);
+    TileIndex tile = Scheduler::tile(counts, from_lanes(unit), turn);
+    GroupTile group{};
+    if constexpr (has_groups<Kernel>) {
+      static_assert(has_operands<Kernel> && Scheduler::tiles_per_unit == 1,
+                    "`groups` go with `operands` and a SwizzledOrder");
+      const Slice<Array<int, 4>> table = Kernel{}.groups(reloaded(args).functor);
+      if (!table.empty()) {
+        // The grid is for the most tiles that any sizes could make.
+        const unsigned down = min(unsigned(GroupTile::of(table[0]).count), unsigned(table.size()));
+        if (from_lanes(unit) >= down * counts.across.value) break;
+        // Each group in a band brings its own B.
+        const unsigned band = (counts.band.value + 1) / 2;
+        tile = gemm::TileOrder{down, counts.across.value, band}[from_lanes(unit)];
+        group = GroupTile::of(table[tile.row]);
+      }
+    }
     if (++turn == per_unit) turn = 0, unit += stride;
     if (Scheduler::tiles_per_unit > 1 && tile.row >= counts.down.value) continue;
     const Divisor splits = Divisor::of(grid.splits), inner = Divisor::of(grid.inner);
@@ -107,7 +124,10 @@ __device__ __forceinline__ void each_tile(const Args& args, Cut cut, const Visit
     const unsigned col = (tile.col << cut.across_bits) + (rank >> cut.down_bits);
     const Coord corner{int(batch / inner), int(batch % inner), int(row * cut.rows),
                        int(col * cut.cols)};
-    visit(Work{corner, int(tile.layer % splits), int(splits.value)});
+    Work work{corner, int(tile.layer % splits), int(splits.value), int(cut.rows)};
+    if (group.count > 0)
+      work.inner = group.group, work.row = group.row, work.group_rows = group.rows;
+    visit(work);
   }
 }
 
@@ -124,6 +144,8 @@ struct Exports {
   uint32_t fitted_products;
   /// The fewest stages with which it shifts rows; 0 if it never does.
   uint32_t shifting_stages;
+  /// The policy's, whether its A is gathered, and whether its rows come in groups.
+  uint32_t n_step, gathers, has_groups;
 
   /// The part that no pipeline changes.
   template <class Policy> static __host__ __device__ constexpr Exports of(uint32_t stages) {

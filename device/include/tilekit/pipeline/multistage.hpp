@@ -116,7 +116,7 @@ template <class Functor> struct Multistage {
       if constexpr (Warps::Target::has_cp_async) await_copies();
       __syncthreads();
     };
-    each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n}, visit);
+    each_tile<Functor>(args, {Policy::m, Policy::n}, visit);
   }
 
   template <class Args, class Task, class Channels, class... Open>

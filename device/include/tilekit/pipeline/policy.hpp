@@ -32,6 +32,9 @@ struct BasePolicy {
   /// Whether two `operands` may be read where TMA cannot take their rows. It is for up to 8 warps,
   /// and takes 24 of their threads' 232 registers.
   static constexpr bool shifts = false;
+  /// With K-major `operands`, the launch chooses among the multiples of this up to `n`. Each has a
+  /// mainloop.
+  static constexpr int n_step = 16;
 };
 
 /// For `Products` products of 16-bit matrices in one loop, in steps of `k`.

@@ -141,7 +141,7 @@ template <class Kernel> struct WithChannels {
 
   template <class Args, class Visit>
   static __device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
-    detail::each_tile<typename Policy::Scheduler>(args, {Policy::m, Policy::n, cluster / 2}, visit);
+    detail::each_tile<Kernel>(args, {Policy::m, Policy::n, cluster / 2}, visit);
   }
 
   template <class Args> using Stages = Arrangement<ChannelsOf<Kernel, Args>>;

@@ -22,6 +22,7 @@
 
 #include "dialect.hpp"
 #include "float16.hpp"
+#include "float8.hpp"
 #include "global_names.hpp"
 #include "lane_sets.hpp"
 #include "wave.hpp"

@@ -21,6 +21,7 @@ template <class T> __device__ __forceinline__ int64_t reckoned(int64_t value) {
 /// A thread's packs of a shared tile, and where they come from. Neighbouring threads have
 /// neighbouring packs of one panel, and go down it together.
 template <class Shared, int Threads> class PacksOfThread {
+ protected:
   using T = typename Shared::Element;
   static constexpr int pack_len = max_pack_bytes / sizeof(T);
   static constexpr int packs_across = Shared::panel_cols / pack_len,
@@ -60,7 +61,7 @@ template <class Shared, int Threads> class PacksOfThread {
     return unsigned(row_ + step(i).row) < unsigned(cols_left_ > step(i).col ? rows_ : 0);
   }
 
- private:
+ protected:
   __device__ __forceinline__ void start(const Matrix<const T>& matrix, Coord at, bool reads) {
     row_ = at.row + first().row, rows_ = reads ? int(matrix.rows) : 0;
     cols_left_ = int(matrix.cols) - at.col - first().col, row_stride_ = matrix.row_stride;
@@ -78,6 +79,35 @@ template <class Shared, int Threads> class PacksOfThread {
   int64_t row_stride_;
   int row_, rows_, cols_left_;
 };
+
+/// The same of gathered rows.
+template <class Shared, int Threads> class GatheredPacks : public PacksOfThread<Shared, Threads> {
+  using Base = PacksOfThread<Shared, Threads>;
+  using T = typename Shared::Element;
+
+ public:
+  __device__ __forceinline__ GatheredPacks(const Gathered<T>& from, Coord at, bool reads = true)
+      : Base(from.source, {0, 0, -Base::first().row, at.col}) {
+#pragma unroll
+    for (int i = 0; i < Base::per_panel; ++i)
+      indices_[i] = from.index(reads ? at.row + Base::first().row + Base::step(i).row : -1);
+  }
+
+  __device__ __forceinline__ const T* source(int i) const {
+    return this->source_ + indices_[i % Base::per_panel] * this->row_stride_ + Base::step(i).col;
+  }
+
+  __device__ __forceinline__ bool is_inside(int i) const {
+    return indices_[i % Base::per_panel] >= 0 && this->cols_left_ > Base::step(i).col;
+  }
+
+ private:
+  int indices_[Base::per_panel];
+};
+
+template <class Shared, int Threads, class From>
+using PacksFrom = conditional_t<is_same<From, Gathered<typename Shared::Element>>,
+                                GatheredPacks<Shared, Threads>, PacksOfThread<Shared, Threads>>;
 
 /// A thread's single elements of a shared tile, from a matrix at any strides. It goes down a column
 /// of every 16, and its neighbours lie along whichever axis is the denser.
@@ -147,7 +177,7 @@ template <int Threads> struct AsyncCopy {
         return ElementsOfThread<SharedTile<T, Shape>, Threads>(from, at, reads).each(to, copy);
       }
     }
-    using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
+    using Packs = PacksFrom<SharedTile<T, Shape>, Threads, From>;
     const Packs packs(from, at, reads);
 #pragma unroll
     for (int i = 0; i < Packs::count; ++i) {
@@ -164,7 +194,7 @@ template <int Threads, bool Writes> struct HalfCopy {
   template <class T, class Shape, class From>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
                                              Multicast = {}) {
-    using Packs = PacksOfThread<SharedTile<T, Shape>, Threads>;
+    using Packs = PacksFrom<SharedTile<T, Shape>, Threads, From>;
     Pack<uint32_t, 4>* const own = held;
     held += Packs::count;
     if constexpr (may_be_strided<From>) {

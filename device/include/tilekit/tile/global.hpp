@@ -38,11 +38,13 @@ __device__ __forceinline__ auto load(const detail::TiledView<T, Map>& from, Coor
 /// A vector of the shape `EachRow` or `EachColumn`, from the element `first` of a slice.
 template <class Shape, class T>
 __device__ __forceinline__ Tile<T, Shape> load(const Slice<T>& from, size_t first) {
+  const size_t own = first + Shape::index(0);
+  const int left = own < from.size() ? min(from.size() - own, size_t(Shape::len)) : 0;
   Tile<T, Shape> vector;
 #pragma unroll
   for (int i = 0; i < Shape::packs_per_thread; ++i) {
-    const size_t index = first + Shape::index(i);
-    detail::load_or(vector.packs[i][0], from.data() + index, index < from.size(), T(0));
+    const int offset = Shape::offset(i);
+    detail::load_or(vector.packs[i][0], from.data() + own + offset, offset < left, T(0));
   }
   return vector;
 }

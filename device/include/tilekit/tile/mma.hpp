@@ -26,21 +26,47 @@ template <int Rows, int Cols, class Warps, class Value = float> class Accumulato
   /// What `mma` and `matmul` do.
   template <bool Adds, class A, class B>
   __device__ __forceinline__ void start(const A& a, const B& b) {
+    check<A, B>();
+    using T = typename A::Element;
+    static_assert(
+        detail::is_same<detail::SumOf<T>, Value> ||
+            (detail::is_same<T, float> && sizeof(Value) == 8),
+        "f64 is summed in an Accumulator of double, int8_t in one of int, narrower floats in one "
+        "of float, and f32 in that or one of double");
+    if constexpr (detail::is_float8<T>) {
+      if constexpr (!Adds) sums_ = filled<Shape>(0.0f);
+      add_scaled(a, b, [](int) { return filled<EachRow<Rows, Warps>>(1.0f); });
+    } else {
+      Lowering::template mma<Adds>(sums_, a, b);
+    }
+  }
+
+  /// What `scaled_mma` does.
+  template <class A, class B, class Scales>
+  __device__ __forceinline__ void add_scaled(const A& a, const B& b, const Scales& scales) {
+    check<A, B>();
+    static_assert(detail::is_byte_factor<typename A::Element> && detail::is_same<Value, float>,
+                  "a scaled product has 8-bit operands, and an Accumulator of float");
+    Lowering::scaled_mma(sums_, a, b, scales);
+  }
+
+ private:
+  template <class A, class B> static __device__ __forceinline__ void check() {
     using T = typename A::Element;
     static_assert(detail::is_same<T, typename B::Element>, "A and B must have one element type");
-    static_assert(
-        detail::is_same<Wide<T>, Value> || (detail::is_same<T, float> && sizeof(Value) == 8),
-        "f64 is summed in an Accumulator of double, f16 and bf16 in one of float, and f32 in "
-        "either");
     static_assert(A::len == Rows, "A must have as many rows as the accumulator");
     static_assert(B::len == Cols || (B::Shared::is_capacity && B::len < Cols),
                   "B must have as many columns as the accumulator; is `transposed` missing?");
     static_assert(A::depth == B::depth, "the columns of A must be as many as the rows of B");
     static_assert(A::depth % 16 == 0 || !detail::is_float16<T>, "k must be a multiple of 16");
-    Lowering::template mma<Adds>(sums_, a, b);
+    if constexpr (detail::is_byte_factor<T>) {
+      static_assert(A::is_k_major && B::is_k_major && A::depth % 32 == 0,
+                    "8-bit operands are K-major shared tiles, with k a multiple of 32");
+      static_assert(!detail::is_float8<T> || A::depth <= 128,
+                    "sums of 8-bit floats lose too many digits over more than 128 values of k");
+    }
   }
 
- private:
   Tile<Value, Shape> sums_ = filled<Shape>(Value(0));
 };
 
@@ -55,6 +81,13 @@ __device__ __forceinline__ void mma(C& c, const A& a, const B& b) {
 template <class C, class A, class B>
 __device__ __forceinline__ void matmul(C& c, const A& a, const B& b) {
   c.template start<false>(detail::operand<true>(a), detail::operand<false>(b));
+}
+
+/// `c += (a · b) * scales(col)`, of 8-bit operands. `scales` gives an `EachRow` vector of floats
+/// for the 128 columns from `col`. Nothing stays in flight.
+template <class C, class A, class B, class Scales>
+__device__ __forceinline__ void scaled_mma(C& c, const A& a, const B& b, const Scales& scales) {
+  c.add_scaled(detail::operand<true>(a), detail::operand<false>(b), scales);
 }
 
 /// A temporary would end before its product, so these wait.

@@ -9,6 +9,12 @@
 
 namespace tilekit::detail {
 
+/// What products of `T` are summed in.
+template <class T> using SumOf = conditional_t<is_same<T, int8_t>, int, Wide<T>>;
+
+/// The columns of a scaled product that share their scales.
+inline constexpr int scaled_cols = 128;
+
 /// A register tile as the A of a product.
 template <class T, class TileShape> struct RegisterOperand {
   using Element = T;

@@ -58,26 +58,50 @@ template <class Shared, int Rows, int Cols>
 inline constexpr bool lies_in_packs<SharedOperand<Shared, true, Rows, Cols>> =
     Cols * sizeof(typename Shared::Element) % 128 == 0;
 
+/// Or from one of doubles with k first.
+template <class Operand> inline constexpr bool suits_doubles = false;
+template <class Shared, bool IsKMajor, int Rows, int Cols>
+inline constexpr bool suits_doubles<SharedOperand<Shared, IsKMajor, Rows, Cols>> =
+    IsKMajor
+        ? lies_in_packs<SharedOperand<Shared, true, Rows, Cols>>
+        : sizeof(typename Shared::Element) == 8 && Shared::panel_bytes == 128 && Rows % 16 == 0;
+
+template <class Operand>
+__device__ __forceinline__ auto pack_along_k(const Operand& operand, Place place, Place step) {
+  using T = typename Operand::Element;
+  if constexpr (Operand::is_k_major) {
+    return load_pack<max_pack_bytes / sizeof(T)>(operand.at(place, step));
+  } else {
+    const auto at = [&](int k) {
+      return *operand.at({place.row, (place.col + step.col % 8 + k)}, {step.row, step.col / 8 * 8});
+    };
+    return FullPack<T>{at(0), at(1)};
+  }
+}
+
 template <class Shape, class A, class B>
 __device__ __forceinline__ void mma_of_doubles(Tile<double, Shape>& c, const A& a, const B& b) {
   using T = typename A::Element;
   constexpr int len = max_pack_bytes / sizeof(T);
-  // With every other pack, the two rows that shared memory serves at a time share no bank.
-  const Place corner = Shape::warp_corner(), own{lane_id() / 4, lane_id() % 4 * 2 * len};
+  // With every other pack, the two rows that shared memory serves at a time share no bank. With
+  // k first, that takes neighbouring packs, and B is read the more often.
+  constexpr int apart = B::is_k_major ? 2 : 1;
+  const Place corner = Shape::warp_corner(), own{lane_id() / 4, lane_id() % 4 * apart * len};
   const auto multiply = [&](Place used) __attribute__((always_inline)) {
-  // Floats are converted into registers of their own, which leaves none for the next turn's.
-#pragma unroll(sizeof(T) == 4 ? 1 : A::depth)
+    // Floats are converted into registers of their own, which leaves none for the next turn's.
+    [[maybe_unused]] constexpr int unrolled = sizeof(T) == 4 ? 1 : A::depth;
+#pragma unroll unrolled
     for (int turn = 0; turn < A::depth / (4 * len); ++turn) {
-      const int k = turn / 2 * 8 * len + turn % 2 * len;
+      const int k = turn / apart * 4 * apart * len + turn % apart * len;
       FullPack<T> left[2 * Shape::down], right[2 * Shape::across];
 #pragma unroll
       for (int i = 0; i < 2 * Shape::down; ++i) {
         const int row = Shape::fragment_corner(i / 2, 0).row + i % 2 * 8;
-        left[i] = load_pack<len>(a.at({corner.row + own.row, own.col}, {row, k}));
+        left[i] = pack_along_k(a, {corner.row + own.row, own.col}, {row, k});
       }
 #pragma unroll
       for (int j = 0; j < 2 * Shape::across; ++j) {
-        right[j] = load_pack<len>(b.at({corner.col + own.row, own.col}, {8 * j, k}));
+        right[j] = pack_along_k(b, {corner.col + own.row, own.col}, {8 * j, k});
       }
       multiply_packs<double, Shape, T>(c, left, right, used);
     }

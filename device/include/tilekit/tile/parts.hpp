@@ -33,6 +33,19 @@ __device__ __forceinline__ void each_part(const Tile<T, Shape>& tile, int rows, 
   }
 }
 
+/// This thread's share of a part of 16 columns, as a pack of its rows for each of its columns.
+template <class T, class Shape>
+__device__ __forceinline__ auto columns_of(const Tile<T, Shape>& part) {
+  using Atom = typename Shape::Atom;
+  static_assert(Shape::down == 1 && Shape::across == 1, "a warp must have 16 × 16 of it");
+  Pack<Pack<T, Atom::rows>, Atom::cols> columns;
+#pragma unroll
+  for (int i = 0; i < Atom::len; ++i)
+    columns[Atom::own(i).col][Atom::own(i).row] =
+        part.packs[i / Atom::pack_len][i % Atom::pack_len];
+  return columns;
+}
+
 /// A tile of more rows, with zeros in those.
 template <class Shape, class T, int Rows>
 __device__ __forceinline__ Tile<T, Shape> extended(

@@ -30,6 +30,24 @@ template <class Layout> struct Lowering<PortableOn<Layout>> {
     warp_mma(c, a, b);
   }
 
+  template <class Shape, class A, class B, class Scales>
+  static __device__ __forceinline__ void scaled_mma(Tile<float, Shape>& c, const A& a, const B& b,
+                                                    const Scales& scales) {
+    using T = typename A::Element;
+    static_assert(16 * Shape::across <= scaled_cols, "each warp may have up to 128 columns");
+    auto product = filled<Shape>(SumOf<T>(0));
+    warp_mma(product, a, b);
+    auto own = scales(Shape::warp_corner().col / scaled_cols * scaled_cols);
+#pragma unroll
+    for (auto& pack : own.packs) pack[0] *= Layout::depth == 1 ? 1 : byte_factor<T>;
+#pragma unroll
+    for (int i = 0; i < Shape::packs_per_thread; ++i) {
+      const float scale = own.packs[Shape::own(i).row][0];
+      c.packs[i] = map([=](float sum, SumOf<T> term) { return sum + float(term) * scale; },
+                       c.packs[i], product.packs[i]);
+    }
+  }
+
   template <class Sums> static __device__ __forceinline__ void hold(Sums&) {}
   template <int Later, class Sums> static __device__ __forceinline__ void await_products(Sums&) {}
 

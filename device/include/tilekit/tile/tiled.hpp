@@ -22,6 +22,8 @@ template <class Index> struct Share {
 /// A block's tile of the output, and with split-K which of the `splits` parts of its steps.
 struct Work : Coord {
   int split, splits;
+  /// In a kernel with `groups`, those of the tile that are its group's.
+  int group_rows;
 
   /// This split's share of `steps` steps, which may be none.
   template <class Index> __device__ __forceinline__ Share<Index> share(Index steps) const {
@@ -102,6 +104,24 @@ template <class T> struct TiledB {
   using Element = T;
   Tiled<T> k_last;
 };
+
+/// The rows of an input's first matrix that `indices` name. One that is out of range gives zeros.
+template <class T> struct Gathered {
+  const Tiled<T>& source;
+  Slice<int> indices;
+
+  /// The `i`th, or -1 if there is none.
+  __device__ __forceinline__ int index(int i) const {
+    int found = -1;
+    if (unsigned(i) < indices.size()) found = indices[i];
+    return unsigned(found) < unsigned(source.rows()) ? found : -1;
+  }
+};
+
+template <class T>
+__device__ __forceinline__ Gathered<T> gathered(const TiledA<T>& a, const Slice<int>& indices) {
+  return {a.k_last, indices};
+}
 
 /// An output of 2 to 4 axes, at any strides.
 template <class T> struct TiledMut : detail::TiledView<T, TensorMapMut<T>> {};

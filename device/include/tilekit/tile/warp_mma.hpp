@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../platform/scheduling.hpp"
+#include "byte_mma.hpp"
 #include "float_mma.hpp"
 
 namespace tilekit::detail {
@@ -127,8 +128,11 @@ template <class Value, class Shape, class A, class B>
 __device__ __forceinline__ void warp_mma(Tile<Value, Shape>& c, const A& a, const B& b) {
   if constexpr (is_float16<typename A::Element> && Shape::Warps::Target::Layout::depth != 1) {
     mma_on_tensor_cores(c, a, b);
+  } else if constexpr (is_byte_factor<typename A::Element> &&
+                       Shape::Warps::Target::Layout::depth != 1) {
+    mma_of_bytes(c, a, b);
   } else if constexpr (is_same<Value, double> && Shape::Warps::Target::has_cp_async &&
-                       lies_in_packs<A> && lies_in_packs<B>) {
+                       suits_doubles<A> && suits_doubles<B>) {
     mma_of_doubles(c, a, b);
   } else if constexpr (is_same<Value, float> && is_same<typename A::Element, float> &&
                        Shape::Warps::Target::has_fast_doubles && widens_floats<Shape, A, B>) {

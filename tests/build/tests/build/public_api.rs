@@ -8,8 +8,18 @@ use crate::project::{Project, checkout};
 /// Its errors, but for those that say that no build script has compiled its C++.
 fn errors_of_ops_with(extra: &str) -> Vec<String> {
     let project = Project::new();
-    let features =
-        ["elementwise", "reduce", "norm", "select", "random", "tiles", "gemm", "attention"];
+    let features = [
+        "elementwise",
+        "reduce",
+        "norm",
+        "select",
+        "random",
+        "tiles",
+        "gemm",
+        "attention",
+        "quant",
+        "moe",
+    ];
     let manifest = format!(
         "[package]\nname = 'my_ops'\nedition = '2024'\nbuild = false\nautotests = false\n\
          [features]\ndefault = {features:?}\n{}\
@@ -51,7 +61,7 @@ fn tool_the_built_in_ops_use_the_public_api_alone() {
 #[test]
 fn the_built_in_functors_and_the_skeletons_use_the_public_headers_alone() {
     let paths_in = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
-    let names = ["basic", "elementwise", "reduce", "norm", "select", "gemm"];
+    let names = ["basic", "elementwise", "reduce", "norm", "select", "gemm", "quant"];
     let skeletons = names.map(|family| checkout().join("device/include/tilekit").join(family));
     let families = paths_in(checkout().join("device/ops")).chain(skeletons);
     let files = Vec::from_iter(families.flat_map(paths_in));

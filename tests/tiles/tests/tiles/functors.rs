@@ -146,3 +146,29 @@ fn a_row_formula_has_columns_operands_of_other_types_and_a_second_output() {
         })
     });
 }
+
+#[test]
+fn one_epilogue_serves_scaled_grouped_and_packed_products() -> Result<()> {
+    for device in devices() {
+        let stream = device.stream()?;
+        let (a, b) = ([1.0, -2.0].map(f16::from_f32), [3.0, 4.0].map(f16::from_f32));
+        let (a, b, codes) = (stream.upload(&a)?, stream.upload(&b)?, stream.upload(&[3i8, 4])?);
+        let (scales, sizes) = (stream.upload(&[1.0f32, 0.5])?, stream.upload(&[2])?);
+        let (a, mut c) = (a.view([2, 1])?, [(); 3].map(|()| stream.zeros::<f32>(4).unwrap()));
+        let args = ScaledGemmArgs::fused(-5.0, a, b.view([1, 2])?, c[0].view_mut([2, 2])?);
+        ScaledGemm::<AtLeast>::launch(&stream, args.b_scales(&scales, Grain::Column))?;
+        let args =
+            GroupedGemmArgs::fused(-5.0, a, b.view([1, 1, 2])?, &sizes, c[1].view_mut([2, 2])?);
+        GroupedGemm::<AtLeast>::launch(&stream, args.b_scales(&scales, Grain::Column))?;
+        let weights = Weights::int4(codes.view([1, 2])?, scales.view([1, 2])?, 32);
+        let weights = PackedWeights::new(&stream, weights)?;
+        PackedGemm::<AtLeast>::launch(
+            &stream,
+            PackedGemmArgs::fused(-5.0, a, &weights, c[2].view_mut([2, 2])?),
+        )?;
+        for c in &c {
+            assert_eq!(stream.download(c)?, [3.0, 2.0, -5.0, -4.0], "on {device}");
+        }
+    }
+    Ok(())
+}

@@ -38,6 +38,14 @@ __forceinline__ void bar(Opcode opcode, uint32_t number, uint32_t threads) {
   execute(opcode, threads, number, lane() == __ffs(lanes) - 1 ? 33 - __popc(lanes) : 1);
 }
 
+template <class T>
+inline constexpr WgmmaType wgmma_type = is_same<T, f16>     ? WgmmaType::f16
+                                        : is_same<T, bf16>  ? WgmmaType::bf16
+                                        : is_same<T, float> ? WgmmaType::tf32
+                                        : is_same<T, e4m3>  ? WgmmaType::e4m3
+                                        : is_same<T, e5m2>  ? WgmmaType::e5m2
+                                                            : WgmmaType::s8;
+
 __forceinline__ void wgmma(const WgmmaOperands& operands) {
   execute(Opcode::wgmma, 0, 0, 0, &operands);
 }

@@ -49,15 +49,19 @@ struct TmaBox {
   int32_t coordinates[4];
 };
 
-/// One thread's part in `wgmma.mma_async.m64nNk16`, or of `k8` with TF32.
+enum class WgmmaType : uint8_t { f16, bf16, tf32, e4m3, e5m2, s8 };
+
+/// One thread's part in a `wgmma.mma_async.m64nN` over 32 bytes of k.
 struct WgmmaOperands {
+  /// With `s8`, they hold the bits of integers.
   float* sums;
   /// Null if A is in shared memory.
   const uint32_t* a_registers;
   uint64_t a, b;
   /// `rows` is no operand: it counts the rows of A whose results the kernel will use.
   uint32_t rows, cols;
-  bool is_bf16, adds, transposes_a, transposes_b, is_tf32;
+  WgmmaType type;
+  bool adds, transposes_a, transposes_b;
 };
 
 }  // namespace tilekit::detail::cpu

@@ -58,6 +58,14 @@ template <> struct Wiring<layouts::WmmaGfx12> {
 template <class Layout, class Value> struct MatrixRequest {
   Value a[Layout::operand_len], b[Layout::operand_len], sum[Layout::sum_len];
 
+  static __forceinline__ Value poison() {
+    if constexpr (is_integral<Value>) {
+      return 0x7badbad;
+    } else {
+      return __builtin_nanf("");
+    }
+  }
+
   TILEKIT_DETAIL_CPU_UNHOOKED static void resolve(Wait* const* lanes, uint64_t present) {
     using Wires = Wiring<Layout>;
     // The instruction needs the whole wave.
@@ -67,7 +75,7 @@ template <class Layout, class Value> struct MatrixRequest {
       const Holder to = Wires::sum(row, col);
       if (!(present >> to.lane & 1)) continue;
       Value& total = static_cast<MatrixRequest*>(lanes[to.lane]->data)->sum[to.item];
-      if (!is_whole) total = __builtin_nanf("");
+      if (!is_whole) total = poison();
       for (int k = 0; is_whole && k < Layout::depth; ++k) {
         const Holder left = Wires::a(row, col, k), right = Wires::b(row, col, k);
         total += static_cast<MatrixRequest*>(lanes[left.lane]->data)->a[left.item] *
@@ -83,7 +91,7 @@ __forceinline__ void emulate_multiply(Value* sum, const T* a, const T* b) {
   MatrixRequest<Layout, Value> request;
   // gfx90a's MFMA takes a subnormal input for zero. Later ones keep it, so this is the worse case.
   const auto input = [](T value) {
-    if constexpr (is_same<Layout, layouts::Mfma>) {
+    if constexpr (is_same<Layout, layouts::Mfma> && is_float16<T>) {
       if ((value.bits & (is_same<T, f16> ? 0x7c00 : 0x7f80)) == 0) return Value(0);
     }
     return Value(value);

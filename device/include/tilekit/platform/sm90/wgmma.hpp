@@ -58,7 +58,9 @@ __device__ __forceinline__ void end_products() {
 #define TILEKIT_SUMS_224 TILEKIT_SUMS_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
 #define TILEKIT_SUMS_240 TILEKIT_SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
 #define TILEKIT_SUMS_256 TILEKIT_SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
-#define TILEKIT_4_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define TILEKIT_SUM "+f"
+#define TILEKIT_4_SUMS(i) \
+  TILEKIT_SUM(sums[i]), TILEKIT_SUM(sums[i + 1]), TILEKIT_SUM(sums[i + 2]), TILEKIT_SUM(sums[i + 3])
 #define TILEKIT_16_SUMS(i) \
   TILEKIT_4_SUMS(i), TILEKIT_4_SUMS(i + 4), TILEKIT_4_SUMS(i + 8), TILEKIT_4_SUMS(i + 12)
 #define TILEKIT_64_SUMS(i) \
@@ -95,7 +97,7 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
   for (int step = 0; step < 4; ++step) {
     detail::cpu::wgmma({sums, nullptr, (a + step * (AIsKMajor ? 32 : 2048)).bits(),
                         (b + step * (BIsKMajor ? 32 : 2048)).bits(), unsigned(max(rows, 0)), Cols,
-                        detail::is_same<T, bf16>, adds || step > 0, !AIsKMajor, !BIsKMajor});
+                        detail::cpu::wgmma_type<T>, adds || step > 0, !AIsKMajor, !BIsKMajor});
   }
   end_products();
 #else
@@ -124,51 +126,74 @@ __device__ __forceinline__ void multiply(Accumulators& sums, Descriptor a, Descr
                  : __VA_ARGS__                                                                      \
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.low), "r"(unsigned(adds)),     \
                    "n"(int(!BIsKMajor)));
-#define TILEKIT_ONE_TF32_WGMMA(n, i0, i1, i2, i3, i4, i5, i6, ...)                                  \
-  if constexpr (Cols == n && detail::is_same<T, float>)                                             \
+#define TILEKIT_K_MAJOR_WGMMA(type, kind, tail, n, i0, i1, i2, i3, i4, i5, i6, ...)                \
+  if constexpr (Cols == n && detail::is_same<T, type>)                                              \
     asm volatile("{ .reg .pred p; .reg .b64 a, b; setp.ne.b32 p, %" #i2 ", 0;"                       \
                  "mov.b64 a, {%" #i0 ", 0x40000040}; mov.b64 b, {%" #i1 ", 0x40000040};"             \
-                 "wgmma.mma_async.sync.aligned.m64n" #n "k8.f32.tf32.tf32"                          \
-                 "{" TILEKIT_SUMS_##n "}, a, b, p, 1, 1; }"                                         \
+                 "wgmma.mma_async.sync.aligned.m64n" #n kind                                        \
+                 "{" TILEKIT_SUMS_##n "}, a, b, p" tail "; }"                                       \
                  : __VA_ARGS__ : "r"(a.low), "r"(b.low), "r"(unsigned(adds)));
-#define TILEKIT_ONE_WGMMA(...) TILEKIT_ONE_TF32_WGMMA(__VA_ARGS__) \
+#define TILEKIT_INTEGER_WGMMA(...) TILEKIT_K_MAJOR_WGMMA(int8_t, "k32.s32.s8.s8", "", __VA_ARGS__)
+#define TILEKIT_ONE_WGMMA(...) \
+  TILEKIT_K_MAJOR_WGMMA(float, "k8.f32.tf32.tf32", ", 1, 1", __VA_ARGS__) \
+  TILEKIT_K_MAJOR_WGMMA(e4m3, "k32.f32.e4m3.e4m3", ", 1, 1", __VA_ARGS__) \
+  TILEKIT_K_MAJOR_WGMMA(e5m2, "k32.f32.e5m2.e5m2", ", 1, 1", __VA_ARGS__) \
   TILEKIT_ONE_WGMMA_OF(f16, "f16", __VA_ARGS__) TILEKIT_ONE_WGMMA_OF(bf16, "bf16", __VA_ARGS__)
+#define TILEKIT_EACH_WIDTH(X) \
+  X(16, 8, 9, 10, 11, 12, 13, 14, TILEKIT_4_SUMS(0), TILEKIT_4_SUMS(4)) \
+  X(32, 16, 17, 18, 19, 20, 21, 22, TILEKIT_16_SUMS(0)) \
+  X(48, 24, 25, 26, 27, 28, 29, 30, TILEKIT_16_SUMS(0), TILEKIT_4_SUMS(16), TILEKIT_4_SUMS(20)) \
+  X(64, 32, 33, 34, 35, 36, 37, 38, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16)) \
+  X(80, 40, 41, 42, 43, 44, 45, 46, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_4_SUMS(32), TILEKIT_4_SUMS(36)) \
+  X(96, 48, 49, 50, 51, 52, 53, 54, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32)) \
+  X(112, 56, 57, 58, 59, 60, 61, 62, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32), TILEKIT_4_SUMS(48), TILEKIT_4_SUMS(52)) \
+  X(128, 64, 65, 66, 67, 68, 69, 70, TILEKIT_64_SUMS(0)) \
+  X(144, 72, 73, 74, 75, 76, 77, 78, TILEKIT_64_SUMS(0), TILEKIT_4_SUMS(64), TILEKIT_4_SUMS(68)) \
+  X(160, 80, 81, 82, 83, 84, 85, 86, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64)) \
+  X(176, 88, 89, 90, 91, 92, 93, 94, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_4_SUMS(80), TILEKIT_4_SUMS(84)) \
+  X(192, 96, 97, 98, 99, 100, 101, 102, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80)) \
+  X(208, 104, 105, 106, 107, 108, 109, 110, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_4_SUMS(96), TILEKIT_4_SUMS(100)) \
+  X(224, 112, 113, 114, 115, 116, 117, 118, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96)) \
+  X(240, 120, 121, 122, 123, 124, 125, 126, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96), TILEKIT_4_SUMS(112), TILEKIT_4_SUMS(116)) \
+  X(256, 128, 129, 130, 131, 132, 133, 134, TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64))
 
 /// One `wgmma.mma_async.m64nNk16`, into `Cols / 2` sums, which it replaces unless it `adds`. `a` is a
 /// `Descriptor`, or points to four words as `mma.sync` has them. A run of these goes between
 /// `begin_products` and `end_products`. `rows` is as for `multiply`.
 ///
-/// With `float` it is `k8` in TF32, which drops the last 13 bits of each element. Both operands are then
-/// K-major descriptors.
+/// With `float` it is `k8` in TF32, which drops the last 13 bits of each element. With an 8-bit float
+/// it is `k32`, and keeps only 14 bits of its sums. Both operands are then K-major descriptors.
 template <class T, int Cols, bool AIsKMajor, bool BIsKMajor, class A>
 __device__ __forceinline__ void wgmma(float* sums, A a, Descriptor b, bool adds, [[maybe_unused]] int rows = 64) {
-  constexpr bool is_tf32 = detail::is_same<T, float> && AIsKMajor && BIsKMajor && detail::is_same<A, Descriptor>;
-  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && (detail::is_float16<T> || is_tf32));
+  constexpr bool is_other = (detail::is_same<T, float> || detail::is_float8<T>) && AIsKMajor && BIsKMajor && detail::is_same<A, Descriptor>;
+  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && (detail::is_float16<T> || is_other));
   static_assert(AIsKMajor || detail::is_same<A, Descriptor>, "registers cannot be transposed");
 #ifdef TILEKIT_DETAIL_CPU_CHECKED
-  detail::cpu::WgmmaOperands operands{sums, nullptr, 0, b.bits(), unsigned(min(max(rows, 0), 64)), Cols, detail::is_same<T, bf16>, adds, !AIsKMajor, !BIsKMajor, is_tf32};
+  detail::cpu::WgmmaOperands operands{sums, nullptr, 0, b.bits(), unsigned(min(max(rows, 0), 64)), Cols, detail::cpu::wgmma_type<T>, adds, !AIsKMajor, !BIsKMajor};
   if constexpr (detail::is_same<A, Descriptor>) operands.a = a.bits();
   else operands.a_registers = a;
   detail::cpu::wgmma(operands);
 #else
-  TILEKIT_ONE_WGMMA(16, 8, 9, 10, 11, 12, 13, 14, TILEKIT_4_SUMS(0), TILEKIT_4_SUMS(4))
-  TILEKIT_ONE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22, TILEKIT_16_SUMS(0))
-  TILEKIT_ONE_WGMMA(48, 24, 25, 26, 27, 28, 29, 30, TILEKIT_16_SUMS(0), TILEKIT_4_SUMS(16), TILEKIT_4_SUMS(20))
-  TILEKIT_ONE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16))
-  TILEKIT_ONE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_4_SUMS(32), TILEKIT_4_SUMS(36))
-  TILEKIT_ONE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32))
-  TILEKIT_ONE_WGMMA(112, 56, 57, 58, 59, 60, 61, 62, TILEKIT_16_SUMS(0), TILEKIT_16_SUMS(16), TILEKIT_16_SUMS(32), TILEKIT_4_SUMS(48), TILEKIT_4_SUMS(52))
-  TILEKIT_ONE_WGMMA(128, 64, 65, 66, 67, 68, 69, 70, TILEKIT_64_SUMS(0))
-  TILEKIT_ONE_WGMMA(144, 72, 73, 74, 75, 76, 77, 78, TILEKIT_64_SUMS(0), TILEKIT_4_SUMS(64), TILEKIT_4_SUMS(68))
-  TILEKIT_ONE_WGMMA(160, 80, 81, 82, 83, 84, 85, 86, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64))
-  TILEKIT_ONE_WGMMA(176, 88, 89, 90, 91, 92, 93, 94, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_4_SUMS(80), TILEKIT_4_SUMS(84))
-  TILEKIT_ONE_WGMMA(192, 96, 97, 98, 99, 100, 101, 102, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80))
-  TILEKIT_ONE_WGMMA(208, 104, 105, 106, 107, 108, 109, 110, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_4_SUMS(96), TILEKIT_4_SUMS(100))
-  TILEKIT_ONE_WGMMA(224, 112, 113, 114, 115, 116, 117, 118, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96))
-  TILEKIT_ONE_WGMMA(240, 120, 121, 122, 123, 124, 125, 126, TILEKIT_64_SUMS(0), TILEKIT_16_SUMS(64), TILEKIT_16_SUMS(80), TILEKIT_16_SUMS(96), TILEKIT_4_SUMS(112), TILEKIT_4_SUMS(116))
-  TILEKIT_ONE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, TILEKIT_64_SUMS(0), TILEKIT_64_SUMS(64))
+  TILEKIT_EACH_WIDTH(TILEKIT_ONE_WGMMA)
 #endif
 }
+
+#undef TILEKIT_SUM
+#define TILEKIT_SUM "+r"
+
+/// The same of `int8_t`, whose sums are exact and wrap.
+template <class T, int Cols, bool AIsKMajor, bool BIsKMajor>
+__device__ __forceinline__ void wgmma(int* sums, Descriptor a, Descriptor b, bool adds, [[maybe_unused]] int rows = 64) {
+  static_assert(Cols % 16 == 0 && Cols >= 16 && Cols <= 256 && detail::is_same<T, int8_t> && AIsKMajor && BIsKMajor);
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  detail::cpu::wgmma({reinterpret_cast<float*>(sums), nullptr, a.bits(), b.bits(), unsigned(min(max(rows, 0), 64)), Cols, detail::cpu::wgmma_type<T>, adds});
+#else
+  TILEKIT_EACH_WIDTH(TILEKIT_INTEGER_WGMMA)
+#endif
+}
+
+#undef TILEKIT_SUM
+#define TILEKIT_SUM "+f"
 // clang-format on
 
 /// Goes before each `wgmma` of words that outlast a turn of its loop. If only wgmma reads a
@@ -187,6 +212,15 @@ __device__ __forceinline__ void keep_alive([[maybe_unused]] const uint32_t* word
 #endif
 }
 
+/// False, as ptxas cannot tell.
+__device__ __forceinline__ bool opaque_false() {
+  unsigned bytes = 0;
+#ifndef TILEKIT_DETAIL_CPU_CHECKED
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+#endif
+  return bytes == 0xffffffff;
+}
+
 /// `wgmma` of 64 × 16, held in four words, by 16 × `2 Len`.
 template <class T, bool BIsKMajor, bool Adds, int Len>
 __device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t* a, Descriptor b) {
@@ -195,9 +229,15 @@ __device__ __forceinline__ void multiply_held(float (&sums)[Len], const uint32_t
 }
 
 /// Tells the compiler that nothing needs these values, as before a product that replaces them.
-template <int Len> __device__ __forceinline__ void discard(float (&sums)[Len]) {
+template <class Value, int Len> __device__ __forceinline__ void discard(Value (&sums)[Len]) {
 #pragma unroll
-  for (int i = 0; i < Len; ++i) TILEKIT_DETAIL_PTX(, "" : "=f"(sums[i]));
+  for (int i = 0; i < Len; ++i) {
+    if constexpr (detail::is_same<Value, float>) {
+      TILEKIT_DETAIL_PTX(, "" : "=f"(sums[i]));
+    } else {
+      TILEKIT_DETAIL_PTX(, "" : "=r"(sums[i]));
+    }
+  }
 }
 
 /// Keeps the compiler from moving any use of a product's registers across this point.
@@ -237,7 +277,9 @@ template <int Len> __device__ __forceinline__ void await_products(float (&sums)[
 
 #undef TILEKIT_ONE_WGMMA
 #undef TILEKIT_ONE_WGMMA_OF
-#undef TILEKIT_ONE_TF32_WGMMA
+#undef TILEKIT_INTEGER_WGMMA
+#undef TILEKIT_K_MAJOR_WGMMA
+#undef TILEKIT_EACH_WIDTH
 #undef TILEKIT_WGMMA
 #undef TILEKIT_WGMMA_OF
 #undef TILEKIT_NEXT_16
@@ -245,6 +287,7 @@ template <int Len> __device__ __forceinline__ void await_products(float (&sums)[
 #undef TILEKIT_64_SUMS
 #undef TILEKIT_16_SUMS
 #undef TILEKIT_4_SUMS
+#undef TILEKIT_SUM
 #undef TILEKIT_SUMS_256
 #undef TILEKIT_SUMS_240
 #undef TILEKIT_SUMS_224

@@ -20,7 +20,7 @@ template <> struct Lowering<Sm90> {
   template <bool Adds, class Value, class Shape, class A, class B>
   static __device__ __forceinline__ void mma(Tile<Value, Shape>& c, const A& a, const B& b) {
     // Only a policy that allows TF32 has floats in such stages.
-    if constexpr (is_float16<typename A::Element> || B::Shared::is_capacity) {
+    if constexpr (sizeof(typename A::Element) <= 2 || B::Shared::is_capacity) {
       sm90::start_product<Adds>(c, a, b);
     } else {
       if constexpr (!Adds) c = filled<Shape>(Value(0));
@@ -30,10 +30,16 @@ template <> struct Lowering<Sm90> {
     }
   }
 
+  template <class Shape, class A, class B, class Scales>
+  static __device__ __forceinline__ void scaled_mma(Tile<float, Shape>& c, const A& a, const B& b,
+                                                    const Scales& scales) {
+    sm90::add_scaled(c, a, b, scales);
+  }
+
   /// Zeros that the compiler knew of would be written again on each path, among the products.
   template <class Value, class Shape>
   static __device__ __forceinline__ void hold(Tile<Value, Shape>& sums) {
-    if constexpr (is_same<Value, float>) sm90::pin(sums);
+    if constexpr (!is_same<Value, double>) sm90::pin(sums);
   }
 
   template <int Later, class Sums>

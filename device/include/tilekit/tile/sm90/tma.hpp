@@ -44,7 +44,8 @@ template <int BoxRows, int Cluster> struct TmaCopy {
                        boxes = Shared::cols / Shared::panel_cols * down;
     const unsigned start = hopper::shared_address(&to), rank = blockIdx.x % Blocks;
     at = from.in_map(at);
-#pragma unroll
+    // A producer has no registers for the coordinates of many boxes.
+#pragma unroll(boxes / Blocks <= 4 ? 4 : 1)
     for (unsigned i = 0; i < boxes / Blocks; ++i) {
       const unsigned box = i * Blocks + rank, address = start + box * BoxRows * box_bytes;
       const Coord own =

@@ -8,7 +8,7 @@
 namespace tilekit::detail::sm90 {
 
 /// Keeps the compiler from moving any use of the sums across this point.
-template <class Shape> __device__ __forceinline__ void pin(Tile<float, Shape>& sums) {
+template <class Value, class Shape> __device__ __forceinline__ void pin(Tile<Value, Shape>& sums) {
 #pragma unroll
   for (int i = 0; i < Shape::packs_per_thread; ++i) hopper::pin(sums.packs[i].values);
 }
@@ -78,8 +78,8 @@ template <class Shape, class T, class Own> struct Left<Shape, RegisterOperand<T,
 };
 
 /// One commit group.
-template <bool Adds, class Shape, class A, class B>
-__device__ __forceinline__ void start_product(Tile<float, Shape>& c, const A& a, const B& b) {
+template <bool Adds, class Value, class Shape, class A, class B>
+__device__ __forceinline__ void start_product(Tile<Value, Shape>& c, const A& a, const B& b) {
   static_assert(Shape::cols <= 256, "wgmma has at most 256 columns");
   constexpr int depth = wgmma_depth<typename A::Element>;
   const Left<Shape, A> left(a);
@@ -93,12 +93,67 @@ __device__ __forceinline__ void start_product(Tile<float, Shape>& c, const A& a,
   for (int kk = 0; kk < A::depth / depth; ++kk) {
 #pragma unroll
     for (int i = 0; i < Shape::down; ++i) {
-      float* const sums = reinterpret_cast<float*>(c.packs + Shape::first_pack(i, 0));
+      Value* const sums = reinterpret_cast<Value*>(c.packs + Shape::first_pack(i, 0));
       hopper::wgmma<typename A::Element, B::len, left.is_k_major, B::is_k_major>(
           sums, left(i, kk), descriptor(b, 0, 0, depth * kk), Adds || kk > 0, left.used_rows());
     }
   }
   hopper::end_products();
+}
+
+/// Promotion: the product of 64 rows by up to 128 columns at a time goes to registers of its own,
+/// and from there to the sums. Meanwhile another warpgroup has the tensor cores.
+template <int Turn, class Shape, class A, class B, class Scales, class Part, int Len>
+__device__ __forceinline__ void promote(Tile<float, Shape>& c, const A& a, const B& b,
+                                        const Scales& scales, Part (&product)[Len]) {
+  using T = typename A::Element;
+  constexpr int i = Turn % Shape::down, first = Turn / Shape::down * scaled_cols;
+  constexpr int cols = 2 * Len;
+  const Left<Shape, A> left(a);
+  // If ptxas knew that a later product replaces these values, it would give that more registers.
+  const bool adds = Turn > 0 && hopper::opaque_false();
+  // Two warpgroups that started together would also promote together, with the tensor cores idle.
+  const bool takes_turns = A::Shared::is_capacity && Shape::Warps::count == 8 && a.used_len > 64;
+  if (takes_turns && a.warpgroup == 1) hopper::sync_named<256>(14);
+  hopper::begin_products();
+#pragma unroll
+  for (int kk = 0; kk < A::depth / wgmma_depth<T>; ++kk) {
+    hopper::wgmma<T, cols, true, true>(product, left(i, kk),
+                                       descriptor(b, 0, first, wgmma_depth<T> * kk), adds || kk > 0,
+                                       left.used_rows());
+  }
+  hopper::end_products();
+  if (takes_turns && a.warpgroup == 0) hopper::sync_named<256>(14);
+  const auto own = scales(first);
+  hopper::await_product_groups<0>();
+  hopper::pin(product);
+#pragma unroll
+  for (int p = 0; p < cols / 4; ++p) {
+    const int pack = Shape::first_pack(i, first / 16) + p;
+#pragma unroll
+    for (int e = 0; e < 2; ++e)
+      c.packs[pack][e] += float(product[2 * p + e]) * own.packs[Shape::own(pack).row][0];
+    hopper::pin(c.packs[pack].values);
+  }
+  constexpr int rest = B::len - first - cols;
+  if constexpr (i + 1 < Shape::down || rest >= scaled_cols) {
+    promote<Turn + 1>(c, a, b, scales, product);
+  } else if constexpr (rest > 0) {
+    // ptxas serializes products that share only some registers. These seem to start from sums that
+    // are done, so that it does not hold both.
+    Part last[rest / 2];
+#pragma unroll
+    for (int e = 0; e < rest / 2; ++e)
+      last[e] = bit_cast<Part>(c.packs[Shape::first_pack(i, first / 16) + e / 2][e % 2]);
+    promote<Turn + 1>(c, a, b, scales, last);
+  }
+}
+
+template <class Shape, class A, class B, class Scales>
+__device__ __forceinline__ void add_scaled(Tile<float, Shape>& c, const A& a, const B& b,
+                                           const Scales& scales) {
+  SumOf<typename A::Element> product[(B::len < scaled_cols ? B::len : scaled_cols) / 2] = {};
+  promote<0>(c, a, b, scales, product);
 }
 
 }  // namespace tilekit::detail::sm90

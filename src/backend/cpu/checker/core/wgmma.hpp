@@ -150,7 +150,7 @@ class Wgmma {
     if (shape.a_registers) {
       gather_a(threads);
     } else {
-      std::fill(&a_[0][0], &a_[0][0] + wgmma_rows * wgmma_depth, NAN);
+      std::fill(&a_[0][0], &a_[0][0] + wgmma_rows * 2 * wgmma_depth, NAN);
       for (uint32_t row = 0; row < std::min<uint32_t>(shape.rows, wgmma_rows); row += 16) {
         load(MatrixDescriptor(shape.a, shape.transposes_a), row, row + 16, shape, read_by(2 * row),
              false);
@@ -165,7 +165,7 @@ class Wgmma {
           });
     }
     load(MatrixDescriptor(shape.b, shape.transposes_b), 0, shape.cols, shape, read_by(0), true);
-    compute(shape.cols);
+    if (!has_bytes(shape.type)) compute(shape.cols);
 
     for (uint32_t thread = 0; thread != warpgroup_threads; ++thread) {
       hold(threads[thread], thread, time);
@@ -176,8 +176,7 @@ class Wgmma {
 
   void check_uniform(const Thread* threads) {
     const auto key = [](const WgmmaOperands& it) {
-      return std::tuple(it.a, it.b, it.cols, it.is_bf16, it.is_tf32, it.adds, it.transposes_a,
-                        it.transposes_b);
+      return std::tuple(it.a, it.b, it.cols, it.type, it.adds, it.transposes_a, it.transposes_b);
     };
     for (int thread = 1; thread != warpgroup_threads; ++thread) {
       if (key(*threads[thread].operands) == key(*threads[0].operands)) continue;
@@ -191,7 +190,8 @@ class Wgmma {
       const WgmmaOperands& operands = *threads[thread].operands;
       for (int i = 0; i != 8; ++i) {
         const auto [row, k] = fragment_element(thread, i);
-        a_[row][k] = widen(operands.a_registers[i / 2] >> 16 * (i % 2), operands.is_bf16);
+        a_[row][k] =
+            widen(operands.a_registers[i / 2] >> 16 * (i % 2), operands.type == WgmmaType::bf16);
       }
     }
   }
@@ -203,14 +203,20 @@ class Wgmma {
       const SharedPlace place = shared_.own_place_of(address, stamp);
       if (is_b) memory_.check_for_warpgroup(place.address, 16, stamp);
       if (!is_b) memory_.check(place.address, 16, stamp, place.slot);
+      if (has_bytes(shape.type)) {
+        const auto* const bytes = reinterpret_cast<const uint8_t*>(shared_.bytes(place));
+        float* const line = (is_b ? columns_ : a_)[at.row] + 2 * at.col;
+        for (int i = 0; i != 16; ++i) line[i] = widen_byte(bytes[i], shape.type);
+        return;
+      }
       uint16_t halves[8];
       memcpy(halves, shared_.bytes(place), 16);
       for (int i = 0; i != 8; ++i) {
         // A TF32 element takes the place of two, of which the other is 0.
         (is_b ? b_[at.col][at.row] : a_[at.row][at.col]) =
-            !shape.is_tf32 ? widen(halves[i], shape.is_bf16)
-            : i % 2 == 0   ? from_bits(uint32_t(halves[i + 1]) << 16 | (halves[i] & 0xe000))
-                           : 0;
+            shape.type != WgmmaType::tf32 ? widen(halves[i], shape.type == WgmmaType::bf16)
+            : i % 2 == 0 ? from_bits(uint32_t(halves[i + 1]) << 16 | (halves[i] & 0xe000))
+                         : 0;
         at.row += step.row, at.col += step.col;
       }
     });
@@ -246,8 +252,23 @@ class Wgmma {
     held->time = thread.last_issued = time, held->issue = thread.issue;
     for (uint32_t i = 0; i != len; ++i) {
       const auto [row, col] = fragment_element(place, i);
-      held->sums[i] = operands.adds ? held->sums[i] + product_[row][col] : product_[row][col];
+      float& sum = held->sums[i];
+      if (has_bytes(operands.type)) {
+        sum = add_bytes(operands.adds ? sum : 0, row, col, operands.type);
+      } else {
+        sum = operands.adds ? sum + product_[row][col] : product_[row][col];
+      }
     }
+  }
+
+  float add_bytes(float sum, int row, int col, WgmmaType type) const {
+    if (type != WgmmaType::s8) return add_coarsely(sum, a_[row], columns_[col]);
+    // A float holds these 32 products exactly. A row that is dropped has NaNs.
+    float product = 0;
+    for (int k = 0; k != 2 * wgmma_depth; ++k) product += a_[row][k] * columns_[col][k];
+    uint32_t bits;
+    memcpy(&bits, &sum, 4);
+    return from_bits(bits + (product == product ? uint32_t(int(product)) : 0x7badbad));
   }
 
   Run& run_;
@@ -256,7 +277,9 @@ class Wgmma {
   SharedMemory& shared_;
   PerThread<Thread> threads_;
   std::map<uint32_t, Warpgroup> blocks_[max_slots];
-  float a_[wgmma_rows][wgmma_depth], b_[wgmma_depth][256], product_[wgmma_rows][256];
+  float a_[wgmma_rows][2 * wgmma_depth], b_[wgmma_depth][256], product_[wgmma_rows][256];
+  /// B, if it has bytes.
+  float columns_[256][2 * wgmma_depth];
 };
 
 }  // namespace tilekit::checker

@@ -4,10 +4,15 @@
 
 #include <string.h>
 
+#include <algorithm>
+
 #include "shared_memory.hpp"
 
 namespace tilekit::checker {
 
+using detail::cpu::WgmmaType;
+
+/// The depth counts 16 bits at a time.
 inline constexpr int warpgroup_threads = 128, wgmma_rows = 64, wgmma_depth = 16;
 
 struct Element {
@@ -32,6 +37,36 @@ inline float widen(uint16_t bits, bool is_bf16) {
   if (rest >= 0x7c00u << 13) return from_bits(sign | rest | 0x7f800000);
   if (rest >= 0x400u << 13) return from_bits(sign | (rest + (112 << 23)));
   return (sign ? -0x1p-24f : 0x1p-24f) * (bits & 0x3ff);
+}
+
+inline bool has_bytes(WgmmaType type) { return type >= WgmmaType::e4m3; }
+
+inline float widen_byte(uint8_t bits, WgmmaType type) {
+  if (type == WgmmaType::s8) return int8_t(bits);
+  if (type == WgmmaType::e5m2) return widen(bits << 8, false);
+  if ((bits & 0x7f) == 0x7f) return from_bits(0x7fc00000);
+  return 256 * widen((bits & 0x80) << 8 | (bits & 0x7f) << 7, false);
+}
+
+/// How an H100 adds products of 8-bit floats to a sum: each term, and then the total, loses what
+/// lies over 13 places below the leading bit of the greatest.
+inline float add_coarsely(float sum, const float* a, const float* b) {
+  const auto unit_of = [](float size) {
+    uint32_t word;
+    memcpy(&word, &size, 4);
+    return from_bits(word & 0x7f800000) * 0x1p-13f;
+  };
+  float terms[2 * wgmma_depth], plain = sum, peak = __builtin_fabsf(sum);
+  for (int k = 0; k != 2 * wgmma_depth; ++k) {
+    plain += terms[k] = a[k] * b[k];
+    peak = std::max(peak, __builtin_fabsf(terms[k]));
+  }
+  if (plain - plain != 0 || peak < 0x1p-100f) return plain;
+  const float unit = unit_of(peak), inverse = 1 / unit;
+  int units = int(sum * inverse);
+  for (const float term : terms) units += int(term * inverse);
+  const int last = std::max(int(unit_of(float(units))), 1);
+  return float(units / last * last) * unit;
 }
 
 /// A matrix descriptor with the 128-byte swizzle.
