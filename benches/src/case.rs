@@ -40,7 +40,10 @@ impl FromStr for Case {
                 values.push(number(word)?);
                 continue;
             }
-            let (key, value) = word.split_once('=').map_or((word, None), |(k, v)| (k, Some(v)));
+            // One such as `scale=row` is an option as a whole.
+            let numeric =
+                word.split_once('=').filter(|(_, it)| !it.starts_with(char::is_alphabetic));
+            let (key, value) = numeric.map_or((word, None), |(key, value)| (key, Some(value)));
             ensure!(options.iter().all(|(known, _)| known != key), "`{key}` is given twice");
             options.push((key.into(), value.map(number).into_iter().collect::<Result<_>>()?));
         }
@@ -74,6 +77,15 @@ impl Case {
     /// Whether an option is given.
     pub fn has(&self, option: &str) -> bool {
         self.list(option).is_some()
+    }
+
+    /// The word after `option=`, if there is one.
+    pub fn choice(&self, option: &str) -> Result<Option<&str>> {
+        let keys = self.options.iter().filter_map(|(key, _)| key.split_once('='));
+        let mut words = keys.filter(|(key, _)| *key == option).map(|(_, word)| word);
+        let first = words.next();
+        ensure!(words.next().is_none(), "`{option}` is given twice");
+        Ok(first)
     }
 
     /// An option's values, if it is given.

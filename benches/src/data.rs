@@ -1,9 +1,9 @@
 //! Random inputs, and checks of outputs.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use num_traits::ToPrimitive;
 use rayon::prelude::*;
-use tilekit::{Element, Float, bf16, f16};
+use tilekit::{Element, Float, bf16, e4m3, f16};
 
 /// Elements that one thread makes or checks at a time.
 const CHUNK: usize = 1 << 16;
@@ -54,7 +54,7 @@ numbers! {
 }
 
 /// `len` copies of a value, or an error if the host has no room for them.
-pub fn filled<T: Element>(len: usize, value: T) -> Result<Vec<T>> {
+pub fn filled<T: Copy + Send + Sync>(len: usize, value: T) -> Result<Vec<T>> {
     let mut elements = Vec::new();
     elements.try_reserve_exact(len)?;
     elements.par_extend(rayon::iter::repeat_n(value, len));
@@ -122,4 +122,93 @@ pub fn spread<T: Number>(len: usize) -> Result<Vec<T>> {
         bytes.par_chunks_mut(CHUNK).for_each(|chunk| fastrand::Rng::new().fill(chunk));
     }
     Ok(elements)
+}
+
+/// The element type of a product with scales or groups.
+pub trait Narrow: bytemuck::Pod + Send + Sync + std::fmt::Debug {
+    /// Its name in PyTorch.
+    const TORCH: &'static str;
+    /// The error of the matrix unit's sums beyond `f32`'s, over the sum of the terms' magnitudes.
+    const SUM_ERROR: f64 = 0.0;
+
+    /// Uniform between -1 and 1, and then rounded; for an integer, any.
+    fn draw(source: &mut fastrand::Rng) -> Self;
+
+    /// Its value, for a reference to compute with.
+    fn value(self) -> f64;
+}
+
+impl Narrow for i8 {
+    const TORCH: &'static str = "int8";
+
+    fn draw(source: &mut fastrand::Rng) -> Self {
+        source.i8(..)
+    }
+
+    fn value(self) -> f64 {
+        self.into()
+    }
+}
+
+impl Narrow for e4m3 {
+    const TORCH: &'static str = "float8_e4m3fn";
+    const SUM_ERROR: f64 = 1.0 / 1024.0;
+
+    fn draw(source: &mut fastrand::Rng) -> Self {
+        Self::from_f32(f32::random(source))
+    }
+
+    fn value(self) -> f64 {
+        self.into()
+    }
+}
+
+macro_rules! halves {
+    ($($type:ty),*) => {$(
+        impl Narrow for $type {
+            const TORCH: &'static str = <Self as Number>::TORCH;
+
+            fn draw(source: &mut fastrand::Rng) -> Self {
+                Self::random(source)
+            }
+
+            fn value(self) -> f64 {
+                self.widen()
+            }
+        }
+    )*};
+}
+
+halves!(f16, bf16);
+
+/// Fresh random elements.
+pub fn narrow<T: Narrow>(len: usize) -> Result<Vec<T>> {
+    let mut elements = filled(len, T::zeroed())?;
+    elements.par_chunks_mut(CHUNK).for_each(|chunk| {
+        let mut source = fastrand::Rng::new();
+        chunk.fill_with(|| T::draw(&mut source));
+    });
+    Ok(elements)
+}
+
+/// Checks that a matrix is finite, and a sample that has each row and each column against the value and the
+/// largest error that `expected` gives.
+pub fn check_sample<T: Number>(
+    found: &[T],
+    [m, n]: [usize; 2],
+    expected: impl Fn(usize, usize) -> (f64, f64) + Sync,
+) -> Result<()> {
+    ensure!(found.par_iter().all(|it| it.widen().is_finite()), "an element is not finite");
+    (0..m + n).into_par_iter().try_for_each(|sample| {
+        let (row, col) = match sample.checked_sub(m) {
+            None => (sample, fastrand::usize(..n)),
+            Some(col) => (fastrand::usize(..m), col),
+        };
+        let ((due, error), found) = (expected(row, col), found[row * n + col]);
+        ensure!(
+            (found.widen() - due).abs() <= error,
+            "[{row}, {col}] is {found}, not {due} ± {error}"
+        );
+        Ok(())
+    })
 }

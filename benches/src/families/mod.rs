@@ -1,6 +1,8 @@
 //! The ops that the benchmark knows, and the groups of cases that it reports.
 
-use anyhow::{Context, Result, bail};
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::case::Case;
 use crate::plan::Plan;
@@ -10,7 +12,7 @@ macro_rules! typed {
     ($function:ident, $($type:ident)|+) => {
         |case| match case.element.as_str() {
             $(stringify!($type) => $function::<$type>(case),)+
-            other => anyhow::bail!("the type is `{other}`, not one of {}", stringify!($($type),+)),
+            _ => Err(super::OtherType(stringify!($($type),+)).into()),
         }
     };
 }
@@ -26,9 +28,13 @@ mod gemm;
 mod gemm_steps;
 mod lanes;
 mod launch;
+mod moe;
 mod norm;
+mod packed;
+mod quantize;
 mod random;
 mod reduce;
+mod scaled;
 mod select;
 mod sort;
 mod statistics;
@@ -48,6 +54,10 @@ const FAMILIES: &[Family] = &[
     select::FAMILY,
     random::FAMILY,
     gemm::FAMILY,
+    scaled::FAMILY,
+    packed::FAMILY,
+    quantize::FAMILY,
+    moe::FAMILY,
     attention::FAMILY,
     gated_mlp::FAMILY,
     encoder::FAMILY,
@@ -70,6 +80,7 @@ pub const GROUPS: &[Group] = &[
         title: "Matrix products at the shapes of models, and at odd ones",
         plot: Plot::PeersAndMean,
     },
+    Group { name: "quant", title: "Narrow types and experts", plot: Plot::Peers },
     Group { name: "attention", title: "Attention, and a whole model", plot: Plot::Peers },
     Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
     Group {
@@ -82,6 +93,11 @@ pub const GROUPS: &[Group] = &[
     Group { name: "latency", title: "One-time costs and the checker", plot: Plot::None },
 ];
 
+/// An op has only these element types.
+#[derive(Debug, thiserror::Error)]
+#[error("the type is not one of {0}")]
+struct OtherType(&'static str);
+
 /// Related ops, in one file.
 struct Family {
     ops: &'static [Op],
@@ -89,7 +105,7 @@ struct Family {
     cases: &'static [(&'static str, &'static [&'static str])],
 }
 
-/// One op. Several may share a name if their options differ.
+/// One op. Several may share a name if their options or types differ.
 struct Op {
     name: &'static str,
     /// Beside `cpu`, which every op takes. One that has values ends in `=`.
@@ -163,11 +179,24 @@ fn plan(name: &str) -> Result<(Case, Plan)> {
         bail!("there is no op `{}`; there are {}", case.op, known.join(", "));
     }
     let takes = |op: &Op, option: &str| option == "cpu" || op.options.contains(&option);
-    let Some(op) = named.iter().find(|op| case.option_names().all(|it| takes(op, &it))) else {
+    let mut types = Vec::new();
+    let mut fitting = named.iter().filter(|op| case.option_names().all(|it| takes(op, &it)));
+    let plan = fitting.find_map(|op| match (op.plan)(&case).map_err(|it| it.downcast()) {
+        Ok(plan) => Some(Ok(plan)),
+        Err(Err(error)) => Some(Err(error)),
+        Err(Ok(OtherType(own))) => {
+            types.push(own);
+            None
+        }
+    });
+    let Some(plan) = plan.transpose()? else {
+        let types = types.join(", ");
+        ensure!(types.is_empty(), "the type is `{}`, not one of {types}", case.element);
+        let mut seen = HashSet::new();
         let options = named.iter().flat_map(|op| op.options).chain(&["cpu"]);
-        bail!("the options of `{}` are {}", case.op, Vec::from_iter(options.copied()).join(", "));
+        let options = Vec::from_iter(options.copied().filter(|it| seen.insert(*it)));
+        bail!("the options of `{}` are {}", case.op, options.join(", "));
     };
-    let plan = (op.plan)(&case)?;
     let plan = if case.has("cpu") { plan.on("cpu") } else { plan };
     Ok((case, plan))
 }

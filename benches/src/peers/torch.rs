@@ -14,7 +14,7 @@ use tilekit::{Device, Platform};
 
 use super::Peers;
 use super::cuda::filler_bytes;
-use crate::data::Number;
+use crate::data::{Narrow, Number};
 use crate::race::{Race, side};
 
 /// Far more than a start and a compilation take.
@@ -58,6 +58,7 @@ impl Mode {
 pub struct Program {
     expression: String,
     inputs: Vec<(String, &'static str, Vec<usize>, f64)>,
+    derived: Vec<(String, String)>,
     by_host_clock: bool,
     #[serde(skip)]
     modes: &'static [Mode],
@@ -67,7 +68,8 @@ impl Program {
     /// `expression` gives a tensor or a tuple of them. It sees its inputs, and the names in
     /// torch_models.py.
     pub fn new(expression: impl Into<String>, modes: &'static [Mode]) -> Self {
-        Self { expression: expression.into(), inputs: Vec::new(), by_host_clock: false, modes }
+        let (inputs, derived) = Default::default();
+        Self { expression: expression.into(), inputs, derived, by_host_clock: false, modes }
     }
 
     /// Adds a tensor with the distribution of [`Number::random`].
@@ -83,6 +85,18 @@ impl Program {
         scale: f64,
     ) -> Self {
         self.inputs.push((name.into(), T::TORCH, shape.as_ref().into(), scale));
+        self
+    }
+
+    /// Adds a tensor with the distribution of [`Narrow::draw`].
+    pub fn narrow_input<T: Narrow>(mut self, name: &str, shape: impl AsRef<[usize]>) -> Self {
+        self.inputs.push((name.into(), T::TORCH, shape.as_ref().into(), 1.0));
+        self
+    }
+
+    /// Adds the tensor that an expression gives, once and untimed.
+    pub fn derived(mut self, name: &str, expression: String) -> Self {
+        self.derived.push((name.into(), expression));
         self
     }
 

@@ -51,3 +51,74 @@ def encoder(
         x = norm(x + linear(context.transpose(1, 2).reshape(batch, tokens, hidden)))
         x = norm(x + linear(F.gelu(linear(x))))
     return F.normalize(x.mean(1))
+
+
+def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row's e4m3 codes, and the scales in the type whose precision they have."""
+    is_reference = x.dtype == torch.float64
+    scales = x.abs().amax(-1, keepdim=True).to(x.dtype if is_reference else torch.float)
+    codes = x / (scales / 448)
+    return codes if is_reference else codes.to(torch.float8_e4m3fn), scales.to(x.dtype)
+
+
+def int_mm(a: torch.Tensor, b: torch.Tensor, probe: torch.Tensor) -> torch.Tensor:
+    """Only a float shows whether this call is the reference."""
+    if probe.dtype == torch.float64:
+        return a.double() @ b.double().t()
+    return torch._int_mm(a, b.t())
+
+
+def scaled_mm(
+    a: torch.Tensor, b: torch.Tensor, of_a: torch.Tensor, of_b: torch.Tensor
+) -> torch.Tensor:
+    """`b` is [n, k]. Its scales lie as it does, and those of `a` are transposed."""
+    if a.dtype != torch.float64:
+        rows = of_a.t() if len(of_a) > 1 else of_a.view(-1, 1)
+        cols = of_b.t() if len(of_a) > 1 else of_b.view(1, -1)
+        return torch._scaled_mm(a, b.t(), rows, cols, out_dtype=torch.bfloat16)
+
+    def scaled(x: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+        blocks = x.view(len(scales), len(x) // len(scales), scales.shape[1], -1)
+        return (blocks * scales[:, None, :, None]).view_as(x)
+
+    return scaled(a, of_a.t()) @ scaled(b, of_b).t()
+
+
+def grouped_mm(a: torch.Tensor, b: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+    if a.dtype != torch.float64:
+        return torch._grouped_mm(a, b.mT, ends)
+    groups = a.tensor_split(ends[:-1].tolist())
+    return torch.cat([rows @ its.t() for rows, its in zip(groups, b, strict=True)])
+
+
+def scaled_grouped_mm(
+    a: torch.Tensor,
+    b: torch.Tensor,
+    of_a: torch.Tensor,
+    of_b: torch.Tensor,
+    ends: torch.Tensor,
+) -> torch.Tensor:
+    if a.dtype == torch.float64:
+        return grouped_mm(a * of_a[:, None], b * of_b[..., None], ends)
+    return torch._scaled_grouped_mm(a, b.mT, of_a, of_b, ends, out_dtype=torch.bfloat16)
+
+
+def moe(
+    x: torch.Tensor,
+    router: torch.Tensor,
+    gate_up: torch.Tensor,
+    down: torch.Tensor,
+    top: int,
+    scores: torch.dtype,
+) -> torch.Tensor:
+    """The reference has its scores in the same type, so that it chooses the same experts."""
+    chosen, ids = (x.to(scores) @ router.to(scores).t()).topk(top)
+    ids, order = ids.flatten().int().sort()
+    experts = torch.arange(len(router), device=x.device, dtype=torch.int32)
+    ends = torch.searchsorted(ids, experts, right=True, out_int32=True)
+    gate, up = grouped_mm(x[order // top], gate_up, ends).chunk(2, -1)
+    rows = grouped_mm(F.silu(gate) * up, down, ends)
+    places = torch.empty_like(order)
+    places[order] = torch.arange(len(order), device=x.device)
+    weights = chosen.to(x.dtype).softmax(-1)
+    return (rows[places].view(len(x), top, -1) * weights[..., None]).sum(1)

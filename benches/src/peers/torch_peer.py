@@ -19,6 +19,7 @@ TOLERANCES = {
     torch.float32: 1e-4,
     torch.float16: 2e-3,
     torch.bfloat16: 1e-2,
+    torch.float8_e4m3fn: 5e-2,
 }
 
 
@@ -72,11 +73,11 @@ MODES: dict[str, Callable[[Function], Function]] = {
 
 def random_tensor(dtype: str, shape: list[int], scale: float) -> torch.Tensor:
     tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cuda")
-    return (
-        tensor.uniform_(-scale, scale)
-        if tensor.is_floating_point()
-        else tensor.random_(0, 100)
-    )
+    if not tensor.is_floating_point():
+        return tensor.random_(*((-128, 128) if dtype == "int8" else (0, 100)))
+    if tensor.element_size() == 1:
+        return random_tensor("float32", shape, scale).to(tensor.dtype)
+    return tensor.uniform_(-scale, scale)
 
 
 def as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
@@ -87,12 +88,13 @@ class Side:
     """One program in one mode, with its tensors."""
 
     def __init__(self, mode: str, program: dict[str, Any], models: str) -> None:
-        names = ", ".join(name for name, *_ in program["inputs"])
+        names = ", ".join(name for name, *_ in program["inputs"] + program["derived"])
         scope = {"__name__": __name__}
         exec(models, scope)
         self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
         self.function = MODES[mode](self.plain)
         self.inputs = [random_tensor(*details) for _, *details in program["inputs"]]
+        self.inputs += [eval(text, scope) for _, text in program["derived"]]
         self.outputs = self.function(*self.inputs)
         self.fills = 1
         self.by_host_clock: bool = program["by_host_clock"]

@@ -19,6 +19,7 @@ pub const FAMILIES: &[(&str, Generator)] = &[
     ("Sorting and selection", selection),
     ("Random fills", fill),
     ("Functions and statistics", function),
+    ("Narrow types and experts", narrow),
 ];
 
 /// The most cases of one draw.
@@ -217,6 +218,45 @@ fn function(rng: &mut Rng) -> Option<String> {
     let axis = rng.u32(..rank as u32) as usize;
     let way = if op == "cummax" { pick(rng, ["", "reverse"]) } else { "" };
     (shape[axis] > 1).then(|| name(op, element, &shape, &[&format!("axis={axis}"), way]))
+}
+
+/// Lengths of weights are whole packs, as PyTorch's products need.
+fn narrow(rng: &mut Rng) -> Option<String> {
+    let op = pick(rng, ["e4m3", "e4m3", "i8", "weights", "weights", "rows", "grouped", "moe"]);
+    let scale = pick(rng, ["scale=tensor", "scale=row", "scale=block"]);
+    let units = if op == "e4m3" && scale == "scale=block" { [4, 128, 512] } else { [1, 16, 16] };
+    let mut sizes = [axis(rng, 1 << 16), axis(rng, 1 << 16), axis(rng, 1 << 15)];
+    sizes.iter_mut().zip(units).for_each(|(len, unit)| *len = len.next_multiple_of(unit));
+    let ([m, n, k], experts) = (sizes, pick(rng, [4, 8, 16, 32, 64, 128, 256]));
+    let fits = |bytes, products: usize| {
+        (MIN_BYTES..=MAX_BYTES).contains(&bytes) && 2 * products * m * n * k <= 1 << 41
+    };
+    let bytes = |matrices: usize| 2 * (m * k + matrices * n * k + m * n);
+    match op {
+        "e4m3" => fits(bytes(1), 1).then(|| name("gemm", (op, 1), &sizes, &[scale])),
+        "i8" => (m > 16 && fits(bytes(1), 1)).then(|| name("gemm", (op, 1), &sizes, &[])),
+        "weights" => {
+            let (element, bits) = (pick(rng, [BF16, F16]), pick(rng, [4, 4, 8]));
+            fits(bytes(1), 1).then(|| name("gemm", element, &sizes, &[&format!("weights=i{bits}")]))
+        }
+        "grouped" => {
+            fits(bytes(experts), 1).then(|| name(op, BF16, &sizes, &[&format!("groups={experts}")]))
+        }
+        "moe" => {
+            let top = pick(rng, [1, 2, 4, 8]).min(experts);
+            let options = format!("experts={experts},top={top}");
+            fits(2 * (3 * experts * n * k + top * m * (n + k)), 3 * top)
+                .then(|| name(op, BF16, &sizes, &[&options]))
+        }
+        _ => {
+            let (element, shape) = (pick(rng, [BF16, BF16, F16, F32]), shape(rng, 2, 8)?);
+            let is_whole = scale != "scale=block" || shape[1].is_multiple_of(128);
+            let (op, options) =
+                pick(rng, [("quantize", ["to=e4m3", scale]), ("rmsnorm", ["residual", "to=e4m3"])]);
+            (is_whole && shape[1] > 1 && (op == "quantize" || element != F32))
+                .then(|| name(op, element, &shape, &options))
+        }
+    }
 }
 
 #[cfg(test)]
