@@ -31,18 +31,18 @@ fn tool_upload_launch_and_download_on_each_release() {
 
 #[test]
 #[ignore = "needs HIP's headers and an AMD compiler"]
-fn tool_each_of_six_cards_gets_its_own_code_and_the_threads_card_is_left_alone() {
-    on(Machine { cards: "gfx90a gfx942 gfx950 gfx1030 gfx1100 gfx1200", ..ROCM_7 }, |hip| {
+fn tool_each_card_gets_its_own_code_and_the_threads_card_is_left_alone() {
+    on(Machine { cards: "gfx942 gfx1100 gfx942 gfx1100", ..ROCM_7 }, |hip| {
         call!(hip, hipSetDevice(2i32) -> i32);
-        let devices: Vec<_> = (0..6).map(|n| Device::open(&format!("rocm:{n}")).unwrap()).collect();
+        let devices: Vec<_> = (0..4).map(|n| Device::open(&format!("rocm:{n}")).unwrap()).collect();
         devices.iter().try_for_each(blend_on).unwrap();
         let waves: Vec<_> = devices.iter().map(|device| device.info().wave_size).collect();
-        assert_eq!(waves, [64, 64, 64, 32, 32, 32]);
+        assert_eq!(waves, [64, 32, 64, 32]);
         let mut current = 0i32;
         call!(hip, hipGetDevice(&raw mut current) -> i32);
         assert_eq!(current, 2);
-        let error = Device::open("rocm:6").unwrap_err().to_string();
-        assert!(error.contains("the last card is rocm:5"), "{error}");
+        let error = Device::open("rocm:4").unwrap_err().to_string();
+        assert!(error.contains("the last card is rocm:3"), "{error}");
         std::thread::spawn(move || drop(devices)).join().unwrap();
     });
 }

@@ -1,11 +1,12 @@
 //! Every kernel of the workspace as AMD code, read with LLVM's tools.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
 
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
-use tilekit_compile::hip;
+use tilekit_compile::{Unit, hip};
 
 use crate::installed;
 use crate::process::output_of;
@@ -93,7 +94,22 @@ fn check_matrix_instructions(images: &[Image]) {
     }
 }
 
-fn check_all(compiler: &Path, archs: &str) {
+/// What the library's products, and its atomic ops, are on a target that the build left out.
+fn built_for(compiler: &Path, arch: &str, images: &[Image], folder: &Path) -> Vec<Image> {
+    let differs = |image: &&Image| {
+        let is_first = image.is_built_in && image.arch == images[0].arch;
+        is_first
+            && ["Multistage", "PackWeights", "Strips", "Scatter"].iter().any(|it| image.is_of(it))
+    };
+    let build = |image: &Image| {
+        let file = folder.join(format!("{arch}-{}", image.file.file_name().unwrap().display()));
+        fs::write(&file, compile_unit(compiler, arch, &image.unit())).unwrap();
+        Image { is_built_in: true, file, arch: arch.into(), entries: image.entries.clone() }
+    };
+    images.par_iter().filter(differs).map(build).collect()
+}
+
+fn check_all(compiler: &Path, archs: &str, others: &[&str]) {
     let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
     with_images(&settings, |images| {
         let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
@@ -101,31 +117,46 @@ fn check_all(compiler: &Path, archs: &str) {
         images.par_iter().for_each(check_metadata);
         images.par_iter().for_each(check_wide_accesses);
         check_matrix_instructions(images);
+        crate::narrow::check_amd(images);
         if built.contains("gfx942") {
             crate::mainloops::check_amd(images);
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let images =
+            others.par_iter().flat_map(|arch| built_for(compiler, arch, images, folder.path()));
+        let images: Vec<_> = images.collect();
+        if !others.is_empty() {
+            images.par_iter().for_each(check_metadata);
+            check_matrix_instructions(&images);
+            crate::narrow::check_amd(&images);
         }
     });
 }
 
 #[test]
 #[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
-fn tool_clang_builds_every_kernel_for_six_targets_as_rust_describes_it() {
-    check_all(&installed::clang(), "gfx90a,gfx942,gfx950,gfx1030,gfx1100,gfx1200");
+fn tool_clang_builds_every_kernel_for_both_wave_sizes_and_the_products_for_six_targets() {
+    check_all(&installed::clang(), "gfx942,gfx1100", &["gfx90a", "gfx950", "gfx1030", "gfx1200"]);
 }
 
 #[test]
 #[ignore = "needs hipcc, and builds the workspace again"]
 fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
-    check_all(&installed::hipcc(), "gfx90a");
+    check_all(&installed::hipcc(), "gfx90a", &[]);
+}
+
+fn compile_unit(compiler: &Path, arch: &str, unit: &Unit) -> Vec<u8> {
+    let setting = |name: &str| match name {
+        "HIPCC" => Some(compiler.into()),
+        "TILEKIT_ROCM_ARCHS" => Some(arch.into()),
+        "HIP_DEVICE_LIB_PATH" => std::env::var_os(name),
+        _ => None,
+    };
+    unit.compile(&*hip::select(&setting).unwrap().0[0]).unwrap().image
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.
 pub fn compile(compiler: &Path, arch: &str, max_threads: u32, body: &str) -> NamedTempFile {
-    let setting = |name: &str| match name {
-        "HIPCC" => Some(compiler.into()),
-        "TILEKIT_ROCM_ARCHS" => Some(arch.into()),
-        _ => None,
-    };
     let unit = workspace::unit(&format!(
         "#include <tilekit/mma.hpp>
          using Data = void*;
@@ -133,8 +164,7 @@ pub fn compile(compiler: &Path, arch: &str, max_threads: u32, body: &str) -> Nam
          TILEKIT_DETAIL_ENTRY(probe, {max_threads}, 1, Probe, Data)"
     ));
     let file = NamedTempFile::new().unwrap();
-    let product = unit.compile(&*hip::select(&setting).unwrap().0[0]).unwrap();
-    std::fs::write(&file, product.image).unwrap();
+    fs::write(&file, compile_unit(compiler, arch, &unit)).unwrap();
     file
 }
 

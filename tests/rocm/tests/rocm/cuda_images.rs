@@ -69,7 +69,8 @@ fn listings(images: &[Image]) -> Listings<'_> {
         let is_product =
             |kernel| workspace::products(std::slice::from_ref(*image), kernel).count() > 0;
         let mut kernels = PRODUCTS.iter().map(|it| it.0).chain(["MatmulTiles", "FlashTiles"]);
-        image.arch == "sm_90a" || image.arch == "sm_80" && kernels.any(is_product)
+        image.arch == "sm_90a"
+            || image.arch == "sm_80" && (image.is_of("GemmScaled-") || kernels.any(is_product))
     };
     images.par_iter().filter(is_read).map(|it| (&*it.file, by_entry(&it.file, "-sass"))).collect()
 }
@@ -118,15 +119,23 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
         check_matrix_instructions(images, &listings);
         crate::mainloops::check_nvidia(images, &listings);
         crate::mainloops::check_hopper(images, &listings);
+        crate::narrow::check_nvidia(images, &listings);
     });
 }
 
 fn compile(arch: &str, code: &str) -> NamedTempFile {
+    compile_unit(arch, &workspace::unit(code).text)
+}
+
+pub fn compile_unit(arch: &str, text: &str) -> NamedTempFile {
     let (source, image) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-    fs::write(&source, workspace::unit(code).text).unwrap();
+    fs::write(&source, text).unwrap();
     let mut nvcc = installed::cuda("nvcc");
     nvcc.current_dir(workspace::root()).args(["-arch", arch]);
-    nvcc.args("-x cu -std=c++17 -cubin -ccbin c++ -I device/include -o".split(' '));
+    nvcc.args(
+        "-x cu -std=c++17 --expt-relaxed-constexpr -cubin -ccbin c++ -I . -I device/include -o"
+            .split(' '),
+    );
     output_of(nvcc.args([image.path(), source.path()]));
     image
 }

@@ -13,6 +13,7 @@ mod installed;
 mod loading;
 mod mainloops;
 mod memory;
+mod narrow;
 mod ordering;
 mod portability;
 mod process;

@@ -52,7 +52,7 @@ fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
 /// A's in any case, as it depends on the thread's index.
 pub fn check_hopper(images: &[Image], listings: &Listings) {
     for kernel in ["GemmFitted", "HopperTiles"] {
-        let is_specialized = |it: &Image| it.file.to_string_lossy().contains("Specialized");
+        let is_specialized = |it: &Image| it.is_of("Specialized");
         let own =
             Vec::from_iter(workspace::products(images, kernel).filter(|it| is_specialized(it.0)));
         assert!(!own.is_empty(), "{kernel} has no code for sm_90a");
@@ -69,8 +69,7 @@ pub fn check_hopper(images: &[Image], listings: &Listings) {
 
 /// Those of the examples and of the built-in ops, for 16-bit inputs.
 fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
-    let is_portable =
-        |it: &Image| it.arch == arch && it.file.to_string_lossy().contains("Multistage");
+    let is_portable = |it: &Image| it.arch == arch && it.is_of("Multistage");
     let (mut found, from_sm80) = (Vec::new(), ["Sm80Tiles", "GemmWideTiles"]);
     for kernel in
         ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles"].into_iter().chain(from_sm80)

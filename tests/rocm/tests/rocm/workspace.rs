@@ -56,7 +56,7 @@ pub fn cargo(subcommand: &str) -> (MutexGuard<'static, ()>, Command) {
 }
 
 /// An entry as the Rust side knows it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Entry {
     pub kernel: String,
     pub symbol: String,
@@ -72,13 +72,28 @@ pub struct Image {
     pub entries: Vec<Entry>,
 }
 
+impl Image {
+    /// Its file's name has those of its functor, its skeleton and its pipeline.
+    pub fn is_of(&self, name: &str) -> bool {
+        self.file.file_name().unwrap().to_string_lossy().contains(name)
+    }
+
+    /// The source of a built-in one.
+    pub fn unit(&self) -> Unit {
+        let mut unit = unit("");
+        unit.text = fs::read_to_string(self.file.with_extension("").with_extension("cpp")).unwrap();
+        unit.folders.push(("device".into(), root().join("device")));
+        unit
+    }
+}
+
 /// The entries of one of GEMM's or attention's kernels for 16-bit inputs, each with its image and that type.
 pub fn products<'a>(
     images: &'a [Image],
     kernel: &'a str,
 ) -> impl Iterator<Item = (&'a Image, &'a Entry, &'static str)> {
     let name = format!("{kernel}-");
-    let images = images.iter().filter(move |image| image.file.to_string_lossy().contains(&name));
+    let images = images.iter().filter(move |image| image.is_of(&name));
     images.flat_map(|image| image.entries.iter().map(move |entry| (image, entry))).filter_map(
         move |(image, entry)| {
             let is_of = |element: &&str| {

@@ -1,0 +1,77 @@
+//! The 8-bit matrix instructions, on each target that has them.
+
+use rayon::prelude::*;
+
+use crate::cuda_images::{Listings, by_entry, stack_bytes};
+use crate::workspace::{Entry, Image};
+use crate::{code_objects, cuda_images};
+
+const INPUTS: [&str; 3] = ["i8", "e4m3", "e5m2"];
+
+/// For each of `INPUTS`. Where the unit lacks a type, it is the 16-bit instruction.
+fn expected(arch: &str, is_specialized: bool) -> Option<[&'static str; 3]> {
+    Some(match arch {
+        "sm_90a" if is_specialized => ["IGMMA.64x", "x32.F32.E4M3.E4M3", "x32.F32.E5M2.E5M2"],
+        "sm_80" => ["IMMA.16832.S8.S8", "HMMA.16816.F32", "HMMA.16816.F32"],
+        "sm_89" | "sm_120" => {
+            ["IMMA.16832.S8.S8", "QMMA.16832.F32.E4M3.E4M3", "QMMA.16832.F32.E5M2.E5M2"]
+        }
+        "gfx90a" => ["mfma_i32_16x16x16i8", "mfma_f32_16x16x16f16", "mfma_f32_16x16x16bf16"],
+        "gfx942" => ["mfma_i32_16x16x32_i8", "16x16x32_fp8_fp8", "mfma_f32_16x16x16_bf16"],
+        "gfx950" => ["mfma_i32_16x16x32_i8", "16x16x32_fp8_fp8", "16x16x32_bf8_bf8"],
+        "gfx1100" => ["wmma_i32_16x16x16_iu8", "wmma_f32_16x16x16_f16", "wmma_f32_16x16x16_f16"],
+        "gfx1200" => ["wmma_i32_16x16x16_iu8", "16x16x16_fp8_fp8", "16x16x16_bf8_bf8"],
+        _ => return None,
+    })
+}
+
+/// The entry of `ScaledGemm` from each of `INPUTS` to `bf16`, if it is this image's.
+fn entries(image: &Image) -> Option<[&Entry; 3]> {
+    let of = |input| {
+        let name = format!("QuantLinear<{input}, bf16, bf16>");
+        image.entries.iter().find(|entry| entry.kernel == name).unwrap()
+    };
+    (image.is_built_in && image.is_of("GemmScaled-")).then(|| INPUTS.map(of))
+}
+
+fn check(image: &Image, arch: &str, code: impl Fn(&Entry) -> String) -> Option<()> {
+    for (entry, wanted) in
+        entries(image)?.into_iter().zip(expected(arch, image.is_of("Specialized"))?)
+    {
+        assert!(code(entry).contains(wanted), "{} on {arch} has no {wanted}", entry.kernel);
+    }
+    Some(())
+}
+
+pub fn check_amd(images: &[Image]) {
+    let checked = images.iter().filter_map(|image| {
+        let code = |entry: &Entry| code_objects::instructions(&image.file, &entry.symbol);
+        check(image, &image.arch, code).map(|()| &image.arch)
+    });
+    let checked = Vec::from_iter(checked);
+    assert!(images.iter().all(|it| it.arch == "gfx1030" || checked.contains(&&it.arch)));
+}
+
+/// A default build has no code of sm_89's or sm_120's own, so those entries are compiled here.
+pub fn check_nvidia(images: &[Image], listings: &Listings) {
+    let checked = images.iter().filter_map(|image| {
+        check(image, &image.arch, |entry| listings[&*image.file][&entry.symbol].clone())
+    });
+    assert_eq!(checked.count(), 2);
+    let image = images.iter().find(|it| it.arch == "sm_80" && entries(it).is_some()).unwrap();
+    let whole = image.unit();
+    let is_kept = |line: &&str| {
+        let is_entry = ["TILEKIT_DETAIL_ENTRY", "TILEKIT_DETAIL_EXPORTS"]
+            .iter()
+            .any(|it| line.starts_with(it));
+        !is_entry || entries(image).unwrap().iter().any(|it| line.contains(&it.symbol))
+    };
+    let text = Vec::from_iter(whole.text.lines().filter(is_kept)).join("\n");
+    ["89", "120"].into_par_iter().for_each(|arch| {
+        let file = cuda_images::compile_unit(&format!("sm_{arch}"), &text);
+        let sass = by_entry(file.path(), "-sass");
+        check(image, &format!("sm_{arch}"), |entry| sass[&entry.symbol].clone()).unwrap();
+        let resources = by_entry(file.path(), "-res-usage");
+        assert!(resources.values().all(|it| stack_bytes(it) == 0), "it spills on sm_{arch}");
+    });
+}
