@@ -95,6 +95,16 @@ template <class T> struct Lines {
   }
 };
 
+/// Gives a chunk's values of `y`, having stored those of any other outputs.
+template <class Function, bool HasOthers> struct Outputs {
+  static constexpr bool has_others = HasOthers;
+  Function function;
+
+  template <class Chunk> __device__ __forceinline__ auto operator()(const Chunk& chunk) const {
+    return function(chunk);
+  }
+};
+
 /// Stores an aligned pack of a row that may be absent.
 template <class T, int N> __device__ __forceinline__ void put(T* row, int col, Pack<T, N> pack) {
   if (row) store_pack(row + col, pack);

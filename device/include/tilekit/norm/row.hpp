@@ -197,8 +197,10 @@ template <class T, class Cache, class Reducer> class Row {
   template <class Formula, class... Others>
   __device__ __forceinline__ void store(const Formula& formula, const Others&... others) const {
     if (!reducer_.stores()) return;
-    cache_.store(
-        [&](const auto& chunk) { return (others(chunk), ..., cast<T>(formula.at(chunk))); });
+    const auto all = [&](const auto& chunk) {
+      return (others(chunk), ..., cast<T>(formula.at(chunk)));
+    };
+    cache_.store(Outputs<decltype(all), (sizeof...(Others) > 0)>{all});
   }
 
   /// Writes this row's element of a slice with one for each row, if it is there. Call it after the

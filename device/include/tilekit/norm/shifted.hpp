@@ -62,6 +62,8 @@ template <class T> struct Shifted {
       staged.flush(sum + start, place_of(start), end - start);
     }
 
+    if (!Function::has_others && !y) return;
+
     // The packs stay one clear of the row's ends, for other operands to be read in shifted words.
     const int body = min(end, max(stretch.start, N) + head);
     const int packed = max(0, min(end, cols - N) - body) & -N;
@@ -95,7 +97,9 @@ template <class T> struct Shifted {
       for (; col + step < tail; col += 2 * step, slot += 2 * blockDim.x) {
         const auto first = function(chunk(slot[0], col)),
                    second = function(chunk(slot[blockDim.x], col + step));
-        put(y, col, first), put(y, col + step, second);
+        // Under a branch, those would wait for each other.
+        if (!Function::has_others || y)
+          store_pack(y + col, first), store_pack(y + col + step, second);
       }
     }
 #pragma unroll 1
