@@ -17,6 +17,9 @@ struct Strip {
     top = place.quotient * plan.turns * blockDim.y + threadIdx.y;
   }
 
+  __device__ __forceinline__ Strip(const StripPlan& plan, const Strip& other)
+      : plan(plan), col(tilekit::primitives::unhoisted(other.col)), top(other.top) {}
+
   __device__ __forceinline__ size_t row(unsigned turn) const { return top + turn * blockDim.y; }
   __device__ __forceinline__ bool holds(size_t row) const {
     return row < plan.rows && col < plan.cols;
@@ -30,6 +33,13 @@ struct Strip {
     return tilekit::primitives::divide(min(col + i, plan.cols - 1), plan.grain[1]).quotient;
   }
 
+  /// For a loop over the run that stays rolled.
+  static __device__ __forceinline__ void rotate(Values& values, float last) {
+#pragma unroll
+    for (int i = 1; i < len; ++i) values[i - 1] = values[i];
+    values[len - 1] = last;
+  }
+
   /// `function(value, scale)` at each column. What depends on a shared scale is worked out once.
   template <class Function>
   __device__ __forceinline__ Values with_scales(Values values, const tilekit::View<float>& scales,
@@ -39,8 +49,8 @@ struct Strip {
       const float scale = scales(own, scale_col(0));
       return map([&](float x) { return function(x, scale); }, values);
     }
-#pragma unroll
-    for (int i = 0; i < len; ++i) values[i] = function(values[i], scales(own, scale_col(i)));
+#pragma unroll 1
+    for (int i = 0; i < len; ++i) rotate(values, function(values[0], scales(own, scale_col(i))));
     return values;
   }
 
@@ -57,14 +67,17 @@ struct Strip {
 };
 
 template <class T> struct QuantizeStrips {
-  __device__ void operator()(const QuantizeStripsArgs<T>& args) const {
+  __device__ void operator()(const QuantizeStripsArgs<T>& given) const {
     using namespace tilekit;
-    const Strip strip(args.plan);
-    const Line<const T> factors{args.smooth->data(), int64_t(args.smooth->size()), 1};
-    const auto smooth = strip.load(factors);
+    const Strip first(given.plan);
+    const Line<const T> factors{given.smooth->data(), int64_t(given.smooth->size()), 1};
+    const auto smooth = first.load(factors);
     Strip::Values peaks{};
 #pragma unroll 1
-    for (unsigned turn = 0; turn < args.plan.turns; ++turn) {
+    for (unsigned turn = 0; turn < given.plan.turns; ++turn) {
+      // The views are more than the scalar registers hold.
+      const auto& args = primitives::reloaded(given);
+      const Strip strip(args.plan, first);
       const size_t row = strip.row(turn);
       Strip::Values x{};
       if (strip.holds(row)) x = strip.load(line(args.x, row));
@@ -74,7 +87,8 @@ template <class T> struct QuantizeStrips {
       if (args.peaks) {
         peaks = map(Max{}, peaks, map(codes::Magnitude{}, x));
         if (turn + 1 < args.plan.turns && args.plan.grain[0] >= args.plan.rows) continue;
-        raise(*args.peaks, strip, args.plan.grain[0] >= args.plan.rows ? 0 : row, peaks);
+        raise(*primitives::reloaded(given).peaks, strip,
+              args.plan.grain[0] >= args.plan.rows ? 0 : row, peaks);
         peaks = {};
       } else if (args.found) {
         const float peak =
@@ -83,10 +97,11 @@ template <class T> struct QuantizeStrips {
         const float scale = codes::scale_for(args.code, peak);
         if ((threadIdx.x & (args.plan.lanes - 1)) == 0)
           (*args.found)(row, strip.scale_col(0)) = scale;
-        store(args, strip, row, map(codes::Divider<false>(scale), x));
+        store(primitives::reloaded(given), strip, row, map(codes::Divider<false>(scale), x));
       } else if (strip.holds(row)) {
         const auto divided = [](float x, float scale) { return codes::Divider<true>(scale)(x); };
-        store(args, strip, row, strip.with_scales(x, *args.given, row, divided));
+        x = strip.with_scales(x, *primitives::reloaded(given).given, row, divided);
+        store(primitives::reloaded(given), strip, row, x);
       }
     }
   }
@@ -100,11 +115,9 @@ template <class T> struct QuantizeStrips {
     const unsigned lanes = strip.plan.lanes;
     if (lanes > 0) peaks[0] = wave_reduce(fold(peaks, Max{}), Max{}, lanes);
     if (!strip.holds(row) || (lanes > 0 && (threadIdx.x & (lanes - 1)) != 0)) return;
-#pragma unroll
-    for (int i = 0; i < Strip::len; ++i) {
-      if (i > 0 && lanes > 0) break;
-      atomicMax(&to(strip.scale_row(row), strip.scale_col(i)), __float_as_uint(fabsf(peaks[i])));
-    }
+#pragma unroll 1
+    for (int i = 0; i < (lanes > 0 ? 1 : Strip::len); ++i, Strip::rotate(peaks, 0))
+      atomicMax(&to(strip.scale_row(row), strip.scale_col(i)), __float_as_uint(fabsf(peaks[0])));
   }
 
   static __device__ __forceinline__ void store(const QuantizeStripsArgs<T>& args,
@@ -134,11 +147,13 @@ struct ScalesOfPeaks {
 };
 
 template <class T> struct DequantizeStrips {
-  __device__ void operator()(const DequantizeStripsArgs<T>& args) const {
+  __device__ void operator()(const DequantizeStripsArgs<T>& given) const {
     using namespace tilekit;
-    const Strip strip(args.plan);
+    const Strip first(given.plan);
 #pragma unroll 1
-    for (unsigned turn = 0; turn < args.plan.turns && strip.holds(strip.row(turn)); ++turn) {
+    for (unsigned turn = 0; turn < given.plan.turns && first.holds(first.row(turn)); ++turn) {
+      const auto& args = primitives::reloaded(given);
+      const Strip strip(args.plan, first);
       const size_t row = strip.row(turn);
       const auto values =
           strip.with_scales(decode(args.code, line(args.q, row), strip.col), args.scales, row,
@@ -148,7 +163,7 @@ template <class T> struct DequantizeStrips {
           primitives::bit_cast<Array<Pack<T, each>, Strip::len / each>>(cast<T>(values));
 #pragma unroll
       for (int i = 0; i < Strip::len / each; ++i)
-        line(args.y, row).store(strip.col + i * each, packs[i]);
+        line(primitives::reloaded(given).y, row).store(strip.col + i * each, packs[i]);
     }
   }
 

@@ -28,8 +28,10 @@ template <class T> struct PackWeights {
         const size_t col = 16 * strip + Lane::first_row() + Lane::place(i).row;
         // Past an edge, the weight is 0.
         uint32_t code = zero(args, min(k, args.k - 1) >> args.group_bits, col) & ((1 << bits) - 1);
+        // The views are more than the scalar registers hold.
+        const auto& again = primitives::reloaded(args);
         if (k < args.k && col < args.n)
-          code = read(args, args.weights, args.order ? (*args.order)[k] : k, col);
+          code = read(again, again.weights, again.order ? (*again.order)[k] : k, col);
         all |= code << Lane::first_bit(codes, i) % 32;
       }
       to[Lane::byte_of(codes, word) / 4] = all;
@@ -57,7 +59,7 @@ template <class T> struct PackWeights {
     const unsigned per_unit = (from.bytes ? 8 : 32) / from.bits;
     unsigned slot = from.lie == Lie::Down ? row % per_unit : col % per_unit;
     if (from.lie == Lie::Awq) slot = slot / 2 + slot % 2 * 4;
-    (from.lie == Lie::Down ? row : col) /= per_unit;
+    row /= from.lie == Lie::Down ? per_unit : 1, col /= from.lie == Lie::Down ? 1 : per_unit;
     const uint32_t unit = from.bytes ? (*from.bytes)(row, col) : (*from.words)(row, col);
     const uint32_t code = ((unit >> slot * from.bits) + from.add) & ((1 << from.bits) - 1);
     if (code <= args.most) return code;

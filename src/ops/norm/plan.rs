@@ -28,8 +28,6 @@ const RESERVED_BYTES: usize = 8 << 10;
 const MIN_PART_PACKS: usize = 128;
 /// Beside a line's whole packs, one for its odd end and one to shift it by.
 pub const SPARE_SLOTS: usize = 2;
-/// Of a streamed row, that a block has in flight.
-pub const STAGED_PACKS: usize = 1024;
 
 /// Of a thread that holds a row in single elements.
 pub const NARROW_ELEMENTS: usize = 4;
@@ -250,13 +248,10 @@ impl Rows {
         let finer = if self.are_columns || device.is_plain_cpu() {
             0
         } else {
-            (4 * parts).min(packs / (64 * team))
+            (4 * parts).min(packs / (16 * team))
         };
         let parts = if splits { parts.max(finer.min(most)) } else { 1 };
         let part_len = packs.div_ceil(parts.max(1));
-        let is_staged = self.in_packs && teams == 1 && !device.is_plain_cpu();
-        let slots = if is_staged { STAGED_PACKS + SPARE_SLOTS } else { 0 };
-        let in_packs = is_staged || (self.in_packs && device.is_plain_cpu());
-        RowPlan { in_packs, ..self.with_slots(team, teams, parts, part_len, slots) }
+        RowPlan { in_packs: self.in_packs, ..self.with_slots(team, teams, parts, part_len, 0) }
     }
 }

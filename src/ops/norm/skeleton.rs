@@ -8,7 +8,7 @@ use super::formula::RowFn;
 use super::macros::row_setters;
 use super::operands::{Operands, RESIDUAL, SECOND, SUM, X, Y};
 use super::plan::{
-    CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SHORT_COLS, SPARE_SLOTS, SPLIT, STAGED_PACKS, VARIANTS,
+    CLUSTER, FEW, FLAT, RESIDENT, RowPlan, SHORT_COLS, SPARE_SLOTS, SPLIT, VARIANTS,
 };
 use crate::ArgName;
 use crate::Checked;
@@ -195,7 +195,7 @@ struct RowKernelArgs<'a, A, T: Element> {
     source = "tilekit/norm/kernel.hpp",
     functor = "tilekit::skeletons::rows::RowKernel",
     skeleton = RowFn,
-    constants = [SPARE_SLOTS, SHORT_COLS, STAGED_PACKS],
+    constants = [SPARE_SLOTS, SHORT_COLS],
     FORM = [0, 1, 2, 3, 4],
     max_threads = 512, min_blocks = 1
 )]

@@ -132,20 +132,16 @@ template <class T> struct Elements {
   }
 };
 
-/// Nowhere: each pass reads the operands again. It takes any length and any strides. On a GPU,
-/// packs pass through shared memory, as a thread has the registers for only one in flight.
+/// Nowhere: each pass reads the operands again. It takes any length and any strides.
 template <class T> struct Streamed {
   static constexpr int N = run_len<T>;
-  /// Other rows are prefetched so many steps ahead.
+  /// A thread has the registers for only one pack in flight, so it prefetches so many steps ahead.
   static constexpr int ahead = 2;
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
-  /// Whether every operand's stride is 1, and on a GPU the block is one team.
+  /// Whether every operand's stride is 1.
   bool in_packs;
-  /// `STAGED_PACKS` and the spare ones for `x`, and `plane` further on for a residual.
-  uint4* slots;
-  int plane;
 
   struct PrefetchedRow {
     OtherRow<T> row;
@@ -168,11 +164,10 @@ template <class T> struct Streamed {
     const Value identity = total;
     Value run = identity;
     unsigned count = 0;
-    const auto add = [&](const auto& chunk) {
+    each_chunk(in_packs ? stretch.start : stretch.end, false, [&](const auto& chunk) {
       run = op(run, function(chunk));
       if (++count % 128 == 0) total = op(total, run), run = identity;
-    };
-    each_chunk<false>({in_packs ? stretch.start : stretch.end, stretch.end}, add);
+    });
     return op(total, run);
   }
 
@@ -183,59 +178,34 @@ template <class T> struct Streamed {
     };
     const int lead = lead_of(lines.y);
     const bool is_packed = in_packs && (!lines.sum.data || lead_of(lines.sum) == lead);
-    // The packs stay one clear of the row's ends, for other operands to be read in shifted words.
-    const int64_t margin = loads_at_any_address ? 0 : N;
-    const int64_t first = max(stretch.start, margin) + (-lead & (N - 1));
-    each_chunk<true>(
-        {is_packed ? min(stretch.end, first) : stretch.end, min(stretch.end, lines.y.len - margin)},
-        [&](const auto& chunk) {
-          const auto results = function(chunk);
-          if (lines.y.data) store_run(&lines.y[chunk.col], results);
-        });
+    const int64_t body =
+        is_packed ? min(stretch.end, stretch.start + (-lead & (N - 1))) : stretch.end;
+    each_chunk(body, true, [&](const auto& chunk) {
+      const auto results = function(chunk);
+      if (lines.y.data) store_run(&lines.y[chunk.col], results);
+    });
   }
 
  private:
-  /// The packs of `inner`, and the single elements around them.
-  template <bool IsLastPass, class Visit>
-  __device__ __forceinline__ void each_chunk(Stretch<int64_t> inner, const Visit& visit) const {
-    const int64_t body = inner.start, packed = max(inner.end - body, int64_t(0)) & -N;
-    if constexpr (loads_at_any_address) {
+  /// The packs from the column `body`, and the single elements around them.
+  template <class Visit>
+  __device__ __forceinline__ void each_chunk(int64_t body, bool is_last_pass,
+                                             const Visit& visit) const {
+    const int64_t packed = (stretch.end - body) & -N;
 #pragma unroll 1
-      for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
-        visit(Chunk<T, N>(lines.template read<N>(col, IsLastPass), col));
+    for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
+      const int64_t later = col + ahead * blockDim.x * N;
+      if (!loads_at_any_address && later < body + packed) {
+        prefetch(lines.x.data + later);
+        if (lines.residual.data) prefetch(lines.residual.data + later);
       }
-    } else {
-      constexpr int64_t most = STAGED_PACKS * N;
-#pragma unroll 1
-      for (int64_t done = 0; done < packed; done += most) {
-        each_staged<IsLastPass>(body + done, int(min(packed - done, most)), visit);
-      }
+      visit(Chunk<T, N>(lines.template read<N>(col, is_last_pass), col));
     }
 #pragma unroll 1
     for (int64_t i = stretch.start + threadIdx.x; i < stretch.end - packed; i += blockDim.x) {
       const int64_t col = i < body ? i : i + packed;
-      visit(Chunk<T, 1>(lines.template read<1>(col, IsLastPass), col));
+      visit(Chunk<T, 1>(lines.template read<1>(col, is_last_pass), col));
     }
-  }
-
-  template <bool IsLastPass, class Visit>
-  __device__ __forceinline__ void each_staged(int64_t first, int len, const Visit& visit) const {
-    const StagedLine<T> own{slots, len, int(threadIdx.x), int(blockDim.x)};
-    const StagedLine<T> other{slots + plane, len, own.lane, own.team};
-    own.fetch(lines.x.data + first);
-    if (lines.residual.data) other.fetch(lines.residual.data + first);
-    await_copies();
-    __syncthreads();
-#pragma unroll 1
-    for (int i = own.lane; i * N < len; i += own.team) {
-      const int64_t col = first + i * N;
-      auto values = own.fetched(lines.x.data + first, i);
-      if (lines.residual.data)
-        values = lines.add(values, other.fetched(lines.residual.data + first, i));
-      if (IsLastPass && lines.sum.data) store_pack(lines.sum.data + col, values);
-      visit(Chunk<T, N, IsLastPass ? Sides::with_margins : Sides::anywhere>(values, col, first));
-    }
-    __syncthreads();
   }
 };
 

@@ -136,15 +136,15 @@ template <class Functor, unsigned Form> struct RowKernel {
     }
 
     const auto second_of = [&](int row) {
-      const T* const data = args.second->data();
-      return Line<const T>{data + int64_t(row < rows ? first + row : 0) * args.second->stride(1),
-                           cols, 1};
+      const auto& second = *reloaded(args).second;
+      const int64_t index = row < rows ? first + row : 0;
+      return Line<const T>{second.data() + index * second.stride(1), cols, 1};
     };
     if constexpr (Form == 4) {
 #pragma unroll 1
       for (int row = threadIdx.y; row < rows; row += blockDim.y) {
         const ShortRow<T> cache(staged.elements() + lead + row * cols, cols);
-        call<T>(args, cache, Alone{}, second_of(row), first + row, 0);
+        call<T>(reloaded(args), cache, Alone{}, second_of(row), first + row, 0);
       }
     } else {
       // Rows that are neighbours may start in the same bank, so a wave may take rows that are not.
@@ -165,7 +165,7 @@ template <class Functor, unsigned Form> struct RowKernel {
     const size_t block = args.is_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
     const auto [part, row] = divide(block * blockDim.y + threadIdx.y, args.rows);
     const bool has_row = part < plan.parts;
-    Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs, slots(), int(plan.plane)};
+    Streamed<T> cache{{}, lines_at<T>(args, row), plan.in_packs};
     if (has_row) {
       cache.stretch = Stretch<int64_t>::of(cache.lines.y.len, part, plan.parts,
                                            plan.part_len * (max_pack_bytes / sizeof(T)));

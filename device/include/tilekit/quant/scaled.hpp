@@ -13,7 +13,8 @@ template <class Epilogue, class Args, class Target> struct ScaledTiles {
   static constexpr bool has_bytes = sizeof(T) == 1;
 
   struct Policy : Usual {
-    static constexpr int k = Usual::k * 2 / sizeof(T), n_step = 64;
+    /// A longer step of 8-bit floats spills where ptxas has to widen them.
+    static constexpr int k = has_bytes ? Target::pick(128, 64, 64) : Usual::k, n_step = 64;
     /// Stores of 32 bits leave no registers for promotion beside the widest tile.
     static constexpr int n = Target::is_sm90 && has_bytes && is_same<O, float> ? 192 : Usual::n;
     /// Promotion doubles the sums that a lane holds.
@@ -92,10 +93,13 @@ template <class Epilogue, class Args, class Target> struct ScaledTiles {
     }
   };
 
-  /// Whether a warp has no columns of `B` after the block from `col`.
-  template <class B> static __device__ __forceinline__ bool is_last(const B&, int col) {
-    if constexpr (Target::is_sm90) col += SCALE_BLOCK - B::len;
-    return col >= 0;
+  /// After the last block of columns. Only wgmma leaves the registers for it.
+  template <class B> static __device__ __forceinline__ bool fetches_ahead(const B&, int col) {
+    if constexpr (Target::is_sm90) {
+      return col + SCALE_BLOCK >= B::len;
+    } else {
+      return false;
+    }
   }
 
   /// This thread's `i`th, or the last that there is.
@@ -137,14 +141,15 @@ template <class Epilogue, class Args, class Target> struct ScaledTiles {
       }
       const int last = mainloop.steps.first + mainloop.steps.count - 1;
       BlockScales blocks(reloaded(args), work.corner, group);
-      if (mainloop.steps.count > 0) blocks.fetch(args, mainloop.steps.first);
+      if (Target::is_sm90 && mainloop.steps.count > 0) blocks.fetch(args, mainloop.steps.first);
       const auto add = [&](int step, const auto& a, const auto& b) __attribute__((always_inline)) {
         // The next step's are fetched while this one's product runs.
         const auto scales = [&](int first_col) __attribute__((always_inline)) {
           const auto all = blocks(first_col);
-          if (is_last(b, first_col)) blocks.fetch(reloaded(args), min(step + 1, last));
+          if (fetches_ahead(b, first_col)) blocks.fetch(reloaded(args), min(step + 1, last));
           return all;
         };
+        if (!Target::is_sm90) blocks.fetch(reloaded(args), step);
         scaled_mma(sums, a, b, scales);
       };
       mainloop(add, awaited);
