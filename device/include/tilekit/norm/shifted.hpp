@@ -71,7 +71,8 @@ template <class T> struct Shifted {
 #pragma unroll 1
     for (int i = start + blockDim.x - 1 - threadIdx.x; i < end - packed; i += blockDim.x) {
       const int col = i < body ? i : i + packed;
-      put(y, col, function(single(col)));
+      const auto results = function(single(col));
+      if (!Function::has_others || y) store_pack(y + col, results);
     }
     store_packs(function, body, body + packed);
   }
@@ -104,7 +105,8 @@ template <class T> struct Shifted {
     }
 #pragma unroll 1
     for (; col < tail; col += step, slot += blockDim.x) {
-      put(y, col, function(chunk(shift_down(slot[0], slot[1], bytes), col)));
+      const auto results = function(chunk(shift_down(slot[0], slot[1], bytes), col));
+      if (!Function::has_others || y) store_pack(y + col, results);
     }
   }
 };
