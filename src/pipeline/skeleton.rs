@@ -22,6 +22,7 @@ use crate::prelude::*;
 /// has no data race, and keeps to its arguments' elements. The layer's copies of tiled operands do the
 /// latter at any coordinates whose column is a multiple of 16 bytes from 0. A copy from a `Matrix` also
 /// needs rows of whole, aligned packs of 16 bytes. With `operands`, a tile may have any of its sizes.
+/// With a table of `groups`, [`tiling`](Self::tiling) gives the table's rows and a `cluster_m` of 1.
 pub unsafe trait TileFn: Functor {
     /// What the kernel is called with. Its operands are [`Tiled`], [`TiledA`], [`TiledB`] and [`TiledMut`].
     type Args<'a>: KernelArgs;

@@ -22,6 +22,8 @@ pub const FAMILY: Family = Family {
             "weights=i8",
             "portable",
             "hopper",
+            "few",
+            "warps=",
             "m=",
             "n=",
             "cluster-m=",

@@ -17,7 +17,7 @@ use crate::results::Measured;
 
 macro_rules! options {
     ($($own:literal),*) => {
-        &[$($own,)* "scale=tensor", "scale=row", "scale=block", "portable", "hopper", "m=", "n=",
+        &[$($own,)* "scale=tensor", "scale=row", "scale=block", "portable", "hopper", "few", "warps=", "m=", "n=",
           "cluster-m=", "cluster-n=", "split="]
     };
 }

@@ -4,3 +4,4 @@
 #include "pipeline.hpp"
 
 #include "tile/direct_reader.hpp"
+#include "tile/packed_reader.hpp"

@@ -12,10 +12,7 @@ template <class T> struct PackWeights {
     const auto place = primitives::divide(thread_index() / wave_size, args.parts);
     const size_t strip = place.quotient, part = place.remainder;
     if (16 * strip >= args.n) return;
-    const Codes codes = args.format == WeightCodes::U4     ? Codes::u4
-                        : args.format == WeightCodes::U8   ? Codes::u8
-                        : args.format == WeightCodes::E2m1 ? Codes::e2m1
-                                                           : Codes::e4m3;
+    const Codes codes = Codes(args.format);
     const int bits = Lane::bits(codes), per_word = 32 / bits;
     uint32_t* const to =
         reinterpret_cast<uint32_t*>(args.codes.data()) + (strip * args.parts + part) * 32 * bits;

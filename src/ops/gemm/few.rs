@@ -9,16 +9,23 @@ use crate::ops::padding::lies_in_packs;
 use crate::prelude::*;
 use crate::{Layout, divisor};
 
+/// A thin, shallow or small product, on sm_80 and later.
+pub const VARIANT: Variant = Variant::specialized("few");
+
 /// A tile's length along the wider side.
 pub const FEW_COLS: usize = 32;
 /// Of a tile's rows, that a warp loads at once. The taller tile has the registers for half the k.
-const STEP_BYTES: usize = 2048;
+pub const STEP_BYTES: usize = 2048;
 const MAX_WARPS: usize = 16;
 /// A block has teams enough for these.
 const MIN_WARPS: usize = 4;
 
 /// A tile's rows, the warps that share it, and the splits of k.
 pub type Plan = [usize; 3];
+
+pub fn name(plan: Plan) -> Variant {
+    VARIANT.configured(&["m", "warps", "split"], plan.map(|it| it as u32))
+}
 
 /// Whether the kernel can take the problem. Floats go through the tensor cores for doubles, which only
 /// some cards have at full rate.
@@ -41,7 +48,7 @@ pub(super) fn applies<F: EpilogueFn>(outline: &Outline, device: &Device) -> bool
     suits && fits && sizes.tiles([16, 16]) < 1 << 30 && GemmFew::<F, 32>::is_available(device)
 }
 
-pub(super) fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
+pub fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
     let product @ Product { sizes: [batches, m, n, k], element_bytes, .. } = *product;
     let enough = 32 * product.multiprocessors;
     [16, 32].into_iter().filter(move |rows| m.min(n) > rows - 16).flat_map(move |rows| {
@@ -64,37 +71,14 @@ pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
     mut functor: F::Args<'a>,
     problem: Problem<'a, F::Input, F::Output>,
-    [rows, warps, splits]: Plan,
+    plan @ [rows, _, splits]: Plan,
 ) -> Result<()> {
-    let Problem { a, b, mut c, sizes: sizes @ Sizes { batches, m, n, k } } = problem;
-    let swaps = Product::swaps([m, n], rows);
-    let ([thin, wide], lens) = if swaps { ([b, a], [n, m]) } else { ([a, b], [m, n]) };
-    let tiles = [lens[0].div_ceil(rows), lens[1].div_ceil(FEW_COLS)];
-    // Teams side by side fill cache lines of `c` together.
-    let across = MIN_WARPS.div_ceil(warps).min(tiles[1]);
-    let teams = [(MIN_WARPS.div_ceil(warps) / across).min(tiles[0]), across];
-    let [down, across] = [0, 1].map(|side| tiles[side].div_ceil(teams[side]));
-    // Blocks that share their part of the larger operand are neighbours.
-    let runs_down = lens[0] <= lens[1];
+    let Problem { a, b, mut c, sizes } = problem;
+    let swaps = Product::swaps([sizes.m, sizes.n], rows);
+    let [thin, wide] = if swaps { [b, a] } else { [a, b] };
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
-    let pack_len = PACK_BYTES / size_of::<F::Output>();
-    let args = GemmFewArgs {
-        blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
-        inner: divisor(c.shape()[1]),
-        sizes: [lens[0], lens[1], k].map(|len| len as u32),
-        split_len: k.div_ceil(splits).next_multiple_of(STEP_BYTES / rows / size_of::<F::Input>())
-            as u32,
-        runs_down,
-        swaps,
-        c_lies_in_packs: lies_in_packs(&c.as_view()) && n.is_multiple_of(pack_len),
-        thin,
-        wide,
-        c: c.reborrow(),
-        functor: reborrow::<F>(&mut functor),
-        block: [32 * warps, teams[0], teams[1]].map(|len| len as u32),
-        grid: [batches * down * across, splits].map(|len| len as u32),
-        partials: partials.as_mut().map(Partials::bytes),
-    };
+    let outputs = (reborrow::<F>(&mut functor), c.reborrow(), partials.as_mut());
+    let args = FewArgs::new::<F::Input>(FloatFactors { thin, wide }, outputs, sizes.k, swaps, plan);
     match rows {
         16 => GemmFew::<F, 16>::launch(stream, args)?,
         _ => GemmFew::<F, 32>::launch(stream, args)?,
@@ -102,26 +86,83 @@ pub fn enqueue<'a, F: EpilogueFn>(
     partials.map_or(Ok(()), |partials| partials.finish::<F>(stream, functor, c))
 }
 
+#[derive(KernelArgs)]
+struct FloatFactors<'a, T: Element> {
+    thin: View<'a, T>,
+    wide: View<'a, T>,
+}
+
 /// In the order of their use.
 #[derive(KernelArgs)]
-struct GemmFewArgs<'a, A, T: Element, O: Element> {
+pub struct FewArgs<'a, P, A, O: Storage> {
     /// Of a matrix: along the side on which they follow each other, and along the other.
     blocks: [[u32; 3]; 2],
     /// The length of the second batch axis.
     inner: [u32; 3],
-    /// The rows of `thin` and of `wide`, and k.
+    /// The lengths along the tiles' rows and their columns, and k.
     sizes: [u32; 3],
     split_len: u32,
     runs_down: bool,
     swaps: bool,
     c_lies_in_packs: bool,
-    thin: View<'a, T>,
-    wide: View<'a, T>,
+    factors: P,
     c: ViewMut<'a, O>,
     functor: A,
     block: [u32; 3],
     grid: [u32; 2],
     partials: Option<SliceMut<'a, u8>>,
+}
+
+impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
+    /// For factors of `T` and a `c` with four axes. If it `swaps`, the tiles lie across `c`.
+    pub fn new<T>(
+        factors: P,
+        (functor, c, partials): (A, ViewMut<'a, O>, Option<&'a mut Partials>),
+        k: usize,
+        swaps: bool,
+        [rows, warps, splits]: Plan,
+    ) -> Self {
+        let [outer, inner, m, n] = [0, 1, 2, 3].map(|axis| c.shape()[axis]);
+        let lens = if swaps { [n, m] } else { [m, n] };
+        let tiles = [lens[0].div_ceil(rows), lens[1].div_ceil(FEW_COLS)];
+        // Teams side by side fill cache lines of `c` together.
+        let across = MIN_WARPS.div_ceil(warps).min(tiles[1]);
+        let teams = [(MIN_WARPS.div_ceil(warps) / across).min(tiles[0]), across];
+        let [down, across] = [0, 1].map(|side| tiles[side].div_ceil(teams[side]));
+        // Blocks that share their part of the larger operand are neighbours.
+        let runs_down = lens[0] <= lens[1];
+        let step = STEP_BYTES / rows / size_of::<T>();
+        Self {
+            blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
+            inner: divisor(inner),
+            sizes: [lens[0], lens[1], k].map(|len| len as u32),
+            split_len: k.div_ceil(splits).next_multiple_of(step) as u32,
+            runs_down,
+            swaps,
+            c_lies_in_packs: lies_in_packs(&c.as_view())
+                && n.is_multiple_of(PACK_BYTES / size_of::<O>()),
+            factors,
+            c,
+            functor,
+            block: [32 * warps, teams[0], teams[1]].map(|len| len as u32),
+            grid: [outer * inner * down * across, splits].map(|len| len as u32),
+            partials: partials.map(Partials::bytes),
+        }
+    }
+
+    pub fn block(&self) -> Dim3 {
+        Dim3::xyz(self.block[0], self.block[1], self.block[2])
+    }
+
+    pub fn grid(&self) -> Dim3 {
+        Dim3::xy(self.grid[0], self.grid[1])
+    }
+
+    /// For each warp's sums of `S`, in a tile of so many rows.
+    pub fn shared_bytes<S>(&self, rows: u32) -> usize {
+        let warps = self.block.iter().product::<u32>() as usize / 32;
+        warps * FEW_COLS * (rows as usize * size_of::<S>() + PACK_BYTES)
+    }
 }
 
 #[kernel(
@@ -139,22 +180,21 @@ struct GemmFew<F, const ROWS: u32>;
 // splits. The kernel clips at the edges, and each warp has shared memory for its sums. `EpilogueFn`
 // vouches for the functor, which was validated.
 unsafe impl<F: EpilogueFn, const ROWS: u32> TiledKernel for GemmFew<F, ROWS> {
-    type Args<'a> = GemmFewArgs<'a, F::Args<'a>, F::Input, F::Output>;
+    type Args<'a> = FewArgs<'a, FloatFactors<'a, F::Input>, F::Args<'a>, F::Output>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())
     }
 
     fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
-        Dim3::xyz(args.block[0], args.block[1], args.block[2])
+        args.block()
     }
 
     fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Ok(Dim3::xy(args.grid[0], args.grid[1]))
+        Ok(args.grid())
     }
 
-    fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
-        let line = ROWS as usize * size_of::<<F::Input as Float>::Wide>() + PACK_BYTES;
-        (block.x / 32 * block.y * block.z) as usize * FEW_COLS * line
+    fn dynamic_shared_bytes(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> usize {
+        args.shared_bytes::<<F::Input as Float>::Wide>(ROWS)
     }
 }

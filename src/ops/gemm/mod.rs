@@ -1,9 +1,9 @@
 //! Matrix products, over one skeleton that takes an epilogue.
 
-mod cost;
+pub(super) mod cost;
 mod doubles;
 mod epilogue;
-mod few;
+pub(super) mod few;
 pub(super) mod finish;
 mod hopper;
 mod host;

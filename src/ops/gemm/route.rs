@@ -13,8 +13,7 @@ use crate::prelude::*;
 /// Split-K on sm_90, for few tiles and a long k.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
 const HOPPER: Variant = hopper::VARIANT;
-/// A thin, shallow or small product, on sm_80 and later.
-const FEW: Variant = Variant::specialized("few");
+const FEW: Variant = few::VARIANT;
 /// The plain CPU device's own.
 const HOST: Variant = Variant::specialized("host");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
@@ -210,7 +209,7 @@ impl Route {
                 &["m", "n"],
                 [shallow::STRIP_ROWS, shallow::width::<F::Output>()].map(|it| it as u32),
             ),
-            Self::Few(plan) => FEW.configured(&["m", "warps", "split"], plan.map(|it| it as u32)),
+            Self::Few(plan) => few::name(plan),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {
                 let (few, strip) = (thin::MAX_THIN_ROWS as u32, thin::STRIP as u32);

@@ -81,8 +81,8 @@ impl<F: QuantEpilogueFn> Launch for GroupedGemm<F> {
         scaled_kernel::check::<F>(&args.functor, &args.operands)
     }
 
-    fn applies(variant: Variant, _args: &Self::Arguments<'_>, device: &Device) -> bool {
-        scaled_kernel::applies::<F>(variant, device)
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        scaled_kernel::applies::<F>(variant, &args.operands, device)
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {

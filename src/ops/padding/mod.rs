@@ -17,7 +17,7 @@ pub fn distinct<T: Element>(view: View<'_, T>) -> Result<View<'_, T>> {
 
 /// Whether each row is made of aligned packs, but for its end.
 #[cfg(any(feature = "gemm", feature = "attention"))]
-pub fn lies_in_packs<T: Element>(view: &View<'_, T>) -> bool {
+pub fn lies_in_packs<T: Storage>(view: &View<'_, T>) -> bool {
     let (pack_len, last) = (PACK_BYTES / size_of::<T>(), view.rank() - 1);
     let mut axes = view.shape().iter().zip(view.strides()).take(last);
     view.strides()[last] == 1

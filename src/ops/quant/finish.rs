@@ -2,6 +2,7 @@
 
 use super::epilogue::{QuantEpilogueFn, reborrow};
 use crate::ops::gemm::finish::{FINISH_THREADS, FinishArgs, Partials, SPLITS_AT_ONCE};
+use crate::ops::gemm::problem::Sizes;
 use crate::prelude::*;
 
 /// As [`Partials::finish`], if k was split.
@@ -14,6 +15,16 @@ pub fn finish<F: QuantEpilogueFn>(
     let Some(partials) = partials else { return Ok(()) };
     let args = partials.args::<f32, _, _>(reborrow::<F>(&mut functor), c.reborrow());
     args.launch::<QuantFinish<F>>(stream)
+}
+
+/// The epilogue of a product that is 0 whatever its inputs hold.
+pub fn finish_nothing<F: QuantEpilogueFn>(
+    stream: &Stream,
+    functor: F::Args<'_>,
+    c: ViewMut<'_, F::Output>,
+) -> Result<()> {
+    let sizes = Sizes { batches: 1, m: c.shape()[0], n: c.shape()[1], k: 0 };
+    finish::<F>(stream, Some(Partials::new::<f32>(stream, sizes, 0)?), functor, c)
 }
 
 #[kernel(

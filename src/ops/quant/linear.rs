@@ -73,12 +73,13 @@ unsafe impl<T: Storage + Pod, O: Storage + Pod, B: Float> QuantEpilogueFn for Qu
     }
 }
 
-/// The setters of arguments that have the fields `functor`, a [`QuantOptions`], and `operands`, with a `c`.
+/// The setters of arguments that have the fields `functor`, a [`QuantOptions`], and `operands`, with a `c` and `multiplies`.
 macro_rules! epilogue_setters {
     ($Bias:ty) => {
-        /// Scales the product. The default is 1.
+        /// Scales the product. The default is 1. At 0 the inputs are not read, and may hold NaNs.
         pub fn alpha(mut self, alpha: f64) -> Self {
             self.functor.linear.set(|it| it.alpha = alpha as f32);
+            self.operands.multiplies = alpha as f32 != 0.0;
             self
         }
 

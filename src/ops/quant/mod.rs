@@ -3,6 +3,7 @@
 mod code;
 mod dequantize;
 mod epilogue;
+mod few;
 mod finish;
 mod fused;
 mod grain;

@@ -9,7 +9,7 @@ use super::epilogue::{QuantEpilogueFn, check_built};
 use super::linear::{QuantLinear, QuantOutput, epilogue_setters};
 use super::pack::{PackedView, PackedWeights};
 use super::scaled_operands::check_matrices;
-use super::{packed_kernel, tiling};
+use super::{few, packed_kernel};
 use crate::Checked;
 use crate::prelude::*;
 
@@ -36,6 +36,7 @@ pub(super) struct Operands<'a, T: Storage + Pod, O: Storage + Pod> {
     pub a: View<'a, T>,
     pub weights: PackedView<'a>,
     pub c: ViewMut<'a, O>,
+    pub multiplies: bool,
 }
 
 /// The arguments of [`PackedGemm`].
@@ -66,7 +67,8 @@ impl<'a, F: QuantEpilogueFn> PackedGemmArgs<'a, F> {
         weights: &'a PackedWeights<F::Input>,
         c: impl Into<ViewMut<'a, F::Output>>,
     ) -> Self {
-        Self { functor, operands: Operands { a: a.into(), weights: weights.view(), c: c.into() } }
+        let (a, weights, c) = (a.into(), weights.view(), c.into());
+        Self { functor, operands: Operands { a, weights, c, multiplies: true } }
     }
 }
 
@@ -79,10 +81,10 @@ impl<F: QuantEpilogueFn> fmt::Debug for PackedGemmArgs<'_, F> {
 impl<F: QuantEpilogueFn> Launch for PackedGemm<F> {
     type Arguments<'a> = PackedGemmArgs<'a, F>;
 
-    const VARIANTS: &'static [Variant] = tiling::VARIANTS;
+    const VARIANTS: &'static [Variant] = few::VARIANTS;
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
-        let Operands { a, weights, c } = &args.operands;
+        let Operands { a, weights, c, .. } = &args.operands;
         if size_of::<F::Output>() == 1 {
             let problem = format!("is of {}; this product has no 8-bit output", F::Output::TYPE);
             return Err(Error::invalid_argument("c", problem));
@@ -92,8 +94,8 @@ impl<F: QuantEpilogueFn> Launch for PackedGemm<F> {
         F::validate(&args.functor, c.shape())
     }
 
-    fn applies(variant: Variant, _args: &Self::Arguments<'_>, device: &Device) -> bool {
-        packed_kernel::applies::<F>(variant, device)
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        packed_kernel::applies::<F>(variant, &args.operands, device)
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {

@@ -3,9 +3,10 @@
 use bytemuck::Pod;
 
 use super::epilogue::{QuantEpilogueFn, reborrow};
-use super::finish::finish;
+use super::few::{self, FEW, Planner, Right};
+use super::finish::{finish, finish_nothing};
 use super::scaled_operands::Factors;
-use super::tiling::{self, PORTABLE, VARIANTS, pipeline_of};
+use super::tiling::{self, HOPPER, PORTABLE, VARIANTS, pipeline_of};
 use super::weights::WeightCodes;
 use super::{scaled_kernel, unpack};
 use crate::ops::axes::planned_multiprocessors;
@@ -89,22 +90,33 @@ fn plans<F: QuantEpilogueFn>(
     fused.chain(decoded)
 }
 
-/// Where each block has a step or two, `portable` is over before `hopper` has begun.
-pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
-    let (&[m, n], steps) = (operands.c.shape().first_chunk()?, operands.weights.steps());
-    let tile = Pipelined::<GemmPacked<F, 16>>::policy(PORTABLE, device)?;
-    let blocks =
-        (m.div_ceil(tile.n) * n.div_ceil(tile.m)).saturating_mul(steps.div_ceil(SHORTEST_SPLIT));
-    (blocks <= planned_multiprocessors(device.info())).then_some(PORTABLE)
+fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Planner> {
+    let (&[m, k], [_, n]) = (operands.a.shape().try_into().ok()?, operands.weights.shape);
+    Planner::new::<F>(&[operands.a], [m, n, k], device)
 }
 
-pub fn applies<F: QuantEpilogueFn>(variant: Variant, device: &Device) -> bool {
-    tiling::applies::<GemmPacked<F, 16>>(variant, device)
+pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
+    let (_, few) = planner::<F>(operands, device)?.best(FEW)?;
+    let pipeline = if applies::<F>(HOPPER, operands, device) { HOPPER } else { PORTABLE };
+    let mut others = plans::<F>(pipeline, operands, device);
+    others.all(|plan| few < plan.microseconds).then_some(FEW)
+}
+
+pub fn applies<F: QuantEpilogueFn>(
+    variant: Variant,
+    operands: &Operands<'_, F>,
+    device: &Device,
+) -> bool {
+    match variant {
+        FEW => planner::<F>(operands, device).is_some(),
+        _ => tiling::applies::<GemmPacked<F, 16>>(variant, device),
+    }
 }
 
 pub fn configure<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Vec<Variant> {
     let all = VARIANTS.iter().flat_map(|&pipeline| plans::<F>(pipeline, operands, device));
-    all.map(|plan| plan.name).collect()
+    let few = planner::<F>(operands, device).into_iter().flat_map(|it| it.configurations());
+    all.map(|plan| plan.name).chain(few).collect()
 }
 
 /// The arguments have been checked.
@@ -117,16 +129,24 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     if operands.c.is_empty() {
         return Ok(());
     }
-    let pipeline = pipeline_of(variant);
-    let best = plans::<F>(pipeline, &operands, stream.device())
+    if !operands.multiplies {
+        return finish_nothing::<F>(stream, functor, operands.c);
+    }
+    let (pipeline, device) = (pipeline_of(variant), stream.device());
+    let is_few = variant.name() == FEW.name();
+    let few = is_few.then(|| planner::<F>(&operands, device)?.best(variant)).flatten();
+    let best = (plans::<F>(pipeline, &operands, device).take_while(|_| !is_few))
         .filter(|plan| !variant.is_configured() || plan.name == variant)
         .min_by(|a, b| a.microseconds.total_cmp(&b.microseconds));
     // With none, the launch says why the device has no code.
     let (tokens, splits) = best.map_or((16, 1), |plan| (plan.tokens, plan.splits));
-    let Operands::<F> { a, weights, mut c } = operands;
+    let Operands::<F> { a, weights, mut c, .. } = operands;
     let (m, [k, n]) = (a.shape()[0], weights.shape);
     let gathered = weights.order.map(|order| gathered(stream, a, order)).transpose()?;
     let a = gathered.as_ref().map_or(Ok(a), |it| it.view([m, k]))?;
+    if let Some((plan, _)) = few {
+        return few::enqueue::<F>(stream, functor, (a, Right::Packed(weights), c), plan);
+    }
     if tokens == 0 {
         let all = unpack::unpacked(stream, weights)?;
         let b = all.view(unpack::padded(weights))?.narrow(0, ..n)?.narrow(1, ..k)?.t();
@@ -147,10 +167,7 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
         parts: 8 / weights.format.bits() as i32,
         group_bits: weights.group_bits as i32,
         splits,
-        lies_in_pairs: c.strides()[1] == 1
-            && (n as isize | c.strides()[0]) % 2 == 0
-            && c.region().misalignment().is_multiple_of(2 * size_of::<F::Output>()),
-        c: c.reborrow(),
+        c: c.reborrow().into(),
         partials: partials.as_mut().map(Partials::bytes),
         functor: reborrow::<F>(&mut functor),
     };
@@ -175,14 +192,12 @@ struct GemmPackedArgs<'a, A, T: Storage + Pod, O: Storage + Pod> {
     codes: Tiled<'a, u8>,
     groups: Tiled<'a, u8>,
     a: Tiled<'a, T>,
+    c: TiledMut<'a, O>,
     format: WeightCodes,
     /// Of 64 values of k, in a step.
     parts: i32,
     group_bits: i32,
     splits: usize,
-    /// Whether the rows of `c` are aligned pairs.
-    lies_in_pairs: bool,
-    c: ViewMut<'a, O>,
     partials: Option<SliceMut<'a, u8>>,
     functor: A,
 }
@@ -206,7 +221,7 @@ unsafe impl<F: QuantEpilogueFn, const TOKENS: u32> TileFn for GemmPacked<F, TOKE
     }
 
     fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        [1, 1, args.c.shape()[1], args.c.shape()[0]]
+        [1, 1, args.c.dims()[3], args.c.dims()[2]]
     }
 
     fn splits(args: &Self::Args<'_>) -> usize {

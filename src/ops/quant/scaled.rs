@@ -9,7 +9,7 @@ use super::epilogue::QuantEpilogueFn;
 use super::grain::Grain;
 use super::linear::{QuantLinear, QuantOutput, epilogue_setters};
 use super::scaled_operands::{Factors, scale_setters};
-use super::{scaled_kernel, tiling};
+use super::{few, scaled_kernel};
 use crate::Checked;
 use crate::prelude::*;
 
@@ -75,14 +75,18 @@ impl<F: QuantEpilogueFn> fmt::Debug for ScaledGemmArgs<'_, F> {
 impl<F: QuantEpilogueFn> Launch for ScaledGemm<F> {
     type Arguments<'a> = ScaledGemmArgs<'a, F>;
 
-    const VARIANTS: &'static [Variant] = tiling::VARIANTS;
+    const VARIANTS: &'static [Variant] = few::VARIANTS;
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
         scaled_kernel::check::<F>(&args.functor, &args.operands)
     }
 
-    fn applies(variant: Variant, _args: &Self::Arguments<'_>, device: &Device) -> bool {
-        scaled_kernel::applies::<F>(variant, device)
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        scaled_kernel::applies::<F>(variant, &args.operands, device)
+    }
+
+    fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        scaled_kernel::prefers::<F>(&args.operands, device)
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {

@@ -3,9 +3,11 @@
 use bytemuck::Pod;
 
 use super::epilogue::{QuantEpilogueFn, check_built, reborrow};
-use super::finish::finish;
+use super::few::{self, FEW, Planner, Right};
+use super::finish::{finish, finish_nothing};
 use super::scaled_operands::{Factors, SCALE_BLOCK, Scales};
 use super::tiling::{self, ChosenTile, Needs, Outline};
+use crate::ops::gemm::cost::FITTED;
 use crate::ops::gemm::finish::Partials;
 use crate::ops::gemm::problem::Sizes;
 use crate::ops::{Cast, CastArgs};
@@ -14,20 +16,48 @@ use crate::{GroupTiles, Layout, Pipelined, TileFn, Tiling};
 
 type Operands<'a, F> = Factors<'a, <F as QuantEpilogueFn>::Input, <F as QuantEpilogueFn>::Output>;
 
+/// Without `hopper`, `few` takes so many rows, and what it does in the time that `portable` needs to start.
+const FEW_ROWS: usize = 32;
+const FEW_US: f32 = FITTED.tiles_wait[0][0];
+
 pub fn check<F: QuantEpilogueFn>(functor: &F::Args<'_>, operands: &Operands<'_, F>) -> Result<()> {
     check_built::<F>()?;
     operands.check()?;
     F::validate(functor, operands.c.shape())
 }
 
-pub fn applies<F: QuantEpilogueFn>(variant: Variant, device: &Device) -> bool {
-    tiling::applies::<GemmScaled<F>>(variant, device)
+fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Planner> {
+    let (&[m, k], &[_, n]) = (operands.a.shape(), operands.b.shape()) else { return None };
+    let inputs = F::Input::TYPE.is_float8().then(|| [operands.a, operands.b.t()])?;
+    Planner::new::<F>(&inputs, [m, n, k], device)
+}
+
+pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
+    let (_, few) = planner::<F>(operands, device)?.best(FEW)?;
+    let outline = outline::<F>(operands, &operands.check().ok()?).ok()?;
+    let is_faster = match outline.choice::<GemmScaled<F>>(device) {
+        Some((_, hopper)) => few < FITTED.hopper_start + hopper,
+        None => operands.c.shape()[0] <= FEW_ROWS || few < FEW_US,
+    };
+    is_faster.then_some(FEW)
+}
+
+pub fn applies<F: QuantEpilogueFn>(
+    variant: Variant,
+    operands: &Operands<'_, F>,
+    device: &Device,
+) -> bool {
+    match variant {
+        FEW => planner::<F>(operands, device).is_some(),
+        _ => tiling::applies::<GemmScaled<F>>(variant, device),
+    }
 }
 
 pub fn configure<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Vec<Variant> {
     let outline = operands.check().and_then(|scales| outline::<F>(operands, &scales));
     let all = outline.map_or(Vec::new(), |it| it.configurations::<GemmScaled<F>>(device));
-    all.into_iter().map(|(variant, _)| variant).collect()
+    let few = planner::<F>(operands, device).into_iter().flat_map(|it| it.configurations());
+    all.into_iter().map(|(variant, _)| variant).chain(few).collect()
 }
 
 /// The model's time for K-major matrices of this m, n and k, on `hopper`.
@@ -70,7 +100,17 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     if operands.c.is_empty() {
         return Ok(());
     }
-    let scales = operands.check()?;
+    if !operands.multiplies {
+        return finish_nothing::<F>(stream, functor, operands.c);
+    }
+    let (scales, is_few) = (operands.check()?, variant.name() == FEW.name());
+    if is_few
+        && let Some((plan, _)) =
+            planner::<F>(&operands, stream.device()).and_then(|it| it.best(variant))
+    {
+        let right = Right::Scaled(operands.b.t(), scales);
+        return few::enqueue::<F>(stream, functor, (operands.a, right, operands.c), plan);
+    }
     let tiling =
         outline::<F>(&operands, &scales)?.tiling::<GemmScaled<F>>(variant, stream.device());
     // With none, the launch says why the device has no code.

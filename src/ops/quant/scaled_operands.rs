@@ -23,6 +23,7 @@ pub struct Factors<'a, T: Storage + Pod, O: Storage + Pod> {
     pub c: ViewMut<'a, O>,
     pub a_scales: Option<(View<'a, f32>, Grain)>,
     pub b_scales: Option<(View<'a, f32>, Grain)>,
+    pub multiplies: bool,
 }
 
 /// The scales that checked operands have, by how the kernel applies them.
@@ -72,7 +73,7 @@ impl<'a, T: Storage + Pod, O: Storage + Pod> Factors<'a, T, O> {
         sizes: Option<Slice<'a, i32>>,
         c: ViewMut<'a, O>,
     ) -> Self {
-        Self { a, b, sizes, c, a_scales: None, b_scales: None }
+        Self { a, b, sizes, c, a_scales: None, b_scales: None, multiplies: true }
     }
 
     pub fn check(&self) -> Result<Scales<'a>> {

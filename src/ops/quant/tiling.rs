@@ -83,16 +83,22 @@ impl Outline {
 
     /// That of a variant, or of one of the configurations. `None` if the device lacks its code.
     pub fn tiling<K: TileFn>(&self, variant: Variant, device: &Device) -> Option<Tiling> {
-        thread_local! {
-            /// A layer is launched again and again.
-            static LAST: Cell<Option<(Tilings, Needs, Tiling)>> = const { Cell::new(None) };
-        }
         if variant.is_configured() {
             let mut all = self.configurations::<K>(device).into_iter();
             return all.find(|(name, _)| *name == variant).map(|(_, tiling)| tiling);
         }
         if variant == PORTABLE {
             return Some(self.portable::<K>(device)?[0]);
+        }
+        Some(self.choice::<K>(device)?.0)
+    }
+
+    /// The tile of `hopper`, and its time by the model.
+    pub fn choice<K: TileFn>(&self, device: &Device) -> Option<(Tiling, f32)> {
+        type Known = (Tilings, Needs, (Tiling, f32));
+        thread_local! {
+            /// A layer is launched again and again.
+            static LAST: Cell<Option<Known>> = const { Cell::new(None) };
         }
         let tilings = self.tilings::<K>(device)?;
         if let Some((.., known)) = LAST.get().filter(|it| (it.0, it.1) == (tilings, self.needs)) {
@@ -104,8 +110,8 @@ impl Outline {
         };
         let others = || tilings.all().into_iter().filter(|it| self.allows(it)).map(timed);
         let best = match self.allows(&usual) && timed(usual).1 == tilings.microseconds(usual) {
-            true => usual,
-            false => others().min_by(|a, b| a.1.total_cmp(&b.1))?.0,
+            true => timed(usual),
+            false => others().min_by(|a, b| a.1.total_cmp(&b.1))?,
         };
         LAST.set(Some((tilings, self.needs, best)));
         Some(best)

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// What a packed weight's bits stand for: `tilekit::Codes`.
+/// What a packed weight's bits stand for: `tilekit::Codes`, in its order.
 #[derive(Debug, Clone, Copy, PartialEq, KernelArgs)]
 pub enum WeightCodes {
     U4,

@@ -11,17 +11,56 @@
 
 namespace tilekit::skeletons::gemm {
 
-/// The views have four axes. `thin` and `wide` have k last: they are `a` and `b`, or if it `swaps`
-/// the other way round. The block's teams lie along y for the first, and along z for the second.
-template <class Functor, unsigned Rows> struct Few {
+/// A team's tile, which may lie past the edge. The block's teams lie along y for its rows, and
+/// along z for its columns.
+template <unsigned Rows> struct FewTask {
   static constexpr int cols = FEW_COLS;
+  /// Of each row, that a lane loads in a step.
+  static constexpr int packs = STEP_BYTES / Rows / (4 * max_pack_bytes);
+
+  unsigned batch, team;
+  Coord corner;
+  Place used;
+
+  template <class Args>
+  __device__ __forceinline__ FewTask(const Args& args, unsigned block, unsigned y, unsigned z) {
+    const auto fast = Divisor::of(args.blocks[0]), slow = Divisor::of(args.blocks[1]);
+    const auto inner = Divisor::of(args.inner);
+    const unsigned rest = block / fast, first = block % fast, second = rest % slow;
+    batch = rest / slow, team = z * blockDim.y + y;
+    corner = {int(batch / inner), int(batch % inner),
+              int(((args.runs_down ? first : second) * blockDim.y + y) * Rows),
+              int(((args.runs_down ? second : first) * blockDim.z + z) * cols)};
+    used = {min(int(args.sizes[0]) - corner.row, int(Rows)),
+            min(int(args.sizes[1]) - corner.col, cols)};
+  }
+
+  __device__ __forceinline__ bool exists() const { return used.row > 0 && used.col > 0; }
+
+  struct Share {
+    int first, end, step;
+  };
+
+  /// This warp's values of k, in steps of `depth`.
+  template <class Args> static __device__ __forceinline__ Share share(const Args& args, int depth) {
+    const int first = blockIdx.y * args.split_len, end = min(first + args.split_len, args.sizes[2]);
+    return {first + int(uniform(threadIdx.x / wave_size)) * depth, end,
+            int(blockDim.x / wave_size) * depth};
+  }
+};
+
+/// `multiply(args, task)` of `Factors` gives a warp's sums, with rows and columns interleaved. `c`
+/// has four axes.
+template <class Functor, unsigned Rows, class Factors> struct FewTiles {
+  using Task = FewTask<Rows>;
+  static constexpr int cols = Task::cols;
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using O = typename decltype(args.c)::Element;
     // In uniform registers, it leaves the others to the sums.
     const Task task(args, blockIdx.x, uniform(threadIdx.y), uniform(threadIdx.z));
-    const auto own = cast<Wide<O>>(multiply(args, task));
-    const bool swaps = Rows < cols && args.swaps;
+    const auto own = cast<Wide<O>>(Factors::multiply(args, task));
+    const bool swaps = Factors::may_swap && Rows < cols && args.swaps;
     const TeamSums<Wide<O>> sums(task.team, swaps);
     swaps ? store_interleaved_transpose(sums.own(), sums.pitch, own)
           : store_interleaved<cols, true>(sums.own(), sums.pitch, own, Rows);
@@ -33,28 +72,6 @@ template <class Functor, unsigned Rows> struct Few {
   }
 
  private:
-  /// A team's tile, which may lie past the edge.
-  struct Task {
-    unsigned batch, team;
-    Coord corner;
-    Place used;
-
-    template <class Args>
-    __device__ __forceinline__ Task(const Args& args, unsigned block, unsigned y, unsigned z) {
-      const auto fast = Divisor::of(args.blocks[0]), slow = Divisor::of(args.blocks[1]);
-      const auto inner = Divisor::of(args.inner);
-      const unsigned rest = block / fast, first = block % fast, second = rest % slow;
-      batch = rest / slow, team = z * blockDim.y + y;
-      corner = {int(batch / inner), int(batch % inner),
-                int(((args.runs_down ? first : second) * blockDim.y + y) * Rows),
-                int(((args.runs_down ? second : first) * blockDim.z + z) * cols)};
-      used = {min(int(args.sizes[0]) - corner.row, int(Rows)),
-              min(int(args.sizes[1]) - corner.col, cols)};
-    }
-
-    __device__ __forceinline__ bool exists() const { return used.row > 0 && used.col > 0; }
-  };
-
   /// The sums of each warp of this team, in shared memory.
   template <class Value> struct TeamSums {
     static constexpr int padding = max_pack_bytes / sizeof(Value), room = cols * (Rows + padding);
@@ -89,41 +106,6 @@ template <class Functor, unsigned Rows> struct Few {
     }
   };
 
-  /// This warp's share of its split of k.
-  template <class Args>
-  static __device__ __forceinline__ auto multiply(const Args& args, const Task& task) {
-    const Coord corner = task.corner;
-    using T = typename decltype(args.thin)::Element;
-    constexpr int packs = STEP_BYTES / Rows / (4 * max_pack_bytes);
-    // Single 16-bit elements take a register each, so they come a pack at a time.
-    constexpr int at_once = sizeof(T) == 2 ? 1 : packs,
-                  depth = DirectOperand<T, Rows, packs>::depth;
-    const auto rows_of = [&](const View<T>& view, int first, int rows) {
-      const T* const data = &view(unsigned(corner.outer), unsigned(corner.inner)) +
-                            int64_t(first) * int(view.stride(2));
-      return Matrix<const T>{data, size_t(rows), args.sizes[2], view.stride(2), view.stride(3)};
-    };
-    const DirectReader<T, Rows, at_once> a(rows_of(args.thin, corner.row, task.used.row));
-    const DirectReader<T, cols, at_once> b(rows_of(args.wide, corner.col, task.used.col));
-    Accumulator<Rows, cols, EachWarp<Portable>, conditional_t<sizeof(T) == 2, float, double>> sums;
-    const int first = blockIdx.y * args.split_len, end = min(first + args.split_len, args.sizes[2]);
-    int k = first + uniform(threadIdx.x / wave_size) * depth;
-    if (!task.exists()) return sums.tile();
-    const int step = blockDim.x / wave_size * depth;
-    if (a.lies_in_packs() && b.lies_in_packs()) {
-#pragma unroll 1
-      for (; k < end; k += step)
-        mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k));
-    }
-#pragma unroll 1
-    for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {
-      // The wide one is the further away, and so is asked for first.
-      const auto right = b.load(k);
-      mma(sums, a.load(k), right, end - k);
-    }
-    return sums.tile();
-  }
-
   /// For so many results from `at` in `c`.
   template <class Args, class Value>
   static __device__ __forceinline__ void finish(const Args& args, const TeamSums<Value>& sums,
@@ -157,5 +139,45 @@ template <class Functor, unsigned Rows> struct Few {
     }
   }
 };
+
+/// `thin` and `wide` have four axes, with k last: they are `a` and `b`, or if it `swaps` the other
+/// way round.
+struct FloatFactors {
+  static constexpr bool may_swap = true;
+
+  template <class Args, unsigned Rows>
+  static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {
+    const Coord corner = task.corner;
+    using T = typename decltype(args.factors.thin)::Element;
+    constexpr int packs = FewTask<Rows>::packs, cols = FewTask<Rows>::cols;
+    // Single 16-bit elements take a register each, so they come a pack at a time.
+    constexpr int at_once = sizeof(T) == 2 ? 1 : packs,
+                  depth = DirectOperand<T, Rows, packs>::depth;
+    const auto rows_of = [&](const View<T>& view, int first, int rows) {
+      const T* const data = &view(unsigned(corner.outer), unsigned(corner.inner)) +
+                            int64_t(first) * int(view.stride(2));
+      return Matrix<const T>{data, size_t(rows), args.sizes[2], view.stride(2), view.stride(3)};
+    };
+    const DirectReader<T, Rows, at_once> a(rows_of(args.factors.thin, corner.row, task.used.row));
+    const DirectReader<T, cols, at_once> b(rows_of(args.factors.wide, corner.col, task.used.col));
+    Accumulator<Rows, cols, EachWarp<Portable>, conditional_t<sizeof(T) == 2, float, double>> sums;
+    auto [k, end, step] = task.share(args, depth);
+    if (!task.exists()) return sums.tile();
+    if (a.lies_in_packs() && b.lies_in_packs()) {
+#pragma unroll 1
+      for (; k < end; k += step)
+        mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k));
+    }
+#pragma unroll 1
+    for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {
+      // The wide one is the further away, and so is asked for first.
+      const auto right = b.load(k);
+      mma(sums, a.load(k), right, end - k);
+    }
+    return sums.tile();
+  }
+};
+
+template <class Functor, unsigned Rows> using Few = FewTiles<Functor, Rows, FloatFactors>;
 
 }  // namespace tilekit::skeletons::gemm

@@ -31,6 +31,7 @@ template <class Epilogue, class Args, unsigned Tokens, class Target> struct Pack
 
   __device__ __forceinline__ void warm(const Args& args) const {
     prefetch(args.codes), prefetch(args.groups), prefetch(args.a);
+    if (Tokens >= 64) prefetch(args.c);
   }
 
   __device__ __forceinline__ auto channels(const Args& args, Work work) const {
@@ -84,8 +85,10 @@ template <class Epilogue, class Args, unsigned Tokens, class Target> struct Pack
   template <class Shape>
   static __device__ __forceinline__ void finish(const Args& args, const Tile<float, Shape>& tile,
                                                 Work work) {
-    constexpr int len = Weights::Lane::rows, count = Shape::Atom::cols;
-    const Matrix<O> c = matrix(args.c);
+    if (work.splits == 1 && is_identity<Epilogue>(0, args.functor))
+      return store_packed_product(args.c, tile, work.at(work.col, work.row));
+    constexpr int count = Shape::Atom::cols;
+    const Matrix<O> c = args.c.matrix(work);
     const size_t col = work.row + 16 * Warps::index() + Weights::Lane::first_row();
     const auto put = [&](const auto& part, int, int after) __attribute__((always_inline)) {
       auto runs = columns_of(part);
@@ -95,13 +98,6 @@ template <class Epilogue, class Args, unsigned Tokens, class Target> struct Pack
       // The sums of splits are read in whole packs.
       if (col >= (work.splits > 1 ? Partials<float>(*args.partials, c.rows, c.cols).pitch : c.cols))
         return;
-      if (work.splits == 1 && args.lies_in_pairs && is_identity<Epilogue>(0, args.functor)) {
-#pragma unroll
-        for (int i = 0; i < count; ++i) {
-          if (row(i) < c.rows) store_pack(c.data + row(i) * c.row_stride + col, cast<O>(runs[i]));
-        }
-        return;
-      }
 #pragma unroll 1
       for (int i = 0; i < count && row(i) < c.rows; ++i) {
         if (work.splits == 1) {
@@ -115,7 +111,6 @@ template <class Epilogue, class Args, unsigned Tokens, class Target> struct Pack
       }
     };
     each_part<16>(tile, Shape::rows, int(c.rows) - work.col, put);
-    static_assert(len <= 2, "`lies_in_pairs` vouches for no more");
   }
 };
 

@@ -2,6 +2,7 @@
 // uses each element too seldom to pay for a stage. It needs mma.sync.
 #pragma once
 
+#include "../platform/pairs.hpp"
 #include "../platform/sm80/line_loads.hpp"
 #include "mma.hpp"
 #include "pack_mma.hpp"
@@ -35,22 +36,49 @@ template <class T, int Len, int Packs> struct DirectOperand {
   }
 };
 
+namespace detail {
+
+/// The `half`th half of a pack of 8-bit floats in each row, as `f16`.
+template <class T, int Rows>
+__device__ __forceinline__ auto widen_packs(const Pack<uint4, Rows>& words, int half) {
+  Pack<Pack<uint32_t, 4>, Rows> pairs;
+#pragma unroll
+  for (int i = 0; i < 4 * Rows; ++i) {
+    const uint32_t word = bit_cast<Pack<uint32_t, 4>>(words[i / 4])[2 * half + i % 4 / 2];
+    pairs[i / 4][i % 4] = widen_pair<f16, T>(word, i % 2);
+  }
+  return bit_cast<Pack<FullPack<f16>, Rows>>(pairs);
+}
+
+}  // namespace detail
+
 /// `c += a · bᵀ`, over the first `depth` values of k at least. Operands of 4 or 8 bytes are summed
-/// in doubles.
+/// in doubles, and 8-bit floats are widened.
 template <int Rows, int Cols, class Target, class Value, class T, int Packs>
 __device__ __forceinline__ void mma(Accumulator<Rows, Cols, EachWarp<Target>, Value>& c,
                                     const DirectOperand<T, Rows, Packs>& a,
                                     const DirectOperand<T, Cols, Packs>& b, int depth = 1 << 30) {
   static_assert(Target::has_cp_async, "this needs mma.sync");
-  static_assert(detail::is_same<Value, detail::conditional_t<sizeof(T) == 2, float, double>>,
-                "16-bit operands are summed in floats, and wider ones in doubles");
+  static_assert(sizeof(T) > 1 || detail::is_float8<T>, "the operands are floats");
+  static_assert(detail::is_same<Value, detail::conditional_t<sizeof(T) <= 2, float, double>>,
+                "operands of up to 16 bits are summed in floats, and wider ones in doubles");
+  using Shape = Fragments<Rows, Cols, EachWarp<Target>>;
   using Full = detail::FullPack<T>;
 #pragma unroll
   for (int p = 0; p < Packs; ++p) {
     if (p > 0 && depth <= 4 * a.pack_len * p) break;
-    detail::multiply_packs<Value, Fragments<Rows, Cols, EachWarp<Target>>, T>(
-        c.tile(), detail::bit_cast<Pack<Full, Rows / 8>>(a.words[p]).values,
-        detail::bit_cast<Pack<Full, Cols / 8>>(b.words[p]).values, {Rows / 16, Cols / 16});
+    if constexpr (sizeof(T) == 1) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        detail::multiply_packs<Value, Shape, f16>(
+            c.tile(), detail::widen_packs<T>(a.words[p], half).values,
+            detail::widen_packs<T>(b.words[p], half).values, {Rows / 16, Cols / 16});
+      }
+    } else {
+      detail::multiply_packs<Value, Shape, T>(
+          c.tile(), detail::bit_cast<Pack<Full, Rows / 8>>(a.words[p]).values,
+          detail::bit_cast<Pack<Full, Cols / 8>>(b.words[p]).values, {Rows / 16, Cols / 16});
+    }
   }
 }
 
@@ -117,6 +145,19 @@ __device__ __forceinline__ T interleaved(const Tile<T, Shape>& tile, int i, int 
 }
 
 }  // namespace detail
+
+/// The `EachRow` or `EachColumn` vector of `value(index)`, for a product whose rows or columns are
+/// interleaved in one run.
+template <class Shape, class Value>
+__device__ __forceinline__ auto interleaved_vector(const Value& value) {
+  Tile<decltype(value(0)), Shape> vector;
+#pragma unroll
+  for (int i = 0; i < Shape::packs_per_thread; ++i) {
+    const unsigned first = Shape::index(0), past = Shape::offset(i);
+    vector.packs[i][0] = value((first + past % 8) * (Shape::len / 8) + past / 8);
+  }
+  return vector;
+}
 
 /// The neighbours that a lane has in its `i`th row of the `run`th run of interleaved columns.
 template <int Run, class T, class Shape>

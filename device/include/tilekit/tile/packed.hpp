@@ -7,6 +7,7 @@
 
 #include "../platform/pairs.hpp"
 #include "operands.hpp"
+#include "tiled.hpp"
 
 namespace tilekit {
 
@@ -124,5 +125,42 @@ template <class T, class Warps> struct PackedTile {
     return detail::bit_cast<Tile<T, Fragments<16 * Warps::count, 64, Warps>>>(pairs);
   }
 };
+
+/// Rounds a product of decoded weights to the output's type, and writes its transpose from `at`,
+/// which lies inside. All of its warps call it.
+template <class T, class Shape>
+__device__ __forceinline__ void store_packed_product(const TiledMut<T>& to,
+                                                     const Tile<float, Shape>& tile, Coord at) {
+  using Warps = typename Shape::Warps;
+  using Atom = typename Shape::Atom;
+  if constexpr (Warps::Target::is_sm90 && sizeof(T) == 2 && Shape::cols % 64 == 0) {
+    detail::Lowering<typename Warps::Target>::store_paired_transpose(to, cast<T>(tile), at);
+  } else {
+    using Tokens = EachColumn<Shape::cols, Warps>;
+    constexpr int len = Atom::rows;
+    const Matrix<T> c = to.matrix(at);
+    const int row = at.row + Tokens::index(0), rows = int(c.rows) - row;
+    const int col = at.col + 16 * Warps::index() + Atom::place(lane_id(), 0).row * len;
+    if (col >= int(c.cols)) return;
+    T* const first = &c(row, col);
+    const bool is_whole = c.col_stride == 1 && c.row_stride % len == 0 &&
+                          col + len <= int(c.cols) && misalignment(first, len * sizeof(T)) == 0;
+#pragma unroll
+    for (int i = 0; i < Tokens::packs_per_thread; ++i) {
+      if (Tokens::offset(i) >= rows) break;
+      const auto values = detail::fragment_of(tile, 0, i / Atom::cols);
+      Pack<T, len> run;
+#pragma unroll
+      for (int j = 0; j < len; ++j) run[j] = T(values[Atom::index(j, i % Atom::cols)]);
+      T* const line = first + Tokens::offset(i) * c.row_stride;
+      if (len > 1 && is_whole) {
+        store_pack(line, run);
+      } else {
+        *line = run[0];
+        if (len > 1 && col + 1 < int(c.cols)) line[c.col_stride] = run[len - 1];
+      }
+    }
+  }
+}
 
 }  // namespace tilekit

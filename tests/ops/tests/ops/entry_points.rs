@@ -56,6 +56,17 @@ fn enqueue_refuses_the_arguments_that_launch_refuses() -> Result<()> {
     check!(Fill<f32>, FillArgs::new(1.0, &mut host));
     check!(Iota<f32>, IotaArgs::new(&mut host));
 
+    let (halves, mut c) = (stream.zeros::<f16>(4)?, stream.zeros::<f16>(3)?);
+    let (a, codes, mut bytes) = (halves.view([1, 4])?, stream.zeros::<i8>(16)?, stream.zeros(3)?);
+    let (b, sizes) = (a.broadcast([4, 4])?, stream.upload(&[1])?);
+    let weights = PackedWeights::new(&stream, Weights::int4(codes.view([4, 4])?, x, 32))?;
+    type Plain = QuantLinear<f16, f16, f16>;
+    check!(ScaledGemm<Plain>, ScaledGemmArgs::new(a, b, c.view_mut([1, 3])?));
+    check!(PackedGemm<Plain>, PackedGemmArgs::new(a, &weights, c.view_mut([1, 3])?));
+    let each = b.broadcast([1, 4, 4])?;
+    check!(GroupedGemm<Plain>, GroupedGemmArgs::new(a, each, &sizes, c.view_mut([1, 3])?));
+    check!(Quantize<f32, i8>, QuantizeArgs::new(x, bytes.view_mut([1, 3])?, &mut y, Grain::Row));
+
     let (six, two, mut z) = (stream.upload(&[6])?, stream.upload(&[2])?, stream.zeros(1)?);
     check!(Binary<i32>, BinaryArgs::new(Operator::Atan2, &six, &two, &mut z));
     check!(Reduce<i32, i32>, ReduceArgs::new(Reduction::Max, six.slice(..0)?, z.view_mut([])?));

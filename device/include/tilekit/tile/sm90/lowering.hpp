@@ -54,6 +54,13 @@ template <> struct Lowering<Sm90> {
     sm90::store(to, tile, at, extent);
   }
 
+  template <class T, class Shape>
+  static __device__ __forceinline__ void store_paired_transpose(const TiledMut<T>& to,
+                                                                const Tile<T, Shape>& tile,
+                                                                Coord at) {
+    sm90::store_paired_transpose(to, tile, at);
+  }
+
   template <class Warps> static __device__ __forceinline__ void take_turn() {
     hopper::sync_named<256>(1 + Warps::index() / 4);
   }

@@ -41,6 +41,13 @@ template <class Warps> class Staging {
     return *reinterpret_cast<Box<T>*>(memory() + offset);
   }
 
+  /// The box that another warp took before the last barrier with it.
+  template <class T> static __device__ __forceinline__ Box<T>& taken_by(int warp) {
+    const uint2 state = reinterpret_cast<uint2*>(memory())[warp];
+    const unsigned offset = bytes((state.x - 1) & state.y) + warp * store_box_rows * box_bytes;
+    return *reinterpret_cast<Box<T>*>(memory() + offset);
+  }
+
  private:
   static __device__ __forceinline__ char* memory() {
     extern __shared__ __align__(1024) char tilekit_pipeline_memory[];
@@ -181,6 +188,50 @@ __device__ __forceinline__ void store(const TiledMut<T>& to, const Tile<T, Shape
       send_packs(box, part);
     } else {
       send_elements(box, part);
+    }
+    hopper::end_store_group();
+  }
+}
+
+/// The transpose of a tile of 16 bits in which a lane's two rows are neighbours. A warp's rows are
+/// only a sector of each line, so a warpgroup fills its four boxes together.
+template <class T, class Shape>
+__device__ __forceinline__ void store_paired_transpose(const TiledMut<T>& to,
+                                                       const Tile<T, Shape>& tile, Coord at) {
+  using Warps = typename Shape::Warps;
+  static_assert(sizeof(T) == 2 && Shape::down == 1 && Shape::across % 4 == 0);
+  const int warp = uniform(Warps::index()), group = warp / 4;
+  const int left = at.col + 64 * group, cols = to.cols() - left;
+  if (cols <= 0) return;
+  // The lower named barriers are for ping-pong.
+  const auto meet = [&] { hopper::sync_named<128>(11 + group); };
+  const bool is_whole = to.has_map() && left % 8 == 0 && (cols >= 64 || cols % 8 == 0);
+  Staging<Warps> staging;
+#pragma unroll
+  for (int first = 0; first < Shape::across; first += 4) {
+    if (at.row + 16 * first >= to.rows()) break;
+    const Box<T>& own = staging.template take<T>();
+    meet();
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      Box<T>& box = staging.template taken_by<T>(4 * group + j);
+      const auto values = fragment_of(tile, 0, first + j);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const Pack<T, 2> pair{values[Shape::Atom::index(0, i)], values[Shape::Atom::index(1, i)]};
+        const Place place{lane_id() % 4 * 2 + i % 2, warp % 4 * 16 + lane_id() / 4 * 2};
+        store_pack(box.at(Box<T>::offset(place, {i / 2 * 8, 0})), pair);
+      }
+    }
+    hopper::publish_writes();
+    meet();
+    const Coord place = at.at(at.row + 16 * (first + warp % 4), left);
+    const Matrix<T> matrix = to.matrix(at);
+    if (is_whole && place.row < to.rows()) {
+      if (lane_id() == 0) hopper::store_tile(to.map(), corner(place), hopper::shared_address(&own));
+    } else if (place.row < int(matrix.rows)) {
+      send_elements(own, {&matrix(place.row, left), unsigned(min(16, to.rows() - place.row)),
+                          unsigned(min(64, cols)), matrix.row_stride, matrix.col_stride});
     }
     hopper::end_store_group();
   }

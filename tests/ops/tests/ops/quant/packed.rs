@@ -5,7 +5,7 @@ use tilekit::ops::*;
 use tilekit::prelude::*;
 use tilekit::testing::*;
 
-use super::scaled::Product;
+use super::scaled::{Product, runs_few};
 use crate::harness::*;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -195,12 +195,14 @@ struct Drawn {
     has_epilogue: bool,
     /// The tile's rows of `a`, or the nearest below, or 0 to decode the weights first; and whether k is split if it can be.
     choice: (u32, bool),
+    /// Whether it is for `few`, on the devices that have it, and else for a pipeline.
+    is_direct: bool,
 }
 
 /// By the last pipeline that a device has, or by its first.
 fn product<T: Float + Product<Bias = T>>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
-    let Drawn { form, sizes: [m, n, k], group, is_exact, has_epilogue, choice: (tokens, splits) } =
-        *drawn;
+    let Drawn { form, sizes: [m, n, k], group, is_exact, has_epilogue, is_direct, .. } = *drawn;
+    let (tokens, splits) = drawn.choice;
     let weights = Quantized::new(case, form, [k, n], group, is_exact);
     let [k, n] = weights.shape;
     let values = if is_exact { Values::integers(-2..=2) } else { Values::within(-1.0..=1.0) };
@@ -236,13 +238,18 @@ fn product<T: Float + Product<Bias = T>>(case: &mut Case<'_>, drawn: &Drawn) -> 
             let fits = all.into_iter().filter(|it| it.setting("m") <= Some(tokens.max(16)));
             let rank = |it: &Variant| {
                 (
+                    (it.name() == "few") == is_direct,
                     it.is_portable() == prefers_portable,
                     it.setting("decoded").is_some() == (tokens == 0),
                     it.setting("m"),
                     (it.setting("split") > Some(1)) == splits,
+                    it.setting("warps"),
                 )
             };
-            PackedGemm::launch_variant(stream, args, fits.max_by_key(rank).unwrap())
+            let chosen = fits.max_by_key(rank).unwrap();
+            let is_due = is_direct && m * n * k > 0 && runs_few(stream.device().info());
+            assert_eq!(chosen.name() == "few", is_due);
+            PackedGemm::launch_variant(stream, args, chosen)
         })?;
     }
     Ok(())
@@ -255,9 +262,9 @@ fn draws() -> impl Strategy<Value = Drawn> {
     ];
     let (forms, groups) =
         (proptest::sample::select(&FORMS[..]), proptest::sample::select(&[32, 64, 128, 1000][..]));
-    (forms, sizes, groups, 0..4usize, [proptest::bool::ANY; 3]).prop_map(
+    (forms, sizes, groups, 0..4usize, [proptest::bool::ANY; 4]).prop_map(
         |(form, sizes, group, tile, options)| {
-            let [is_exact, has_epilogue, splits] = options;
+            let [is_exact, has_epilogue, splits, is_direct] = options;
             Drawn {
                 form,
                 sizes,
@@ -265,6 +272,7 @@ fn draws() -> impl Strategy<Value = Drawn> {
                 is_exact,
                 has_epilogue,
                 choice: ([16, 64, 128, 0][tile], splits),
+                is_direct,
             }
         },
     )
@@ -285,18 +293,40 @@ fn sanitized_every_form_is_exact_in_every_tile<T: Float + Product<Bias = T>>() {
         is_exact: true,
         has_epilogue: i % 4 == 1,
         choice: ([64, 16, 128][i % 3], i % 2 == 0),
+        is_direct: false,
     }));
     let decoded = cases.iter().skip(T::NAME.len() % 2).step_by(2).map(|it| Drawn {
         choice: (0, false),
         sizes: [3, 18, 200],
         ..*it
     });
-    let cases = Vec::from_iter(cases.iter().cloned().chain(decoded));
+    let direct = cases.iter().zip(0..).map(|(it, i)| Drawn {
+        sizes: [[17, 40, 200], [3, 70, 75], [33, 9, 1100]][i % 3],
+        is_direct: true,
+        ..*it
+    });
+    let cases = Vec::from_iter(cases.iter().cloned().chain(decoded).chain(direct));
     in_turn(Property::new(), &cases, product::<T>);
 }
 
 #[test]
-fn a_last_group_that_is_short_has_its_scale_and_a_nan_weight_shows() -> Result<()> {
+fn sanitized_warpgroups_store_their_columns_up_to_any_edge() {
+    let cases = [([70, 200, 8], 64), ([150, 328, 8], 128), ([66, 77, 8], 128), ([5, 270, 8], 64)];
+    let cases = cases.map(|(sizes, tokens)| Drawn {
+        form: Form::Int8,
+        sizes,
+        group: 32,
+        is_exact: true,
+        has_epilogue: false,
+        choice: (tokens, false),
+        is_direct: false,
+    });
+    in_turn(Property::new(), &cases, product::<bf16>);
+}
+
+#[test]
+fn a_last_group_that_is_short_has_its_scale_and_a_nan_weight_shows_unless_alpha_is_0() -> Result<()>
+{
     for device in devices() {
         let stream = device.stream()?;
         let codes = Vec::from_iter(
@@ -313,6 +343,9 @@ fn a_last_group_that_is_short_has_its_scale_and_a_nan_weight_shows() -> Result<(
             PackedGemmArgs::new(x.view([1, 200])?, &weights, y.view_mut([1, 2])?),
         )?;
         assert_eq!(format!("{:?}", stream.download(&y)?), "[272.0, NaN]", "on {device}");
+        let args = PackedGemmArgs::new(x.view([1, 200])?, &weights, y.view_mut([1, 2])?);
+        PackedGemm::launch(&stream, args.alpha(0.0))?;
+        assert_eq!(stream.download(&y)?, [f16::ZERO; 2], "on {device}");
     }
     Ok(())
 }

@@ -190,8 +190,9 @@ pub fn product<T: Factor, O: Product>(
 
 /// `hopper` is due wherever its code runs.
 pub fn on_both_pipelines() -> Property {
-    Property::new()
-        .variants_due(|variant, device| variant.is_portable() || runs_hopper::<f16>(device))
+    Property::new().variants_due(|variant, device| {
+        variant.is_portable() || variant.name() == "hopper" && runs_hopper::<f16>(device)
+    })
 }
 
 macro_rules! pairs {
@@ -215,9 +216,12 @@ pairs!(
 pub fn each_kind() -> impl FnMut(Variant) -> bool {
     let mut seen = BTreeSet::new();
     move |it| {
-        let kinds =
-            ["n", "cluster-m", "cluster-n", "split"].map(|label| (label, it.setting(label)));
-        it.is_portable() || kinds.into_iter().filter(|&kind| seen.insert(kind)).count() > 0
+        let kinds = match it.name() {
+            "few" => &["m", "warps", "split"][..],
+            _ => &["n", "cluster-m", "cluster-n", "split"],
+        };
+        let kinds = kinds.iter().map(|&label| (it.name(), label, it.setting(label)));
+        it.is_portable() || kinds.filter(|&kind| seen.insert(kind)).count() > 0
     }
 }
 
@@ -234,6 +238,42 @@ fn sanitized_every_mainloop_is_exact_with_blocks_and_without() {
     in_turn(with_any_variants(), &cases[..2], |case, it| {
         product::<i8, bf16>(case, it, Some(&mut each_kind()))
     });
+}
+
+/// Whether a device has the kernel, which is built for sm_80 and later.
+pub fn runs_few(device: &DeviceInfo) -> bool {
+    device.arch.strip_prefix("sm_").is_some_and(|number| number.parse() != Ok(75))
+}
+
+#[test]
+fn sanitized_few_is_exact_with_each_grain_at_any_strides() {
+    let tensor = [Some(Grain::Tensor); 2];
+    let cases = [
+        Drawn::aligned([35, 70, 144], LINES),
+        Drawn { is_aligned: false, ..Drawn::aligned([2, 133, 300], BLOCKS) },
+        Drawn { has_epilogue: true, ..Drawn::aligned([17, 5, 50], tensor) },
+        Drawn::aligned([1, 9, 2600], [LINES[0], BLOCKS[1]]),
+    ];
+    let due = || Property::new().variants_due(|it, device| it.name() == "few" && runs_few(device));
+    let kinds = || {
+        let mut is_new = each_kind();
+        move |it: Variant| it.name() == "few" && is_new(it)
+    };
+    in_turn(due(), &cases, |case, it| product::<e4m3, bf16>(case, it, Some(&mut kinds())));
+    in_turn(due(), &cases[1..3], |case, it| product::<e5m2, f16>(case, it, Some(&mut kinds())));
+    in_turn(due(), &cases[1..3], |case, it| product::<e4m3, e4m3>(case, it, Some(&mut kinds())));
+}
+
+#[test]
+fn an_alpha_of_0_reads_no_input() -> Result<()> {
+    let (x, bias, mut c) = ([e4m3::NAN; 4], [1.0f32, 2.0], [9.0f32; 4]);
+    let x = x.view([2, 2])?;
+    ScaledGemm::run(ScaledGemmArgs::new(x, x, c.view_mut([2, 2])?).alpha(0.0).bias(&bias))?;
+    assert_eq!(c, [1.0, 2.0, 1.0, 2.0]);
+    let args = GroupedGemmArgs::new(x, x.broadcast([1, 2, 2])?, &[2], c.view_mut([2, 2])?);
+    GroupedGemm::run(args.alpha(0.0).beta(2.0))?;
+    assert_eq!(c, [2.0, 4.0, 2.0, 4.0]);
+    Ok(())
 }
 
 /// One row by one column, by each variant of each device.
