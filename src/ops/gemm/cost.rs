@@ -86,7 +86,7 @@ pub struct Product {
 }
 
 /// Times that overlap, but not perfectly.
-fn overlapped(times: &[f32]) -> f32 {
+pub fn overlapped(times: &[f32]) -> f32 {
     times.iter().map(|time| time.powi(3)).sum::<f32>().cbrt()
 }
 

@@ -61,15 +61,17 @@ impl Planner {
 /// What `a` is multiplied by.
 pub enum Right<'a, T> {
     /// 8-bit floats with k last, and the scales of both.
-    Scaled(View<'a, T>, Scales<'a>),
-    Packed(PackedView<'a>),
+    Scaled(View<'a, T>, &'a Scales<'a>),
+    Packed(&'a PackedView<'a>),
 }
 
 /// The arguments have been checked, and the plan is their planner's.
 pub fn enqueue<'a, F: QuantEpilogueFn>(
     stream: &Stream,
     mut functor: F::Args<'a>,
-    (a, right, mut c): (View<'_, F::Input>, Right<'_, F::Input>, ViewMut<'_, F::Output>),
+    a: View<'_, F::Input>,
+    right: Right<'_, F::Input>,
+    mut c: ViewMut<'_, F::Output>,
     plan @ [rows, _, splits]: Plan,
 ) -> Result<()> {
     let (m, n, k) = (c.shape()[0], c.shape()[1], a.shape()[1]);
@@ -90,7 +92,7 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
                 weights: None,
             }
         }
-        Right::Packed(PackedView { format, group_bits, codes, groups, .. }) => NarrowFactors {
+        Right::Packed(&PackedView { format, group_bits, codes, groups, .. }) => NarrowFactors {
             a: in_packs::<_, f16>(stream, a, &mut halves)?,
             b: None,
             b_blocks: false,

@@ -10,6 +10,7 @@ use super::tiling::{self, HOPPER, PORTABLE, VARIANTS, pipeline_of};
 use super::weights::WeightCodes;
 use super::{scaled_kernel, unpack};
 use crate::ops::axes::planned_multiprocessors;
+use crate::ops::gemm::cost::{FITTED, overlapped};
 use crate::ops::gemm::finish::Partials;
 use crate::ops::gemm::problem::Sizes;
 use crate::ops::{Gather, GatherArgs};
@@ -19,13 +20,17 @@ use crate::{Pipelined, TileFn, TilePolicy};
 type Operands<'a, F> =
     super::packed::Operands<'a, <F as QuantEpilogueFn>::Input, <F as QuantEpilogueFn>::Output>;
 
-/// Each tile's rows of `a`, and on an H100 its microseconds for a step of 4-bit weights, and for its start and stores.
-const TILES: [(u32, f32, f32); 3] = [(16, 0.9, 2.0), (64, 1.03, 3.0), (128, 1.42, 5.0)];
-/// Likewise: a launch that decodes the weights, and each million of them.
-const UNPACK_US: [f32; 2] = [4.5, 1.4];
-/// A megabyte from memory, a launch that adds splits, and each million of their sums.
-const MEGABYTE_US: f32 = 0.36;
-const FINISH_US: [f32; 2] = [2.5, 3.0];
+/// Each tile's rows of `a`, and on an H100 its microseconds for a step of 4-bit weights, for one of 8-bit ones, and
+/// for its stores. All times are less what every launch costs, as GEMM's are.
+const TILES: [(u32, [f32; 2], f32); 3] =
+    [(16, [0.8, 0.62], 0.0), (64, [1.08, 0.79], 0.6), (128, [1.49, 1.06], 1.1)];
+const START_US: f32 = 2.7;
+/// A launch that decodes the weights, and each million of them.
+const UNPACK_US: [f32; 2] = [2.7, 1.4];
+/// A launch that adds splits, and each million of their sums.
+const FINISH_US: [f32; 2] = [3.6, 2.2];
+/// Of the time that `few` would take for weights that need no decoding.
+const FEW_SHARE: f32 = 1.1;
 /// No split has fewer steps.
 const SHORTEST_SPLIT: usize = 2;
 
@@ -60,12 +65,13 @@ fn plans<F: QuantEpilogueFn>(
 ) -> impl Iterator<Item = Plan> {
     let (weights, [m, n]) = (operands.weights, [0, 1].map(|axis| operands.c.shape()[axis]));
     let (steps, room) = (weights.steps(), planned_multiprocessors(device.info()));
-    let memory = MEGABYTE_US * (weights.codes.len() + weights.groups.len()) as f32 * 1e-6;
+    let bytes = weights.codes.len() as f32 + 2.0 * m as f32 * (weights.shape[0] + n) as f32;
+    let memory = FITTED.per_megabyte * bytes * 1e-6;
     let plain = scaled_kernel::plain_microseconds::<F>([m, n, weights.shape[0]], device);
     let decoded = plain.filter(|_| !pipeline.is_portable() && steps > 0).map(|plain| {
         let unpack = UNPACK_US[0] + UNPACK_US[1] * (n * weights.shape[0]) as f32 * 1e-6;
         let name = pipeline.configured(&["decoded"], [1]);
-        Plan { name, tokens: 0, splits: 1, microseconds: unpack + plain }
+        Plan { name, tokens: 0, splits: 1, microseconds: unpack + FITTED.hopper_start + plain }
     });
     let fused = TILES.into_iter().flat_map(move |(tokens, step_us, tile_us)| {
         let policy = with_kernel!(tokens, Kernel => Kernel::<F>::policy(pipeline, device));
@@ -74,7 +80,7 @@ fn plans<F: QuantEpilogueFn>(
             // As many as fill the device once or a few times.
             let all = [0, 1, 2, 3]
                 .map(|rounds| (rounds * room / tiles).min(steps / SHORTEST_SPLIT).max(1));
-            let step_us = step_us * if weights.format.bits() == 8 { 0.6 } else { 1.0 };
+            let step_us = step_us[weights.format.bits() / 8];
             (0..all.len()).filter(move |&i| i == 0 || all[i] > all[i - 1]).map(move |i| {
                 let (splits, sums) = (all[i], (all[i] * m * n) as f32 * 1e-6);
                 let each = tile_us + step_us * steps.div_ceil(splits) as f32;
@@ -82,7 +88,12 @@ fn plans<F: QuantEpilogueFn>(
                 let on_chip = (tiles * splits).div_ceil(room) as f32 * each;
                 let name =
                     pipeline.configured(&["m", "n", "split"], [tokens, cols as u32, splits as u32]);
-                Plan { name, tokens, splits, microseconds: on_chip.max(memory) + finish }
+                Plan {
+                    name,
+                    tokens,
+                    splits,
+                    microseconds: START_US + overlapped(&[on_chip, memory]) + finish,
+                }
             })
         };
         policy.into_iter().flat_map(with_tile)
@@ -99,7 +110,7 @@ pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) 
     let (_, few) = planner::<F>(operands, device)?.best(FEW)?;
     let pipeline = if applies::<F>(HOPPER, operands, device) { HOPPER } else { PORTABLE };
     let mut others = plans::<F>(pipeline, operands, device);
-    others.all(|plan| few < plan.microseconds).then_some(FEW)
+    others.all(|plan| FEW_SHARE * few < plan.microseconds).then_some(FEW)
 }
 
 pub fn applies<F: QuantEpilogueFn>(
@@ -145,7 +156,7 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     let gathered = weights.order.map(|order| gathered(stream, a, order)).transpose()?;
     let a = gathered.as_ref().map_or(Ok(a), |it| it.view([m, k]))?;
     if let Some((plan, _)) = few {
-        return few::enqueue::<F>(stream, functor, (a, Right::Packed(weights), c), plan);
+        return few::enqueue::<F>(stream, functor, a, Right::Packed(&weights), c, plan);
     }
     if tokens == 0 {
         let all = unpack::unpacked(stream, weights)?;

@@ -108,8 +108,8 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
         && let Some((plan, _)) =
             planner::<F>(&operands, stream.device()).and_then(|it| it.best(variant))
     {
-        let right = Right::Scaled(operands.b.t(), scales);
-        return few::enqueue::<F>(stream, functor, (operands.a, right, operands.c), plan);
+        let right = Right::Scaled(operands.b.t(), &scales);
+        return few::enqueue::<F>(stream, functor, operands.a, right, operands.c, plan);
     }
     let tiling =
         outline::<F>(&operands, &scales)?.tiling::<GemmScaled<F>>(variant, stream.device());
