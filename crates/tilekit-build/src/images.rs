@@ -15,7 +15,7 @@ use crate::toolchains::Toolchain;
 use crate::watch::Watch;
 use crate::{Error, parallel};
 
-/// One line for each entry of each image, for tools that inspect them.
+/// One line for each entry of each unit, for tools that inspect them.
 const LISTING: &str = "entries.tsv";
 
 /// A program that is ready for the compilers.
@@ -55,7 +55,6 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
         built.push((*program, Images { files: Vec::new(), missing, source }));
     }
     let jobs = jobs(build, sources, &includes);
-    let mut listing = String::from("image\tarch\tkernel\tsymbol\targs_bytes\tmax_threads\n");
     for (job, outcome) in jobs.iter().zip(run(build, &cache, sources, &jobs)?) {
         let ((program, images), arch) = (&mut built[job.number], job.compiler.arch());
         match outcome {
@@ -66,11 +65,6 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
                 watch.places.extend(headers.clone());
                 watch.searched_headers.extend(headers.filter(|_| !search_path.is_empty()));
                 watch.search_path.extend(search_path.iter().filter_map(|at| job.unit.locate(at)));
-                for Entry { name, symbol, args, bounds, .. } in &program.entries {
-                    // 0 stands for as many as the image exports.
-                    let (size, threads) = (args.size, bounds.map_or(0, |(threads, _)| threads));
-                    listing += &format!("{file}\t{arch}\t{name}\t{symbol}\t{size}\t{threads}\n");
-                }
                 images.files.push((job.platform, arch.into(), Some(file)));
             }
             Err(reason) if arch == POSING => {
@@ -92,9 +86,23 @@ pub fn compile(build: &Build, sources: &[Source<'_>]) -> Result<BTreeSet<PathBuf
         let owner = programs[0].0.owner;
         build.write(&format!("{}.rs", owner.stem()), table::of(owner, programs))?;
     }
-    build.write(LISTING, listing)?;
+    build.write(LISTING, listing(sources))?;
     let links = build.output().join("vacancies");
     watch.paths(&links).map_err(Error::at(links))
+}
+
+/// A unit's `archs` are those of each of its parts, all of which must allow a target.
+fn listing(sources: &[Source<'_>]) -> String {
+    let mut text = String::from("unit\tarchs\tkernel\tsymbol\targs_bytes\tmax_threads\n");
+    for Source { program, .. } in sources {
+        let archs = Vec::from_iter(program.parts().map(|part| part.archs.join(","))).join(";");
+        for Entry { name, symbol, args, bounds, .. } in &program.entries {
+            // 0 stands for as many as the image exports.
+            let (size, threads) = (args.size, bounds.map_or(0, |(threads, _)| threads));
+            text += &format!("{}\t{archs}\t{name}\t{symbol}\t{size}\t{threads}\n", program.stem());
+        }
+    }
+    text
 }
 
 fn jobs<'a>(build: &'a Build, sources: &'a [Source<'_>], includes: &'a [Includes]) -> Vec<Job<'a>> {

@@ -1,6 +1,7 @@
 //! NVIDIA's compiler, which makes one fatbin for each architecture.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -31,13 +32,19 @@ const WITHOUT_CUDA: &str = "or set TILEKIT_CUDA_ARCHS to nothing to build withou
 
 /// One compiler for each of `TILEKIT_CUDA_ARCHS`; none if it is empty, or unset with no nvcc.
 pub fn compilers() -> Result<Vec<Box<dyn Compiler>>> {
-    let asked = setting("TILEKIT_CUDA_ARCHS");
+    select(&|name| env::var_os(name))
+}
+
+/// As [`compilers`], with the `NVCC` and the variables of tilekit's own that `chosen` gives.
+pub fn select(chosen: &dyn Fn(&str) -> Option<OsString>) -> Result<Vec<Box<dyn Compiler>>> {
+    let text = |name| chosen(name).map(|value| value.to_string_lossy().into_owned());
+    let asked = text("TILEKIT_CUDA_ARCHS");
     let archs = parse_archs(asked.as_deref().unwrap_or(DEFAULT_ARCHS))?;
     if archs.is_empty() {
         return Ok(Vec::new());
     }
     let mut settings = Settings::through_shell();
-    let program = match (find_nvcc(&mut settings)?, asked) {
+    let program = match (find_nvcc(chosen("NVCC"), &mut settings)?, asked) {
         (Some(program), _) => program,
         (None, None) => return Ok(Vec::new()),
         (None, Some(asked)) => {
@@ -50,7 +57,7 @@ pub fn compilers() -> Result<Vec<Box<dyn Compiler>>> {
     let version = ask(&program, "--version")?;
     check_release(&program, &version)?;
     check_archs(&program, &archs)?;
-    let flags = flags(&mut settings)?;
+    let flags = flags(&text("TILEKIT_NVCC_FLAGS").unwrap_or_default(), &mut settings)?;
     note_toolkit(&program, &mut settings);
     let compiler = |number: &String| {
         let (program, version, flags) = (program.clone(), version.clone(), flags.clone());
@@ -83,8 +90,8 @@ fn parse_archs(list: &str) -> Result<Vec<String>> {
     Ok(archs)
 }
 
-fn find_nvcc(settings: &mut Settings) -> Result<Option<PathBuf>> {
-    let found = match env::var_os("NVCC").filter(|name| !name.is_empty()) {
+fn find_nvcc(named: Option<OsString>, settings: &mut Settings) -> Result<Option<PathBuf>> {
+    let found = match named.filter(|name| !name.is_empty()) {
         Some(name) => Some(which::which(settings.program(Path::new(&name))).map_err(|_| {
             let name = name.display();
             Error::Setup(format!(
@@ -154,9 +161,8 @@ fn note_toolkit(program: &Path, settings: &mut Settings) {
     PROFILE_SETTINGS.into_iter().for_each(|name| settings.steering_variable(name));
 }
 
-fn flags(settings: &mut Settings) -> Result<Vec<String>> {
-    let written = setting("TILEKIT_NVCC_FLAGS").unwrap_or_default();
-    let own = shlex::split(&written).ok_or_else(|| {
+fn flags(written: &str, settings: &mut Settings) -> Result<Vec<String>> {
+    let own = shlex::split(written).ok_or_else(|| {
         Error::Setup(format!("TILEKIT_NVCC_FLAGS has an unclosed quote: {written}"))
     })?;
     let mut flags = settings.flags_variable("NVCC_PREPEND_FLAGS")?;

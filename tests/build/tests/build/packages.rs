@@ -36,10 +36,10 @@ fn both_kernels_run(project: &Project, source: &str, more: &str) {
 #[ignore = "needs nvcc, and builds the library again"]
 fn tool_a_crate_builds_from_the_packages() {
     let (project, version) = (Project::new(), env!("CARGO_PKG_VERSION"));
-    // A new folder, as cargo would verify against what it once unpacked of this version from an old one.
     let target = tempfile::tempdir().unwrap();
     let packaged = target.path().join("package");
-    let mut package = project.cargo("package --allow-dirty");
+    // The build below is the verification.
+    let mut package = project.cargo("package --allow-dirty --no-verify");
     package.env("CARGO_TARGET_DIR", target.path());
     passes(package.args(CRATES.map(|name| format!("--package={name}"))).current_dir(checkout()));
 

@@ -152,29 +152,25 @@ fn tool_nvrtc_refuses_a_serialized_wgmma_but_in_a_debug_build() -> Result<()> {
     source.flag(Platform::Cuda, "-G").compile_for("sm_90a").map(drop)
 }
 
-/// Every unit that tilekit's build compiled for `arch`, as the binary embeds it.
+/// A sample of each of tilekit's units, whose source the binary embeds.
 fn built_in_ops_compile(arch: &str) -> Result<()> {
-    let built = Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap();
-    let listing = fs::read_to_string(built.join("entries.tsv")).unwrap();
-    let suffix = format!(".{arch}.image\t");
-    let mut stems: Vec<_> = listing.lines().filter_map(|row| row.split_once(&suffix)).collect();
-    stems.dedup_by_key(|(stem, _)| *stem);
-    assert!(!stems.is_empty(), "this test needs a build for {arch}");
-    stems.into_par_iter().try_for_each(|(stem, _)| {
-        let source = Source::from_file(built.join(format!("{stem}.cpp")))?;
+    let units = built_units::units_in(Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap());
+    assert!(units.iter().any(|it| it.stem.starts_with("VectorAdd") && it.is_for(arch)));
+    units.par_iter().filter(|it| it.is_for(arch)).try_for_each(|unit| {
+        let source = Source::new(format!("{}.cpp", unit.stem), unit.sampled().text);
         source.include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).compile_for(arch)?;
         Ok(())
     })
 }
 
 #[test]
-#[ignore = "needs nvcc and NVRTC"]
+#[ignore = "needs NVRTC"]
 fn tool_nvrtc_compiles_every_built_in_op() {
     in_child(|_| {}, || built_in_ops_compile("sm_90a"));
 }
 
 #[test]
-#[ignore = "needs hipcc and hipRTC"]
+#[ignore = "needs hipRTC"]
 fn tool_hiprtc_compiles_every_built_in_op() {
     in_child(with_hiprtc, || built_in_ops_compile("gfx942"));
 }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use built_units::Entry;
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
-use tilekit_compile::{Unit, hip};
+use tilekit_compile::{Compiler, hip};
 
-use crate::installed;
+use crate::images::{self, Image, Source, for_each_target, settings};
 use crate::process::output_of;
-use crate::workspace::{self, Entry, Image, with_images};
+use crate::{installed, workspace};
 
 type Fields = BTreeMap<String, Vec<String>>;
 
@@ -39,7 +40,7 @@ pub fn spill(kernel: &Fields) -> Option<String> {
 
 fn check_metadata(image: &Image) {
     let kernels = metadata(&image.file, &image.arch);
-    assert_eq!(kernels.len(), image.entries.len(), "{image:?}");
+    assert_eq!(kernels.len(), image.entries.len(), "{}", image.source.unit.stem);
     for entry in &image.entries {
         let place = format!("{} on {}", entry.kernel, image.arch);
         let fields = kernels.iter().find(|fields| fields["name"].contains(&entry.symbol));
@@ -54,7 +55,7 @@ fn check_metadata(image: &Image) {
         }
         let wave_size = if image.arch.starts_with("gfx9") { 64 } else { 32 };
         assert_eq!(number("wavefront_size"), wave_size, "{place}");
-        if image.is_built_in {
+        if image.source.is_built_in {
             assert_eq!(spill(fields), None, "{place}");
         }
     }
@@ -66,7 +67,8 @@ pub fn instructions(file: &Path, symbol: &str) -> String {
 }
 
 fn check_wide_accesses(image: &Image) {
-    let is_the_add = |entry: &&Entry| image.is_built_in && entry.kernel.starts_with("VectorAdd<");
+    let is_the_add =
+        |entry: &&Entry| image.source.is_built_in && entry.kernel.starts_with("VectorAdd<");
     for entry in image.entries.iter().filter(is_the_add) {
         let code = instructions(&image.file, &entry.symbol);
         let count = |access| -> usize {
@@ -79,8 +81,8 @@ fn check_wide_accesses(image: &Image) {
 }
 
 fn check_matrix_instructions(images: &[Image]) {
-    let products = ["GemmTiles", "ShortTiles"]
-        .map(|kernel| Vec::from_iter(workspace::products(images, kernel)));
+    let products =
+        ["GemmTiles", "ShortTiles"].map(|kernel| Vec::from_iter(images::products(images, kernel)));
     assert!(products.iter().all(|found| !found.is_empty()));
     for (image, entry, element) in products.concat() {
         let instruction = match &image.arch[..5] {
@@ -94,65 +96,56 @@ fn check_matrix_instructions(images: &[Image]) {
     }
 }
 
-/// What the library's products, and its atomic ops, are on a target that the build left out.
-fn built_for(compiler: &Path, arch: &str, images: &[Image], folder: &Path) -> Vec<Image> {
-    let differs = |image: &&Image| {
-        let is_first = image.is_built_in && image.arch == images[0].arch;
-        is_first
-            && ["Multistage", "PackWeights", "Strips", "Scatter"].iter().any(|it| image.is_of(it))
-    };
-    let build = |image: &Image| {
-        let file = folder.join(format!("{arch}-{}", image.file.file_name().unwrap().display()));
-        fs::write(&file, compile_unit(compiler, arch, &image.unit())).unwrap();
-        Image { is_built_in: true, file, arch: arch.into(), entries: image.entries.clone() }
-    };
-    images.par_iter().filter(differs).map(build).collect()
+fn compilers(program: &Path, archs: &str) -> Vec<Box<dyn Compiler>> {
+    let libraries = std::env::var_os("HIP_DEVICE_LIB_PATH").unwrap_or_default();
+    let all = [
+        ("HIPCC", program.as_os_str()),
+        ("TILEKIT_ROCM_ARCHS", archs.as_ref()),
+        ("HIP_DEVICE_LIB_PATH", &libraries),
+    ];
+    hip::select(&settings(&all)).unwrap().0
 }
 
-fn check_all(compiler: &Path, archs: &str, others: &[&str]) {
-    let settings = [("HIPCC", compiler.as_os_str()), ("TILEKIT_ROCM_ARCHS", archs.as_ref())];
-    with_images(&settings, |images| {
-        let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
-        assert_eq!(built, archs.split(',').collect());
-        images.par_iter().for_each(check_metadata);
-        images.par_iter().for_each(check_wide_accesses);
-        check_matrix_instructions(images);
-        crate::narrow::check_amd(images);
-        if built.contains("gfx942") {
-            crate::mainloops::check_amd(images);
-        }
-        let folder = tempfile::tempdir().unwrap();
-        let images =
-            others.par_iter().flat_map(|arch| built_for(compiler, arch, images, folder.path()));
-        let images: Vec<_> = images.collect();
-        if !others.is_empty() {
-            images.par_iter().for_each(check_metadata);
-            check_matrix_instructions(&images);
-            crate::narrow::check_amd(&images);
-        }
+fn check_all(images: &[Image], archs: &str) {
+    let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
+    assert_eq!(built, archs.split(',').collect());
+    images.par_iter().for_each(check_metadata);
+    images.par_iter().for_each(check_wide_accesses);
+    check_matrix_instructions(images);
+    crate::narrow::check_amd(images);
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn tool_clang_builds_each_unit_for_both_wave_sizes() {
+    let archs = "gfx942,gfx1100";
+    let images = for_each_target(&compilers(&installed::clang(), archs), crate::mainloops::image);
+    check_all(&images, archs);
+    crate::mainloops::check_amd(&images);
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets() {
+    let archs = "gfx90a,gfx950,gfx1030,gfx1200";
+    let differs = |it: &Source| {
+        let names = ["Multistage", "PackWeights", "Strips", "Scatter"];
+        it.is_built_in && names.iter().any(|name| it.is_of(name))
+    };
+    let images = for_each_target(&compilers(&installed::clang(), archs), |source, compiler| {
+        let sample = || differs(source).then(|| source.compile(compiler, source.unit.sampled()));
+        source.built(compiler.arch()).or_else(sample)
     });
+    check_all(&images, archs);
 }
 
 #[test]
-#[ignore = "needs clang and ROCm's device libraries, and builds the workspace again"]
-fn tool_clang_builds_every_kernel_for_both_wave_sizes_and_the_products_for_six_targets() {
-    check_all(&installed::clang(), "gfx942,gfx1100", &["gfx90a", "gfx950", "gfx1030", "gfx1200"]);
-}
-
-#[test]
-#[ignore = "needs hipcc, and builds the workspace again"]
-fn tool_hipcc_builds_every_kernel_for_gfx90a_as_rust_describes_it() {
-    check_all(&installed::hipcc(), "gfx90a", &[]);
-}
-
-fn compile_unit(compiler: &Path, arch: &str, unit: &Unit) -> Vec<u8> {
-    let setting = |name: &str| match name {
-        "HIPCC" => Some(compiler.into()),
-        "TILEKIT_ROCM_ARCHS" => Some(arch.into()),
-        "HIP_DEVICE_LIB_PATH" => std::env::var_os(name),
-        _ => None,
-    };
-    unit.compile(&*hip::select(&setting).unwrap().0[0]).unwrap().image
+#[ignore = "needs hipcc"]
+fn tool_hipcc_builds_each_unit_for_gfx90a_as_rust_describes_it() {
+    let images = for_each_target(&compilers(&installed::hipcc(), "gfx90a"), |source, compiler| {
+        Some(source.compile(compiler, source.unit.sampled()))
+    });
+    check_all(&images, "gfx90a");
 }
 
 /// Compiles a functor's body into an entry named `probe`, as a build would.
@@ -164,7 +157,7 @@ pub fn compile(compiler: &Path, arch: &str, max_threads: u32, body: &str) -> Nam
          TILEKIT_DETAIL_ENTRY(probe, {max_threads}, 1, Probe, Data)"
     ));
     let file = NamedTempFile::new().unwrap();
-    fs::write(&file, compile_unit(compiler, arch, &unit)).unwrap();
+    fs::write(&file, unit.compile(&*compilers(compiler, arch)[0]).unwrap().image).unwrap();
     file
 }
 

@@ -6,10 +6,11 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
+use tilekit_compile::{Compiler, nvcc};
 
-use crate::installed;
+use crate::images::{self, Image, for_each_target, settings};
 use crate::process::output_of;
-use crate::workspace::{self, Image};
+use crate::{installed, workspace};
 
 /// `griddepcontrol.wait` in SASS.
 const WAIT: &str = "ACQBULK";
@@ -67,10 +68,11 @@ pub type Listings<'a> = BTreeMap<&'a Path, BTreeMap<String, String>>;
 fn listings(images: &[Image]) -> Listings<'_> {
     let is_read = |image: &&Image| {
         let is_product =
-            |kernel| workspace::products(std::slice::from_ref(*image), kernel).count() > 0;
+            |kernel| images::products(std::slice::from_ref(*image), kernel).count() > 0;
         let mut kernels = PRODUCTS.iter().map(|it| it.0).chain(["MatmulTiles", "FlashTiles"]);
         image.arch == "sm_90a"
-            || image.arch == "sm_80" && (image.is_of("GemmScaled-") || kernels.any(is_product))
+            || image.arch == "sm_80"
+                && (image.source.is_of("GemmScaled-") || kernels.any(is_product))
     };
     images.par_iter().filter(is_read).map(|it| (&*it.file, by_entry(&it.file, "-sass"))).collect()
 }
@@ -84,7 +86,10 @@ fn check(image: &Image, listings: &Listings) {
         let stack = stack_bytes(&resources[&entry.symbol]);
         // CUDA's sine and its kin reduce a huge argument in an array.
         let allowed = if entry.kernel.starts_with("ApplyRare<") { 40 } else { 0 };
-        assert!(!image.is_built_in || stack <= allowed, "{place} has {stack} bytes of stack");
+        assert!(
+            !image.source.is_built_in || stack <= allowed,
+            "{place} has {stack} bytes of stack"
+        );
         if let Some(sass) = sass {
             assert_eq!(before_the_wait(&sass[&entry.symbol]), None, "{place}");
         }
@@ -92,51 +97,45 @@ fn check(image: &Image, listings: &Listings) {
 }
 
 fn check_matrix_instructions(images: &[Image], listings: &Listings) {
-    let mut seen = 0;
     for &(kernel, instructions) in PRODUCTS {
-        for (image, entry, _) in
-            workspace::products(images, kernel).filter(|it| it.0.arch != "sm_75")
-        {
+        let own = images::products(images, kernel).filter(|it| it.0.arch != "sm_75");
+        let mut seen = BTreeSet::new();
+        for (image, entry, element) in own {
             let sass = &listings[&*image.file];
             for instruction in instructions {
                 let place = format!("{} on {}", entry.kernel, image.arch);
                 assert!(sass[&entry.symbol].contains(instruction), "{place} has no {instruction}");
             }
-            seen += 1;
+            seen.insert((&image.arch, element));
         }
+        let archs = if instructions[0].starts_with("HGMMA") { 1 } else { 2 };
+        assert_eq!(seen.len(), 2 * archs, "{kernel} was found only as {seen:?}");
     }
-    assert_eq!(seen, 3 * 4 + 2 * 4 + 2 * 2 * 8 + 2 * 4 + 3 * 2 * 6 + 18);
+}
+
+pub fn compilers(archs: &str) -> Vec<Box<dyn Compiler>> {
+    let program = installed::nvcc();
+    let all = [("NVCC", program.as_os_str()), ("TILEKIT_CUDA_ARCHS", archs.as_ref())];
+    nvcc::select(&settings(&all)).unwrap()
 }
 
 #[test]
-#[ignore = "needs nvcc and cuobjdump, and builds the workspace again"]
+#[ignore = "needs nvcc and cuobjdump"]
 fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() {
-    workspace::with_images(&[("TILEKIT_CUDA_ARCHS", "75,80,90a".as_ref())], |images| {
-        let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
-        assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
-        let listings = listings(images);
-        images.par_iter().for_each(|image| check(image, &listings));
-        check_matrix_instructions(images, &listings);
-        crate::mainloops::check_nvidia(images, &listings);
-        crate::mainloops::check_hopper(images, &listings);
-        crate::narrow::check_nvidia(images, &listings);
-    });
+    let images = &for_each_target(&compilers("75,80,90a"), crate::mainloops::image);
+    let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
+    assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
+    let listings = listings(images);
+    images.par_iter().for_each(|image| check(image, &listings));
+    check_matrix_instructions(images, &listings);
+    crate::mainloops::check_nvidia(images, &listings);
+    crate::mainloops::check_hopper(images, &listings);
+    crate::narrow::check_nvidia(images, &listings);
 }
 
 fn compile(arch: &str, code: &str) -> NamedTempFile {
-    compile_unit(arch, &workspace::unit(code).text)
-}
-
-pub fn compile_unit(arch: &str, text: &str) -> NamedTempFile {
-    let (source, image) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-    fs::write(&source, text).unwrap();
-    let mut nvcc = installed::cuda("nvcc");
-    nvcc.current_dir(workspace::root()).args(["-arch", arch]);
-    nvcc.args(
-        "-x cu -std=c++17 --expt-relaxed-constexpr -cubin -ccbin c++ -I . -I device/include -o"
-            .split(' '),
-    );
-    output_of(nvcc.args([image.path(), source.path()]));
+    let (compiler, image) = (compilers(arch).remove(0), NamedTempFile::new().unwrap());
+    fs::write(&image, workspace::unit(code).compile(&*compiler).unwrap().image).unwrap();
     image
 }
 

@@ -17,6 +17,14 @@ pub fn clang_18() -> PathBuf {
     place("TILEKIT_TEST_CLANG_18", "clang++-18")
 }
 
+pub fn nvcc() -> PathBuf {
+    place("NVCC", "nvcc")
+}
+
+pub fn nvcc_12_0() -> PathBuf {
+    place("TILEKIT_TEST_NVCC_12_0", "/usr/local/cuda-12.0/bin/nvcc")
+}
+
 pub fn hipcc() -> PathBuf {
     place("TILEKIT_TEST_HIPCC", "hipcc")
 }
@@ -40,7 +48,7 @@ pub fn llvm(tool: &str) -> Command {
 
 /// A program of the same toolkit as `NVCC`.
 pub fn cuda(tool: &str) -> Command {
-    let program = place("NVCC", "nvcc").with_file_name(tool);
+    let program = nvcc().with_file_name(tool);
     let mut command = Command::new(&program);
     // cuobjdump seeks nvdisasm in `PATH` otherwise.
     if let Some(folder) = program.parent().filter(|folder| folder.is_dir()) {

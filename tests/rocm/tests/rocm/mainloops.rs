@@ -2,12 +2,25 @@
 
 use std::fs;
 
+use built_units::Entry;
 use rayon::prelude::*;
+use tilekit_compile::Compiler;
 
 use crate::cuda_images::Listings;
+use crate::images::{self, Image, Source};
 use crate::process::output_of;
-use crate::workspace::{self, Entry, Image};
 use crate::{code_objects, cuda_images, installed};
+
+/// The kernels whose mainloops are read. The last two are from sm_80 on.
+const PORTABLE: [&str; 6] =
+    ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles", "Sm80Tiles", "GemmWideTiles"];
+
+/// The workspace's own image if it has one. Else it is of a sample, unless each mainloop is read.
+pub fn image(source: &'static Source, compiler: &dyn Compiler) -> Option<Image> {
+    let is_read = compiler.arch() != "sm_75" && PORTABLE.iter().any(|it| source.is_of(it));
+    let part = if is_read { source.unit.clone() } else { source.unit.sampled() };
+    source.built(compiler.arch()).or_else(|| Some(source.compile(compiler, part)))
+}
 
 /// An instruction's address and text, and where it branches to.
 type Instruction<'a> = (u64, &'a str, Option<u64>);
@@ -52,9 +65,9 @@ fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
 /// A's in any case, as it depends on the thread's index.
 pub fn check_hopper(images: &[Image], listings: &Listings) {
     for kernel in ["GemmFitted", "HopperTiles"] {
-        let is_specialized = |it: &Image| it.is_of("Specialized");
+        let is_specialized = |it: &Image| it.source.is_of("Specialized");
         let own =
-            Vec::from_iter(workspace::products(images, kernel).filter(|it| is_specialized(it.0)));
+            Vec::from_iter(images::products(images, kernel).filter(|it| is_specialized(it.0)));
         assert!(!own.is_empty(), "{kernel} has no code for sm_90a");
         for (image, entry, _) in own {
             let sass = &listings[&*image.file];
@@ -69,13 +82,11 @@ pub fn check_hopper(images: &[Image], listings: &Listings) {
 
 /// Those of the examples and of the built-in ops, for 16-bit inputs.
 fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
-    let is_portable = |it: &Image| it.arch == arch && it.is_of("Multistage");
-    let (mut found, from_sm80) = (Vec::new(), ["Sm80Tiles", "GemmWideTiles"]);
-    for kernel in
-        ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles"].into_iter().chain(from_sm80)
-    {
+    let is_portable = |it: &Image| it.arch == arch && it.source.is_of("Multistage");
+    let (mut found, from_sm80) = (Vec::new(), &PORTABLE[4..]);
+    for kernel in PORTABLE {
         let before = found.len();
-        let own = workspace::products(images, kernel).filter(|it| is_portable(it.0));
+        let own = images::products(images, kernel).filter(|it| is_portable(it.0));
         found.extend(own.map(|(image, entry, _)| (image, entry)));
         let is_built = !from_sm80.contains(&kernel) || arch.starts_with("sm_");
         assert_eq!(found.len() > before, is_built, "{kernel} on {arch}");
@@ -86,7 +97,7 @@ fn entries<'a>(images: &'a [Image], arch: &str) -> Vec<(&'a Image, &'a Entry)> {
 /// sm_120 runs what its driver makes of sm_80's PTX. The launch bounds keep the registers to what two
 /// blocks leave, and the pipeline asserts the shared memory, so no spill means that both fit.
 pub fn check_nvidia(images: &[Image], listings: &Listings) {
-    entries(images, "sm_80").par_chunk_by(|a, b| a.0.file == b.0.file).for_each(|entries| {
+    entries(images, "sm_80").par_chunk_by(|a, b| *a.0.file == *b.0.file).for_each(|entries| {
         let (image, folder) = (&*entries[0].0.file, tempfile::tempdir().unwrap());
         let [ptx, cubin] = ["image.ptx", "image.cubin"].map(|name| folder.path().join(name));
         let listing = output_of(installed::cuda("cuobjdump").arg("-ptx").arg(image));

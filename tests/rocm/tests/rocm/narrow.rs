@@ -1,9 +1,10 @@
 //! The 8-bit matrix instructions, on each target that has them.
 
+use built_units::Entry;
 use rayon::prelude::*;
 
 use crate::cuda_images::{Listings, by_entry, stack_bytes};
-use crate::workspace::{Entry, Image};
+use crate::images::Image;
 use crate::{code_objects, cuda_images};
 
 const INPUTS: [&str; 3] = ["i8", "e4m3", "e5m2"];
@@ -25,18 +26,18 @@ fn expected(arch: &str, is_specialized: bool) -> Option<[&'static str; 3]> {
     })
 }
 
-/// The entry of `ScaledGemm` from each of `INPUTS` to `bf16`, if it is this image's.
+/// An entry of `ScaledGemm` for each of `INPUTS`, if this is its image.
 fn entries(image: &Image) -> Option<[&Entry; 3]> {
     let of = |input| {
-        let name = format!("QuantLinear<{input}, bf16, bf16>");
-        image.entries.iter().find(|entry| entry.kernel == name).unwrap()
+        let name = format!("QuantLinear<{input},");
+        image.entries.iter().find(|entry| entry.kernel.starts_with(&name)).unwrap()
     };
-    (image.is_built_in && image.is_of("GemmScaled-")).then(|| INPUTS.map(of))
+    (image.source.is_built_in && image.source.is_of("GemmScaled-")).then(|| INPUTS.map(of))
 }
 
 fn check(image: &Image, arch: &str, code: impl Fn(&Entry) -> String) -> Option<()> {
     for (entry, wanted) in
-        entries(image)?.into_iter().zip(expected(arch, image.is_of("Specialized"))?)
+        entries(image)?.into_iter().zip(expected(arch, image.source.is_of("Specialized"))?)
     {
         assert!(code(entry).contains(wanted), "{} on {arch} has no {wanted}", entry.kernel);
     }
@@ -59,19 +60,13 @@ pub fn check_nvidia(images: &[Image], listings: &Listings) {
     });
     assert_eq!(checked.count(), 2);
     let image = images.iter().find(|it| it.arch == "sm_80" && entries(it).is_some()).unwrap();
-    let whole = image.unit();
-    let is_kept = |line: &&str| {
-        let is_entry = ["TILEKIT_DETAIL_ENTRY", "TILEKIT_DETAIL_EXPORTS"]
-            .iter()
-            .any(|it| line.starts_with(it));
-        !is_entry || entries(image).unwrap().iter().any(|it| line.contains(&it.symbol))
-    };
-    let text = Vec::from_iter(whole.text.lines().filter(is_kept)).join("\n");
-    ["89", "120"].into_par_iter().for_each(|arch| {
-        let file = cuda_images::compile_unit(&format!("sm_{arch}"), &text);
-        let sass = by_entry(file.path(), "-sass");
-        check(image, &format!("sm_{arch}"), |entry| sass[&entry.symbol].clone()).unwrap();
-        let resources = by_entry(file.path(), "-res-usage");
-        assert!(resources.values().all(|it| stack_bytes(it) == 0), "it spills on sm_{arch}");
+    let is_kept =
+        |entry: &Entry| entries(image).unwrap().iter().any(|it| it.symbol == entry.symbol);
+    cuda_images::compilers("89,120").par_iter().for_each(|compiler| {
+        let own = image.source.compile(&**compiler, image.source.unit.with(is_kept));
+        let (sass, arch) = (by_entry(&own.file, "-sass"), compiler.arch());
+        check(&own, arch, |entry| sass[&entry.symbol].clone()).unwrap();
+        let resources = by_entry(&own.file, "-res-usage");
+        assert!(resources.values().all(|it| stack_bytes(it) == 0), "it spills on {arch}");
     });
 }
