@@ -114,7 +114,7 @@ impl Product {
         }
     }
 
-    fn copies(&self, are_copied: [bool; 2], it: &Constants) -> f32 {
+    pub fn copies(&self, are_copied: [bool; 2], it: &Constants) -> f32 {
         let [_, m, n, k] = self.sizes;
         let copied = [m, n].into_iter().zip(are_copied).filter(|(_, is_copied)| *is_copied);
         copied.map(|(rows, _)| it.copy[0] + it.copy[1] * self.megabytes(rows, k)).sum()

@@ -8,7 +8,7 @@ use super::pack::PackedView;
 use super::scaled_operands::{SCALE_BLOCK, Scales};
 use super::tiling::{HOPPER, PORTABLE};
 use super::weights::WeightCodes;
-use crate::ops::axes::planned_multiprocessors;
+use crate::ops::axes::{PACK_BYTES, planned_multiprocessors};
 use crate::ops::gemm::cost::{Access, FITTED, Product};
 use crate::ops::gemm::few::{self, FEW_COLS, FewArgs, Plan, STEP_BYTES};
 use crate::ops::gemm::finish::Partials;
@@ -45,6 +45,18 @@ impl Planner {
                 multiprocessors: planned_multiprocessors(device.info()),
             })
         })
+    }
+
+    /// The time to copy those of `a` and `b` whose shapes or strides call for it. They have k last.
+    pub fn copies<T: Pod>(&self, inputs: [View<'_, T>; 2]) -> f32 {
+        let is_whole = |len: usize| (len % PACK_BYTES * size_of::<T>()).is_multiple_of(PACK_BYTES);
+        let are_copied = inputs.map(|it| match (it.shape(), it.strides()) {
+            (&[rows, k], &[pitch, 1]) => {
+                !is_whole(k) || rows > 1 && !is_whole(pitch.unsigned_abs())
+            }
+            _ => true,
+        });
+        self.0.copies(are_copied, &FITTED)
     }
 
     pub fn configurations(&self) -> impl Iterator<Item = Variant> + use<> {

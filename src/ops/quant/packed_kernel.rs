@@ -103,7 +103,7 @@ fn plans<F: QuantEpilogueFn>(
 
 fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Planner> {
     let (&[m, k], [_, n]) = (operands.a.shape().try_into().ok()?, operands.weights.shape);
-    Planner::new::<F>(&[operands.a], [m, n, k], device)
+    Planner::new::<F>(&[operands.a], [m, n, k], device).filter(|_| operands.multiplies)
 }
 
 pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {

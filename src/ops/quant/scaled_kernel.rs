@@ -28,15 +28,19 @@ pub fn check<F: QuantEpilogueFn>(functor: &F::Args<'_>, operands: &Operands<'_, 
 
 fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Planner> {
     let (&[m, k], &[_, n]) = (operands.a.shape(), operands.b.shape()) else { return None };
-    let inputs = F::Input::TYPE.is_float8().then(|| [operands.a, operands.b.t()])?;
+    let inputs = (F::Input::TYPE.is_float8() && operands.multiplies)
+        .then(|| [operands.a, operands.b.t()])?;
     Planner::new::<F>(&inputs, [m, n, k], device)
 }
 
 pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
-    let (_, few) = planner::<F>(operands, device)?.best(FEW)?;
+    let planner = planner::<F>(operands, device)?;
+    let (_, few) = planner.best(FEW)?;
     let outline = outline::<F>(operands, &operands.check().ok()?).ok()?;
     let is_faster = match outline.choice::<GemmScaled<F>>(device) {
-        Some((_, hopper)) => few < FITTED.hopper_start + hopper,
+        Some((_, hopper)) => {
+            few + planner.copies([operands.a, operands.b.t()]) < FITTED.hopper_start + hopper
+        }
         None => operands.c.shape()[0] <= FEW_ROWS || few < FEW_US,
     };
     is_faster.then_some(FEW)

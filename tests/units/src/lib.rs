@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+/// Skeletons that have code for few of their functor's instances, which a sample would miss.
+const MOSTLY_EMPTY: [&str; 3] = ["GemmPacked", "QuantFew", "GemmDoubles"];
+
 /// An entry as the Rust side knows it.
 #[derive(Debug, Clone, Default)]
 pub struct Entry {
@@ -65,6 +68,9 @@ impl BuiltUnit {
     /// With few entries, among which each template parameter still takes each of its values. What
     /// depends on the target or the compiler seldom depends on two parameters at once.
     pub fn sampled(&self) -> Self {
+        if MOSTLY_EMPTY.iter().any(|name| self.stem.contains(name)) {
+            return self.clone();
+        }
         let mut left = Vec::from_iter(self.entries.iter().map(|it| (it, self.arguments_of(it))));
         let mut kept = BTreeSet::new();
         while let Some((entry, new)) = left.iter().max_by_key(|it| it.1.len()).cloned() {
