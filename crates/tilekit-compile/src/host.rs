@@ -1,6 +1,7 @@
 //! The host's C++ compiler, which makes a small shared library for each CPU device.
 
 mod glue;
+mod source;
 mod struct_copies;
 mod tool;
 mod unit;
@@ -9,6 +10,7 @@ mod waivers;
 use std::fs;
 use std::process::Command;
 
+use self::source::{may_misalign, mentions};
 use self::tool::Tool;
 pub use self::tool::settings;
 use self::unit::Unit;
@@ -185,14 +187,10 @@ impl Host {
         work: &Workdir,
         source: &str,
         hooks: Hooks,
-        is_plain: bool,
+        flags: &[&str],
     ) -> Result<Unit> {
         let mut command = self.unit_command(hooks);
-        // The host may write a `static` that no kernel does.
-        command.args(
-            (is_plain && !self.tool.is_like_clang()).then_some("-fno-ipa-reference-addressable"),
-        );
-        command.args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
+        command.args(flags).args(&work.flags).args(["-MD", "-MF", Workdir::DEPFILE]);
         if self.checked && self.tool.is_like_clang() {
             const MODULE: &str = "unit.ll";
             command.args(["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]);
@@ -252,19 +250,26 @@ impl Compiler for Host {
     }
 
     fn compile(&self, work: &Workdir) -> Result<()> {
-        let expanded = if self.checked { String::new() } else { self.expanded(work, &[])? };
-        // That is what `__global__` expands to.
-        let is_plain = mentions(&expanded, "visibility");
+        let (expanded, is_gcc) = (self.expanded(work, &[])?, !self.tool.is_like_clang());
+        let flag = if self.checked {
+            // g++ keeps in memory each tile whose alignment it tests, which doubles its time. The
+            // library tests its own wide accesses.
+            (is_gcc && !may_misalign(&expanded)).then_some("-fno-sanitize=alignment")
+        } else {
+            // That is what `__global__` expands to. The host may write a `static` that no kernel does.
+            let is_plain = mentions(&expanded, "visibility");
+            (is_gcc && is_plain).then_some("-fno-ipa-reference-addressable")
+        };
         // In a `volatile` access, one thread may wait for another.
         let mut hooks =
             if mentions(&expanded, "volatile") { Hooks::Accesses } else { self.usual_hooks() };
-        let mut unit = self.compile_unit(work, Workdir::SOURCE, hooks, is_plain)?;
+        let mut unit = self.compile_unit(work, Workdir::SOURCE, hooks, flag.as_slice())?;
         if unit.imports.iter().any(|name| name == glue::NEEDS_TRAIL) {
             hooks = Hooks::Blocks;
         }
         if !unit.bare_kernels.is_empty() || hooks == Hooks::Blocks {
             fs::write(work.path.join(WITH_ENTRIES), glue::with_entries(&unit))?;
-            unit = self.compile_unit(work, WITH_ENTRIES, hooks, is_plain)?;
+            unit = self.compile_unit(work, WITH_ENTRIES, hooks, flag.as_slice())?;
         }
         let mut waivers = Vec::new();
         if self.checked {
@@ -285,33 +290,5 @@ impl Compiler for Host {
         link.args(unit.variables.iter().map(|name| format!("-Wl,-u,{name}")));
         link.arg("-Wl,--gc-sections,--as-needed,-z,defs,-z,noseparate-code,-Bsymbolic");
         work.run(link.args((!self.checked && unit.variables.is_empty()).then_some("-s")))
-    }
-}
-
-/// Looks through preprocessed source, leaving out the system's headers and tilekit's.
-fn mentions(expanded: &str, wanted: &str) -> bool {
-    let mut in_library = false;
-    expanded.lines().any(|line| {
-        if let Some((file, flags)) = line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
-            in_library = flags.contains('3')
-                || ["tilekit/platform/", "tilekit/compat/"].iter().any(|ours| file.contains(ours));
-            return false;
-        }
-        let mut words = line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        !in_library && words.any(|word| word == wanted)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    fn mentions_volatile(expanded: &str) -> bool {
-        super::mentions(expanded, "volatile")
-    }
-
-    #[test]
-    fn volatile_counts_only_as_a_word_of_the_users() {
-        assert!(mentions_volatile("# 1 \"scan.hpp\" 1\nwhile (!*(volatile int*)flag);"));
-        assert!(!mentions_volatile("# 1 \"scan.hpp\" 1\nint not_volatile;"));
-        assert!(!mentions_volatile("# 1 \"/usr/include/stdio.h\" 1 3 4\nvolatile int x;"));
     }
 }

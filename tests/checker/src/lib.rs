@@ -2,6 +2,7 @@
 
 pub mod chained;
 pub mod flags;
+pub mod packs;
 pub mod pipeline;
 pub mod planted;
 pub mod rogue;

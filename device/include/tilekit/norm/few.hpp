@@ -31,7 +31,8 @@ template <class T, bool Aligned> struct OnePack {
 
   __device__ __forceinline__ uint4 load(const T* row, T absent) const {
     uint4 word = bit_cast<uint4>(Here::filled(absent));
-    if (row && is_inside) word = bit_cast<uint4>(*reinterpret_cast<const Moved*>(row + col));
+    if (row && is_inside)
+      word = bit_cast<uint4>(*test_alignment(reinterpret_cast<const Moved*>(row + col)));
     return word;
   }
 

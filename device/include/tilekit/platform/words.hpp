@@ -31,6 +31,19 @@ inline constexpr bool loads_at_any_address = true;
 inline constexpr bool loads_at_any_address = false;
 #endif
 
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+extern "C" void __ubsan_check_alignment(const void* address, uint64_t alignment);
+#endif
+
+/// Gives the address back. The checked devices refuse one that is not aligned for its word, also in
+/// a unit with no cast of the user's, where the compiler adds no such tests.
+template <class Word> __device__ __forceinline__ Word* test_alignment(Word* address) {
+#ifdef TILEKIT_DETAIL_CPU_CHECKED
+  if (uintptr_t(address) % alignof(Word) != 0) __ubsan_check_alignment(address, alignof(Word));
+#endif
+  return address;
+}
+
 template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   union {
@@ -50,7 +63,7 @@ __device__ __forceinline__ uint32_t join_halves(uint32_t first, uint32_t second,
 }
 
 template <class Word> __device__ __forceinline__ void store_word(Word* to, const Word& word) {
-  *to = word;
+  *test_alignment(to) = word;
 }
 
 #ifdef TILEKIT_PLATFORM_HIP

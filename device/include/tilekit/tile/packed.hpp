@@ -138,6 +138,7 @@ __device__ __forceinline__ void store_packed_product(const TiledMut<T>& to,
   } else {
     using Tokens = EachColumn<Shape::cols, Warps>;
     constexpr int len = Atom::rows;
+    static_assert(len <= 2, "an unaligned run is stored as its first and its last");
     const Matrix<T> c = to.matrix(at);
     const int row = at.row + Tokens::index(0), rows = int(c.rows) - row;
     const int col = at.col + 16 * Warps::index() + Atom::place(lane_id(), 0).row * len;

@@ -8,6 +8,7 @@ mod public_api;
 mod rebuilds;
 
 #[test]
-fn misuse_does_not_compile() {
+#[ignore = "builds the library again"]
+fn tool_misuse_does_not_compile() {
     trybuild::TestCases::new().compile_fail("misuse/*.rs");
 }

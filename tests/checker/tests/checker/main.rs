@@ -8,6 +8,7 @@ mod requests;
 mod sanitizer;
 mod waiting;
 
+use checker_tests::packs::move_pack;
 use checker_tests::planted::{self, Bug};
 use tilekit::prelude::*;
 use tilekit::testing::devices;
@@ -43,6 +44,21 @@ fn each_bug_is_reported_at_its_lines_and_the_stream_survives() -> Result<()> {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    Ok(())
+}
+
+#[test]
+fn a_misaligned_pack_is_reported_in_a_kernel_with_no_cast() -> Result<()> {
+    let source = ("device/packs.hpp", include_str!("../../device/packs.hpp"));
+    for name in CHECKED {
+        let stream = Device::open(name)?.stream()?;
+        for (label, from, to, element) in [("Load", 1, 0, "`x[1]`"), ("Store", 0, 2, "`y[2]`")] {
+            let (lines, words) =
+                (labelled_lines(source, label), ["misaligned", element, "16 bytes"]);
+            assert_eq!(absent_parts(move_pack(&stream, from, to), &lines, &words), None);
+        }
+        assert_eq!(move_pack(&stream, 4, 0)?, [4.0, 5.0, 6.0, 7.0, 0.0, 0.0, 0.0, 0.0]);
+    }
     Ok(())
 }
 

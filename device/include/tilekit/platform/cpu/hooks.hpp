@@ -287,7 +287,7 @@ inline void __ubsan_handle_type_mismatch_v1(const TypeMismatch* data, uintptr_t 
   stop({Reason::misaligned, 0, 0, TILEKIT_DETAIL_CALLER, 1ull << data->log_alignment, address});
 }
 
-/// The build adds calls of this one to clang's own.
+/// `test_alignment` calls this one, and the build adds calls of it to clang's own.
 inline void __ubsan_check_alignment(const void* pointer, uint64_t alignment) {
   const auto address = uintptr_t(pointer);
   if (address % alignment != 0)
