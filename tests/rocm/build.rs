@@ -3,7 +3,7 @@
 const ARCHS: &str = "TILEKIT_ROCM_ARCHS";
 
 fn main() {
-    // The stand-in's cards are of two targets, whichever the library is built for.
+    // One test has cards of two targets, whichever the library is built for.
     if let Some(archs) = std::env::var(ARCHS).ok().filter(|it| !it.is_empty()) {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var(ARCHS, format!("{archs},gfx942,gfx1100")) };

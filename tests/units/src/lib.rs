@@ -4,9 +4,6 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-/// Skeletons that have code for few of their functor's instances, which a sample would miss.
-const MOSTLY_EMPTY: [&str; 3] = ["GemmPacked", "QuantFew", "GemmDoubles"];
-
 /// An entry as the Rust side knows it.
 #[derive(Debug, Clone, Default)]
 pub struct Entry {
@@ -65,22 +62,6 @@ impl BuiltUnit {
         self.archs.split(';').all(allows)
     }
 
-    /// With few entries, among which each template parameter still takes each of its values. What
-    /// depends on the target or the compiler seldom depends on two parameters at once.
-    pub fn sampled(&self) -> Self {
-        if MOSTLY_EMPTY.iter().any(|name| self.stem.contains(name)) {
-            return self.clone();
-        }
-        let mut left = Vec::from_iter(self.entries.iter().map(|it| (it, self.arguments_of(it))));
-        let mut kept = BTreeSet::new();
-        while let Some((entry, new)) = left.iter().max_by_key(|it| it.1.len()).cloned() {
-            kept.insert(&entry.symbol);
-            left.iter_mut().for_each(|(_, own)| own.retain(|it| !new.contains(it)));
-            left.retain(|(_, own)| !own.is_empty());
-        }
-        self.with(|entry| kept.contains(&entry.symbol))
-    }
-
     /// With only these entries.
     pub fn with(&self, keeps: impl Fn(&Entry) -> bool) -> Self {
         let (entries, others): (Vec<_>, Vec<_>) = self.entries.iter().cloned().partition(keeps);
@@ -89,23 +70,74 @@ impl BuiltUnit {
         Self { text, entries, ..self.clone() }
     }
 
-    /// Each word of its C++ type with its place. A plain function has only its symbol.
-    fn arguments_of<'a>(&'a self, entry: &'a Entry) -> Vec<(usize, &'a str)> {
+    /// The rest of the stem, or all of it for a kernel that is on no skeleton but a pipeline.
+    fn skeleton(&self) -> &str {
+        let rest = self.stem.splitn(3, '-').nth(2).unwrap_or("Multistage");
+        let is_own = ["Multistage", "Specialized"].iter().any(|it| rest.starts_with(it));
+        if is_own { &self.stem } else { rest }
+    }
+
+    /// Some skeletons have code for only a few of their functor's instances.
+    fn has_code(&self, entry: &Entry) -> bool {
+        let takes = |types: &[&str]| types.iter().any(|it| entry.kernel.contains(it));
+        match self.skeleton().split('-').next() {
+            Some("GemmPacked") => takes(&["<f16, f16", "<bf16, bf16"]),
+            Some("QuantFew") => takes(&["<f16, f16", "<bf16, bf16", "<e4m3", "<e5m2"]),
+            Some("GemmDoubles") => takes(&["<f64"]),
+            _ => true,
+        }
+    }
+
+    /// What its C++ type has: the first argument, any other type, and each value at its place.
+    fn traits_of<'a>(&'a self, entry: &'a Entry) -> Vec<Trait<'a>> {
         let end = format!(" {}_functor;", entry.symbol);
-        let name = self.text.lines().find_map(|line| line.strip_suffix(&end));
-        name.unwrap_or(&entry.symbol).split(['<', ',', '>']).enumerate().collect()
+        let name = self.text.lines().find_map(|line| line.strip_suffix(&end)).unwrap_or_default();
+        let is_value = |word: &&str| word.parse::<i64>().is_ok() || word.parse::<bool>().is_ok();
+        let (values, types): (Vec<_>, Vec<_>) =
+            name.split(['<', ',', '>']).map(str::trim).partition(is_value);
+        let first = entry.kernel.split(['<', ',', '>']).nth(1).map(|word| (0, word));
+        let all = first.into_iter().chain(types.into_iter().map(|word| (1, word)));
+        all.chain((2..).zip(values)).map(|(place, word)| (self.skeleton(), place, word)).collect()
     }
 }
 
+type Trait<'a> = (&'a str, usize, &'a str);
+
+/// Each unit with few entries: at least one, and so many that each skeleton gets each type and each value of its
+/// parameters. What depends on the target or the compiler seldom depends on two of them at once.
+pub fn sample<'a>(units: impl IntoIterator<Item = &'a BuiltUnit>) -> Vec<BuiltUnit> {
+    let mut seen = BTreeSet::new();
+    let of_unit = |unit: &'a BuiltUnit| {
+        let own = unit.entries.iter().rev().filter(|it| unit.has_code(it));
+        let (own, mut kept) = (Vec::from_iter(own.map(|it| (it, unit.traits_of(it)))), Vec::new());
+        loop {
+            let news =
+                |traits: &[Trait<'_>]| traits.iter().filter(|it| !seen.contains(*it)).count();
+            match own.iter().max_by_key(|it| news(&it.1)) {
+                Some((entry, traits)) if kept.is_empty() || news(traits) > 0 => {
+                    kept.push(&entry.symbol);
+                    seen.extend(traits.iter().copied());
+                }
+                _ => break unit.with(|entry| kept.contains(&&entry.symbol)),
+            }
+        }
+    };
+    units.into_iter().map(of_unit).collect()
+}
+
 #[test]
-fn a_sample_has_each_value_of_each_parameter_and_no_more_entries_than_that_takes() {
-    let mut unit = BuiltUnit::default();
-    for (element, len) in ["f16", "f32", "f64"].into_iter().flat_map(|it| [(it, 1), (it, 4)]) {
-        let symbol = format!("{element}_{len}");
-        unit.text += &format!("typedef Add<{element}, {len}> {symbol}_functor;\nENTRY({symbol})\n");
-        unit.entries.push(Entry { symbol, ..Entry::default() });
-    }
-    let sample = unit.sampled();
-    assert_eq!((sample.entries.len(), sample.text.lines().count()), (3, 6));
-    assert!(["<f16", "<f32", "<f64", " 1>", " 4>"].iter().all(|it| sample.text.contains(it)));
+fn a_sample_has_each_functor_and_gives_its_skeleton_each_argument() {
+    let units = ["Add", "Mul"].map(|name| {
+        let mut unit = BuiltUnit { stem: format!("{name}-0-Map-0"), ..BuiltUnit::default() };
+        for (of, len) in ["f16", "f32", "f64"].into_iter().flat_map(|it| [(it, 1), (it, 4)]) {
+            let (kernel, symbol) = (format!("{name}<{of}>"), format!("{of}_{len}"));
+            unit.text +=
+                &format!("typedef Map<{kernel}, {len}> {symbol}_functor;\nENTRY({symbol})\n");
+            unit.entries.push(Entry { kernel, symbol, ..Entry::default() });
+        }
+        unit
+    });
+    let [add, mul] = sample(&units).try_into().unwrap();
+    assert_eq!([add.entries.len(), add.text.lines().count(), mul.entries.len()], [3, 6, 1]);
+    assert!(["<f16", "<f32", "<f64", " 1>", " 4>"].iter().all(|it| add.text.contains(it)));
 }

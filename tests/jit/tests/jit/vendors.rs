@@ -156,8 +156,8 @@ fn tool_nvrtc_refuses_a_serialized_wgmma_but_in_a_debug_build() -> Result<()> {
 fn built_in_ops_compile(arch: &str) -> Result<()> {
     let units = built_units::units_in(Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap());
     assert!(units.iter().any(|it| it.stem.starts_with("VectorAdd") && it.is_for(arch)));
-    units.par_iter().filter(|it| it.is_for(arch)).try_for_each(|unit| {
-        let source = Source::new(format!("{}.cpp", unit.stem), unit.sampled().text);
+    built_units::sample(&units).par_iter().filter(|it| it.is_for(arch)).try_for_each(|unit| {
+        let source = Source::new(format!("{}.cpp", unit.stem), unit.text.clone());
         source.include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).compile_for(arch)?;
         Ok(())
     })

@@ -122,7 +122,7 @@ fn tool_a_card_with_no_image_is_named_with_the_setting_to_rebuild_with() {
         let selection = Device::select().unwrap();
         assert_eq!(selection.device.info().id, "cpu");
         for message in [error.to_string(), selection.to_string()] {
-            for part in ["Stand-in 0 (gfx1101)", "gfx1100", "TILEKIT_ROCM_ARCHS=gfx1101"] {
+            for part in ["Stand-in 0 (gfx1101)", "gfx942", "TILEKIT_ROCM_ARCHS=gfx1101"] {
                 assert!(message.contains(part), "{message}");
             }
         }

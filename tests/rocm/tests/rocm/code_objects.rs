@@ -133,7 +133,7 @@ fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets(
         it.is_built_in && names.iter().any(|name| it.is_of(name))
     };
     let images = for_each_target(&compilers(&installed::clang(), archs), |source, compiler| {
-        let sample = || differs(source).then(|| source.compile(compiler, source.unit.sampled()));
+        let sample = || differs(source).then(|| source.compile(compiler, &source.sample));
         source.built(compiler.arch()).or_else(sample)
     });
     check_all(&images, archs);
@@ -143,7 +143,7 @@ fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets(
 #[ignore = "needs hipcc"]
 fn tool_hipcc_builds_each_unit_for_gfx90a_as_rust_describes_it() {
     let images = for_each_target(&compilers(&installed::hipcc(), "gfx90a"), |source, compiler| {
-        Some(source.compile(compiler, source.unit.sampled()))
+        Some(source.compile(compiler, &source.sample))
     });
     check_all(&images, "gfx90a");
 }

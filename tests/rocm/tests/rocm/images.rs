@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use built_units::{BuiltUnit, Entry, units_in};
+use built_units::{BuiltUnit, Entry, sample, units_in};
 use rayon::prelude::*;
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempPath};
@@ -21,6 +21,7 @@ use crate::workspace::{self, code_under};
 pub struct Source {
     pub is_built_in: bool,
     pub unit: BuiltUnit,
+    pub sample: BuiltUnit,
     /// Its package's `device`.
     headers: PathBuf,
     /// Where its build wrote.
@@ -41,15 +42,15 @@ impl Source {
     }
 
     /// Of some of its entries.
-    pub fn compile(&'static self, compiler: &dyn Compiler, part: BuiltUnit) -> Image {
+    pub fn compile(&'static self, compiler: &dyn Compiler, part: &BuiltUnit) -> Image {
         static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::open(cache_folder()).unwrap());
-        let mut unit = Unit { text: part.text, ..workspace::unit("") };
+        let mut unit = Unit { text: part.text.clone(), ..workspace::unit("") };
         unit.folders.push(("device".into(), self.headers.clone()));
         let own = |name: &Path| unit.locate(name).filter(|_| !name.starts_with("tilekit"));
         let product = CACHE.compile(compiler, &unit, &Includes::of(&unit.text, &["".into()], own));
         let arch = compiler.arch();
         let product = product.unwrap_or_else(|why| panic!("{} for {arch}: {why}", self.unit.stem));
-        self.image(arch, &product.image, part.entries)
+        self.image(arch, &product.image, part.entries.clone())
     }
 
     /// The workspace's own image, if it was built for that target.
@@ -125,6 +126,7 @@ fn sources() -> &'static [Source] {
                 let manifest = Path::new(package["manifest_path"].as_str().unwrap());
                 sources.extend(units_in(&folder).into_iter().map(|unit| Source {
                     is_built_in: package["name"] == "tilekit",
+                    sample: BuiltUnit::default(),
                     unit,
                     headers: manifest.with_file_name("device"),
                     folder: folder.clone(),
@@ -132,6 +134,9 @@ fn sources() -> &'static [Source] {
             }
         }
         check_nothing_is_left_out(&sources);
+        sources.sort_by_key(|it| !it.is_built_in);
+        let samples = sample(sources.iter().map(|it| &it.unit));
+        sources.iter_mut().zip(samples).for_each(|(source, own)| source.sample = own);
         sources
     });
     &ALL

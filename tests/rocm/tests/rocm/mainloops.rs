@@ -18,7 +18,7 @@ const PORTABLE: [&str; 6] =
 /// The workspace's own image if it has one. Else it is of a sample, unless each mainloop is read.
 pub fn image(source: &'static Source, compiler: &dyn Compiler) -> Option<Image> {
     let is_read = compiler.arch() != "sm_75" && PORTABLE.iter().any(|it| source.is_of(it));
-    let part = if is_read { source.unit.clone() } else { source.unit.sampled() };
+    let part = if is_read { &source.unit } else { &source.sample };
     source.built(compiler.arch()).or_else(|| Some(source.compile(compiler, part)))
 }
 

@@ -63,7 +63,7 @@ pub fn check_nvidia(images: &[Image], listings: &Listings) {
     let is_kept =
         |entry: &Entry| entries(image).unwrap().iter().any(|it| it.symbol == entry.symbol);
     cuda_images::compilers("89,120").par_iter().for_each(|compiler| {
-        let own = image.source.compile(&**compiler, image.source.unit.with(is_kept));
+        let own = image.source.compile(&**compiler, &image.source.unit.with(is_kept));
         let (sass, arch) = (by_entry(&own.file, "-sass"), compiler.arch());
         check(&own, arch, |entry| sass[&entry.symbol].clone()).unwrap();
         let resources = by_entry(&own.file, "-res-usage");

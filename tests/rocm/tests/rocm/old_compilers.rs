@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use built_units::units_in;
+use built_units::{sample, units_in};
 use rayon::prelude::*;
 use tilekit_compile::{Compiler, Unit, hip, host, nvcc};
 
@@ -12,7 +12,7 @@ use crate::{installed, workspace};
 
 fn builds_each_unit(compilers: &[Box<dyn Compiler>]) {
     let images = for_each_target(compilers, |source, compiler| {
-        source.is_built_in.then(|| source.compile(compiler, source.unit.sampled()))
+        source.is_built_in.then(|| source.compile(compiler, &source.sample))
     });
     assert!(images.iter().any(|it| it.source.is_of("GemmTiles")));
 }
@@ -53,8 +53,8 @@ fn tool_clang_15_builds_each_unit_for_the_cpu() {
         let compiler = host::compilers(false).unwrap().remove(0);
         assert!(compiler.identity().contains("clang version 15"));
         let units = units_in(Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap());
-        units.par_iter().filter(|it| it.is_for("cpu")).for_each(|built| {
-            let mut unit = Unit { text: built.sampled().text, ..workspace::unit("") };
+        sample(&units).par_iter().filter(|it| it.is_for("cpu")).for_each(|built| {
+            let mut unit = Unit { text: built.text.clone(), ..workspace::unit("") };
             unit.folders.push(("device".into(), workspace::root().join("device")));
             unit.compile(&*compiler).unwrap_or_else(|why| panic!("{}: {why}", built.stem));
         });

@@ -33,7 +33,7 @@ pub const ROCM_7: Machine = Machine {
     bundled: None,
 };
 pub const ROCM_6_WITHOUT_POOLS: Machine =
-    Machine { cards: "gfx1100", major_version: 6, pools: false, ..ROCM_7 };
+    Machine { cards: "gfx942", major_version: 6, pools: false, ..ROCM_7 };
 pub const ROCM_5: Machine = Machine {
     cards: "gfx942:sramecc+:xnack-",
     major_version: 5,
