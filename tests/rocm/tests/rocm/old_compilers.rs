@@ -56,6 +56,8 @@ fn tool_clang_15_builds_each_unit_for_the_cpu() {
         sample(&units).par_iter().filter(|it| it.is_for("cpu")).for_each(|built| {
             let mut unit = Unit { text: built.text.clone(), ..workspace::unit("") };
             unit.folders.push(("device".into(), workspace::root().join("device")));
+            // It is the language that differs, and optimising would take four times as long.
+            unit.flags.push("-O0".into());
             unit.compile(&*compiler).unwrap_or_else(|why| panic!("{}: {why}", built.stem));
         });
     };
