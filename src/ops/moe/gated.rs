@@ -2,6 +2,7 @@
 
 use super::layer::Experts;
 use crate::ops::Activation;
+use crate::ops::padding::zero_padded_copy;
 use crate::ops::quant::tiling::{self, ChosenTile, Needs, Outline};
 use crate::prelude::*;
 use crate::{GroupTiles, Layout, Pipelined, TileFn, Tiling};
@@ -19,6 +20,9 @@ pub fn enqueue<T: Float>(
     variant: Variant,
 ) -> Result<()> {
     let (rows, k) = (tokens.len(), x.shape()[1]);
+    // The gather reads only the start of a row's last pack, but initcheck wants all of it written.
+    let mut room = None;
+    let x = if k % 8 == 0 { x } else { zero_padded_copy(stream, x, &mut room)?.narrow(1, ..k)? };
     // All Bs are read in one order, which is K-major if any of them is.
     let b = if experts.up.strides()[1] == 1 { experts.up } else { experts.gate };
     let outline = Outline {
