@@ -67,7 +67,7 @@ template <class T, class Layout = NativeLayout<T>> struct Mma {
 #pragma unroll
       for (int i = 0; i < Layout::operand_len / run; ++i) {
         const Place first = IsA ? Layout::a(lane, i * run) : Layout::b(lane, i * run);
-        words[i] = *detail::test_alignment(reinterpret_cast<const Word*>(at(first.row, first.col)));
+        words[i] = *TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const Word*>(at(first.row, first.col)));
       }
       return words;
     }

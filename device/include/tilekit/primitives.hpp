@@ -57,7 +57,6 @@ using detail::store_packs;
 using detail::store_run;
 using detail::store_whole;
 using detail::store_word;
-using detail::test_alignment;
 using detail::unhoisted;
 using detail::uniform;
 using detail::whole_wave;

@@ -110,7 +110,7 @@ __device__ __forceinline__ unsigned misalignment(const void* address, unsigned a
 /// Loads `N` elements from an address that is aligned for the pack.
 template <int N, class T> __device__ __forceinline__ Pack<T, N> load_pack(const T* from) {
   using Word = detail::Word<sizeof(T) * N>;
-  const Word word = *detail::test_alignment(reinterpret_cast<const Word*>(from));
+  const Word word = *TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const Word*>(from));
   return detail::bit_cast<Pack<T, N>>(word);
 }
 

@@ -42,7 +42,8 @@ template <class T, int N, Sides Others = Sides::anywhere> struct Chunk {
       return cast<Wide<T>>(other.data ? load_run<N>(other, col) : filled(absent));
     } else if constexpr (Others == Sides::aligned) {
       uint4 word = bit_cast<uint4>(filled(absent));
-      if (other.data) word = *test_alignment(reinterpret_cast<const uint4*>(other.data + col));
+      if (other.data)
+        word = *TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const uint4*>(other.data + col));
       return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));
     } else if constexpr (Others == Sides::with_margins) {
       // Three halves of a pack need fewer selections than two whole ones.
@@ -50,7 +51,7 @@ template <class T, int N, Sides Others = Sides::anywhere> struct Chunk {
       const auto* halves = reinterpret_cast<const uint2*>(other.data - offset / sizeof(T) + col);
       const uint4 fill = bit_cast<uint4>(filled(absent));
       uint2 a = make_uint2(fill.x, fill.y), b = a, c = a;
-      if (other.data) a = *test_alignment(halves), b = halves[1], c = halves[2];
+      if (other.data) a = *TILEKIT_TEST_ALIGNMENT(halves), b = halves[1], c = halves[2];
       const uint4 word =
           shift_down(make_uint4(a.x, a.y, b.x, b.y), make_uint4(c.x, c.y, 0, 0), offset);
       return cast<Wide<T>>(bit_cast<Pack<T, N>>(word));

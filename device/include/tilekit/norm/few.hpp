@@ -32,7 +32,7 @@ template <class T, bool Aligned> struct OnePack {
   __device__ __forceinline__ uint4 load(const T* row, T absent) const {
     uint4 word = bit_cast<uint4>(Here::filled(absent));
     if (row && is_inside)
-      word = bit_cast<uint4>(*test_alignment(reinterpret_cast<const Moved*>(row + col)));
+      word = bit_cast<uint4>(*TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const Moved*>(row + col)));
     return word;
   }
 

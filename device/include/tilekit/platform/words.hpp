@@ -31,18 +31,21 @@ inline constexpr bool loads_at_any_address = true;
 inline constexpr bool loads_at_any_address = false;
 #endif
 
+// Gives an address back. The checked devices refuse one that is not aligned for its word, also in a
+// unit with no cast of the user's, where the compiler adds no such tests. It is a macro, as even an
+// empty call changes nvcc's code.
 #ifdef TILEKIT_DETAIL_CPU_CHECKED
-extern "C" void __ubsan_check_alignment(const void* address, uint64_t alignment);
-#endif
+#define TILEKIT_TEST_ALIGNMENT(...) ::tilekit::detail::test_alignment(__VA_ARGS__)
 
-/// Gives the address back. The checked devices refuse one that is not aligned for its word, also in
-/// a unit with no cast of the user's, where the compiler adds no such tests.
-template <class Word> __device__ __forceinline__ Word* test_alignment(Word* address) {
-#ifdef TILEKIT_DETAIL_CPU_CHECKED
+extern "C" void __ubsan_check_alignment(const void* address, uint64_t alignment);
+
+template <class Word> __forceinline__ Word* test_alignment(Word* address) {
   if (uintptr_t(address) % alignof(Word) != 0) __ubsan_check_alignment(address, alignof(Word));
-#endif
   return address;
 }
+#else
+#define TILEKIT_TEST_ALIGNMENT(...) (__VA_ARGS__)
+#endif
 
 template <class To, class From> __device__ __forceinline__ To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -63,7 +66,7 @@ __device__ __forceinline__ uint32_t join_halves(uint32_t first, uint32_t second,
 }
 
 template <class Word> __device__ __forceinline__ void store_word(Word* to, const Word& word) {
-  *test_alignment(to) = word;
+  *TILEKIT_TEST_ALIGNMENT(to) = word;
 }
 
 #ifdef TILEKIT_PLATFORM_HIP

@@ -51,7 +51,7 @@ template <class T, int N> struct Columns {
     if (in_packs) {
 #pragma unroll
       for (int row = 0; row < Rows; ++row, at += step * row_stride) {
-        if (row < end) words[row] = *test_alignment(reinterpret_cast<const Word*>(at));
+        if (row < end) words[row] = *TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const Word*>(at));
       }
     } else {
       words = bit_cast<Pack<Word, Rows>>(load_elements<Rows>(at, step, end));

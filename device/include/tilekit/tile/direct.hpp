@@ -103,7 +103,7 @@ template <class T, int Depth, int Len> struct DirectRows {
       const int left = row + below < int(k_first.rows) ? int(k_first.cols) - col : 0;
 #pragma unroll
       for (int j = 0; j < Len / run; ++j) {
-        if (left > run * j) rows.words[i][j] = *detail::test_alignment(from + 8 * j);
+        if (left > run * j) rows.words[i][j] = *TILEKIT_TEST_ALIGNMENT(from + 8 * j);
       }
     }
     return rows;

@@ -16,7 +16,7 @@ template <class Word> __device__ __forceinline__ Word load_with_line(const Word*
     return word;
   }
 #endif
-  return *test_alignment(from);
+  return *TILEKIT_TEST_ALIGNMENT(from);
 }
 
 }  // namespace tilekit::detail
