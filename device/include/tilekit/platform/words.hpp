@@ -32,9 +32,9 @@ inline constexpr bool loads_at_any_address = false;
 #endif
 
 // Gives an address back. The checked devices refuse one that is not aligned for its word, also in a
-// unit with no cast of the user's, where the compiler adds no such tests. It is a macro, as even an
-// empty call changes nvcc's code.
-#ifdef TILEKIT_DETAIL_CPU_CHECKED
+// unit with no cast of the user's, where g++ adds no such tests. It is a macro, as even an empty
+// call changes nvcc's code.
+#if defined(TILEKIT_DETAIL_CPU_CHECKED) && !defined(__clang__)
 #define TILEKIT_TEST_ALIGNMENT(...) ::tilekit::detail::test_alignment(__VA_ARGS__)
 
 extern "C" void __ubsan_check_alignment(const void* address, uint64_t alignment);
