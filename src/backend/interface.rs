@@ -189,6 +189,10 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
     unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
+    /// Whether the driver is capturing a graph on it.
+    unsafe fn is_captured(&self, _stream: RawStream) -> Result<bool> {
+        Ok(false)
+    }
 
     fn create_event(&self, kind: EventKind) -> Result<RawEvent>;
     /// The event may still be pending.

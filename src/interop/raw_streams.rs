@@ -21,7 +21,8 @@ impl Stream {
     /// # Safety
     /// The handle is a stream of this device, on CUDA in its primary context. It stays so until the
     /// result is dropped, and with it each tensor that was [exported](super::dlpack::Managed::export)
-    /// on it. Meanwhile its owner captures no graph on it.
+    /// on it. If its owner captures a graph on it, each buffer that is made in the capture is dropped in it,
+    /// and the device and all other memory that the captured ops use outlive that graph's replays.
     pub unsafe fn from_raw(device: &Device, handle: *mut c_void) -> Result<Self> {
         check_has_handles(device, "from_raw")?;
         if handle.addr() == PER_THREAD {
@@ -37,7 +38,7 @@ impl Stream {
     /// runs in this stream's order. Get its pointers from a [`scope`](Self::scope).
     pub fn as_raw(&self) -> Result<*mut c_void> {
         check_has_handles(self.device(), "as_raw")?;
-        self.refuse_in_capture("as_raw")?;
+        self.refuse_in_own_capture("as_raw")?;
         Ok(std::ptr::with_exposed_provenance_mut(self.handle().0))
     }
 }

@@ -38,6 +38,13 @@ impl Users {
         if self.admit(queue, writes) {
             return Ok(());
         }
+        // Its graph would depend on work outside it, and the driver would void the capture.
+        if context.is_captured(queue)? {
+            return Err(Error::unsupported(
+                "the stream's owner is capturing a graph, and a buffer was last used on another stream; run the \
+                 op once on this one before the capture",
+            ));
+        }
         context.order(&self.writer, queue)?;
         if writes {
             self.readers.iter().try_for_each(|reader| context.order(reader, queue))?;
@@ -124,6 +131,8 @@ impl Drop for Allocation {
                     writer.living(|queue| backend.free(queue.raw, self.address, bytes))
                 });
             }
+            // Work that has only been captured cannot be waited for.
+            Origin::Foreign { waits: true, .. } if context.is_captured(writer) == Ok(true) => {}
             Origin::Foreign { waits: true, .. }
                 if !context
                     .settle(|| after_readers().and_then(|()| context.synchronize(writer))) =>

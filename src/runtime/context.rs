@@ -149,6 +149,12 @@ impl Context {
         })
     }
 
+    /// Whether another library is capturing a graph on it.
+    pub fn is_captured(&self, queue: &Queue) -> Result<bool> {
+        // SAFETY: the queue is living.
+        queue.living(|queue| self.call(|backend| unsafe { backend.is_captured(queue.raw) }))
+    }
+
     pub fn synchronize(&self, queue: &Queue) -> Result<()> {
         queue.living(|queue| {
             // SAFETY: the queue is living.

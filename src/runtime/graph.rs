@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::context::Context;
 use super::guard::{self, Guard};
+use super::pinned_memory::{PinnedMemory, PinnedUse};
 use super::queue::{Queue, QueueSet};
 use super::recording::{Recording, Step};
 use super::{Device, Stream, Submission, graph_scratch};
@@ -31,8 +32,8 @@ pub struct Graph {
 impl Stream {
     /// Captures what `record` submits to the stream that it is given. None of it runs yet.
     ///
-    /// Ops, allocations, copies on the device and replays of other graphs can be captured. Anything
-    /// that involves the host, such as a download, is an error. So is work that would run outside
+    /// Ops, allocations, copies on the device, pinned copies and replays of other graphs can be captured.
+    /// Anything that waits, such as a download, is an error. So is work that would run outside
     /// the graph meanwhile: on this stream, on this thread, or on memory that the graph uses, unless
     /// both only read it. This stream stays usable whatever `record` does, a panic included.
     pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
@@ -41,6 +42,7 @@ impl Stream {
                 "a graph would outlive the copies that `run` or the tuner makes; use `launch`";
             return Err(Error::unsupported(reason).in_op("capture"));
         }
+        self.refuse_in_foreign_capture("capture")?;
         let recording = Arc::new(Mutex::default());
         let mut recorder = self.alias();
         recorder.recording = Some(Arc::clone(&recording));
@@ -81,6 +83,14 @@ impl Stream {
             recording.lock().append(&graph.recording);
             return Ok(());
         }
+        self.refuse_in_foreign_capture("replay")?;
+        match &PinnedUse::distinct(&graph.recording.pinned)[..] {
+            [] => self.issue_graph(graph),
+            pinned => PinnedMemory::around(pinned, self, || self.issue_graph(graph)),
+        }
+    }
+
+    fn issue_graph(&self, graph: &Graph) -> Result<()> {
         let mut submission = Submission::new(self);
         if submission.is_guarded {
             self.check_replay(graph).map_err(|error| error.in_op("replay"))?;

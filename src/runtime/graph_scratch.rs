@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::Stream;
 use super::allocation::Allocation;
 use super::recording::{Command, Recording, Step};
+use crate::backend::Direction;
 use crate::error::Result;
 
 /// A buffer takes no block of more than this many times its size, as it may keep it for good.
@@ -113,8 +114,11 @@ pub(super) fn protect_survivors(stream: &Stream, recording: &mut Recording) -> R
         claim(recording, &spare, size);
         // compute-sanitizer would report a copy of memory that nothing has written.
         stream.zero_at_once(&block.allocation, bytes)?;
-        copies.push((block.first_step, Command::Copy { to: spare.address, from: address, bytes }));
-        copies.push((step, Command::Copy { to: address, from: spare.address, bytes }));
+        let copy = |to, from| Command::Copy { direction: Direction::OnDevice, to, from, bytes };
+        copies.extend([
+            (block.first_step, copy(spare.address, address)),
+            (step, copy(address, spare.address)),
+        ]);
         spares.push((spare, size, step));
     }
     // The sort is stable, so a spare is emptied before it is filled again.

@@ -130,8 +130,22 @@ impl Stream {
         self.refuse_in_capture("").is_err()
     }
 
-    /// A graph holds device work alone, so nothing that involves the host can be part of one.
+    /// A graph cannot wait, whichever library captures it.
     pub(crate) fn refuse_in_capture(&self, method: &str) -> Result<()> {
+        self.refuse_in_own_capture(method)?;
+        self.refuse_in_foreign_capture(method)
+    }
+
+    /// Another library's graph holds launches, scratch memory and copies on the device alone.
+    pub(crate) fn refuse_in_foreign_capture(&self, method: &str) -> Result<()> {
+        if !self.is_adopted() || !self.device().context().is_captured(self.queue())? {
+            return Ok(());
+        }
+        Err(Error::unsupported("the stream's owner is capturing a graph, which cannot hold it")
+            .in_op(method))
+    }
+
+    pub(crate) fn refuse_in_own_capture(&self, method: &str) -> Result<()> {
         if self.recording.is_none() && (!is_any_active() || self.refuse_escape().is_ok()) {
             return Ok(());
         }

@@ -17,6 +17,7 @@ mod module;
 mod operand;
 mod pending;
 mod pinned;
+mod pinned_memory;
 mod queue;
 mod recording;
 mod redirect;

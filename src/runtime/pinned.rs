@@ -5,14 +5,13 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::DeviceCopy;
 use super::context::Context;
-use super::event::OwnedEvent;
+use super::pinned_memory::{PinnedMemory, PinnedUse};
+use super::recording::Command;
 use super::region::{Region, checked_range};
 use super::{Device, Slice, SliceMut, Stream, Submission};
-use crate::backend::{ALLOCATION_ALIGNMENT, ArgName, Direction, EventKind};
+use crate::backend::{ALLOCATION_ALIGNMENT, ArgName, Direction};
 use crate::error::{Error, Result};
 
 /// Page-locked bytes of unspecified contents. The owner waits for its copies before dropping it.
@@ -51,12 +50,12 @@ impl Drop for PinnedBytes {
 /// Host memory for [`Stream::write_pinned`] and [`Stream::read_pinned`], which return at once.
 ///
 /// The buffer tracks its queued copies. Looking at the elements, or dropping it, waits for them.
+///
+/// A graph that has captured a copy may be replayed at any time. While it lives, use [`read`](Self::read) and
+/// [`write`](Self::write), which lend nothing.
 pub struct PinnedBuffer<T> {
-    device: Device,
-    bytes: PinnedBytes,
+    memory: Arc<PinnedMemory>,
     len: usize,
-    /// The end of each copy that may be unfinished, and whether it writes this buffer.
-    copies: Mutex<Vec<(OwnedEvent, bool)>>,
     elements: PhantomData<T>,
 }
 
@@ -72,8 +71,11 @@ impl Device {
         let bytes = PinnedBytes::new(self, requested as usize)?;
         // SAFETY: the memory is new, and that long.
         unsafe { std::ptr::with_exposed_provenance_mut::<T>(bytes.address).write_bytes(0, len) };
-        let (device, copies) = (self.clone(), Mutex::default());
-        Ok(PinnedBuffer { device, bytes, len, copies, elements: PhantomData })
+        Ok(PinnedBuffer {
+            memory: Arc::new(PinnedMemory::new(self, bytes)),
+            len,
+            elements: PhantomData,
+        })
     }
 }
 
@@ -88,23 +90,46 @@ impl<T: DeviceCopy> PinnedBuffer<T> {
         self.len == 0
     }
 
-    /// The elements, once the copies into the buffer have run.
+    /// The elements, once the copies into the buffer have run. It is an error if a graph writes them.
     pub fn as_slice(&self) -> Result<&[T]> {
-        let copies = self.copies.lock();
-        copies.iter().filter(|(_, writes)| *writes).try_for_each(|(end, _)| end.synchronize())?;
-        let elements = std::ptr::with_exposed_provenance(self.bytes.address);
+        self.memory.refuse_if_captured(false).map_err(|error| error.in_op("as_slice"))?;
         // SAFETY: the memory is initialised, and a new copy into it needs `&mut self`.
-        Ok(unsafe { std::slice::from_raw_parts(elements, self.len) })
+        self.memory
+            .when_idle(false, || unsafe { std::slice::from_raw_parts(self.element(0), self.len) })
     }
 
-    /// The elements, once all copies from and into the buffer have run.
+    /// The elements, once all copies from and into the buffer have run. It is an error if a graph uses them.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        let copies = self.copies.get_mut();
-        copies.iter().try_for_each(|(end, _)| end.synchronize())?;
-        copies.clear();
-        let elements = std::ptr::with_exposed_provenance_mut(self.bytes.address);
+        self.memory.refuse_if_captured(true).map_err(|error| error.in_op("as_mut_slice"))?;
         // SAFETY: the memory is initialised, no copy is queued, and a new one needs a borrow.
-        Ok(unsafe { std::slice::from_raw_parts_mut(elements, self.len) })
+        self.memory.when_idle(true, || unsafe {
+            std::slice::from_raw_parts_mut(self.element(0), self.len)
+        })
+    }
+
+    /// Some of the elements, once the copies into the buffer have run.
+    pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
+        let range = checked_range(range, self.len).map_err(|error| error.in_op("read"))?;
+        // SAFETY: the range is initialised, and no copy writes it meanwhile.
+        let elements = || {
+            unsafe { std::slice::from_raw_parts(self.element(range.start), range.len()) }.to_vec()
+        };
+        self.memory.when_idle(false, elements)
+    }
+
+    /// Sets the elements from `first` on, once all copies from and into the buffer have run.
+    pub fn write(&mut self, first: usize, elements: &[T]) -> Result<()> {
+        checked_range(first..first.saturating_add(elements.len()), self.len)
+            .map_err(|error| error.in_op("write"))?;
+        // SAFETY: the range is this buffer's, and no copy uses it meanwhile.
+        let set = || unsafe {
+            self.element(first).copy_from_nonoverlapping(elements.as_ptr(), elements.len())
+        };
+        self.memory.when_idle(true, set)
+    }
+
+    fn element(&self, index: usize) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.memory.address() + index * size_of::<T>())
     }
 
     /// Queues a copy between a range of this buffer and `remote`: into it if that is writable.
@@ -114,18 +139,19 @@ impl<T: DeviceCopy> PinnedBuffer<T> {
         range: impl RangeBounds<usize>,
         remote: Region<'_>,
     ) -> Result<()> {
-        stream.refuse_in_capture("a pinned copy")?;
+        stream.refuse_in_foreign_capture("a pinned copy")?;
         let (here, there) = ("source", "destination");
         let (here, there) = if remote.writable { (here, there) } else { (there, here) };
-        if self.device != *stream.device() {
-            let problem = format!("is pinned for {}, not for {}", self.device, stream.device());
+        if self.memory.device != *stream.device() {
+            let problem =
+                format!("is pinned for {}, not for {}", self.memory.device, stream.device());
             return Err(Error::invalid_argument(here, problem));
         }
         let range = checked_range(range, self.len)?;
         Error::check_same_len((here, range.len()), (there, remote.len()))?;
         let mut submission = Submission::new(stream);
         let device_address = submission.add(ArgName::named(there), remote)?;
-        let host_address = self.bytes.address + range.start * size_of::<T>();
+        let host_address = self.element(range.start).addr();
         let (direction, to, from) = match remote.writable {
             true => (Direction::ToDevice, device_address, host_address),
             false => (Direction::ToHost, host_address, device_address),
@@ -134,24 +160,17 @@ impl<T: DeviceCopy> PinnedBuffer<T> {
             return Ok(());
         }
 
-        let (context, writes_here) = (self.device.context(), !remote.writable);
-        let mut copies = self.copies.lock();
-        copies.retain(|(end, _)| end.is_done() != Ok(true));
-        for (end, _) in copies.iter().filter(|(_, wrote)| *wrote || writes_here) {
-            end.hold(stream)?;
-        }
-        let end = OwnedEvent::new(&self.device, EventKind::Order)?;
-        let bytes = range.len() * size_of::<T>();
-        submission.ordered(|| {
-            // SAFETY: both ranges are in bounds; this buffer waits for `end` before it is read or freed.
-            context.call(|backend| unsafe {
-                backend.copy(stream.queue().raw, direction, to, from, bytes)
-            })
-        })?;
-        // With no event to wait for later, the copy has to finish now.
-        end.record(stream).inspect_err(|_| _ = context.settle(|| stream.synchronize()))?;
-        copies.push((end, writes_here));
-        Ok(())
+        let (copy, writes) = (
+            Command::Copy { direction, to, from, bytes: range.len() * size_of::<T>() },
+            !remote.writable,
+        );
+        // SAFETY: both ranges are in bounds, and this memory waits for the copy before it is read or freed.
+        let issue = || unsafe { submission.issue(copy) };
+        let Some(recording) = &stream.recording else {
+            return PinnedMemory::around(&[(&self.memory, writes)], stream, issue);
+        };
+        recording.lock().pinned.push(PinnedUse::new(&self.memory, writes));
+        issue()
     }
 }
 
@@ -179,21 +198,11 @@ impl Stream {
     }
 }
 
-impl<T> Drop for PinnedBuffer<T> {
-    fn drop(&mut self) {
-        let copies = self.copies.get_mut();
-        if !self
-            .device
-            .context()
-            .settle(|| copies.iter().try_for_each(|(end, _)| end.synchronize()))
-        {
-            self.bytes.leak();
-        }
-    }
-}
-
 impl<T> fmt::Debug for PinnedBuffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PinnedBuffer").field("len", &self.len).field("for", &self.device).finish()
+        f.debug_struct("PinnedBuffer")
+            .field("len", &self.len)
+            .field("for", &self.memory.device)
+            .finish()
     }
 }

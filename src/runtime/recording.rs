@@ -9,6 +9,7 @@ use super::LoadedKernel;
 use super::claims::Claims;
 use super::context::Context;
 use super::graph_scratch::Block;
+use super::pinned_memory::PinnedUse;
 use super::queue::Queue;
 use crate::backend::{Direction, KernelCall, Operand};
 use crate::error::Result;
@@ -27,6 +28,7 @@ pub(super) enum Command<'a> {
         operands: &'a [Operand],
     },
     Copy {
+        direction: Direction,
         to: usize,
         from: usize,
         bytes: usize,
@@ -57,8 +59,8 @@ impl Command<'_> {
                     let call = KernelCall { name, function, plan, parameters, operands };
                     backend.launch(queue.raw, &call)
                 }
-                Self::Copy { to, from, bytes } => {
-                    backend.copy(queue.raw, Direction::OnDevice, to, from, bytes)
+                Self::Copy { direction, to, from, bytes } => {
+                    backend.copy(queue.raw, direction, to, from, bytes)
                 }
                 Self::Zero { address, bytes } => backend.zero(queue.raw, address, bytes),
                 Self::Unwritten { address, bytes } => backend.note_unwritten(address, bytes),
@@ -112,7 +114,9 @@ impl From<Command<'_>> for Step {
                 parameters: parameters.iter().copied().map(Parameter::new).collect(),
                 operands: operands.to_vec(),
             },
-            Command::Copy { to, from, bytes } => Self::Memory(Command::Copy { to, from, bytes }),
+            Command::Copy { direction, to, from, bytes } => {
+                Self::Memory(Command::Copy { direction, to, from, bytes })
+            }
             Command::Zero { address, bytes } => Self::Memory(Command::Zero { address, bytes }),
             Command::Unwritten { address, bytes } => {
                 Self::Memory(Command::Unwritten { address, bytes })
@@ -129,6 +133,7 @@ pub(super) struct Recording {
     /// Whether it is only looked at, and so may name memory that it cannot keep.
     pub is_never_issued: bool,
     pub memory: Claims,
+    pub pinned: Vec<PinnedUse>,
     /// What has been allocated, until the capture ends.
     pub blocks: Vec<Block>,
 }
@@ -136,6 +141,7 @@ pub(super) struct Recording {
 impl Recording {
     pub fn append(&mut self, other: &Self) {
         self.steps.extend_from_slice(&other.steps);
+        self.pinned.extend_from_slice(&other.pinned);
         for (allocation, range, writes) in other.memory.ranges() {
             self.memory.add(allocation, range, writes);
         }

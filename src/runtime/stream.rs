@@ -107,6 +107,10 @@ impl Stream {
         Ok(queue.raw)
     }
 
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.lease.heir.is_some()
+    }
+
     pub(crate) fn handle(&self) -> RawStream {
         self.queue().raw
     }
@@ -125,10 +129,6 @@ impl Stream {
 
 #[cfg(feature = "cudarc")]
 impl Stream {
-    pub(crate) fn is_adopted(&self) -> bool {
-        self.lease.heir.is_some()
-    }
-
     /// The other library's object for an adopted stream. It is dropped after the handle's last use.
     pub(crate) fn owner(&self) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
         &self.lease.owner

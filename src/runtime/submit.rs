@@ -8,7 +8,7 @@ use super::allocation::{Allocation, Origin};
 use super::recording::Command;
 use super::region::{Place, Region};
 use super::{LoadedKernel, Stream, TileLaunch, guard, tag};
-use crate::backend::{ArgName, Operand};
+use crate::backend::{ArgName, Direction, Operand};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::geometry::Plan;
@@ -207,7 +207,9 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the ranges are the regions', and an exclusive borrow overlaps no other.
-        unsafe { submission.issue(Command::Copy { to, from, bytes }) }
+        unsafe {
+            submission.issue(Command::Copy { direction: Direction::OnDevice, to, from, bytes })
+        }
     }
 }
 

@@ -166,6 +166,16 @@ impl<'a, T: DeviceCopy> View<'a, T> {
         Ok(self.with((0, layout)))
     }
 
+    /// Whether `other` is this view's memory, cut short along any axes.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        let owner = |view: &Self| view.place.owner.map(std::sync::Arc::as_ptr);
+        let lens = self.shape().iter().zip(other.shape());
+        let mut axes = lens.zip(self.strides().iter().zip(other.strides()));
+        (owner(self), self.place.address, self.rank())
+            == (owner(other), other.place.address, other.rank())
+            && axes.all(|((own, len), (step, stride))| len <= own && (*len <= 1 || step == stride))
+    }
+
     /// The shape and the strides.
     pub fn layout(&self) -> &Layout {
         &self.layout

@@ -34,8 +34,8 @@ fn adopt(name: StreamName) -> Result<Arc<Stream>> {
     }
     let device = dlpack::open_device(name.0)?;
     let stream = match name.1 {
-        // SAFETY: torch works in the primary context, and never destroys a stream of its own. The
-        // Python half launches nothing while it is capturing.
+        // SAFETY: torch works in the primary context, and never destroys a stream of its own. In a
+        // capture the ops use only its tensors, and the devices stay open.
         Some(handle) => unsafe { Stream::from_raw(&device, handle as _) }?,
         None => device.stream()?,
     };

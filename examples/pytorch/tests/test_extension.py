@@ -124,10 +124,17 @@ def test_it_runs_in_the_order_of_the_current_stream_and_does_not_wait():
 
 
 @needs_a_gpu
-def test_a_graph_of_torch_is_refused_and_the_op_works_afterwards():
+def test_a_graph_of_torch_captures_it():
     x, weight = numbers(2, 8, device="cuda"), numbers(8, device="cuda")
-    with torch.cuda.graph(torch.cuda.CUDAGraph()):
-        doubled = 2 * x
-        with pytest.raises(RuntimeError, match="cannot be captured"):
-            gated_norm(doubled, x, weight)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = gated_norm(2 * x, x, weight)
+        with pytest.raises(RuntimeError, match="outlive the capture"):
+            iota(3, "cuda")
+        with pytest.raises(ValueError, match="does not broadcast"):
+            gated_norm(x, weight[:3], weight)
+    for _ in range(2):
+        x += 1
+        graph.replay()
+        assert_is_gated_norm(y, 2 * x, x, weight)
     assert_is_gated_norm(gated_norm(x, x, weight), x, x, weight)

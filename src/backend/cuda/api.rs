@@ -109,8 +109,10 @@ functions! {
     cuStreamCreate(*mut CUstream, u32);
     cuStreamDestroy_v2(CUstream);
     cuStreamEndCapture(CUstream, *mut CUgraph);
+    cuStreamIsCapturing(CUstream, *mut CUstreamCaptureStatus);
     cuStreamSynchronize(CUstream);
     cuStreamWaitEvent(CUstream, CUevent, u32);
+    cuThreadExchangeStreamCaptureMode(*mut CUstreamCaptureMode);
     cuTensorMapEncodeTiled(
         *mut CUtensorMap, CUtensorMapDataType, u32, *mut c_void, *const u64, *const u64, *const u32,
         *const u32, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,

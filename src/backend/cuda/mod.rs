@@ -72,6 +72,13 @@ impl Backend for Card {
         bound!(self, cuStreamSynchronize(stream.0 as _))
     }
 
+    unsafe fn is_captured(&self, stream: RawStream) -> Result<bool> {
+        // A plain integer, as a newer driver may have more states.
+        let mut status = 0u32;
+        bound!(self, cuStreamIsCapturing(stream.0 as _, ptr::from_mut(&mut status).cast()))
+            .map(|()| status != 0)
+    }
+
     fn create_event(&self, kind: EventKind) -> Result<RawEvent> {
         let untimed = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         let sleeping = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
@@ -223,10 +230,15 @@ impl Backend for Card {
         let (stream, mut value) = (self.create_stream()?, vec![0u8; bytes.min(size)]);
         let (to, len) = (value.as_mut_ptr().expose_provenance(), value.len());
         // SAFETY: both ranges are that long, and the copy ends before its stream does.
-        unsafe {
+        let read = || unsafe {
             let copied = self.copy(stream, Direction::ToHost, to, address, len);
-            copied.and(self.synchronize(stream)).and(self.destroy_stream(stream))?;
-        }
+            copied.and(self.synchronize(stream)).and(self.destroy_stream(stream))
+        };
+        // In the default mode, that wait would void another library's capture.
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        bound!(self, cuThreadExchangeStreamCaptureMode(&mut mode))?;
+        let read = read();
+        bound!(self, cuThreadExchangeStreamCaptureMode(&mut mode)).and(read)?;
         Ok(Some(value).filter(|_| size == bytes))
     }
 

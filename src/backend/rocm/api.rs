@@ -189,6 +189,7 @@ functions! {
     hipThreadExchangeStreamCaptureMode(*mut u32) -> Status;
     hipStreamBeginCapture(Stream, u32) -> Status;
     hipStreamEndCapture(Stream, *mut Graph) -> Status;
+    hipStreamIsCapturing(Stream, *mut u32) -> Status;
     hipGraphInstantiate(*mut Executable, Graph, *mut GraphNode, *mut c_char, usize) -> Status;
     hipGraphLaunch(Executable, Stream) -> Status;
     hipGraphDestroy(Graph) -> Status;

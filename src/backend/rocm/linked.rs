@@ -57,7 +57,8 @@ bindings!(values:
     sys::hipError_t => u32,
     sys::hipDeviceAttribute_t => u32,
     sys::hipMemcpyKind => u32,
-    sys::hipStreamCaptureMode => u32
+    sys::hipStreamCaptureMode => u32,
+    sys::hipStreamCaptureStatus => u32
 );
 bindings!(pointees:
     sys::hipDeviceProp_t => api::Properties,

@@ -93,6 +93,11 @@ impl Backend for Card {
         bound!(self, hipStreamSynchronize(stream.0 as _))
     }
 
+    unsafe fn is_captured(&self, stream: RawStream) -> Result<bool> {
+        let mut status = 0;
+        bound!(self, hipStreamIsCapturing(stream.0 as _, &mut status)).map(|()| status != 0)
+    }
+
     fn create_event(&self, kind: EventKind) -> Result<RawEvent> {
         let flags = match kind {
             EventKind::Order => api::EVENT_DISABLE_TIMING,

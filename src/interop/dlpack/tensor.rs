@@ -34,7 +34,7 @@ impl Managed {
     /// [`view_mut`](Tensor::view_mut). Each `bool` among them is 0 or 1, which one from `torch.empty`
     /// need not be.
     pub unsafe fn import(self, stream: &Stream, name: &str) -> Result<Tensor> {
-        stream.refuse_in_capture("import")?;
+        stream.refuse_in_own_capture("import")?;
         let (tensor, writable) = self.describe(name)?;
         let home = device_name((tensor.device.device_type.0 as i32, tensor.device.device_id));
         if home != device_name(device_code(stream.device())) {
@@ -118,7 +118,7 @@ impl Tensor {
     /// The producer's later uses of the memory, a reuse after it is freed included, come after the
     /// work that is then on `stream`. PyTorch's do if that is the stream which it allocated it on.
     pub unsafe fn release_on(self, stream: &Stream) -> Result<()> {
-        stream.refuse_in_capture("release_on")?;
+        stream.refuse_in_own_capture("release_on")?;
         self.memory.gather_on(stream).map_err(|error| error.in_op("release_on"))?;
         // SAFETY: the caller's promise; `stream` now follows all the work.
         unsafe { self.memory.release_at_once() };

@@ -105,6 +105,9 @@ int cuStreamCreate(hipStream_t* stream, unsigned flags) {
 }
 int cuStreamDestroy_v2(hipStream_t stream) { return hipStreamDestroy(stream); }
 int cuStreamSynchronize(hipStream_t stream) { return hipStreamSynchronize(resolve(stream)); }
+int cuStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  return hipStreamIsCapturing(stream, status);
+}
 // cudarc waits for events that it has not recorded, which CUDA takes as reached.
 int cuStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   return event->queue ? hipStreamWaitEvent(resolve(stream), event, flags) : 0;
@@ -162,6 +165,7 @@ UNSUPPORTED(cuModuleGetGlobal_v2)
 UNSUPPORTED(cuOccupancyMaxActiveBlocksPerMultiprocessor)
 UNSUPPORTED(cuStreamBeginCapture_v2)
 UNSUPPORTED(cuStreamEndCapture)
+UNSUPPORTED(cuThreadExchangeStreamCaptureMode)
 }
 
 }  // namespace cuda

@@ -144,6 +144,13 @@ extern "C" void stand_in_capture_globally(hipStream_t stream) {
   global_capture = stream;
 }
 
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  LOCK;
+  const bool is_captured = stream && stream == global_capture;
+  *status = is_captured ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  return hipSuccess;
+}
+
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
   ENTER;
   REQUIRE_HANDLE(stream, "stream");

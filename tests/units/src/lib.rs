@@ -84,6 +84,9 @@ impl BuiltUnit {
             Some("GemmPacked") => takes(&["<f16, f16", "<bf16, bf16"]),
             Some("QuantFew") => takes(&["<f16, f16", "<bf16, bf16", "<e4m3", "<e5m2"]),
             Some("GemmDoubles") => takes(&["<f64"]),
+            Some("ServingTiles") if self.stem.contains("Specialized") => !takes(&["<f32", "576>"]),
+            Some("ServingTiles") => !takes(&["<f32, 256", "576>"]),
+            Some("StagedDecode") => !takes(&[" 32>", "192>"]),
             _ => true,
         }
     }

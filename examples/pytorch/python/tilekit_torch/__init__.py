@@ -26,6 +26,9 @@ def iota(length: int, device: torch.device | str = "cpu") -> torch.Tensor:
         raise ValueError(f"`length` is {length}, which is negative")
     place = torch.empty(0, device=device)
     _check_device("device", place)
+    with torch.cuda.device_of(place):
+        if place.is_cuda and torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("its memory would outlive the capture of a graph")
     return torch.from_dlpack(_native.iota(_current_stream(place), length))
 
 
@@ -56,7 +59,4 @@ def _current_stream(tensor: torch.Tensor) -> tuple[tuple[int, int], int | None]:
     kind, number = tensor.__dlpack_device__()
     if tensor.is_cpu:
         return (int(kind), number), None
-    with torch.cuda.device_of(tensor):
-        if torch.cuda.is_current_stream_capturing():
-            raise RuntimeError("tilekit's ops cannot be captured in a graph of torch's")
     return (int(kind), number), torch.cuda.current_stream(tensor.device).cuda_stream

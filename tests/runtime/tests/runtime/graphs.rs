@@ -112,3 +112,31 @@ fn a_failed_capture_leaves_the_stream_usable() -> Result<()> {
     assert_eq!(stream.download(&x)?, [1; 2]);
     Ok(())
 }
+
+#[test]
+fn pinned_copies_are_captured_and_then_nothing_is_lent() -> Result<()> {
+    let (stream, other) = (stream(), stream());
+    let (mut x, mut source, mut result) =
+        (stream.zeros(3)?, device().pinned(4)?, device().pinned(3)?);
+    let inner = stream.capture(|on| {
+        on.write_pinned(&mut x, &source, 1..)?;
+        increment(on, &mut x)?;
+        on.read_pinned(&mut result, .., &x)
+    })?;
+    let graph = stream.capture(|on| on.replay(&inner))?;
+    drop(inner);
+    for (first, on) in [(10, &stream), (20, &other)] {
+        source.write(1, &[first, first + 1, first + 2])?;
+        on.replay(&graph)?;
+        assert_eq!(result.read(..)?, [first + 1, first + 2, first + 3]);
+    }
+    assert_eq!(source.as_slice()?, [0, 20, 21, 22]);
+    assert_says(source.as_mut_slice(), &["a graph copies this buffer", "`write`"]);
+    assert_says(result.as_slice(), &["a graph copies this buffer", "`read`"]);
+    assert!(source.write(3, &[1, 2]).is_err() && result.read(..4).is_err());
+    drop(source);
+    stream.replay(&graph)?;
+    drop(graph);
+    assert_eq!(result.as_mut_slice()?, [21, 22, 23]);
+    Ok(())
+}
