@@ -9,7 +9,8 @@ namespace tilekit::detail {
 
 /// A channel's end in the consumer. With cp.async all stages but one are on their way; else the
 /// next is, in registers. A wait's barrier is what frees the stage before it.
-template <class Channel, class Warps> class MultistageReceiver {
+template <class Channel, class Policy> class MultistageReceiver {
+  using Warps = typename Policy::Warps;
   using Stage = typename Channel::Stage;
   static constexpr int stages = Channel::stages, threads = Warps::threads;
   static constexpr bool is_async = Warps::Target::has_cp_async;
@@ -18,7 +19,7 @@ template <class Channel, class Warps> class MultistageReceiver {
  public:
   __device__ __forceinline__ MultistageReceiver(const Channel& channel, char* memory)
       : channel_(channel), stages_(reinterpret_cast<Stage*>(memory)) {
-    if (steps() == 0) return;
+    if (steps() == 0 || !(is_async || Policy::holds_next)) return;
 #pragma unroll
     for (int step = 0; step < ahead; ++step) fetch(step, step);
   }
@@ -35,14 +36,19 @@ template <class Channel, class Warps> class MultistageReceiver {
       if (stages == 1 && step > 0) fetch(step, 0);
       // Other channels' groups only make this wait for more.
       await_copy_groups<ahead - 1>();
+      if constexpr (Policy::scatters) {
+        Widen<threads> widen;
+        channel_.load(widen, stages_[slot_], step);
+      }
       __syncthreads();
       if constexpr (stages == 2) refill();
       owes_refill_ = stages > 2;
     } else {
+      if constexpr (!Policy::holds_next) fetch(step, 0);
       HalfCopy<threads, true> write{held_};
       channel_.load(write, stages_[slot_], step);
       __syncthreads();
-      fetch(step + 1, 0);
+      if constexpr (Policy::holds_next) fetch(step + 1, 0);
     }
     return stages_[slot_];
   }
@@ -61,7 +67,7 @@ template <class Channel, class Warps> class MultistageReceiver {
 
   __device__ __forceinline__ void fetch(int step, int slot) {
     if constexpr (is_async) {
-      AsyncCopy<threads> copy{step < steps()};
+      AsyncCopy<threads, Policy::scatters> copy{step < steps()};
       channel_.load(copy, stages_[slot], min(step, steps() - 1));
       end_copy_group();
     } else {
@@ -130,8 +136,8 @@ template <class Functor> struct Multistage {
     } else {
       constexpr int offset = Stages::bytes_before(index);
       auto channel = get<index>(channels);
-      MultistageReceiver<decltype(channel), Warps> receiver(channel,
-                                                            tilekit_pipeline_memory + offset);
+      MultistageReceiver<decltype(channel), Policy> receiver(channel,
+                                                             tilekit_pipeline_memory + offset);
       consume(args, task, channels, open..., receiver);
     }
   }

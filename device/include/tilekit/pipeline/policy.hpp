@@ -18,6 +18,10 @@ struct BasePolicy {
   static constexpr bool large_stages = false;
   /// Whether the pipeline has code. Leave it out for parameters that are never launched.
   static constexpr bool is_built = true;
+  /// Whether it copies `scattered` rows. On sm_90 a whole warp then fills each channel.
+  static constexpr bool scatters = false;
+  /// Without cp.async, whether the next step waits in registers during this one's products.
+  static constexpr bool holds_next = true;
 
   // The rest is for sm_90 alone.
 

@@ -129,7 +129,7 @@ template <class Kernel> struct WithChannels {
     open_stages(barriers<Own, 0>(), Stages<Own>::stages_before(4) + 1, 1, Warps::count * cluster);
     if (likely(warp >= Warps::count)) {
       become_producer<Warps>();
-      if (lane_id() == 0) produce<0>(args, warp - Warps::count);
+      if (Policy::scatters || lane_id() == 0) produce<0>(args, warp - Warps::count);
     } else {
       become_consumer<Warps>(2);
       consume_all(args);
@@ -138,6 +138,7 @@ template <class Kernel> struct WithChannels {
 
   static constexpr int cluster = Policy::cluster, groups = Warps::count / 4;
   static_assert(cluster == 1 || cluster == 2 || cluster == 4, "a cluster has 1, 2 or 4 blocks");
+  static_assert(cluster == 1 || !Policy::scatters, "a kernel that scatters has no cluster");
 
   template <class Args, class Visit>
   static __device__ __forceinline__ void each_tile(const Args& args, const Visit& visit) {
@@ -182,9 +183,14 @@ template <class Kernel> struct WithChannels {
 #pragma unroll 1
         for (int step = 0; step < channel.steps; ++step, ++next) {
           own.empty(next).await(own.parity(next) ^ 1);
-          TmaCopy<Policy::box_rows, cluster> copy{own.full(next)};
-          channel.load(copy, slots[own.slot(next)], step);
-          copy.full.arrive_expecting(copy.bytes);
+          if constexpr (Policy::scatters) {
+            WarpCopy<Policy::box_rows>{{own.full(next)}}.fill(channel.load, slots[own.slot(next)],
+                                                              step);
+          } else {
+            TmaCopy<Policy::box_rows, cluster> copy{own.full(next)};
+            channel.load(copy, slots[own.slot(next)], step);
+            copy.full.arrive_expecting(copy.bytes);
+          }
         }
         next %= 2 * Channel::stages;
       });

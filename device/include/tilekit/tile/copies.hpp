@@ -3,8 +3,7 @@
 
 #include "../platform/registers.hpp"
 #include "../platform/sm80/cp_async_zfill.hpp"
-#include "swizzled.hpp"
-#include "tiled.hpp"
+#include "scattered.hpp"
 
 namespace tilekit {
 
@@ -162,7 +161,7 @@ template <class From> inline constexpr bool may_be_strided = false;
 template <class T> inline constexpr bool may_be_strided<Matrix<const T>> = sizeof(T) >= 4;
 
 /// Packs have no branch, so that ptxas can spread them among the products.
-template <int Threads> struct AsyncCopy {
+template <int Threads, bool Scatters = false> struct AsyncCopy {
   /// Without it, the tile becomes zeros.
   bool reads;
 
@@ -184,6 +183,16 @@ template <int Threads> struct AsyncCopy {
       if (Packs::exists(i))
         copy_async_or_zeros(Packs::target(to, i), packs.source(i), packs.is_inside(i));
     }
+  }
+
+  template <class T, class Shape, class Find>
+  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Scattered<Find>& from,
+                                             Coord at, Multicast = {}) {
+    static_assert(Scatters || sizeof(Find) == 0, "the policy must say that it `scatters`");
+    using Packs = ScatteredPacks<SharedTile<T, Shape>, Threads, typename Scattered<Find>::Element>;
+    Packs::each_source(to, from, at, reads, [](int, uint4* slot, const void* source, bool inside) {
+      copy_async_or_zeros(slot, source, inside);
+    });
   }
 };
 
@@ -223,6 +232,26 @@ template <int Threads, bool Writes> struct HalfCopy {
           own[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(packs.source(i)));
         }
       }
+    }
+  }
+
+  template <class T, class Shape, class Find>
+  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Scattered<Find>& from,
+                                             Coord at, Multicast = {}) {
+    using Packs = ScatteredPacks<SharedTile<T, Shape>, Threads, typename Scattered<Find>::Element>;
+    static_assert(Packs::groups == 1, "without cp.async a warp takes up to a wave of rows");
+    // As many for either type, so that a choice between two sources leaves the indices constant.
+    constexpr int count = ScatteredPacks<SharedTile<T, Shape>, Threads, T>::count;
+    Pack<uint32_t, 4>* const own = held;
+    held += count;
+    if constexpr (Writes) {
+      Packs::fill(to, [&](int i, const uint4*) { return own[i]; });
+    } else {
+#pragma unroll
+      for (int i = 0; i < count; ++i) own[i] = {};
+      Packs::each_source(to, from, at, true, [&](int i, uint4*, const void* source, bool inside) {
+        if (inside) own[i] = load_pack<4>(static_cast<const uint32_t*>(source));
+      });
     }
   }
 };

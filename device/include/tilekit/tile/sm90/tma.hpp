@@ -60,4 +60,37 @@ template <int BoxRows, int Cluster> struct TmaCopy {
   }
 };
 
+/// One warp's loads into one stage. Scattered rows, which TMA cannot follow, take all of its lanes.
+template <int BoxRows> struct WarpCopy {
+  TmaCopy<BoxRows, 1> by_tma;
+  bool has_scattered = false;
+
+  template <class Shared, class T>
+  __device__ __forceinline__ void operator()(Shared& to, const Tiled<T>& from, Coord at,
+                                             Multicast = {}) {
+    if (lane_id() == 0) by_tma(to, from, at);
+  }
+
+  template <class Shared, class Find>
+  __device__ __forceinline__ void operator()(Shared& to, const Scattered<Find>& from, Coord at,
+                                             Multicast = {}) {
+    AsyncCopy<32, true>{true}(to, from, at);
+    has_scattered = true;
+  }
+
+  /// Fills the stage, and arrives at its barrier.
+  template <class Load, class Stage>
+  __device__ __forceinline__ void fill(const Load& load, Stage& stage, int step) {
+    load(*this, stage, step);
+    if (has_scattered) {
+      await_copies();
+      Widen<32> widen;
+      load(widen, stage, step);
+      hopper::publish_writes();
+    }
+    __syncwarp();
+    if (lane_id() == 0) by_tma.full.arrive_expecting(by_tma.bytes);
+  }
+};
+
 }  // namespace tilekit::detail::sm90
