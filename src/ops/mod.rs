@@ -9,8 +9,8 @@
 //! family of ops on views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
-//! with their features `BroadcastFn`, `ZipFn`, `ReduceFn`, `ScanFn`, `RowFn`, `PredicateFn` and
-//! `EpilogueFn`. They use nothing that an op of your own cannot.
+//! with their features `BroadcastFn`, `ZipFn`, `ReduceFn`, `ScanFn`, `RowFn`, `PredicateFn`,
+//! `EpilogueFn` and `ScoreFn`. They use nothing that an op of your own cannot.
 
 /// [`Launch::enqueue`](crate::Launch::enqueue) for an op that does its work in `dispatch`.
 macro_rules! enqueue_through_launch {
@@ -74,7 +74,10 @@ mod scratch;
 mod select;
 
 #[cfg(feature = "attention")]
-pub use attention::{Attention, AttentionArgs, Causal};
+pub use attention::{
+    Attention, AttentionArgs, Causal, FusedAttention, FusedAttentionArgs, Pairing, Rope, RopeArgs,
+    Rotation, Sample, SampleArgs, ScoreFn, rope_frequencies, rope_table,
+};
 pub use basic::{
     Elementwise, ElementwiseArgs, ElementwiseFn, Fill, FillArgs, Iota, IotaArgs, ScalarAdd,
     ScalarAddArgs, VectorAdd, VectorAddArgs, VectorMul, VectorMulArgs,
@@ -87,7 +90,10 @@ pub use elementwise::{
     Zip, ZipArgs, ZipFn,
 };
 #[cfg(feature = "gemm")]
-pub use gemm::{Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gemm, GemmArgs};
+pub use gemm::{
+    Activation, EpilogueFn, FusedGemm, FusedGemmArgs, Gate, GateArgs, GatedGemm, GatedGemmArgs,
+    Gemm, GemmArgs,
+};
 pub use inputs::{Inputs, IntoSlices, IntoViews};
 #[cfg(feature = "moe")]
 pub use moe::{

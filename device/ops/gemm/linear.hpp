@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tilekit/activations.hpp>
+#include "activate.hpp"
 
 template <class T, class O, class Value> struct Linear {
   template <class Piece>
@@ -12,7 +12,7 @@ template <class T, class O, class Value> struct Linear {
       y = map([&](Value sum, Value old) { return sum + options.beta * old; }, y, piece.output());
     }
     if (options.bias) y = map(Sum{}, y, piece.per_column(*options.bias));
-    if (options.activation) y = activate(*options.activation, y);
+    if (options.activation) y = activate<O>(*options.activation, y);
     if (options.residual) y = map(Sum{}, y, piece.of(*options.residual));
     return y;
   }
@@ -24,20 +24,5 @@ template <class T, class O, class Value> struct Linear {
   static __device__ __forceinline__ void warm(const LinearOptions<O, Value>& options,
                                               unsigned col) {
     if (col < options.bias->size()) tilekit::prefetch(options.bias->data() + col);
-  }
-
-  template <class Values>
-  static __device__ __forceinline__ Values activate(Activation activation, const Values& y) {
-    using namespace tilekit;
-    switch (activation) {
-      case Activation::Relu:
-        return map([](Value x) { return relu(x); }, y);
-      case Activation::Gelu:
-        return map([](Value x) { return gelu<O>(x); }, y);
-      case Activation::GeluTanh:
-        return map([](Value x) { return gelu_tanh<O>(x); }, y);
-      default:
-        return map([](Value x) { return silu<O>(x); }, y);
-    }
   }
 };

@@ -1,5 +1,7 @@
 //! Ops of a user's own. Each is a Rust file here and a C++ file of the same stem in `device`.
 
+pub mod alibi;
+pub mod documents;
 pub mod gated_norm;
 pub mod jacobi;
 pub mod largest_change;

@@ -1,12 +1,7 @@
-//! What a caller gives to attention, and its checks.
+//! What a caller gives to attention.
 
-use crate::ops::checks::{check_one_each, nearest};
+use crate::ops::checks::nearest;
 use crate::prelude::*;
-
-/// The widest head.
-pub const MAX_WIDTH: usize = 128;
-/// The kernels' coordinates have 32 bits and a sign, and go a little past the edges.
-const MAX_LEN: usize = 1 << 29;
 
 /// Where the diagonal of a causal mask lies. The two agree if there are as many queries as keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, OpArgs)]
@@ -21,130 +16,168 @@ pub enum Causal {
 /// The arguments of [`Attention`](super::Attention).
 #[derive(Debug, OpArgs)]
 pub struct AttentionArgs<'a, T: Float> {
-    pub(super) q: View<'a, T>,
-    pub(super) k: View<'a, T>,
-    pub(super) v: View<'a, T>,
+    pub(super) inputs: Inputs<'a, T>,
     pub(super) out: ViewMut<'a, T>,
-    pub(super) scale: f32,
-    pub(super) causal: Option<Causal>,
-    pub(super) key_lens: Option<Slice<'a, u32>>,
-    pub(super) bias: Option<View<'a, T>>,
     pub(super) log_sum_exp: Option<ViewMut<'a, f32>>,
+}
+
+#[derive(Debug, Clone, Copy, OpArgs)]
+pub struct Inputs<'a, T: Float> {
+    pub q: View<'a, T>,
+    /// With `codes`, these two are `q` again, and are not read.
+    pub k: View<'a, T>,
+    pub v: View<'a, T>,
+    pub codes: Option<[View<'a, e4m3>; 2]>,
+    pub code_scales: [f32; 2],
+    pub scale: f32,
+    pub causal: Option<Causal>,
+    pub window: Option<usize>,
+    pub soft_cap: Option<f32>,
+    pub key_lens: Option<Slice<'a, u32>>,
+    pub query_offsets: Option<Slice<'a, u32>>,
+    pub key_offsets: Option<Slice<'a, u32>>,
+    pub pages: Option<View<'a, u32>>,
+    pub sinks: Option<Slice<'a, f32>>,
+    pub bias: Option<View<'a, T>>,
 }
 
 impl<'a, T: Float> AttentionArgs<'a, T> {
     /// Each view is `[batch, heads, sequence, head size]`, at any strides.
     ///
     /// `k` and `v` may have fewer heads, each of which then serves a run of those of `q`. `out` is
-    /// like `q`, with the head size of `v`. A head has at most 128 elements.
+    /// like `q`, with the head size of `v`. A head has at most 256 elements. For MLA in 16 bits, that of
+    /// `k` may have 576 if `v` is up to 512 of its first columns.
     pub fn new(
         q: impl Into<View<'a, T>>,
         k: impl Into<View<'a, T>>,
         v: impl Into<View<'a, T>>,
         out: impl Into<ViewMut<'a, T>>,
     ) -> Self {
-        let (q, k, v, out) = (q.into(), k.into(), v.into(), out.into());
+        let q = q.into();
         let width = q.shape().last().map_or(1, |&width| width.max(1));
-        let scale = nearest((width as f64).sqrt().recip());
-        Self { q, k, v, out, scale, causal: None, key_lens: None, bias: None, log_sum_exp: None }
+        let inputs = Inputs {
+            q,
+            k: k.into(),
+            v: v.into(),
+            codes: None,
+            code_scales: [1.0; 2],
+            scale: nearest((width as f64).sqrt().recip()),
+            causal: None,
+            window: None,
+            soft_cap: None,
+            key_lens: None,
+            query_offsets: None,
+            key_offsets: None,
+            pages: None,
+            sinks: None,
+            bias: None,
+        };
+        Self { inputs, out: out.into(), log_sum_exp: None }
+    }
+
+    /// The same with keys and values in fp8, each of which stands for its product with its one of `scales`.
+    pub fn fp8(
+        q: impl Into<View<'a, T>>,
+        k: impl Into<View<'a, e4m3>>,
+        v: impl Into<View<'a, e4m3>>,
+        scales: [f32; 2],
+        out: impl Into<ViewMut<'a, T>>,
+    ) -> Self {
+        let q = q.into();
+        let mut args = Self::new(q, q, q, out);
+        (args.inputs.codes, args.inputs.code_scales) = (Some([k.into(), v.into()]), scales);
+        args
     }
 
     /// Multiplies each product of a query and a key. The default is `1 / √(head size)`.
-    pub fn scale(self, scale: f64) -> Self {
-        Self { scale: nearest(scale), ..self }
+    pub fn scale(mut self, scale: f64) -> Self {
+        self.inputs.scale = nearest(scale);
+        self
     }
 
     /// Masks the keys that come after a query.
-    pub fn causal(self, causal: Causal) -> Self {
-        Self { causal: Some(causal), ..self }
+    pub fn causal(mut self, causal: Causal) -> Self {
+        self.inputs.causal = Some(causal);
+        self
+    }
+
+    /// A sliding window: masks the keys that lie `keys` or more from the query's own, so a causal query sees
+    /// so many.
+    pub fn window(mut self, keys: usize) -> Self {
+        self.inputs.window = Some(keys);
+        self
+    }
+
+    /// Takes each scaled product `x` to `cap · tanh(x / cap)`.
+    pub fn soft_cap(mut self, cap: f64) -> Self {
+        self.inputs.soft_cap = Some(nearest(cap));
+        self
+    }
+
+    /// Gives each head of `q` one more score, which joins the softmax's sum and has no value.
+    pub fn sinks(mut self, scores: impl Into<Slice<'a, f32>>) -> Self {
+        self.inputs.sinks = Some(scores.into());
+        self
     }
 
     /// In entry `i` of the batch, masks the keys from `lens[i]` on, and never uses them. A length
     /// past the last key masks none.
-    pub fn key_lens(self, lens: impl Into<Slice<'a, u32>>) -> Self {
-        Self { key_lens: Some(lens.into()), ..self }
+    pub fn key_lens(mut self, lens: impl Into<Slice<'a, u32>>) -> Self {
+        self.inputs.key_lens = Some(lens.into());
+        self
     }
 
-    /// Adds this to the scaled products. It is broadcast to `[batch, heads, queries, keys]`, and
-    /// masks the keys where it is `-inf`.
-    pub fn bias(self, bias: impl Into<View<'a, T>>) -> Self {
-        let bias = bias.into();
-        // One that does not broadcast is refused at the launch.
-        let spread = self.scores_shape().and_then(|shape| bias.broadcast(shape).ok());
-        Self { bias: Some(spread.unwrap_or(bias)), ..self }
+    /// A ragged batch: `q` and the outputs have a batch of 1, of which entry `i` has the rows from
+    /// `offsets[i]` up to `offsets[i + 1]`. Rows of no entry get zeros. An offset counts as no less than any
+    /// before it, and no more than the rows.
+    pub fn query_offsets(mut self, offsets: impl Into<Slice<'a, u32>>) -> Self {
+        self.inputs.query_offsets = Some(offsets.into());
+        self
+    }
+
+    /// The same for `k` and `v`. An entry whose offsets fall has no keys.
+    pub fn key_offsets(mut self, offsets: impl Into<Slice<'a, u32>>) -> Self {
+        self.inputs.key_offsets = Some(offsets.into());
+        self
+    }
+
+    /// A paged cache: `k` and `v` are `[pages, heads, page size, head size]`, and row `i` of `table` names
+    /// the pages of entry `i` in order. A page that does not exist holds zeros.
+    pub fn pages(mut self, table: impl Into<View<'a, u32>>) -> Self {
+        self.inputs.pages = Some(table.into());
+        self
+    }
+
+    /// Adds this to the scores. It is broadcast to `[batch, heads, queries, keys]`, and masks the keys where it
+    /// is `-inf`. Queries and keys count within their entry.
+    pub fn bias(mut self, bias: impl Into<View<'a, T>>) -> Self {
+        self.inputs.bias = Some(bias.into());
+        self
     }
 
     /// Also writes `ln Σ exp(score)` of each query, as `[batch, heads, queries]`.
     pub fn log_sum_exp(self, values: impl Into<ViewMut<'a, f32>>) -> Self {
         Self { log_sum_exp: Some(values.into()), ..self }
     }
-
-    fn scores_shape(&self) -> Option<[usize; 4]> {
-        match (self.q.shape(), self.k.shape()) {
-            (&[batch, heads, queries, _], &[_, _, keys, _]) => Some([batch, heads, queries, keys]),
-            _ => None,
-        }
-    }
-
-    pub(super) fn check(&self) -> Result<()> {
-        let q @ [batch, heads, queries, width] = four_axes("q", self.q.shape())?;
-        let k @ [_, key_heads, keys, _] = four_axes("k", self.k.shape())?;
-        let v @ [.., value_width] = four_axes("v", self.v.shape())?;
-        let refuse = |name, problem: String| Err(Error::invalid_argument(name, problem));
-        if [k[0], k[3]] != [batch, width] {
-            return refuse(
-                "k",
-                format!("is {k:?} and `q` is {q:?}; the batch and the head size must match"),
-            );
-        }
-        if !heads.is_multiple_of(key_heads) {
-            return refuse(
-                "k",
-                format!("is {k:?} and `q` is {q:?}; its heads must divide those of `q`"),
-            );
-        }
-        if v[..3] != k[..3] {
-            return refuse(
-                "v",
-                format!("is {v:?} and `k` is {k:?}; all but the head size must match"),
-            );
-        }
-        let expect = |name, found: Option<&[usize]>, due: &[usize], verb: &str| match found {
-            Some(found) if found != due => refuse(
-                name,
-                format!("is {found:?}; with `q` {q:?} and `v` {v:?} it must {verb} {due:?}"),
-            ),
-            _ => Ok(()),
-        };
-        expect("out", Some(self.out.shape()), &[batch, heads, queries, value_width], "be")?;
-        expect(
-            "bias",
-            self.bias.as_ref().map(View::shape),
-            &[batch, heads, queries, keys],
-            "broadcast to",
-        )?;
-        expect("log_sum_exp", self.log_sum_exp.as_ref().map(ViewMut::shape), &q[..3], "be")?;
-        check_one_each(
-            "key_lens",
-            self.key_lens.as_ref().map(Slice::len),
-            batch,
-            "entries of the batch",
-        )?;
-        if !(-1e30..=1e30).contains(&self.scale) {
-            return refuse("scale", format!("is {:e}; it must lie within ±1e30", self.scale));
-        }
-        Ok(())
-    }
 }
 
-fn four_axes(name: &str, shape: &[usize]) -> Result<[usize; 4]> {
-    let need = match *shape {
-        [.., width] if shape.len() == 4 && width > MAX_WIDTH => "a head has at most 128 elements",
-        [batch, heads, len, _] if batch.saturating_mul(heads).max(len) > MAX_LEN => {
-            "the limit for the sequence, and for batch × heads, is 2²⁹"
-        }
-        [batch, heads, len, width] => return Ok([batch, heads, len, width]),
-        _ => "it must be [batch, heads, sequence, head size]",
-    };
-    Err(Error::invalid_argument(name, format!("is {shape:?}; {need}")))
+impl<'a, T: Float> Inputs<'a, T> {
+    /// Of `k` and `v`.
+    pub fn cache_shapes(&self) -> [&[usize]; 2] {
+        self.codes
+            .as_ref()
+            .map_or([self.k.shape(), self.v.shape()], |[k, v]| [k.shape(), v.shape()])
+    }
+
+    /// The entries, their heads, and the most queries and keys that one may have. The ranks have been checked.
+    pub fn scores_shape(&self) -> [usize; 4] {
+        let (q, [k, _]) = (self.q.shape(), self.cache_shapes());
+        let entries = self.query_offsets.map_or(q[0], |offsets| offsets.len().saturating_sub(1));
+        [entries, q[1], q[2], k[2].saturating_mul(self.pages.map_or(1, |table| table.shape()[1]))]
+    }
+
+    /// Whether `v` is the first columns of `k`.
+    pub fn is_latent(&self) -> bool {
+        self.codes.as_ref().map_or(self.k.starts_with(&self.v), |[k, v]| k.starts_with(v))
+    }
 }

@@ -1,9 +1,10 @@
-//! The kernel for few queries, and how its warps share out the keys.
+//! The tuned kernel for few queries, and how its warps share out the keys.
 
-use super::args::MAX_WIDTH;
-use super::launch::AttentionRowArgs;
 use super::outline::Outline;
+use super::plan::PIECE_WORDS;
+use super::problem::AttentionRowArgs;
 use super::tiles::PORTABLE;
+use super::widths::{LATENT_WIDTH, ROTARY_WIDTH, UNEVEN_WIDTH};
 use crate::prelude::*;
 
 /// The most queries, with 16-bit inputs and with `f32`.
@@ -15,7 +16,7 @@ const STEP_BYTES: usize = 4096;
 const SUMS_PADDING: usize = 4;
 /// That a multiprocessor has the registers for.
 const MAX_WARPS: usize = 8;
-const MAX_SPLITS: usize = 64;
+pub const MAX_SPLITS: usize = 64;
 /// With no more, joining many rows would take longer than a whole tile does.
 const FEW_KEYS: usize = 192;
 
@@ -31,6 +32,7 @@ impl Plan {
     pub fn all<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = Self> {
         let applies = (1..=if size_of::<T>() == 2 { DECODE_ROWS } else { FLOAT_ROWS })
             .contains(&outline.rows)
+            && outline.is_dense
             && (outline.rows <= MAX_WARPS || outline.keys > FEW_KEYS)
             && ![outline.keys, outline.widths[0], outline.widths[1]].contains(&0)
             && AttentionDecode::<T, 128>::is_available(device);
@@ -65,7 +67,7 @@ impl Plan {
     fn microseconds<T>(self, outline: &Outline, multiprocessors: usize) -> f64 {
         let Self { warps, splits } = self;
         let (blocks, slots) = (outline.all_heads * splits, MAX_WARPS / warps * multiprocessors);
-        let bytes = (STEP_BYTES / outline.width() * (outline.widths[0] + outline.widths[1])) as f64;
+        let bytes = (STEP_BYTES / outline.width * (outline.widths[0] + outline.widths[1])) as f64;
         let turns = steps::<T>(outline).div_ceil(warps * splits) as f64;
         // A multiprocessor's share of the memory gives 22 KB in each microsecond, and a trip takes one.
         let round = |blocks: usize| {
@@ -84,26 +86,28 @@ impl Plan {
 }
 
 fn steps<T>(outline: &Outline) -> usize {
-    outline.keys.div_ceil(STEP_BYTES / size_of::<T>() / outline.width())
+    outline.keys.div_ceil(STEP_BYTES / size_of::<T>() / outline.width.clamp(32, 128))
 }
 
 /// The inputs have rows of whole, aligned packs.
 pub fn launch<T: Element>(
     stream: &Stream,
-    args: &mut AttentionRowArgs<'_, T>,
+    args: AttentionRowArgs<'_, (), T>,
     width: usize,
 ) -> Result<()> {
     match width {
-        32 => AttentionDecode::<T, 32>::launch_by_ref(stream, args),
-        64 => AttentionDecode::<T, 64>::launch_by_ref(stream, args),
-        _ => AttentionDecode::<T, 128>::launch_by_ref(stream, args),
+        32 => AttentionDecode::<T, 32>::launch(stream, args),
+        64 => AttentionDecode::<T, 64>::launch(stream, args),
+        _ => AttentionDecode::<T, 128>::launch(stream, args),
     }
 }
 
 #[kernel(
-    source = "device/ops/attention/decode.hpp",
-    functor = "attention::Decode",
-    constants = [MAX_WIDTH, DECODE_ROWS, FLOAT_ROWS, STEP_BYTES, SUMS_PADDING],
+    source = "tilekit/attention/decode.hpp",
+    functor = "tilekit::skeletons::attention::Decode",
+    constants = [
+        PIECE_WORDS, UNEVEN_WIDTH, LATENT_WIDTH, ROTARY_WIDTH, DECODE_ROWS, FLOAT_ROWS, STEP_BYTES, SUMS_PADDING
+    ],
     archs = ["sm_80+"],
     T = [f32, f16, bf16],
     WIDTH = [32, 64, 128],
@@ -115,7 +119,7 @@ struct AttentionDecode<T, const WIDTH: u32>;
 // in packs, with partials for its splits. The kernel limits each key length to the keys that there are,
 // and has shared memory for each warp's rows.
 unsafe impl<T: Element, const WIDTH: u32> TiledKernel for AttentionDecode<T, WIDTH> {
-    type Args<'a> = AttentionRowArgs<'a, T>;
+    type Args<'a> = AttentionRowArgs<'a, (), T>;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())

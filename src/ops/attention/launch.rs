@@ -1,197 +1,252 @@
-//! Checked arguments as the kernels take them, and the kernel that joins the splits of the keys.
+//! The launches of each route.
 
-use super::args::{AttentionArgs, Causal, MAX_WIDTH};
-use super::decode;
+use super::args::{AttentionArgs, Inputs};
+use super::family::{Family, RowKernel};
 use super::outline::Outline;
+use super::plan::{Piece, Tables};
+use super::problem::{AttentionPartials, AttentionRowArgs, AttentionTileArgs};
+use super::route::Route;
+use super::staged::Staged;
+use super::tiles::Instance;
 use super::tiling::Tiling;
+use super::widths::capacity;
 use crate::divisor;
 use crate::ops::padding::in_whole_packs;
 use crate::ops::scratch::Scratch;
 use crate::prelude::*;
 
-/// See head.hpp.
-#[derive(Clone, Copy, KernelArgs)]
-pub struct AttentionProblem<'a, T: Element> {
-    heads: u32,
-    /// The matrices that share a head of the keys, as a divisor.
-    group: [u32; 3],
-    rows: u32,
-    queries: u32,
-    by_queries: [u32; 3],
-    keys: u32,
-    scale: f32,
-    folds_scale: bool,
-    pub is_causal: bool,
-    ends_align: bool,
-    key_lens: Option<Slice<'a, u32>>,
-    bias: Option<View<'a, T>>,
+/// One call, with the inputs that its kernels read.
+struct Call<'s, 'o, K: Family> {
+    stream: &'s Stream,
+    family: K,
+    options: K::Options<'o>,
+    outline: &'s Outline,
+    args: AttentionArgs<'s, K::Element>,
 }
 
-/// What each split leaves for each row of each matrix.
-#[derive(KernelArgs)]
-struct AttentionPartials<'a> {
-    sums: TiledMut<'a, f32>,
-    /// The top score, and the total weight or -1 for the slow path.
-    statistics: TiledMut<'a, f32>,
-}
-
-#[derive(KernelArgs)]
-pub struct AttentionTileArgs<'a, T: Element> {
-    pub problem: AttentionProblem<'a, T>,
-    q: Tiled<'a, T>,
-    k: Tiled<'a, T>,
-    v: Tiled<'a, T>,
-    out: TiledMut<'a, T>,
-    log_sum_exp: Option<TiledMut<'a, f32>>,
-    partials: Option<AttentionPartials<'a>>,
-}
-
-impl<T: Element> AttentionTileArgs<'_, T> {
-    /// Even a head of no elements has a log-sum-exp.
-    pub fn extent(&self) -> [usize; 4] {
-        let [batch, heads, rows, _] = self.out.dims();
-        [batch, heads, rows, 1]
-    }
-
-    pub fn splits(&self) -> usize {
-        self.partials.as_ref().map_or(1, |it| it.sums.dims()[1])
-    }
-}
-
-/// A kernel, and its splits of the keys.
+/// How the rows and the keys are dealt out, but for the kernel of tiles.
 #[derive(Clone, Copy)]
-pub enum Route {
-    Tiles(Tiling),
-    Decode(decode::Plan),
+struct Deal<'s> {
+    stack_and_fan: [usize; 2],
+    tile_rows: usize,
+    splits: usize,
+    warps: usize,
+    pieces: Option<Slice<'s, Piece>>,
 }
 
-pub fn enqueue<T: Float>(
+pub fn enqueue<K: Family>(
     stream: &Stream,
-    args: AttentionArgs<'_, T>,
+    (family, options): (K, K::Options<'_>),
+    args: AttentionArgs<'_, K::Element>,
     outline: &Outline,
     route: Route,
 ) -> Result<()> {
-    let &Outline { all_heads, rows, keys, widths: [depth, width], .. } = outline;
-    let (k, v, heads) = (args.k, args.v, all_heads / args.q.shape()[0]);
-    let stacked = |cols| [args.q.shape()[0], heads, rows, cols];
-    let (q, mut out) = (args.q.reshape(stacked(depth))?, args.out.reshape(stacked(width))?);
-    let mut log_sum_exp = args.log_sum_exp.map(|it| it.reshape(stacked(1))).transpose()?;
-    let problem = AttentionProblem {
-        heads: heads as u32,
-        group: divisor(heads / k.shape()[1]),
-        rows: rows as u32,
-        queries: args.q.shape()[2] as u32,
-        by_queries: divisor(args.q.shape()[2]),
-        keys: keys as u32,
-        scale: args.scale,
-        folds_scale: outline.folds_scale,
-        is_causal: args.causal.is_some(),
-        ends_align: args.causal == Some(Causal::BottomRight),
-        key_lens: args.key_lens,
-        bias: args.bias.map(|bias| bias.reshape(stacked(keys))).transpose()?,
+    let (mut rooms, mut code_rooms) = Default::default();
+    let inputs = in_packs(stream, args.inputs, route, &mut rooms, &mut code_rooms)?;
+    let tables = match route {
+        Route::Planned(plan) => Some(Tables::new(stream, &inputs, outline, plan)?),
+        _ => None,
     };
-    let (Route::Tiles(Tiling { splits, .. }) | Route::Decode(decode::Plan { splits, .. })) = route;
-    let pitch = width.next_multiple_of(4);
-    let lines = if splits > 1 { all_heads * splits * rows } else { 0 };
-    let mut scratch = Scratch::new(lines * (pitch + 2), |len| stream.scratch(len))?;
-    // SAFETY: what it is lent to is dropped first.
-    let (mut sums, mut statistics) = unsafe { scratch.lend(&out) }.split_at(lines * pitch)?;
-    let mut rooms = [None, None, None];
-    let [room_q, room_k, room_v] = &mut rooms;
-    let (warps, [q, k, v]) = match route {
-        Route::Decode(plan) => {
-            let packed = |view, room| in_whole_packs(stream, view, room);
-            (plan.warps, [packed(q, room_q)?, packed(k, room_k)?, packed(v, room_v)?])
+    let args = AttentionArgs { inputs, out: args.out, log_sum_exp: args.log_sum_exp };
+    let mut call = Call { stream, family, options, outline, args };
+    let stacked = |splits, warps| Deal {
+        stack_and_fan: [outline.stack, 1],
+        tile_rows: outline.rows,
+        splits,
+        warps,
+        pieces: None,
+    };
+    let interleaved = |staged: Staged, splits, pieces| Deal {
+        stack_and_fan: [1, staged.fan],
+        tile_rows: staged.rows.min(outline.queries * staged.fan),
+        splits,
+        warps: 0,
+        pieces,
+    };
+    match (route, &tables) {
+        (Route::Tiles(Tiling { instance, splits }), _) => {
+            let mut partials =
+                call.partials(outline.all_heads * splits * outline.rows, splits > 1)?;
+            call.tiles(instance, splits, None, &mut partials)?;
+            call.rows(None, stacked(splits, 0), &mut partials)
         }
-        Route::Tiles(Tiling { instance, .. }) => {
-            let each = |cols| [all_heads, splits, rows, cols];
-            let partials = match splits {
-                1 => None,
-                _ => Some(AttentionPartials {
-                    sums: sums.reborrow().view_mut(each(pitch))?.into(),
-                    statistics: statistics.reborrow().view_mut(each(2))?.into(),
-                }),
-            };
-            let args = AttentionTileArgs {
+        (Route::Decode(plan), _) => {
+            let mut partials =
+                call.partials(outline.all_heads * plan.splits * outline.rows, plan.splits > 1)?;
+            call.rows(Some(RowKernel::Decode), stacked(plan.splits, plan.warps), &mut partials)
+        }
+        (Route::Staged(staged, splits), _) => {
+            let deal = interleaved(staged, splits, None);
+            let mut partials =
+                call.partials(staged.tiles(outline) * splits * deal.tile_rows, splits > 1)?;
+            call.rows(Some(RowKernel::Staged), deal, &mut partials)
+        }
+        (Route::Planned(plan), Some(Tables { tiles, few, slots })) => {
+            if let Some((instance, _)) = plan.tiles.filter(|_| !tiles.is_empty()) {
+                call.tiles(instance, 1, Some(tiles.as_slice()), &mut call.partials(0, false)?)?;
+            }
+            let Some(staged) = plan.staged else { return Ok(()) };
+            let deal = interleaved(staged, 1, Some(few.as_slice()));
+            let lines = slots * (outline.heads[0] / staged.fan) * deal.tile_rows;
+            call.rows(Some(RowKernel::Staged), deal, &mut call.partials(lines, true)?)
+        }
+        (Route::Planned(_), None) => unreachable!("a plan has its tables"),
+    }
+}
+
+/// With padded copies of the inputs that the route's kernels read in packs, and that lack them.
+fn in_packs<'a, T: Float>(
+    stream: &Stream,
+    mut inputs: Inputs<'a, T>,
+    route: Route,
+    [room_q, rooms @ ..]: &'a mut [Option<Buffer<T>>; 3],
+    code_rooms: &'a mut [Option<Buffer<u8>>; 2],
+) -> Result<Inputs<'a, T>> {
+    fn packed<'a, T: Element>(
+        stream: &Stream,
+        view: View<'a, T>,
+        room: &'a mut Option<Buffer<T>>,
+    ) -> Result<View<'a, T>> {
+        if view.is_empty() { Ok(view) } else { in_whole_packs(stream, view, room) }
+    }
+    // The pipelines see to their tiled operands.
+    let decodes = !matches!(route, Route::Tiles(_));
+    if decodes {
+        inputs.q = packed(stream, inputs.q, room_q)?;
+    }
+    if let Some(codes) = &mut inputs.codes {
+        for (view, room) in codes.iter_mut().zip(code_rooms) {
+            *view = packed(stream, view.reinterpret()?, room)?.reinterpret()?;
+        }
+        (inputs.k, inputs.v) = (inputs.q, inputs.q);
+    } else if decodes || inputs.scatters() {
+        for (view, room) in [&mut inputs.k, &mut inputs.v].into_iter().zip(rooms) {
+            *view = packed(stream, *view, room)?;
+        }
+    }
+    Ok(inputs)
+}
+
+/// So many rows of sums, each with two statistics.
+struct Partials {
+    scratch: Scratch<f32>,
+    lines: usize,
+    pitch: usize,
+}
+
+impl Partials {
+    fn lend<'a>(
+        &'a mut self,
+        out: &ViewMut<'a, impl Float>,
+    ) -> Result<(SliceMut<'a, f32>, SliceMut<'a, f32>)> {
+        // SAFETY: the result borrows `self`.
+        unsafe { self.scratch.lend(out) }.split_at(self.lines * self.pitch)
+    }
+}
+
+/// The options, to go into one launch beside scratch memory. As they are an associated type, the
+/// compiler cannot shorten their lifetime to that memory's.
+fn reborrow<'s, K: Family>(options: &'s mut K::Options<'_>) -> K::Options<'s> {
+    // SAFETY: arguments have no drop glue, so a bitwise copy is valid. This module only shows it to
+    // a launch, within this borrow.
+    unsafe { std::mem::transmute_copy(options) }
+}
+
+impl<T: Float> AttentionArgs<'_, T> {
+    /// With so many heads below each other in each matrix of `q` and of the outputs.
+    fn stacked(&mut self, stack: usize) -> Result<AttentionArgs<'_, T>> {
+        let q = self.inputs.q;
+        let shape = |cols| [q.shape()[0], q.shape()[1] / stack, q.shape()[2] * stack, cols];
+        let width = self.out.shape()[3];
+        Ok(AttentionArgs {
+            inputs: Inputs { q: q.reshape(shape(q.shape()[3]))?, ..self.inputs },
+            out: self.out.reborrow().reshape(shape(width))?,
+            log_sum_exp: self
+                .log_sum_exp
+                .as_mut()
+                .map(|it| it.reborrow().reshape(shape(1)))
+                .transpose()?,
+        })
+    }
+}
+
+impl<K: Family> Call<'_, '_, K> {
+    fn partials(&self, lines: usize, is_split: bool) -> Result<Partials> {
+        let share = (capacity(self.outline.width)[1] / 32).max(4);
+        let (lines, pitch) =
+            (lines * usize::from(is_split), self.outline.widths[1].next_multiple_of(share));
+        let scratch = Scratch::new(lines * (pitch + 2), |len| self.stream.scratch(len))?;
+        Ok(Partials { scratch, lines, pitch })
+    }
+
+    fn tiles(
+        &mut self,
+        instance: Instance,
+        splits: usize,
+        pieces: Option<Slice<'_, Piece>>,
+        partials: &mut Partials,
+    ) -> Result<()> {
+        let (outline, pitch) = (self.outline, partials.pitch);
+        let options = reborrow::<K>(&mut self.options);
+        let (problem, mut serving) =
+            self.args.inputs.lower(outline, [outline.stack, 1], options)?;
+        serving.pieces = pieces;
+        let AttentionArgs { inputs: Inputs { q, k, v, .. }, out, log_sum_exp } =
+            self.args.stacked(outline.stack)?;
+        let (sums, statistics) = partials.lend(&out)?;
+        let each = |cols| [outline.all_heads, splits, outline.rows, cols];
+        let partials = match splits {
+            1 => None,
+            _ => Some(AttentionPartials {
+                sums: sums.view_mut(each(pitch))?.into(),
+                statistics: statistics.view_mut(each(2))?.into(),
+            }),
+        };
+        let ([q, k, v], out, log_sum_exp) =
+            ([q, k, v].map(Tiled::from), out.into(), log_sum_exp.map(Into::into));
+        let args = AttentionTileArgs { problem, q, k, v, out, log_sum_exp, partials, serving };
+        self.family.launch_tiles(self.stream, instance, args)
+    }
+
+    /// Launches that kernel, and then joins any splits.
+    fn rows(
+        &mut self,
+        first: Option<RowKernel>,
+        deal: Deal<'_>,
+        partials: &mut Partials,
+    ) -> Result<()> {
+        let Deal { stack_and_fan: [stack, fan], tile_rows, splits, warps, pieces } = deal;
+        let (outline, pitch) = (self.outline, partials.pitch);
+        let tiles =
+            if pieces.is_some() { 1 } else { (outline.queries * stack * fan).div_ceil(tile_rows) };
+        for kernel in first.into_iter().chain((partials.lines > 0).then_some(RowKernel::Merge)) {
+            let options = reborrow::<K>(&mut self.options);
+            let (problem, mut serving) = self.args.inputs.lower(outline, [stack, fan], options)?;
+            (serving.pieces, serving.tiles_each) = (pieces, tiles as u32);
+            let AttentionArgs { inputs: Inputs { q, k, v, .. }, out, log_sum_exp } =
+                self.args.stacked(stack)?;
+            let (sums, statistics) = partials.lend(&out)?;
+            let units = pieces.map_or(outline.entries * tiles, |table| table.len());
+            let args = AttentionRowArgs {
+                heads: divisor(problem.heads as usize),
+                rows: divisor(tile_rows),
+                tiles: divisor(tiles),
+                matrices: (units * problem.heads as usize).min(1 << 31) as u32,
+                splits: splits as u32,
+                width: pitch as u32,
+                warps: warps as u32,
+                statistics,
+                sums,
                 problem,
-                q: q.into(),
-                k: k.into(),
-                v: v.into(),
-                out: out.reborrow().into(),
-                log_sum_exp: log_sum_exp.as_mut().map(|it| it.reborrow().into()),
-                partials,
+                q,
+                k,
+                v,
+                out,
+                log_sum_exp,
+                serving,
             };
-            instance.launch(stream, args)?;
-            (0, [q, k, v])
+            self.family.launch_rows(self.stream, kernel, args)?;
         }
-    };
-    let mut args = AttentionRowArgs {
-        heads: divisor(heads),
-        rows: divisor(rows),
-        matrices: all_heads as u32,
-        splits: splits as u32,
-        width: pitch as u32,
-        warps: warps as u32,
-        statistics,
-        sums,
-        problem,
-        q,
-        k,
-        v,
-        out: out.reborrow(),
-        log_sum_exp: log_sum_exp.as_mut().map(ViewMut::reborrow),
-    };
-    if let Route::Decode(_) = route {
-        decode::launch(stream, &mut args, outline.width())?;
-    }
-    if splits > 1 { AttentionMerge::launch(stream, args) } else { Ok(()) }
-}
-
-/// Of the kernels in which a warp finishes a row.
-#[derive(KernelArgs)]
-pub struct AttentionRowArgs<'a, T: Element> {
-    heads: [u32; 3],
-    pub rows: [u32; 3],
-    pub matrices: u32,
-    pub splits: u32,
-    /// Of a row of `sums`: the output's, in whole packs.
-    width: u32,
-    /// Of a block that decodes.
-    pub warps: u32,
-    /// They lie as `AttentionPartials` do.
-    statistics: SliceMut<'a, f32>,
-    sums: SliceMut<'a, f32>,
-    problem: AttentionProblem<'a, T>,
-    q: View<'a, T>,
-    k: View<'a, T>,
-    v: View<'a, T>,
-    out: ViewMut<'a, T>,
-    log_sum_exp: Option<ViewMut<'a, f32>>,
-}
-
-#[kernel(
-    source = "device/ops/attention/merge.hpp",
-    functor = "attention::Merge",
-    constants = [MAX_WIDTH],
-    T = [f32, f16, bf16],
-    max_threads = 256, min_blocks = 1
-)]
-struct AttentionMerge<T>;
-
-// SAFETY: only `enqueue` makes the arguments, from checked ones, with partials for each row and split,
-// which the kernel before has written. The block is whole warps, and one past the last row returns.
-unsafe impl<T: Element> TiledKernel for AttentionMerge<T> {
-    type Args<'a> = AttentionRowArgs<'a, T>;
-
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())
-    }
-
-    fn block_size(_args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        Dim3::x(4 * device.wave_size)
-    }
-
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(4).grid_covering(args.matrices as usize * args.rows[0] as usize)
     }
 }

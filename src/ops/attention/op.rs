@@ -1,13 +1,13 @@
-//! The op, and its choice of a kernel.
+//! The built-in op.
 
 use std::marker::PhantomData;
 
 use super::args::AttentionArgs;
-use super::decode::Plan;
-use super::launch::{self, Route};
+use super::family::{BuiltIn, Family};
+use super::launch;
 use super::outline::Outline;
-use super::tiles::{HOPPER, PORTABLE};
-use super::tiling::Tiling;
+use super::route::{Router, VARIANTS};
+use super::widths::narrowest;
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -31,74 +31,53 @@ use crate::prelude::*;
 /// ```
 pub struct Attention<T>(PhantomData<fn() -> T>);
 
-/// Few queries and many keys, as in decoding.
-const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
-const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
-
-fn route<T: Float>(variant: Variant, outline: &Outline, device: &Device) -> Option<Route> {
-    let is_split = |it: &Tiling| it.splits > 1;
-    let decoding = |is_split| Plan::best::<T>(outline, device, Some(is_split)).map(Route::Decode);
-    match variant {
-        HOPPER_SPLIT => {
-            Tiling::hopper::<T>(outline, device, true).filter(is_split).map(Route::Tiles)
-        }
-        HOPPER => Tiling::hopper::<T>(outline, device, false).map(Route::Tiles),
-        PORTABLE_SPLIT if decoding(false).is_some() => decoding(true),
-        PORTABLE_SPLIT => {
-            Some(Tiling::portable_split::<T>(outline, device)).filter(is_split).map(Route::Tiles)
-        }
-        PORTABLE => {
-            decoding(false).or_else(|| Some(Route::Tiles(Tiling::portable::<T>(outline, device))))
-        }
-        _ => routes::<T>(outline, device).find(|it| it.1 == variant).map(|it| it.0),
-    }
-}
-
-/// All that the rules choose among, with their names.
-fn routes<T: Float>(outline: &Outline, device: &Device) -> impl Iterator<Item = (Route, Variant)> {
-    let tiles = Tiling::all::<T>(outline, device).map(|(it, name)| (Route::Tiles(it), name));
-    tiles.chain(Plan::all::<T>(outline, device).map(|it| (Route::Decode(it), it.name())))
+/// The arguments have been checked.
+fn router<'d, T: Float>(args: &AttentionArgs<'_, T>, device: &'d Device) -> Router<'d, BuiltIn<T>> {
+    let width = narrowest::<T>(args.inputs.cache_shapes().map(|shape| shape[3]));
+    Router { family: BuiltIn(width, PhantomData), outline: Outline::of(args, width, true), device }
 }
 
 impl<T: Float> Launch for Attention<T> {
     type Arguments<'a> = AttentionArgs<'a, T>;
 
-    const VARIANTS: &'static [Variant] = &[HOPPER_SPLIT, HOPPER, PORTABLE_SPLIT, PORTABLE];
+    const VARIANTS: &'static [Variant] = VARIANTS;
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
-        if size_of::<T>() > 4 {
-            return Err(Error::invalid_argument("q", "is of f64; it must be f16, bf16 or f32"));
-        }
         args.check()
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
-        args.check().is_ok() && route::<T>(variant, &Outline::of(args), device).is_some()
+        args.check().is_ok() && router(args, device).route(variant).is_some()
     }
 
     fn prefers(args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
-        let outline = args.check().map(|()| Outline::of(args)).ok()?;
-        match Plan::best::<T>(&outline, device, None) {
-            Some(plan) => Some(if plan.splits > 1 { PORTABLE_SPLIT } else { PORTABLE }),
-            None => Tiling::is_tiny::<T>(&outline, device).then_some(PORTABLE),
-        }
+        args.check().ok().and_then(|()| router(args, device).preferred())
     }
 
     fn configure(args: &Self::Arguments<'_>, device: &Device) -> Vec<Variant> {
-        let outline = args.check().map(|()| Outline::of(args));
-        let all = outline.iter().flat_map(|outline| routes::<T>(outline, device));
-        all.map(|(_, name)| name).collect()
+        let router = args.check().map(|()| router(args, device));
+        router.iter().flat_map(Router::all).map(|(_, name)| name).collect()
     }
 
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        let outline = Outline::of(&args);
-        match route::<T>(variant, &outline, stream.device()) {
-            None => Err(inapplicable(variant)),
-            Some(_) if outline.all_heads == 0 || outline.rows == 0 => Ok(()),
-            Some(route) => launch::enqueue(stream, args, &outline, route),
-        }
+        enqueue(stream, &router(&args, stream.device()), (), args, variant)
+    }
+}
+
+pub(super) fn enqueue<K: Family>(
+    stream: &Stream,
+    router: &Router<'_, K>,
+    options: K::Options<'_>,
+    args: AttentionArgs<'_, K::Element>,
+    variant: Variant,
+) -> Result<()> {
+    let outline = &router.outline;
+    match router.route(variant) {
+        None => Err(inapplicable(variant)),
+        Some(_) if outline.all_heads == 0 || outline.rows == 0 => Ok(()),
+        Some(route) => launch::enqueue(stream, (router.family, options), args, outline, route),
     }
 }

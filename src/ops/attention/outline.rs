@@ -1,6 +1,7 @@
 //! The sizes of a problem, with the heads that share their keys stacked.
 
-use super::args::AttentionArgs;
+use super::args::{AttentionArgs, Inputs};
+use super::check::MAX_LEN;
 use crate::prelude::*;
 
 /// Up to so many queries, the heads that share their keys are stacked into one matrix, so that the
@@ -9,47 +10,90 @@ const MAX_STACKED_QUERIES: usize = 64;
 
 /// The sizes from which a kernel is chosen.
 pub struct Outline {
-    /// The matrices of all entries.
+    pub entries: usize,
+    /// Of `q` and of `k`.
+    pub heads: [usize; 2],
+    /// Of an entry, or in a ragged batch of all.
+    pub queries: usize,
+    /// The heads in a matrix, the matrices of all entries, and their rows.
+    pub stack: usize,
     pub all_heads: usize,
     pub rows: usize,
+    /// The most that a tile of 64 queries sees.
     pub keys: usize,
-    /// The head sizes of `k` and of `v`.
+    /// The head sizes of `k` and of `v`, and that of the kernels.
     pub widths: [usize; 2],
+    pub width: usize,
     pub is_causal: bool,
+    pub is_ragged: bool,
+    pub has_key_lens: bool,
+    /// Whether the tuned kernels take all the options.
+    pub is_dense: bool,
     /// Whether the bias, if there is one, is contiguous along the keys.
     pub has_dense_bias: bool,
     /// Whether the top product makes the top score, so that the exponent can take the scale.
     pub folds_scale: bool,
 }
 
+impl<T: Float> Inputs<'_, T> {
+    /// What a product is multiplied by before a cap's `tanh`, or 0 for no cap; and after it.
+    pub fn factors(&self) -> [f32; 2] {
+        let scale = self.scale * self.code_scales[0];
+        let capped = self.soft_cap.map(|cap| [scale / cap, cap]);
+        capped.filter(|[inner, _]| *inner != 0.0).unwrap_or([0.0, scale])
+    }
+
+    /// A query sees `span` keys, of which `ahead` are its own or later.
+    pub fn ahead_and_span(&self) -> [usize; 2] {
+        let window = self.window.map_or(MAX_LEN, |keys| keys.min(MAX_LEN));
+        let ahead = if self.causal.is_some() { 1 } else { window };
+        [ahead, if self.window.is_some() { ahead + window - 1 } else { 2 * MAX_LEN }]
+    }
+}
+
 impl Outline {
-    /// The arguments have been checked.
-    pub fn of<T: Float>(args: &AttentionArgs<'_, T>) -> Self {
-        let (q, v) = (args.q.shape(), args.v.shape());
-        let (bias, queries) = (args.bias.as_ref().map(View::strides), q[2]);
+    /// The arguments have been checked. The kernels have this `width`, and may lack tuned forms.
+    pub fn of<T: Float>(args: &AttentionArgs<'_, T>, width: usize, has_tuned: bool) -> Self {
+        let inputs = &args.inputs;
+        let (scores @ [entries, heads, queries, keys], [k, v]) =
+            (inputs.scores_shape(), inputs.cache_shapes());
+        let bias = inputs.bias.and_then(|bias| bias.broadcast(scores).ok());
+        let (bias, is_ragged) = (bias.as_ref().map(View::strides), inputs.query_offsets.is_some());
         let statistics = args.log_sum_exp.as_ref().map(ViewMut::strides);
-        let by_query = [Some(args.q.strides()), Some(args.out.strides()), bias, statistics];
+        let by_query = [Some(inputs.q.strides()), Some(args.out.strides()), bias, statistics];
         let joins = |strides: &[isize]| {
             queries == 1 || strides[2].checked_mul(queries as isize) == Some(strides[1])
         };
-        let stacks = queries <= MAX_STACKED_QUERIES && by_query.into_iter().flatten().all(joins);
-        let stack = if stacks && q[1] > v[1] { q[1] / v[1] } else { 1 };
+        let stacks = !is_ragged
+            && queries <= MAX_STACKED_QUERIES
+            && by_query.into_iter().flatten().all(joins);
+        let stack = if stacks && heads > k[1] { heads / k[1] } else { 1 };
         // A taller stack would pass the limit on a sequence.
         let stack = if stack < 1 << 20 { stack } else { 1 };
+        let serves = is_ragged
+            || inputs.key_offsets.is_some()
+            || inputs.pages.is_some()
+            || inputs.codes.is_some()
+            || inputs.window.is_some()
+            || inputs.soft_cap.is_some()
+            || inputs.sinks.is_some();
         Self {
-            all_heads: q[0] * q[1] / stack,
+            entries,
+            heads: [heads, k[1]],
+            queries,
+            stack,
+            all_heads: inputs.q.shape()[0] * heads / stack,
             rows: queries * stack,
-            keys: v[2],
-            widths: [q[3], v[3]],
-            is_causal: args.causal.is_some(),
-            has_dense_bias: bias.is_none_or(|strides| strides[3] == 1 || v[2] == 1),
-            folds_scale: bias.is_none() && (1e-20..1e20).contains(&args.scale),
+            keys: keys.min(inputs.ahead_and_span()[1] + queries.min(64)),
+            widths: [k[3], v[3]],
+            width,
+            is_causal: inputs.causal.is_some(),
+            is_ragged,
+            has_key_lens: inputs.key_lens.is_some() || inputs.key_offsets.is_some(),
+            is_dense: has_tuned && !serves && width <= 128,
+            has_dense_bias: bias.is_none_or(|strides| strides[3] == 1 || keys == 1),
+            folds_scale: bias.is_none() && (1e-20..1e20).contains(&inputs.factors()[1]),
         }
-    }
-
-    /// The least of the head sizes that kernels are built for.
-    pub fn width(&self) -> usize {
-        self.widths[0].max(self.widths[1]).next_power_of_two().max(32)
     }
 
     /// The tiles of `rows` rows in all matrices.

@@ -1,7 +1,10 @@
-//! The instances of the tile kernel.
+//! The instances of the kernel of tiles.
 
-use super::args::MAX_WIDTH;
-use super::launch::AttentionTileArgs;
+use super::fused::ScoreFn;
+use super::outline::Outline;
+use super::plan::PIECE_WORDS;
+use super::problem::AttentionTileArgs;
+use super::widths::{LATENT_WIDTH, ROTARY_WIDTH, UNEVEN_WIDTH};
 use crate::prelude::*;
 use crate::{Pipelined, TileFn, TilePolicy};
 
@@ -14,27 +17,23 @@ pub struct Instance {
     pub pipeline: Variant,
     pub width: usize,
     pub rows: usize,
-    /// Whether it lacks the code for splits, and for a scale that the exponent cannot take.
-    pub is_plain: bool,
+    /// Whether it is only for a dense outline. On sm_90 it then also lacks the code for splits, and for a scale that
+    /// the exponent cannot take.
+    pub is_tuned: bool,
 }
 
-/// Evaluates `$body` with `$Op` as the instance's op.
+/// Evaluates `$body` with `$Op` as a tuned instance's op.
 macro_rules! with_op {
     ($instance:expr, |$Op:ident| $body:expr) => {
         with_op!($instance, $Op, $body;
-            true HopperTiles 32 128 true, true HopperTiles 32 256 true,
-            true HopperTiles 64 128 true, true HopperTiles 64 192 true, true HopperTiles 64 256 true,
-            true HopperTiles 128 128 true, true HopperTiles 32 128 false,
-            true HopperTiles 64 128 false, true HopperTiles 128 128 false,
-            false ShortTiles 32 64 false, false ShortTiles 64 64 false,
-            false ShortTiles 128 64 false, false Sm80Tiles 32 128 false,
-            false Sm80Tiles 64 128 false, false Sm80Tiles 128 128 false)
+            true HopperTiles 32 128, true HopperTiles 32 256, true HopperTiles 64 128,
+            true HopperTiles 64 192, true HopperTiles 64 256, true HopperTiles 128 128,
+            false Sm80Tiles 32 128, false Sm80Tiles 64 128, false Sm80Tiles 128 128)
     };
-    ($instance:expr, $Op:ident, $body:expr;
-     $($is_hopper:literal $functor:ident $width:literal $rows:literal $is_plain:literal),*) => {
-        match ($instance.pipeline == HOPPER, $instance.width, $instance.rows, $instance.is_plain) {
-            $(($is_hopper, $width, $rows, $is_plain) => {
-                type $Op<T> = Pipelined<$functor<T, $width, $rows, $is_plain>>;
+    ($instance:expr, $Op:ident, $body:expr; $($is_hopper:literal $functor:ident $width:literal $rows:literal),*) => {
+        match ($instance.pipeline == HOPPER, $instance.width, $instance.rows) {
+            $(($is_hopper, $width, $rows) => {
+                type $Op<T> = Pipelined<$functor<T, $width, $rows>>;
                 $body
             })*
             _ => unreachable!("a tiling names only these"),
@@ -43,125 +42,100 @@ macro_rules! with_op {
 }
 
 impl Instance {
-    /// `None` if the device has no code for it.
-    pub fn policy<T: Element>(self, device: &Device) -> Option<TilePolicy> {
+    /// A pipeline's one with every option.
+    pub fn serving(pipeline: Variant, outline: &Outline) -> Self {
+        Self {
+            pipeline,
+            width: outline.width,
+            rows: if pipeline == HOPPER { 128 } else { 64 },
+            is_tuned: false,
+        }
+    }
+
+    pub fn tuned_policy<T: Element>(self, device: &Device) -> Option<TilePolicy> {
         with_op!(self, |Op| Op::<T>::policy(self.pipeline, device))
     }
 
-    pub fn launch<T: Element>(self, stream: &Stream, args: AttentionTileArgs<'_, T>) -> Result<()> {
+    pub fn launch_tuned<T: Element>(
+        self,
+        stream: &Stream,
+        args: AttentionTileArgs<'_, (), T>,
+    ) -> Result<()> {
         with_op!(self, |Op| Op::<T>::launch_variant(stream, args, self.pipeline))
     }
 }
 
-/// A warpgroup for each 64 rows.
-#[functor(
-    source = "device/ops/attention/tiles.hpp",
-    functor = "attention::Tiles",
-    constants = [MAX_WIDTH],
-    target = "tilekit::Sm90",
-    T = [f16, bf16],
-    (WIDTH, ROWS, IS_PLAIN) = [
-        (32, 128, true), (32, 256, true), (64, 128, true), (64, 192, true), (64, 256, true), (128, 128, true),
-        (32, 128, false), (64, 128, false), (128, 128, false)
-    ]
-)]
-struct HopperTiles<T, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool>;
+/// What the kernels' `TileFn`s share.
+macro_rules! geometry {
+    () => {
+        fn validate(_args: &Self::Args<'_>) -> Result<()> {
+            Ok(())
+        }
 
-// SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width. The
-// kernel limits each key length to the keys that there are, and each block stores its own rows.
-unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool> TileFn
-    for HopperTiles<T, WIDTH, ROWS, IS_PLAIN>
-{
-    type Args<'a> = AttentionTileArgs<'a, T>;
+        fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+            args.extent()
+        }
 
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
-        Ok(())
-    }
+        fn splits(args: &Self::Args<'_>) -> usize {
+            args.splits()
+        }
 
-    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        args.extent()
-    }
-
-    fn splits(args: &Self::Args<'_>) -> usize {
-        args.splits()
-    }
-
-    fn has_even_tiles(args: &Self::Args<'_>) -> bool {
-        !args.problem.is_causal
-    }
+        fn has_even_tiles(args: &Self::Args<'_>) -> bool {
+            !args.problem.is_causal
+        }
+    };
 }
 
-/// For every device.
 #[functor(
-    source = "device/ops/attention/tiles.hpp",
-    functor = "attention::Tiles",
-    constants = [MAX_WIDTH],
-    target = "tilekit::Portable",
-    T = [f32, f16, bf16],
-    WIDTH = [32, 64, 128],
-    ROWS = [64],
-    IS_PLAIN = [false]
+    source = "tilekit/attention/tiles.hpp",
+    functor = "tilekit::skeletons::attention::ServingTiles",
+    skeleton = ScoreFn,
+    constants = [PIECE_WORDS, UNEVEN_WIDTH, LATENT_WIDTH, ROTARY_WIDTH]
 )]
-struct ShortTiles<T, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool>;
+pub struct ServingTiles<F>;
 
-// SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width. The
-// kernel limits each key length to the keys that there are, and each block stores its own rows.
-unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool> TileFn
-    for ShortTiles<T, WIDTH, ROWS, IS_PLAIN>
-{
-    type Args<'a> = AttentionTileArgs<'a, T>;
+// SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width. The kernel bounds
+// each length, offset and page, and no two tiles share a row. `ScoreFn` vouches for the functor, which was validated.
+unsafe impl<F: ScoreFn> TileFn for ServingTiles<F> {
+    type Args<'a> = AttentionTileArgs<'a, F::Args<'a>, F::Element>;
 
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
-        Ok(())
-    }
+    geometry!();
+}
 
-    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        args.extent()
-    }
+/// A warpgroup for each 64 rows.
+#[functor(
+    source = "tilekit/attention/tiles.hpp",
+    functor = "tilekit::skeletons::attention::DenseTiles",
+    constants = [PIECE_WORDS, UNEVEN_WIDTH, LATENT_WIDTH, ROTARY_WIDTH],
+    target = "tilekit::Sm90",
+    T = [f16, bf16],
+    (WIDTH, ROWS) = [(32, 128), (32, 256), (64, 128), (64, 192), (64, 256), (128, 128)]
+)]
+struct HopperTiles<T, const WIDTH: u32, const ROWS: u32>;
 
-    fn splits(args: &Self::Args<'_>) -> usize {
-        args.splits()
-    }
+// SAFETY: as for `ServingTiles`.
+unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for HopperTiles<T, WIDTH, ROWS> {
+    type Args<'a> = AttentionTileArgs<'a, (), T>;
 
-    fn has_even_tiles(args: &Self::Args<'_>) -> bool {
-        !args.problem.is_causal
-    }
+    geometry!();
 }
 
 /// With 128 rows each warp has 32, which halves its reads of the keys and values.
 #[functor(
-    source = "device/ops/attention/tiles.hpp",
-    functor = "attention::Tiles",
-    constants = [MAX_WIDTH],
+    source = "tilekit/attention/tiles.hpp",
+    functor = "tilekit::skeletons::attention::DenseTiles",
+    constants = [PIECE_WORDS, UNEVEN_WIDTH, LATENT_WIDTH, ROTARY_WIDTH],
     target = "tilekit::Portable",
     archs = ["sm_80+"],
     T = [f32, f16, bf16],
     WIDTH = [32, 64, 128],
-    ROWS = [128],
-    IS_PLAIN = [false]
+    ROWS = [128]
 )]
-struct Sm80Tiles<T, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool>;
+struct Sm80Tiles<T, const WIDTH: u32, const ROWS: u32>;
 
-// SAFETY: only `launch::enqueue` makes the arguments, from checked ones whose heads fit the width. The
-// kernel limits each key length to the keys that there are, and each block stores its own rows.
-unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32, const IS_PLAIN: bool> TileFn
-    for Sm80Tiles<T, WIDTH, ROWS, IS_PLAIN>
-{
-    type Args<'a> = AttentionTileArgs<'a, T>;
+// SAFETY: as for `ServingTiles`.
+unsafe impl<T: Element, const WIDTH: u32, const ROWS: u32> TileFn for Sm80Tiles<T, WIDTH, ROWS> {
+    type Args<'a> = AttentionTileArgs<'a, (), T>;
 
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
-        args.extent()
-    }
-
-    fn splits(args: &Self::Args<'_>) -> usize {
-        args.splits()
-    }
-
-    fn has_even_tiles(args: &Self::Args<'_>) -> bool {
-        !args.problem.is_causal
-    }
+    geometry!();
 }

@@ -1,5 +1,6 @@
 //! Choosing the kernel's instance, and how many splits the keys get.
 
+use super::family::Family;
 use super::outline::Outline;
 use super::tiles::{HOPPER, Instance, PORTABLE};
 use crate::TilePolicy;
@@ -19,64 +20,76 @@ pub struct Tiling {
 
 impl Tiling {
     /// The quickest by an estimate, or `None` if the pipeline cannot take the problem.
-    pub fn hopper<T: Float>(outline: &Outline, device: &Device, may_split: bool) -> Option<Self> {
+    pub fn hopper<K: Family>(
+        family: K,
+        outline: &Outline,
+        device: &Device,
+        may_split: bool,
+    ) -> Option<Self> {
         let multiprocessors = device.info().multiprocessors as usize;
-        let costs = hopper_tilings::<T>(outline, device, may_split)
+        let costs = hopper_tilings(family, outline, device, may_split)
             .map(|(it, keys)| (it, it.cost(keys, outline, multiprocessors)));
         costs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
     }
 
+    pub fn suits_hopper(outline: &Outline) -> bool {
+        let &Outline { all_heads, rows, keys, widths, .. } = outline;
+        outline.has_dense_bias && ![all_heads, rows, keys, widths[0], widths[1]].contains(&0)
+    }
+
     /// Tall tiles, where they are mostly full and two go to each multiprocessor.
-    pub fn portable<T: Float>(outline: &Outline, device: &Device) -> Self {
+    pub fn portable<K: Family>(family: K, outline: &Outline, device: &Device) -> Self {
         let [short, tall] = portable_instances(outline);
         let is_full = 8 * outline.rows.next_multiple_of(short.rows)
             >= 7 * outline.rows.next_multiple_of(tall.rows);
         let is_many = outline.tiles(tall.rows) >= 2 * device.info().multiprocessors as usize;
         // There the short tile's floats go through the tensor cores for doubles.
-        let is_slower = size_of::<T>() == 4 && device.info().arch == "sm_90";
+        let is_slower = size_of::<K::Element>() == 4 && device.info().arch == "sm_90";
         let is_tall = is_full
             && is_many
             && !is_slower
+            && outline.is_dense
             && outline.has_dense_bias
-            && tall.policy::<T>(device).is_some();
+            && family.policy(tall, device).is_some();
         Self { instance: if is_tall { tall } else { short }, splits: 1 }
     }
 
     /// Whether a head is one short tile of a few steps, or few such tiles are all there is. Those start
     /// sooner than Hopper's, and several share a multiprocessor.
-    pub fn is_tiny<T: Float>(outline: &Outline, device: &Device) -> bool {
+    pub fn is_tiny<K: Family>(family: K, outline: &Outline, device: &Device) -> bool {
         let [short, _] = portable_instances(outline);
         let is_few = outline.tiles(short.rows) <= device.info().multiprocessors as usize;
         let fits = |it: TilePolicy| outline.rows <= short.rows && outline.keys <= 3 * it.k;
-        short.policy::<T>(device).is_some_and(|it| fits(it) || (is_few && outline.keys <= it.m))
+        family.policy(short, device).is_some_and(|it| fits(it) || (is_few && outline.keys <= it.m))
     }
 
     /// As many splits as run at one time.
-    pub fn portable_split<T: Float>(outline: &Outline, device: &Device) -> Self {
+    pub fn portable_split<K: Family>(family: K, outline: &Outline, device: &Device) -> Self {
         let [instance, _] = portable_instances(outline);
-        let is_slow = size_of::<T>() == 4 && !device.info().is_plain_cpu();
+        let is_slow = size_of::<K::Element>() == 4 && !device.info().is_plain_cpu();
         let shortest = if is_slow { SHORTEST_FLOAT_SPLIT } else { SHORTEST_SPLIT };
         let most = if outline.widths[1] == 0 { 1 } else { outline.keys / shortest };
-        let each = instance.policy::<T>(device).map_or(0, |it| it.min_blocks.max(2));
+        let each = family.policy(instance, device).map_or(0, |it| it.min_blocks.max(2));
         let splits =
             each * planned_multiprocessors(device.info()) / outline.tiles(instance.rows).max(1);
         Self { instance, splits: splits.min(most).max(1) }
     }
 
     /// All that those rules choose among, with their names.
-    pub fn all<T: Float>(
+    pub fn all<K: Family>(
+        family: K,
         outline: &Outline,
         device: &Device,
     ) -> impl Iterator<Item = (Self, Variant)> {
-        let most = Self::portable_split::<T>(outline, device);
+        let most = Self::portable_split(family, outline, device);
         let splits = [most, Self { splits: most.splits / 2, ..most }];
         let portable = (portable_instances(outline).into_iter())
-            .take(if outline.has_dense_bias { 2 } else { 1 })
+            .take(if outline.is_dense && outline.has_dense_bias { 2 } else { 1 })
             .map(|instance| Self { instance, splits: 1 })
             .chain(splits.into_iter().filter(|it| it.splits > 1));
-        let hopper = hopper_tilings::<T>(outline, device, true).map(|(tiling, _)| tiling);
-        hopper.chain(portable).filter_map(|it| {
-            let policy = it.instance.policy::<T>(device)?;
+        let hopper = hopper_tilings(family, outline, device, true).map(|(tiling, _)| tiling);
+        hopper.chain(portable).filter_map(move |it| {
+            let policy = family.policy(it.instance, device)?;
             let values = [policy.m, policy.k, policy.stages, it.splits].map(|value| value as u32);
             Some((it, it.instance.pipeline.configured(&["m", "n", "stages", "split"], values)))
         })
@@ -105,26 +118,22 @@ impl Tiling {
 }
 
 fn portable_instances(outline: &Outline) -> [Instance; 2] {
-    [64, 128].map(|rows| Instance {
-        pipeline: PORTABLE,
-        width: outline.width(),
-        rows,
-        is_plain: false,
-    })
+    let short = Instance::serving(PORTABLE, outline);
+    [short, Instance { rows: 128, is_tuned: true, ..short }]
 }
 
 /// Each with the keys of its step.
-fn hopper_tilings<T: Float>(
+fn hopper_tilings<K: Family>(
+    family: K,
     outline: &Outline,
     device: &Device,
     may_split: bool,
 ) -> impl Iterator<Item = (Tiling, usize)> {
-    let (&Outline { all_heads, rows, keys, widths, .. }, width) = (outline, outline.width());
-    let applies =
-        outline.has_dense_bias && ![all_heads, rows, keys, widths[0], widths[1]].contains(&0);
+    let &Outline { keys, width, .. } = outline;
+    let has_tuned = outline.is_dense && outline.folds_scale;
     let heights: &[_] = match width {
-        _ if !applies => &[],
-        _ if !outline.folds_scale => &[128],
+        _ if !Tiling::suits_hopper(outline) => &[],
+        _ if !has_tuned => &[128],
         32 => &[128, 256],
         64 => &[128, 192, 256],
         _ => &[128],
@@ -132,12 +141,11 @@ fn hopper_tilings<T: Float>(
     // With many tiles a split gains little, and its scratch memory would be large.
     let is_few = outline.tiles(128) <= 4 * device.info().multiprocessors as usize;
     let most = if may_split && is_few { (keys / SHORTEST_SPLIT).clamp(1, 64) } else { 1 };
-    let folds_scale = outline.folds_scale;
     let tilings = heights.iter().flat_map(move |&rows| {
         (1..=if rows == 128 { most } else { 1 }).map(move |splits| {
-            let is_plain = folds_scale && splits == 1;
-            Tiling { instance: Instance { pipeline: HOPPER, width, rows, is_plain }, splits }
+            let is_tuned = has_tuned && splits == 1;
+            Tiling { instance: Instance { pipeline: HOPPER, width, rows, is_tuned }, splits }
         })
     });
-    tilings.filter_map(|it| Some((it, it.instance.policy::<T>(device)?.k)))
+    tilings.filter_map(move |it| Some((it, family.policy(it.instance, device)?.k)))
 }

@@ -20,6 +20,18 @@ const MAX_WARPS: usize = 16;
 /// A block has teams enough for these.
 const MIN_WARPS: usize = 4;
 
+/// Of the wide operand, that go to L2 while the kernel before still runs.
+const AHEAD_BYTES: usize = 16 << 20;
+
+/// The values of k, of up to `len`, that each of so many `lines` of a wide operand reads ahead.
+pub fn ahead(lines: usize, len: usize, bits: usize) -> u32 {
+    let budget =
+        std::env::var("TKX_AHEAD").map_or(AHEAD_BYTES, |it| it.parse::<usize>().unwrap() << 20);
+    let most = 8 * budget / bits / lines.max(1);
+    // Short runs would only fetch what the first loads do.
+    if most.min(len) * bits < 8 * 256 { 0 } else { (most / 64 * 64).min(len) as u32 }
+}
+
 /// A tile's rows, the warps that share it, and the splits of k.
 pub type Plan = [usize; 3];
 
@@ -78,7 +90,13 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let [thin, wide] = if swaps { [b, a] } else { [a, b] };
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
     let outputs = (reborrow::<F>(&mut functor), c.reborrow(), partials.as_mut());
-    let args = FewArgs::new::<F::Input>(FloatFactors { thin, wide }, outputs, sizes.k, swaps, plan);
+    let args = FewArgs::new::<F::Input>(
+        FloatFactors { thin, wide },
+        outputs,
+        [sizes.k, 8 * size_of::<F::Input>()],
+        swaps,
+        plan,
+    );
     match rows {
         16 => GemmFew::<F, 16>::launch(stream, args)?,
         _ => GemmFew::<F, 32>::launch(stream, args)?,
@@ -102,6 +120,7 @@ pub struct FewArgs<'a, P, A, O: Storage> {
     /// The lengths along the tiles' rows and their columns, and k.
     sizes: [u32; 3],
     split_len: u32,
+    ahead: u32,
     runs_down: bool,
     swaps: bool,
     c_lies_in_packs: bool,
@@ -118,7 +137,7 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
     pub fn new<T>(
         factors: P,
         (functor, c, partials): (A, ViewMut<'a, O>, Option<&'a mut Partials>),
-        k: usize,
+        [k, wide_bits]: [usize; 2],
         swaps: bool,
         [rows, warps, splits]: Plan,
     ) -> Self {
@@ -132,11 +151,18 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
         // Blocks that share their part of the larger operand are neighbours.
         let runs_down = lens[0] <= lens[1];
         let step = STEP_BYTES / rows / size_of::<T>();
+        let split_len = k.div_ceil(splits).next_multiple_of(step);
+        let is_read_once = tiles[0] == 1;
         Self {
+            ahead: if is_read_once {
+                ahead(outer * inner * lens[1] * splits, split_len, wide_bits)
+            } else {
+                0
+            },
             blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
             inner: divisor(inner),
             sizes: [lens[0], lens[1], k].map(|len| len as u32),
-            split_len: k.div_ceil(splits).next_multiple_of(step) as u32,
+            split_len: split_len as u32,
             runs_down,
             swaps,
             c_lies_in_packs: lies_in_packs(&c.as_view())

@@ -5,6 +5,8 @@ mod doubles;
 mod epilogue;
 pub(super) mod few;
 pub(super) mod finish;
+mod gate;
+mod gated;
 mod hopper;
 mod host;
 pub(super) mod linear;
@@ -17,5 +19,7 @@ mod small;
 mod thin;
 
 pub use epilogue::EpilogueFn;
+pub use gate::{Gate, GateArgs};
+pub use gated::{GatedGemm, GatedGemmArgs};
 pub use linear::{Activation, Gemm, GemmArgs};
 pub use skeleton::{FusedGemm, FusedGemmArgs};

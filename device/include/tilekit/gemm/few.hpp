@@ -49,11 +49,20 @@ template <unsigned Rows> struct FewTask {
   }
 };
 
-/// `multiply(args, task)` of `Factors` gives a warp's sums, with rows and columns interleaved. `c`
-/// has four axes.
+/// `multiply(args, task)` of `Factors` gives a warp's sums, with rows and columns interleaved, and
+/// `read_ahead(args, task, k, len)` is called by one warp. `c` has four axes.
 template <class Functor, unsigned Rows, class Factors> struct FewTiles {
   using Task = FewTask<Rows>;
   static constexpr int cols = Task::cols;
+
+  /// The memory would else be idle during the short kernels between a model's products.
+  template <class Args> __device__ __forceinline__ void read_ahead(const Args& args) const {
+    if (args.ahead == 0 || threadIdx.x >= wave_size) return;
+    const Task task(args, blockIdx.x, threadIdx.y, threadIdx.z);
+    const unsigned first = blockIdx.y * args.split_len;
+    if (task.exists() && first < args.sizes[2])
+      Factors::read_ahead(args, task, first, min(args.ahead, args.sizes[2] - first));
+  }
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using O = typename decltype(args.c)::Element;
@@ -144,6 +153,16 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
 /// way round.
 struct FloatFactors {
   static constexpr bool may_swap = true;
+
+  template <class Args, class Task>
+  static __device__ __forceinline__ void read_ahead(const Args& args, const Task& task, unsigned k,
+                                                    unsigned len) {
+    const auto& wide = args.factors.wide;
+    const Coord corner = task.corner;
+    if (wide.stride(3) == 1 && lane_id() < task.used.col)
+      prefetch(&wide(corner.outer, corner.inner, corner.col + lane_id(), k),
+               len * sizeof(*wide.data()));
+  }
 
   template <class Args, unsigned Rows>
   static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {

@@ -12,4 +12,17 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+/// The same for a range, into L2. It does nothing before sm_90.
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void* address,
+                                         [[maybe_unused]] unsigned bytes) {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 900
+  // The instruction takes whole packs, so those that the range only touches are left out.
+  const unsigned before = -reinterpret_cast<size_t>(address) % 16;
+  if (bytes < before + 16) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+                   static_cast<const char*>(address) + before),
+               "r"((bytes - before) / 16 * 16));
+#endif
+}
+
 }  // namespace tilekit

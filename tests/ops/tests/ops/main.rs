@@ -9,6 +9,7 @@ mod configurations;
 mod elementwise;
 mod entry_points;
 mod exact;
+mod gated;
 mod gemm;
 mod huge;
 mod moe;

@@ -81,8 +81,8 @@ fn check_wide_accesses(image: &Image) {
 }
 
 fn check_matrix_instructions(images: &[Image]) {
-    let products =
-        ["GemmTiles", "ShortTiles"].map(|kernel| Vec::from_iter(images::products(images, kernel)));
+    let products = ["GemmTiles", "ServingTiles"]
+        .map(|kernel| Vec::from_iter(images::products(images, kernel)));
     assert!(products.iter().all(|found| !found.is_empty()));
     for (image, entry, element) in products.concat() {
         let instruction = match &image.arch[..5] {

@@ -30,7 +30,8 @@ const PRODUCTS: &[(&str, &[&str])] = &[
     ("GemmShallow", &["HMMA.16816.F32", "STG.E.128"]),
     ("GemmFew", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
     ("AttentionDecode", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
-    ("ShortTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+    ("ServingTiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
+    ("StagedDecode", &["HMMA.16816.F32", "LDSM.16.MT88.4", "LDGSTS.E.BYPASS.128"]),
     ("Sm80Tiles", &["HMMA.16816.F32", "LDSM.16.MT88.4"]),
     ("HopperTiles", &["HGMMA.64x", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
 ];

@@ -95,7 +95,12 @@ pub fn products<'a>(
         move |(image, entry)| {
             let is_of = |element: &&str| {
                 let words = Vec::from_iter(entry.kernel.split(['<', ',', '>']).take(2));
-                words == ["Linear", element] || words == [kernel, element]
+                // The portable attention of the widths that every target has.
+                let is_usual = image.source.is_of("Multistage")
+                    && [" 64>", " 128>"].iter().any(|width| entry.kernel.ends_with(width));
+                (words == ["UnchangedScores", element] && is_usual)
+                    || words == ["Linear", element]
+                    || words == [kernel, element]
             };
             Some((image, entry, ["f16", "bf16"].into_iter().find(is_of)?))
         },

@@ -13,7 +13,7 @@ use crate::{code_objects, cuda_images, installed};
 
 /// The kernels whose mainloops are read. The last two are from sm_80 on.
 const PORTABLE: [&str; 6] =
-    ["MatmulTiles", "FlashTiles", "GemmTiles", "ShortTiles", "Sm80Tiles", "GemmWideTiles"];
+    ["MatmulTiles", "FlashTiles", "GemmTiles", "ServingTiles", "Sm80Tiles", "GemmWideTiles"];
 
 /// The workspace's own image if it has one. Else it is of a sample, unless each mainloop is read.
 pub fn image(source: &'static Source, compiler: &dyn Compiler) -> Option<Image> {

@@ -189,7 +189,7 @@ fn mismatches_are_refused_with_both_shapes() {
     assert_says(run(q, &[1, 0, 5, 8], k, q, ""), &["`k` is [1, 0, 5, 8]", "must divide"]);
     assert_says(run(q, k, &[1, 2, 6, 8], q, ""), &["`v` is [1, 2, 6, 8]", "[1, 2, 5, 8]"]);
     assert_says(run(q, k, k, k, ""), &["`out` is [1, 2, 5, 8]", "must be [1, 4, 3, 8]"]);
-    assert_says(run(&[1, 1, 1, 129], k, k, q, ""), &["`q`", "at most 128"]);
+    assert_says(run(&[1, 1, 1, 257], k, k, q, ""), &["`q`", "at most 256"]);
     assert_says(run(q, k, k, q, "bias"), &["`bias` is [3, 4]", "[1, 4, 3, 5]"]);
     assert_says(run(q, k, k, q, "lens"), &["`key_lens` has 2 elements"]);
     assert_says(run(q, k, k, q, "log"), &["`log_sum_exp` is [3]", "[1, 4, 3]"]);

@@ -1,6 +1,10 @@
 //! `Attention` against its formula.
 
 mod edges;
+mod foreign_graph;
+mod rope;
+mod sample;
+mod serving;
 
 use std::ops::RangeInclusive;
 

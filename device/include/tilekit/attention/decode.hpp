@@ -2,13 +2,12 @@
 // every so manyth step of the keys straight into its registers, with a softmax of its own.
 #pragma once
 
-#include <tilekit/direct.hpp>
-
+#include "../direct.hpp"
 #include "decode_floats.hpp"
 #include "join.hpp"
 #include "results.hpp"
 
-namespace attention {
+namespace tilekit::skeletons::attention {
 
 /// With 16-bit inputs, on the tensor cores.
 template <class T, unsigned Width> struct WarpShares {
@@ -23,10 +22,12 @@ template <class T, unsigned Width> struct WarpShares {
                                                 int shares, float* statistics, float* terms,
                                                 int pitch) {
     const auto& problem = head.problem;
-    const int end = head.keys_seen_by(problem.queries - 1), common = head.keys_seen_by(0);
-    const auto k = head.of(args.k, head.key_head()), v = head.of(args.v, head.key_head());
-    const auto queries = DirectOperand<T, m, Width / 32>::of(head.of(args.q, head.index));
-    OnlineSoftmax<T, m, Own> softmax{problem.folds_scale ? problem.scale * log2_e : 1};
+    const int end = head.seen_by(problem.queries - 1).end, common = head.seen_by(0).end;
+    const auto k = head.of(args.k, head.entry, head.key_head()),
+               v = head.of(args.v, head.entry, head.key_head());
+    const auto queries =
+        DirectOperand<T, m, Width / 32>::of(head.of(args.q, head.entry, head.index));
+    OnlineSoftmax<T, m, Own> softmax{exponent_unit(head)};
     Accumulator<m, Width, Own> sums;
     const auto from = [&](const Matrix<const T>& all, int key) {
       return Matrix<const T>{&all(key, 0), size_t(max(end - key, 0)), all.cols, all.row_stride, 1};
@@ -48,14 +49,7 @@ template <class T, unsigned Width> struct WarpShares {
     softmax.totals = combine(softmax.totals, Sum{});
     const bool goes_slowly = is_doubtful(head, {{}, 0, 2}, softmax, sums.tile());
     store_interleaved<Values::run, false>(terms, pitch, sums.tile(), problem.rows);
-    using Rows = EachRow<m, Own>;
-#pragma unroll
-    for (int i = 0; i < Rows::packs_per_thread; ++i) {
-      const Pack<float, 2> own{softmax.tops.packs[i][0],
-                               goes_slowly ? -1 : softmax.totals.packs[i][0]};
-      if (Rows::leads() && Rows::index(i) < int(problem.rows))
-        store_pack(statistics + 2 * Rows::index(i), own);
-    }
+    save_statistics(statistics, softmax, goes_slowly, problem.rows);
   }
 };
 
@@ -67,7 +61,7 @@ template <class T, unsigned Width> struct Decode {
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     const auto& problem = args.problem;
     const auto heads = Divisor::of(args.heads);
-    const Head<decltype(args.problem)> head(problem, blockIdx.x / heads, blockIdx.x % heads);
+    const Head<Args, Dense<Width>> head(args, blockIdx.x / heads, blockIdx.x % heads);
     const unsigned rows = problem.rows, warps = blockDim.x / wave_size;
     const unsigned warp = uniform(threadIdx.x / wave_size);
     extern __shared__ __align__(16) float decode_sums[];
@@ -78,10 +72,11 @@ template <class T, unsigned Width> struct Decode {
     __syncthreads();
 #pragma unroll 1
     for (unsigned row = warp; row < rows; row += warps) {
-      Joined joined(statistics + 2 * row, decode_sums + row * pitch, shares, rows, pitch, Width);
+      Joined<Width> joined(statistics + 2 * row, decode_sums + row * pitch, shares, rows, pitch,
+                           Width);
       const size_t line = (size_t(blockIdx.x) * gridDim.y + blockIdx.y) * rows + row;
       if (gridDim.y == 1) {
-        joined.finish<T>(args, head, row);
+        joined.template finish<T>(head, row);
       } else {
         joined.save(&args.statistics[2 * line], &args.sums[line * args.width], args.width);
       }
@@ -89,4 +84,4 @@ template <class T, unsigned Width> struct Decode {
   }
 };
 
-}  // namespace attention
+}  // namespace tilekit::skeletons::attention

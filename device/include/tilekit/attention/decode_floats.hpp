@@ -3,7 +3,7 @@
 
 #include "scores.hpp"
 
-namespace attention {
+namespace tilekit::skeletons::attention {
 
 template <unsigned Width> struct FloatShares {
   using Four = Pack<float, 4>;
@@ -18,7 +18,7 @@ template <unsigned Width> struct FloatShares {
                                                 int pitch) {
     const auto& problem = head.problem;
     const int group = lane_id() / lanes, col = lane_id() % lanes * 4, used = problem.rows;
-    const int end = head.keys_seen_by(problem.queries - 1), step = warps * per_warp * keys;
+    const int end = head.seen_by(problem.queries - 1).end, step = warps * per_warp * keys;
     const auto load = [&](const Matrix<const float>& from, int first, int last) {
       Pack<Four, keys> packs{};
       const float* at = &from(first, col);
@@ -28,11 +28,12 @@ template <unsigned Width> struct FloatShares {
       }
       return packs;
     };
-    const auto k = head.of(args.k, head.key_head()), v = head.of(args.v, head.key_head());
+    const auto k = head.of(args.k, head.entry, head.key_head()),
+               v = head.of(args.v, head.entry, head.key_head());
     static_assert(rows == keys, "one function loads both");
     int first = (warp * per_warp + group) * keys;
     auto own_keys = load(k, first, end), values = load(v, first, end);
-    const auto queries = load(head.of(args.q, head.index), 0, used);
+    const auto queries = load(head.of(args.q, head.entry, head.index), 0, used);
     Running running[rows];
 #pragma unroll 1
     for (; first - group * keys < end; first += step) {
@@ -111,10 +112,10 @@ template <unsigned Width> struct FloatShares {
   template <class Head>
   static __device__ __forceinline__ float score(const Head& head, float product, int row, int key) {
     const auto& problem = head.problem;
-    if (key >= head.keys_seen_in(row)) return -INFINITY;
+    if (key >= head.seen_in(row).end) return -INFINITY;
     if (!problem.bias) return product * (problem.scale * log2_e);
-    return biased_score(product * problem.scale, head.of(*problem.bias, head.index)(row, key));
+    return biased_score(product * problem.scale, head.bias_line(row)[key]);
   }
 };
 
-}  // namespace attention
+}  // namespace tilekit::skeletons::attention

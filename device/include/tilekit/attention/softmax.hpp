@@ -3,7 +3,7 @@
 
 #include "head.hpp"
 
-namespace attention {
+namespace tilekit::skeletons::attention {
 
 inline constexpr float log2_e = 0x1.715476p0f, ln_2 = 0x1.62e43p-1f,
                        lowest_score = -0x1.fffffep127f;
@@ -23,6 +23,25 @@ __device__ __forceinline__ float log_sum_exp(float top, float total, bool has_bi
   const bool is_scaled = !has_bias || !(log < lowest_scaled * log2_e);
   return is_scaled ? log * ln_2 : log - lowest_scaled * (log2_e - 1);
 }
+
+/// What a row's sink and the cache's scale make of its results.
+struct Closing {
+  float factor = 1, log;
+
+  template <class Head>
+  __device__ __forceinline__ Closing(const Head& head, unsigned row, float log_sum_exp)
+      : log(log_sum_exp) {
+    if constexpr (Head::serves) {
+      const auto& serving = head.args.serving;
+      factor = serving.value_scale;
+      const float sink = serving.sinks ? (*serving.sinks)[head.query(row).head] : -INFINITY;
+      if (sink == -INFINITY) return;
+      const float lesser = fast_exp(-fabsf(sink - log));
+      factor *= (sink > log ? lesser : 1) / (1 + lesser),
+          log = fmaxf(sink, log) + ln_2 * log2f(1 + lesser);
+    }
+  }
+};
 
 template <class T, int Len, class Warps> struct OnlineSoftmax {
   using Rows = EachRow<Len, Warps>;
@@ -60,4 +79,4 @@ template <class T, int Len, class Warps> struct OnlineSoftmax {
   }
 };
 
-}  // namespace attention
+}  // namespace tilekit::skeletons::attention

@@ -1,0 +1,3 @@
+#include <tilekit/attention.hpp>
+
+template <class T, unsigned Width> struct UnchangedScores : tilekit::ScoreFunctor<Width> {};

@@ -1,0 +1,40 @@
+// The gated product of a few rows, which is bound by its reads. A block has some columns, and each
+// of its warps takes every so manyth step of k straight into its registers.
+#include <tilekit/direct.hpp>
+
+#include "gating.hpp"
+
+template <class T> struct GatedFew {
+  __device__ void read_ahead(const GatedFewArgs<T>& args) const {
+    const size_t col = size_t(blockIdx.x) * GATED_TILE + threadIdx.x / 2;
+    const auto& weights = threadIdx.x % 2 ? args.up : args.gate;
+    if (threadIdx.x < 2 * GATED_TILE && col < weights.shape(0))
+      tilekit::prefetch(&weights(col, 0), args.ahead * sizeof(T));
+  }
+
+  __device__ void operator()(const GatedFewArgs<T>& args) const {
+    using namespace tilekit;
+    using Operand = DirectOperand<T, GATED_TILE, 2>;
+    using Sums = Accumulator<GATED_TILE, GATED_TILE, EachWarp<Portable>>;
+    const int warp = threadIdx.x / wave_size, warps = blockDim.x / wave_size;
+    const size_t col = size_t(blockIdx.x) * GATED_TILE, len = args.a.shape(1);
+    Sums gate, up;
+#pragma unroll 1
+    for (size_t k = warp * Operand::depth; k < len; k += warps * Operand::depth) {
+      const auto from = [&](const View<T>& view, size_t row) {
+        return Operand::of({&view(row, k), view.shape(0) - row, len - k, view.stride(0), 1});
+      };
+      const Operand of_gate = from(args.gate, col), of_up = from(args.up, col), a = from(args.a, 0);
+      mma(gate, a, of_gate), mma(up, a, of_up);
+    }
+
+    using Tile = tilekit::Tile<float, typename Sums::Shape>;
+    __shared__ Tile shares[GATED_WARPS][2][wave_size];
+    shares[warp][0][lane_id()] = gate.tile(), shares[warp][1][lane_id()] = up.tile();
+    __syncthreads();
+    if (warp > 0) return;
+    for (int other = 1; other < warps; ++other)
+      gate.tile() += shares[other][0][lane_id()], up.tile() += shares[other][1][lane_id()];
+    store(matrix(args.c), gating::gated<T>(args.activation, gate.tile(), up.tile()), 0, col);
+  }
+};

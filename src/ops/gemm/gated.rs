@@ -1,0 +1,200 @@
+//! Two products of one input, with a gated activation as their epilogue.
+
+use std::marker::PhantomData;
+
+use super::gate::{Gate, GateArgs};
+use super::linear::{Activation, Gemm, GemmArgs};
+use super::{few, hopper, portable};
+use crate::ops::axes::PACK_BYTES;
+use crate::ops::padding::lies_in_packs;
+use crate::prelude::*;
+use crate::{Checked, Pipelined, TileFn};
+
+/// Two launches of `Gemm` and one of `Gate`.
+const APART: Variant = Variant::portable("apart");
+
+/// The rows and the columns of a block of `few`, and its most warps.
+const GATED_TILE: usize = 16;
+const GATED_WARPS: usize = 16;
+/// That a multiprocessor has the registers for.
+const RESIDENT_WARPS: usize = 24;
+
+/// `c = activation(a · gate) * (a · up)`, as in SwiGLU, of `f16`, `bf16` or `f32`.
+///
+/// ```
+/// use tilekit::ops::*;
+/// use tilekit::prelude::*;
+///
+/// let (a, weights, mut c) = ([1.0f32, 2.0], [3.0, 4.0, 0.5, 1.0], [0.0f32]);
+/// let (gate, up) = (weights[..2].view([2, 1])?, weights[2..].view([2, 1])?);
+/// GatedGemm::run(GatedGemmArgs::new(Activation::Relu, a.view([1, 2])?, gate, up, c.view_mut([1, 1])?))?;
+/// assert_eq!(c, [27.5]);
+/// # Ok::<(), Error>(())
+/// ```
+pub struct GatedGemm<T>(PhantomData<fn() -> T>);
+
+/// The arguments of [`GatedGemm`].
+#[derive(Debug, OpArgs)]
+pub struct GatedGemmArgs<'a, T: Float>(GatedFewArgs<'a, T>);
+
+impl<'a, T: Float> GatedGemmArgs<'a, T> {
+    /// `a` is `[m, k]`, `gate` and `up` are `[k, n]`, and `c` is `[m, n]`, at any strides.
+    pub fn new(
+        activation: Activation,
+        a: impl Into<View<'a, T>>,
+        gate: impl Into<View<'a, T>>,
+        up: impl Into<View<'a, T>>,
+        c: impl Into<ViewMut<'a, T>>,
+    ) -> Self {
+        Self(GatedFewArgs {
+            activation,
+            a: a.into(),
+            gate: gate.into().t(),
+            up: up.into().t(),
+            c: c.into(),
+            ahead: 0,
+        })
+    }
+}
+
+impl<T: Float> Launch for GatedGemm<T> {
+    type Arguments<'a> = GatedGemmArgs<'a, T>;
+
+    const VARIANTS: &'static [Variant] = &[few::VARIANT, hopper::VARIANT, portable::VARIANT, APART];
+
+    fn check_arguments(GatedGemmArgs(args): &Self::Arguments<'_>) -> Result<()> {
+        if size_of::<T>() > 4 {
+            return Err(Error::invalid_argument("a", "is of f64; it must be f16, bf16 or f32"));
+        }
+        let (gate, up) = (args.gate.t(), args.up.t());
+        match [args.a.shape(), gate.shape(), up.shape(), args.c.shape()] {
+            [&[m, k], &[depth, n], up, c] if depth == k && up == [k, n] && c == [m, n] => Ok(()),
+            [a, gate, up, c] => Err(Error::invalid_argument(
+                "a",
+                format!(
+                    "is {a:?}, `gate` is {gate:?}, `up` is {up:?} and `c` is {c:?}; they must be [m, k], [k, n], \
+                     [k, n] and [m, n]"
+                ),
+            )),
+        }
+    }
+
+    fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {
+        if Self::check_arguments(args).is_err() || variant == APART {
+            return variant == APART;
+        }
+        let GatedFewArgs { activation, a, gate, up, .. } = &args.0;
+        let ([m, k], n) = ([a.shape()[0], a.shape()[1]], gate.shape()[0]);
+        let fuses = *activation != Activation::Gelu
+            && [m, n, k].iter().all(|len| (1..1 << 30).contains(len));
+        if variant != few::VARIANT {
+            return fuses && Pipelined::<GatedTiles<T>>::policy(variant, device).is_some();
+        }
+        let is_packed = k.is_multiple_of(PACK_BYTES / size_of::<T>())
+            && [a, gate, up].into_iter().all(lies_in_packs);
+        fuses && m <= GATED_TILE && is_packed && GatedFew::<T>::is_available(device)
+    }
+
+    fn prefers(_args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
+        device.info().is_plain_cpu().then_some(APART)
+    }
+
+    enqueue_through_launch!();
+
+    fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
+        let (GatedGemmArgs(args), variant) = checked.into_parts();
+        if variant == few::VARIANT {
+            let ahead = few::ahead(2 * args.gate.shape()[0], args.a.shape()[1], 8 * size_of::<T>());
+            return GatedFew::launch(stream, GatedFewArgs { ahead, ..args });
+        }
+        let GatedFewArgs { activation, a, gate, up, c, .. } = args;
+        let (gate, up) = (gate.t(), up.t());
+        if variant != APART {
+            let args = GatedTilesArgs {
+                a: a.into(),
+                gate: gate.into(),
+                up: up.into(),
+                c: c.into(),
+                activation,
+            };
+            return Pipelined::<GatedTiles<T>>::launch_variant(stream, args, variant);
+        }
+        let product = |b| -> Result<Buffer<T>> {
+            let mut product = stream.scratch(c.len())?;
+            Gemm::launch(stream, GemmArgs::new(a, b, product.view_mut(c.shape())?))?;
+            Ok(product)
+        };
+        let (gate, up) = (product(gate)?, product(up)?);
+        Gate::launch(
+            stream,
+            GateArgs::new(activation, gate.view(c.shape())?, up.view(c.shape())?, c),
+        )
+    }
+}
+
+#[derive(KernelArgs)]
+struct GatedTilesArgs<'a, T: Element> {
+    a: TiledA<'a, T>,
+    gate: TiledB<'a, T>,
+    up: TiledB<'a, T>,
+    c: TiledMut<'a, T>,
+    activation: Activation,
+}
+
+#[functor(source = "device/ops/gemm/gated.hpp", T = [f16, bf16])]
+struct GatedTiles<T>;
+
+// SAFETY: it uses only the layer's copies, and each block stores its own tile of `c`.
+unsafe impl<T: Element> TileFn for GatedTiles<T> {
+    type Args<'a> = GatedTilesArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn extent(args: &Self::Args<'_>) -> [usize; 4] {
+        args.c.dims()
+    }
+}
+
+/// The inputs have k last.
+#[derive(Debug, KernelArgs)]
+struct GatedFewArgs<'a, T: Element> {
+    activation: Activation,
+    a: View<'a, T>,
+    gate: View<'a, T>,
+    up: View<'a, T>,
+    c: ViewMut<'a, T>,
+    /// The values of k that are prefetched.
+    ahead: u32,
+}
+
+#[kernel(
+    source = "device/ops/gemm/gated_few.hpp",
+    constants = [GATED_TILE, GATED_WARPS],
+    archs = ["sm_80+"],
+    T = [f16, bf16],
+    max_threads = 512
+)]
+struct GatedFew<T>;
+
+// SAFETY: only `GatedGemm` launches it, where it applies: the shapes match, `a` fits a tile, and the inputs lie in packs.
+// Each block stores its own columns, and has shared memory for each warp.
+unsafe impl<T: Element> TiledKernel for GatedFew<T> {
+    type Args<'a> = GatedFewArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
+        // Blocks that all run at one time also end together.
+        let warps = RESIDENT_WARPS * device.multiprocessors as usize
+            / args.c.shape()[1].div_ceil(GATED_TILE);
+        Dim3::x(32 << warps.clamp(2, GATED_WARPS).ilog2())
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(GATED_TILE as u32).grid_covering(args.c.shape()[1])
+    }
+}
