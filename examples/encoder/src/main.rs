@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use checkpoint::parse;
 use encoder::Encoder;
-use encoder::pretrained::{Checkpoint, parse};
+use encoder::pretrained::Checkpoint;
 use lexopt::prelude::*;
 use tilekit::{Device, Float, Platform, Stream, f16};
 
