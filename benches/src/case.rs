@@ -29,7 +29,12 @@ impl FromStr for Case {
         let [op, element, shape, rest @ ..] = &parts[..] else {
             bail!("a case is op/type/shape[/options], such as add/f32/1024");
         };
-        let shape = shape.split('x').map(number).collect::<Result<Vec<_>>>()?;
+        // A model is named by its billions of weights.
+        let extent = |text: &str| {
+            text.strip_suffix('b')
+                .map_or(number(text), |it| Ok(number(it)?.saturating_mul(1_000_000_000)))
+        };
+        let shape = shape.split('x').map(extent).collect::<Result<Vec<_>>>()?;
         let elements = shape.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent));
         ensure!((1..=MAX_ELEMENTS).contains(&elements), "a shape has from 1 to 2^48 elements");
 
@@ -40,9 +45,10 @@ impl FromStr for Case {
                 values.push(number(word)?);
                 continue;
             }
-            // One such as `scale=row` is an option as a whole.
-            let numeric =
-                word.split_once('=').filter(|(_, it)| !it.starts_with(char::is_alphabetic));
+            // One such as `scale=row` or `top-p=0.9` is an option as a whole.
+            let numeric = word
+                .split_once('=')
+                .filter(|(_, it)| !it.starts_with(char::is_alphabetic) && !it.starts_with("0."));
             let (key, value) = numeric.map_or((word, None), |(key, value)| (key, Some(value)));
             ensure!(options.iter().all(|(known, _)| known != key), "`{key}` is given twice");
             options.push((key.into(), value.map(number).into_iter().collect::<Result<_>>()?));
@@ -71,7 +77,10 @@ impl Case {
     /// The options, each with a final `=` if it has values.
     pub fn option_names(&self) -> impl Iterator<Item = String> {
         let mark = |values: &[usize]| if values.is_empty() { "" } else { "=" };
-        self.options.iter().map(move |(key, values)| format!("{key}{}", mark(values)))
+        self.options.iter().map(move |(key, values)| match key.split_once("=0.") {
+            Some((name, _)) => format!("{name}="),
+            None => format!("{key}{}", mark(values)),
+        })
     }
 
     /// Whether an option is given.

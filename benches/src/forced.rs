@@ -7,8 +7,8 @@ use crate::case::Case;
 
 const VARIANTS: [Variant; 3] =
     [Variant::portable("portable"), Variant::specialized("hopper"), Variant::specialized("few")];
-const SETTINGS: [&str; 8] =
-    ["m", "n", "warps", "stages", "cluster-m", "cluster-n", "shift", "split"];
+const SETTINGS: [&str; 9] =
+    ["m", "n", "warps", "stages", "cluster-m", "cluster-n", "shift", "split", "rounds"];
 
 /// Launches the variant that is forced, or else the op's own choice.
 pub fn launch_as<L: Launch>(

@@ -164,17 +164,20 @@ fn check<T: Number + Float>(problem: Problem, [q, k, v]: &[Vec<T>; 3], out: &[T]
                 *squares += (weight * x.widen()).powi(2);
             }
         }
-        for (col, (sum, squares)) in sums.into_iter().enumerate() {
-            // Each weight is rounded to `T`, and those errors add up at random.
-            let (due, spread) = (sum / total, squares.sqrt() / total);
-            let error = data::tolerance::<T>(due, 64.0) + 2.0 * T::epsilon().widen() * spread;
-            let found = out[row + col];
-            ensure!(
-                (found.widen() - due).abs() <= error,
-                "element {} is {found}, not {due} ± {error}",
-                row + col
-            );
-        }
-        Ok(())
+        check_row(&out[row..], total, &sums)
     })
+}
+
+/// Against the total weight, and for each column the sum of its terms and that of their squares.
+pub fn check_row<T: Number + Float>(found: &[T], total: f64, sums: &[(f64, f64)]) -> Result<()> {
+    for (col, (found, (sum, squares))) in found.iter().zip(sums).enumerate() {
+        // Each weight is rounded to `T`, and those errors add up at random.
+        let (due, spread) = (sum / total, squares.sqrt() / total);
+        let error = data::tolerance::<T>(due, 64.0) + 2.0 * T::epsilon().widen() * spread;
+        ensure!(
+            (found.widen() - due).abs() <= error,
+            "column {col} of a row is {found}, not {due} ± {error}"
+        );
+    }
+    Ok(())
 }

@@ -20,6 +20,7 @@ macro_rules! typed {
 mod attention;
 mod basic;
 mod checker;
+mod decoder;
 mod elementwise;
 mod encoder;
 mod functions;
@@ -34,8 +35,10 @@ mod packed;
 mod quantize;
 mod random;
 mod reduce;
+mod sample;
 mod scaled;
 mod select;
+mod serving;
 mod sort;
 mod statistics;
 mod steps;
@@ -59,6 +62,9 @@ const FAMILIES: &[Family] = &[
     quantize::FAMILY,
     moe::FAMILY,
     attention::FAMILY,
+    serving::FAMILY,
+    sample::FAMILY,
+    decoder::FAMILY,
     gated_mlp::FAMILY,
     encoder::FAMILY,
     steps::FAMILY,
@@ -83,6 +89,7 @@ pub const GROUPS: &[Group] = &[
     Group { name: "quant", title: "Narrow types and experts", plot: Plot::Peers },
     Group { name: "attention", title: "Attention, and a whole model", plot: Plot::Peers },
     Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
+    Group { name: "serving", title: "Serving a language model", plot: Plot::Peers },
     Group {
         name: "tiles",
         title: "Users' kernels on the tile layer, and the portable variants",

@@ -35,11 +35,13 @@ pub enum Mode {
     Cudnn,
     /// With FlashAttention.
     Flash,
+    /// Compiled, for a program that calls `flex_attention`.
+    Flex,
 }
 
 impl Mode {
     pub(super) const ALL: &[Self] =
-        &[Self::Eager, Self::Compile, Self::Graph, Self::Cudnn, Self::Flash];
+        &[Self::Eager, Self::Compile, Self::Graph, Self::Cudnn, Self::Flash, Self::Flex];
 
     /// The peer's name, which is also its key in `MODES` in torch_peer.py.
     pub(super) fn name(self) -> &'static str {
@@ -49,6 +51,7 @@ impl Mode {
             Self::Graph => "torch-graph",
             Self::Cudnn => "cudnn",
             Self::Flash => "torch-flash",
+            Self::Flex => "torch-flex",
         }
     }
 }
@@ -60,6 +63,7 @@ pub struct Program {
     inputs: Vec<(String, &'static str, Vec<usize>, f64)>,
     derived: Vec<(String, String)>,
     by_host_clock: bool,
+    layers: usize,
     #[serde(skip)]
     modes: &'static [Mode],
 }
@@ -69,7 +73,14 @@ impl Program {
     /// torch_models.py.
     pub fn new(expression: impl Into<String>, modes: &'static [Mode]) -> Self {
         let (inputs, derived) = Default::default();
-        Self { expression: expression.into(), inputs, derived, by_host_clock: false, modes }
+        Self {
+            expression: expression.into(),
+            inputs,
+            derived,
+            by_host_clock: false,
+            layers: 1,
+            modes,
+        }
     }
 
     /// Adds a tensor with the distribution of [`Number::random`].
@@ -98,6 +109,11 @@ impl Program {
     pub fn derived(mut self, name: &str, expression: String) -> Self {
         self.derived.push((name.into(), expression));
         self
+    }
+
+    /// For a model that compiles its own layers, and is only captured. Their errors add up at random.
+    pub fn in_layers(self, layers: usize) -> Self {
+        Self { layers, ..self }
     }
 
     /// Times the call and the wait for it, and not the device's work alone.
@@ -167,7 +183,8 @@ pub(super) fn prepare<'a>(peers: &Peers, programs: impl Iterator<Item = &'a Prog
         .flat_map(|it| it.modes.iter().filter(wanted).map(move |mode| (*mode, it)))
         .collect();
     let Some(&(mode, program)) = jobs.first() else { return };
-    let slow: Vec<_> = jobs.iter().filter(|(mode, _)| *mode == Mode::Compile).collect();
+    let slow: Vec<_> =
+        jobs.iter().filter(|(mode, _)| matches!(mode, Mode::Compile | Mode::Flex)).collect();
     let (device, compilers) = (&peers.device, rayon::current_num_threads().min(MAX_COMPILERS));
     let load = |process: &Process, (mode, program): (Mode, &Program)| {
         process.ask("load", mode, Some(program)).and_then(|_| process.ask("drop", mode, None))

@@ -1,6 +1,12 @@
 """What the PyTorch programs can name."""
 
+from typing import Any
+
 import torch  # type: ignore[import-not-found, unused-ignore]
+from torch.nn.attention.flex_attention import (  # type: ignore[import-not-found, unused-ignore]
+    create_block_mask,
+    flex_attention,
+)
 
 F = torch.nn.functional
 
@@ -122,3 +128,168 @@ def moe(
     places[order] = torch.arange(len(order), device=x.device)
     weights = chosen.to(x.dtype).softmax(-1)
     return (rows[places].view(len(x), top, -1) * weights[..., None]).sum(1)
+
+
+def varlen(
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    ends: torch.Tensor,
+    most: int,
+    causal: bool,
+) -> torch.Tensor:
+    """Of `[tokens, heads, width]`, with each entry's tokens between two of `ends`."""
+    if q.dtype != torch.float64:
+        forward = torch.ops.aten._flash_attention_forward
+        return forward(q, k, v, ends, ends, most, most, 0.0, causal, False)[0]
+    parts = (
+        x.transpose(0, 1)[None].tensor_split(ends[1:-1].tolist(), 2) for x in (q, k, v)
+    )
+    entries = [attention(q, k, v, causal) for q, k, v in zip(*parts, strict=True)]
+    return torch.cat(entries, 2)[0].transpose(0, 1)
+
+
+class Flex:
+    """flex_attention with its block mask, which is made once. A window or a cap of 0 is none."""
+
+    def __init__(
+        self, heads: int, tokens: int, causal: int, window: int, cap: float, alibi: int
+    ) -> None:
+        slopes = torch.exp2(-8 * torch.arange(1, heads + 1, device="cuda") / heads)
+
+        def keeps(entry: Any, head: Any, query: Any, key: Any) -> Any:
+            near = (query - key).abs() < (window or tokens)
+            return (
+                near & (query >= key)
+                if window and causal
+                else query >= key
+                if causal
+                else near
+            )
+
+        def score(score: Any, entry: Any, head: Any, query: Any, key: Any) -> Any:
+            score = cap * torch.tanh(score / cap) if cap else score
+            return score + slopes[head] * (key - query) if alibi else score
+
+        self.keeps, self.score = keeps, score
+        self.mask = create_block_mask(keeps, None, None, tokens, tokens)
+
+    def __call__(
+        self, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor
+    ) -> torch.Tensor:
+        group = q.shape[1] // k.shape[1]
+        if q.dtype != torch.float64:
+            return flex_attention(q, k, v, self.score, self.mask, enable_gqa=group > 1)
+        key, out = torch.arange(q.shape[2], device="cuda"), torch.empty_like(q)
+        hidden = ~self.keeps(0, 0, key[:, None], key)
+        for entry in range(q.shape[0]):
+            for head in range(q.shape[1]):
+                scores = (
+                    q[entry, head] @ k[entry, head // group].t() / q.shape[3] ** 0.5
+                )
+                scores = self.score(scores, entry, head, key[:, None], key)
+                weights = scores.masked_fill(hidden, -torch.inf).softmax(-1)
+                out[entry, head] = weights @ v[entry, head // group]
+        return out
+
+
+def sample(x: torch.Tensor, u: torch.Tensor, k: int, p: float) -> torch.Tensor:
+    """The logits of the tokens that it draws, as rounding may move a draw to a neighbour."""
+    logits, tokens = x.topk(k) if k else x.sort(descending=True)
+    shares = logits.softmax(-1, torch.promote_types(x.dtype, torch.float))
+    sums = shares.cumsum(-1)
+    total = sums.masked_fill(sums - shares >= p, 0).amax(-1, keepdim=True)
+    places = (sums < u.abs() * total).sum(-1, keepdim=True)
+    return x.gather(-1, tokens.gather(-1, places))
+
+
+def llama_layer(
+    x: torch.Tensor,
+    term: torch.Tensor,
+    turns: torch.Tensor,
+    position: torch.Tensor,
+    cache: list[torch.Tensor],
+    weights: list[torch.Tensor],
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Its last sum is left to the next, which fuses it with its norm."""
+    before, qkv, mix, after, gate_up, down = (it.to(x.dtype) for it in weights)
+    keys, values = (it.to(x.dtype) for it in cache)
+    batch, key_heads, _, width = keys.shape
+    x = x + term
+    heads = F.linear(F.rms_norm(x, before.shape, before, 1e-5), qkv).view(
+        batch, -1, 1, width
+    )
+    qk, v = heads[:, :-key_heads], heads[:, -key_heads:]
+    low, high = qk.chunk(2, -1)
+    qk = torch.cat(
+        [low * turns[0] - high * turns[1], high * turns[0] + low * turns[1]], -1
+    ).to(x.dtype)
+    keys[:, :, position], values[:, :, position] = qk[:, -key_heads:], v
+    context = F.scaled_dot_product_attention(
+        qk[:, :-key_heads], keys, values, enable_gqa=True
+    )
+    x = x + F.linear(context.reshape(batch, -1), mix)
+    gate, up = F.linear(F.rms_norm(x, after.shape, after, 1e-5), gate_up).chunk(2, -1)
+    return x, F.linear(F.silu(gate) * up, down)
+
+
+def llama_head(
+    x: torch.Tensor, term: torch.Tensor, norm: torch.Tensor, words: torch.Tensor
+) -> torch.Tensor:
+    return F.linear(F.rms_norm(x + term, norm.shape, norm.to(x.dtype), 1e-5), words)
+
+
+class Llama:
+    """A step of examples/decoder up to its logits, over a dense cache with no mask, which only helps it.
+
+    One layer is compiled for all, which gives the kernels of the whole in a fraction of the time.
+    """
+
+    def __init__(
+        self,
+        layers: int,
+        words: int,
+        hidden: int,
+        inner: int,
+        heads: int,
+        key_heads: int,
+        batch: int,
+        cached: int,
+    ) -> None:
+        def random(*shape: int) -> torch.Tensor:
+            scale = shape[1] ** -0.5 if len(shape) == 2 else 1
+            return torch.empty(shape, dtype=torch.bfloat16, device="cuda").uniform_(
+                -scale, scale
+            )
+
+        width = hidden // heads
+        qkv = (heads + 2 * key_heads) * width
+        shapes = (
+            [hidden],
+            [qkv, hidden],
+            [hidden, hidden],
+            [hidden],
+            [2 * inner, hidden],
+            [hidden, inner],
+        )
+        self.weights = [[random(*shape) for shape in shapes] for _ in range(layers)]
+        self.caches = [
+            [random(batch, key_heads, cached + 1, width) for _ in "kv"]
+            for _ in range(layers)
+        ]
+        self.norm, self.turns = random(hidden), random(1, 2, width // 2)[0].float()
+        self.position = torch.tensor([cached], device="cuda")
+        torch.compiler.reset()
+        self.compiled = [
+            torch.compile(it, dynamic=False, fullgraph=True)
+            for it in (llama_layer, llama_head)
+        ]
+
+    def __call__(self, ids: torch.Tensor, words: torch.Tensor) -> torch.Tensor:
+        plain: list[Any] = [llama_layer, llama_head]
+        layer, head = plain if words.dtype == torch.float64 else self.compiled
+        x = F.embedding(ids, words)
+        term = torch.zeros_like(x)
+        for cache, weights in zip(self.caches, self.weights, strict=True):
+            x, term = layer(x, term, self.turns, self.position, cache, weights)
+        return head(x, term, self.norm, words)

@@ -34,9 +34,9 @@ def compiled(function: Function) -> Function:
     return result
 
 
-def captured(function: Function) -> Function:
+def captured(inner: Function) -> Function:
     """The first call's tensors are those of every replay."""
-    inner, graph = compiled(function), torch.cuda.CUDAGraph()
+    graph = torch.cuda.CUDAGraph()
     outputs: list[Any] = []
 
     def replay(*inputs: torch.Tensor) -> Any:
@@ -65,7 +65,8 @@ def with_attention(backend: str) -> Callable[[Function], Function]:
 MODES: dict[str, Callable[[Function], Function]] = {
     "torch": lambda function: function,
     "torch-compile": compiled,
-    "torch-graph": captured,
+    "torch-graph": lambda function: captured(compiled(function)),
+    "torch-flex": compiled,
     "cudnn": with_attention("CUDNN_ATTENTION"),
     "torch-flash": with_attention("FLASH_ATTENTION"),
 }
@@ -80,6 +81,12 @@ def random_tensor(dtype: str, shape: list[int], scale: float) -> torch.Tensor:
     return tensor.uniform_(-scale, scale)
 
 
+def widened(x: Any) -> Any:
+    if not torch.is_tensor(x):
+        return x
+    return x.double() if x.is_floating_point() else x.clone()
+
+
 def as_tuple(outputs: Any) -> tuple[torch.Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
@@ -92,7 +99,8 @@ class Side:
         scope = {"__name__": __name__}
         exec(models, scope)
         self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
-        self.function = MODES[mode](self.plain)
+        self.layers: int = program["layers"]
+        self.function = (captured if self.layers > 1 else MODES[mode])(self.plain)
         self.inputs = [random_tensor(*details) for _, *details in program["inputs"]]
         self.inputs += [eval(text, scope) for _, text in program["derived"]]
         self.outputs = self.function(*self.inputs)
@@ -128,11 +136,12 @@ class Side:
             self.fills *= 2
 
     def check(self) -> None:
-        wide = [x.double() if x.is_floating_point() else x.clone() for x in self.inputs]
+        wide = [widened(x) for x in self.inputs]
         references = as_tuple(self.plain(*wide))
         for output, reference in zip(as_tuple(self.outputs), references, strict=True):
             error = torch.dist(output.double(), reference.double()).item()
             limit = TOLERANCES.get(output.dtype, 0.0) * reference.double().norm().item()
+            limit *= self.layers**0.5
             if output.is_floating_point():
                 # No output can be nearer than half the step between subnormal numbers.
                 info = torch.finfo(output.dtype)
