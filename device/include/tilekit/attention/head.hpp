@@ -143,22 +143,28 @@ template <class Args, class Functor> struct Head {
     return line(*problem.bias, row, entry, 0);
   }
 
-  /// A row of `k` or `v`, of one of the entry's keys. It has no data if its page does not exist.
-  template <class Operand>
-  __device__ __forceinline__ auto key_line(const Operand& operand, unsigned key) const {
-    unsigned outer = entry, row = key;
-    if constexpr (serves) {
-      const auto& serving = args.serving;
-      if (serving.key_offsets) outer = 0, row += first_key;
-      if (serving.pages) {
-        const Divisor size = Divisor::of(serving.page_size);
-        outer = (*serving.pages)(unsigned(entry), key / size), row = key % size;
-      }
-    }
-    const bool exists = !serves || outer < args.serving.key_batch;
-    auto found = row_of(of(operand, exists ? outer : 0, key_head()), row);
-    if (!exists) found.data = nullptr;
-    return found;
+  /// A function from each of the entry's keys to its row of `k` or `v`, which has no data unless it
+  /// is wanted and its page exists. What rows share is worked out once, as copies wait for the
+  /// rest.
+  template <class Operand> __device__ __forceinline__ auto key_lines(const Operand& operand) const {
+    const auto& serving = args.serving;
+    const bool is_paged = serves && serving.pages, is_ragged = serves && serving.key_offsets;
+    const auto matrix = of(operand, is_paged || is_ragged ? 0 : entry, key_head());
+    const auto address = [](const void* pointer) { return reinterpret_cast<size_t>(pointer); };
+    const size_t start = address(matrix.data), row_bytes = matrix.row_stride * sizeof(*matrix.data);
+    const size_t page_bytes = address(of(operand, 1, 0).data) - address(of(operand, 0, 0).data);
+    const uint32_t* const table = is_paged ? &(*serving.pages)(unsigned(entry), 0u) : nullptr;
+    const Divisor size = Divisor::of(serving.page_size);
+    const unsigned first = first_key, keys_each = is_paged ? size.value : 0;
+    return [=, &serving](unsigned key, bool is_wanted = true) {
+      const unsigned number = key / size, row = first + key - number * keys_each;
+      const unsigned page = is_paged ? table[number * serving.pages->stride(1)] : 0;
+      if constexpr (serves) is_wanted &= page < serving.key_batch;
+      auto line = row_of(matrix, 0);
+      const size_t found = start + row * row_bytes + page * page_bytes;
+      line.data = or_null(reinterpret_cast<decltype(line.data)>(found), is_wanted);
+      return line;
+    };
   }
 
  private:

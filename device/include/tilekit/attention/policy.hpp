@@ -19,6 +19,8 @@ template <class T, int Width, int Rows, bool Serves, class Target> struct TilePo
   /// The columns of a shared tile.
   template <int Cols> static constexpr int pitch = Target::is_sm90 && Cols < 64 ? 64 : Cols;
   static constexpr int stages = Target::is_sm90 && Width <= 64 ? 4 : 2;
+  /// Scattered rows take longer to come, and this is the width that has room to spare.
+  static constexpr int value_stages = stages + (Target::is_sm90 && Serves && Width == 128);
   static constexpr int box_rows = Rows % k == 0 ? k : 32;
   static constexpr int min_blocks =
       Target::pick(1, Rows == 64 && sizeof(T) == 2 && Width <= 128 ? 3 : 2, 1);

@@ -33,7 +33,7 @@ template <int Width> struct RowResults {
 template <bool OfValues, class Head, class Visit>
 __device__ __forceinline__ void with_cached(const Head& head, int key, const Visit& visit) {
   const auto from = [&](const auto& operand) {
-    const auto line = head.key_line(operand, key);
+    const auto line = head.key_lines(operand)(key);
     if (line.data && line.len > 0) visit(line);
   };
   const auto& args = head.args;

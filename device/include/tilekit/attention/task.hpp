@@ -89,8 +89,10 @@ template <class Args, class Functor, int Rows, int Keys> struct Task {
   __device__ __forceinline__ void copy_keys(Copy& copy, Tile& tile, int step, int col = 0) const {
     const auto head = this->head.again();
     const auto from = [&](const auto& operand) __attribute__((always_inline)) {
+      const auto lines = head.key_lines(operand);
       const auto find = [&](int key) __attribute__((always_inline)) {
-        return key >= steps.start ? head.key_line(operand, key).data : nullptr;
+        // With no branch, the loads of several rows' pages overlap.
+        return lines(max(key, steps.start), key >= steps.start).data;
       };
       copy(tile, scattered(find, head.of(operand, 0, 0).cols), Coord{0, 0, steps.key(step), col});
     };

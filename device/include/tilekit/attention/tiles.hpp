@@ -85,7 +85,7 @@ template <class T, class Functor, int TileRows, bool IsPlain, class Target> stru
       }
       copy(tile, OfValues ? args.v : args.k, first.at(first.row - step * n, 0));
     };
-    return channel<Stage, Policy::stages>(task.steps.count, load);
+    return channel<Stage, OfValues ? Policy::value_stages : Policy::stages>(task.steps.count, load);
   }
 
   template <class Q, class K, class V, class Weigh>

@@ -36,12 +36,14 @@ template <class Channel, class Policy> class MultistageReceiver {
       if (stages == 1 && step > 0) fetch(step, 0);
       // Other channels' groups only make this wait for more.
       await_copy_groups<ahead - 1>();
-      if constexpr (Policy::scatters) {
-        Widen<threads> widen;
-        channel_.load(widen, stages_[slot_], step);
-      }
-      __syncthreads();
+      if constexpr (stages == 2 || !Policy::scatters) __syncthreads();
       if constexpr (stages == 2) refill();
+      // Widening takes longer than the products, so the next copies are on their way first.
+      if constexpr (Policy::scatters) {
+        Widen<threads, 4> widen;
+        channel_.load(widen, stages_[slot_], step);
+        __syncthreads();
+      }
       owes_refill_ = stages > 2;
     } else {
       if constexpr (!Policy::holds_next) fetch(step, 0);

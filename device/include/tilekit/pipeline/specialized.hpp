@@ -182,11 +182,12 @@ template <class Kernel> struct WithChannels {
         const Channel channel = get<Index>(Kernel{}.channels(args.functor, task));
 #pragma unroll 1
         for (int step = 0; step < channel.steps; ++step, ++next) {
-          own.empty(next).await(own.parity(next) ^ 1);
           if constexpr (Policy::scatters) {
-            WarpCopy<Policy::box_rows>{{own.full(next)}}.fill(channel.load, slots[own.slot(next)],
-                                                              step);
+            WarpCopy<Policy::box_rows> copy{
+                {own.full(next)}, own.empty(next), own.parity(next) ^ 1};
+            copy.fill(channel.load, slots[own.slot(next)], step);
           } else {
+            own.empty(next).await(own.parity(next) ^ 1);
             TmaCopy<Policy::box_rows, cluster> copy{own.full(next)};
             channel.load(copy, slots[own.slot(next)], step);
             copy.full.arrive_expecting(copy.bytes);

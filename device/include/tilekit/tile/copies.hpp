@@ -160,6 +160,14 @@ template <class Shared, int Threads> class ElementsOfThread {
 template <class From> inline constexpr bool may_be_strided = false;
 template <class T> inline constexpr bool may_be_strided<Matrix<const T>> = sizeof(T) >= 4;
 
+/// For `ScatteredPacks::each_source`.
+struct CopyPack {
+  __device__ __forceinline__ void operator()(int, uint4* slot, const void* source,
+                                             bool is_inside) const {
+    copy_async_or_zeros(slot, source, is_inside);
+  }
+};
+
 /// Packs have no branch, so that ptxas can spread them among the products.
 template <int Threads, bool Scatters = false> struct AsyncCopy {
   /// Without it, the tile becomes zeros.
@@ -190,9 +198,7 @@ template <int Threads, bool Scatters = false> struct AsyncCopy {
                                              Coord at, Multicast = {}) {
     static_assert(Scatters || sizeof(Find) == 0, "the policy must say that it `scatters`");
     using Packs = ScatteredPacks<SharedTile<T, Shape>, Threads, typename Scattered<Find>::Element>;
-    Packs::each_source(to, from, at, reads, [](int, uint4* slot, const void* source, bool inside) {
-      copy_async_or_zeros(slot, source, inside);
-    });
+    Packs::each_source(to, Packs::find(from, at, reads), at.col, from.cols, CopyPack{});
   }
 };
 
@@ -249,9 +255,10 @@ template <int Threads, bool Writes> struct HalfCopy {
     } else {
 #pragma unroll
       for (int i = 0; i < count; ++i) own[i] = {};
-      Packs::each_source(to, from, at, true, [&](int i, uint4*, const void* source, bool inside) {
+      const auto read = [&](int i, uint4*, const void* source, bool inside) {
         if (inside) own[i] = load_pack<4>(static_cast<const uint32_t*>(source));
-      });
+      };
+      Packs::each_source(to, Packs::find(from, at, true), at.col, from.cols, read);
     }
   }
 };

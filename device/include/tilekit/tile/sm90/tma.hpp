@@ -63,31 +63,40 @@ template <int BoxRows, int Cluster> struct TmaCopy {
 /// One warp's loads into one stage. Scattered rows, which TMA cannot follow, take all of its lanes.
 template <int BoxRows> struct WarpCopy {
   TmaCopy<BoxRows, 1> by_tma;
+  /// The stage is free once this has passed that phase.
+  hopper::Barrier empty;
+  unsigned parity;
   bool has_scattered = false;
 
   template <class Shared, class T>
   __device__ __forceinline__ void operator()(Shared& to, const Tiled<T>& from, Coord at,
                                              Multicast = {}) {
+    empty.await(parity);
     if (lane_id() == 0) by_tma(to, from, at);
   }
 
   template <class Shared, class Find>
   __device__ __forceinline__ void operator()(Shared& to, const Scattered<Find>& from, Coord at,
                                              Multicast = {}) {
-    AsyncCopy<32, true>{true}(to, from, at);
+    using Packs = ScatteredPacks<Shared, 32, typename Scattered<Find>::Element>;
+    // Finding the rows takes as long as asking for them, and needs no stage.
+    const auto lines = Packs::find(from, at, true);
+    empty.await(parity);
+    Packs::each_source(to, lines, at.col, from.cols, CopyPack{});
     has_scattered = true;
   }
 
-  /// Fills the stage, and arrives at its barrier.
+  /// Waits for the stage, fills it, and arrives at its barrier.
   template <class Load, class Stage>
   __device__ __forceinline__ void fill(const Load& load, Stage& stage, int step) {
     load(*this, stage, step);
     if (has_scattered) {
       await_copies();
-      Widen<32> widen;
+      Widen<32, 2> widen;
       load(widen, stage, step);
       hopper::publish_writes();
     }
+    if (!has_scattered) empty.await(parity);
     __syncwarp();
     if (lane_id() == 0) by_tma.full.arrive_expecting(by_tma.bytes);
   }
