@@ -31,7 +31,9 @@ fn plan<T: Number + Float>(case: &Case) -> Result<Plan> {
     let [k] = case.values("top-k")?.unwrap_or([0]).map(|k| k.min(tokens));
     ensure!(!case.has("top-p"), "`top-p` is a fraction, such as 0.9");
     let p: f32 = case.choice("top-p")?.map_or(Ok(1.0), str::parse)?;
-    let program = Program::new(format!("sample(x, u, {k}, {p})"), &[Mode::Eager, Mode::Compile]);
+    // Inductor fails to generate the sum along a whole sorted row.
+    let modes: &[_] = if k == 0 { &[Mode::Eager] } else { &[Mode::Eager, Mode::Compile] };
+    let program = Program::new(format!("sample(x, u, {k}, {p})"), modes);
     let plan = Plan::new(rows * tokens * size_of::<T>(), move |bench| {
         let (stream, mut host) = (&bench.stream, data::random::<T>(rows * tokens)?);
         host.par_iter_mut().for_each(|it| *it = *it * T::from(SCALE).unwrap_or(T::nan()));

@@ -32,17 +32,17 @@ __device__ __forceinline__ Rank last_of(float logit) { return rank_of(logit, ~0u
 template <class T> class Ranking {
  public:
   __device__ __forceinline__ explicit Ranking(const Line<const T>& row) : row_(row) {
+    const auto take = [&](Rank rank) { own_ = max(own_, rank); };
     float best = -INFINITY;
-    unsigned first = threadIdx.x * len;
-    each_pack([&](const Logits& logits, unsigned token) {
-      const float peak = peak_of(logits);
-      if (peak > best) best = peak, first = token;
-    });
-    const Logits logits = load(first);
+    int best_pack = first_token();
+    each_batch([&](const Peaks& peaks, unsigned unread, int first) {
 #pragma unroll
-    for (int i = 0; i < len; ++i) {
-      if (first + i < row_.len) own_ = max(own_, rank_of(logits[i], first + i));
-    }
+      for (int i = 0; i < at_once; ++i) {
+        if (peaks[i] > best) best = peaks[i], best_pack = first + i * step();
+      }
+      each_in_packs(unread, first, take);
+    });
+    each_in_packs(1, best_pack, take);
     top_ = block_reduce(own_, Max{});
   }
 
@@ -119,9 +119,9 @@ template <class T> class Ranking {
   }
 
  private:
-  static constexpr int len = max_pack_bytes / sizeof(T), bin_bits = 10;
+  static constexpr int len = max_pack_bytes / sizeof(T), at_once = 8, bin_bits = 10;
   static constexpr unsigned bins = 1 << bin_bits, most_held = 4096;
-  using Logits = Pack<float, len>;
+  using Peaks = Pack<float, at_once>;
 
   /// Whole numbers, so that no order of the atomics shows. Those on 64 bits would be loops.
   struct Bin {
@@ -148,43 +148,63 @@ template <class T> class Ranking {
     return ranks;
   }
 
-  static __device__ __forceinline__ float peak_of(const Logits& logits) {
-    return fmaxf(fold(logits, [](float a, float b) { return fmaxf(a, b); }), -INFINITY);
+  /// Of this thread's first pack, which is aligned in memory, and from each to its next.
+  __device__ __forceinline__ int first_token() const {
+    return int(threadIdx.x) * len - row_.template lead<len>();
   }
+  static __device__ __forceinline__ int step() { return blockDim.x * len; }
 
-  __device__ __forceinline__ Logits load(unsigned token) const {
-    return cast<float>(row_.template load_elements<len>(token, T(-INFINITY)));
-  }
-
-  /// A pack past the end of the row has `-inf` there.
-  template <class Visit> __device__ __forceinline__ void each_pack(const Visit& visit) const {
-    constexpr int at_once = 4;
-    const unsigned step = blockDim.x * len, end = row_.len;
+  /// Calls `visit(peaks, unread, first)` for each batch of this thread's packs. Those that no one
+  /// load can take have their bits in `unread`. They, and those past the end, have a peak of
+  /// `-inf`.
+  template <class Visit> __device__ __forceinline__ void each_batch(const Visit& visit) const {
+    const int end = row_.len;
+    const unsigned starts = row_.stride == 1 ? max(end - len + 1, 0) : 0;
 #pragma unroll 1
-    for (unsigned token = threadIdx.x * len; token < end; token += at_once * step) {
-      Pack<T, len> packs[at_once];
+    for (int first = first_token(); first < end; first += at_once * step()) {
+      Pack<uint32_t, 4> packs[at_once] = {};
 #pragma unroll
-      for (int i = 0; i < at_once; ++i)
-        packs[i] = row_.template load<len>(token + i * step, T(-INFINITY));
+      for (int i = 0; i < at_once; ++i) {
+        const unsigned token = first + i * step();
+        if (token < starts)
+          packs[i] = load_pack<4>(reinterpret_cast<const uint32_t*>(row_.data + token));
+      }
+      Peaks peaks;
+      unsigned unread = 0;
 #pragma unroll
-      for (int i = 0; i < at_once; ++i) visit(cast<float>(packs[i]), token + i * step);
+      for (int i = 0; i < at_once; ++i) {
+        const int token = first + i * step();
+        const auto logits = cast<float>(primitives::bit_cast<Pack<T, len>>(packs[i]));
+        const float peak = fold(logits, [](float a, float b) { return fmaxf(a, b); });
+        peaks[i] = unsigned(token) < starts ? fmaxf(peak, -INFINITY) : -INFINITY;
+        unread |= unsigned(unsigned(token) >= starts && token < end) << i;
+      }
+      visit(peaks, unread, first);
     }
   }
 
-  /// The loop over a pack stays rolled, as few have such a token.
+  /// Visits the ranks in the `chosen` packs of a batch. The loops stay rolled, as few are chosen.
+  template <class Visit>
+  __device__ __forceinline__ void each_in_packs(unsigned chosen, int first,
+                                                const Visit& visit) const {
+#pragma unroll 1
+    for (; chosen != 0; chosen &= chosen - 1) {
+      const int start = first + (__ffs(chosen) - 1) * step(), end = min(start + len, int(row_.len));
+#pragma unroll 1
+      for (int token = max(start, 0); token < end; ++token) visit(rank_of(row_[token], token));
+    }
+  }
+
   template <class Visit>
   __device__ __forceinline__ void each_in_row(Rank least, const Visit& visit) const {
     if (own_ < least) return;
     const float lowest = logit_of(least);
-    each_pack([&](Logits logits, unsigned first) {
-      if (peak_of(logits) < lowest) return;
-#pragma unroll 1
-      for (unsigned token = first; token < min(first + len, unsigned(row_.len)); ++token) {
-        const Rank rank = rank_of(logits[0], token);
-        if (rank >= least) visit(rank);
+    each_batch([&](const Peaks& peaks, unsigned chosen, int first) {
 #pragma unroll
-        for (int i = 1; i < len; ++i) logits[i - 1] = logits[i];
-      }
+      for (int i = 0; i < at_once; ++i) chosen |= unsigned(!(peaks[i] < lowest)) << i;
+      each_in_packs(chosen, first, [&](Rank rank) {
+        if (rank >= least) visit(rank);
+      });
     });
   }
 
