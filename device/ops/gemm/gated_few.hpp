@@ -1,12 +1,17 @@
-// The gated product of a few rows, which is bound by its reads. A block has some columns, and each
+// The gated product of a few rows, which is bound by its reads. A team has some columns, and each
 // of its warps takes every so manyth step of k straight into its registers.
 #include <tilekit/direct.hpp>
 
 #include "gating.hpp"
 
 template <class T> struct GatedFew {
+  /// The block's teams lie along y.
+  static __device__ __forceinline__ size_t first_col() {
+    return (size_t(blockIdx.x) * blockDim.y + threadIdx.y) * GATED_TILE;
+  }
+
   __device__ void read_ahead(const GatedFewArgs<T>& args) const {
-    const size_t col = size_t(blockIdx.x) * GATED_TILE + threadIdx.x / 2;
+    const size_t col = first_col() + threadIdx.x / 2;
     const auto& weights = threadIdx.x % 2 ? args.up : args.gate;
     if (threadIdx.x < 2 * GATED_TILE && col < weights.shape(0))
       tilekit::prefetch(&weights(col, 0), args.ahead * sizeof(T));
@@ -17,7 +22,7 @@ template <class T> struct GatedFew {
     using Operand = DirectOperand<T, GATED_TILE, 2>;
     using Sums = Accumulator<GATED_TILE, GATED_TILE, EachWarp<Portable>>;
     const int warp = threadIdx.x / wave_size, warps = blockDim.x / wave_size;
-    const size_t col = size_t(blockIdx.x) * GATED_TILE, len = args.a.shape(1);
+    const size_t col = first_col(), len = col < args.c.shape(1) ? args.a.shape(1) : 0;
     Sums gate, up;
 #pragma unroll 1
     for (size_t k = warp * Operand::depth; k < len; k += warps * Operand::depth) {
@@ -29,10 +34,12 @@ template <class T> struct GatedFew {
     }
 
     using Tile = tilekit::Tile<float, typename Sums::Shape>;
-    __shared__ Tile shares[GATED_WARPS][2][wave_size];
+    extern __shared__ __align__(32) char gated_shares[];
+    auto* const shares =
+        reinterpret_cast<Tile(*)[2][wave_size]>(gated_shares) + threadIdx.y * warps;
     shares[warp][0][lane_id()] = gate.tile(), shares[warp][1][lane_id()] = up.tile();
     __syncthreads();
-    if (warp > 0) return;
+    if (warp > 0 || len == 0) return;
     for (int other = 1; other < warps; ++other)
       gate.tile() += shares[other][0][lane_id()], up.tile() += shares[other][1][lane_id()];
     store(matrix(args.c), gating::gated<T>(args.activation, gate.tile(), up.tile()), 0, col);

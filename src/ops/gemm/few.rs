@@ -4,7 +4,7 @@ use super::cost::Product;
 use super::epilogue::{EpilogueFn, reborrow};
 use super::finish::Partials;
 use super::problem::{Outline, Problem, Sizes};
-use crate::ops::axes::PACK_BYTES;
+use crate::ops::axes::{PACK_BYTES, planned_multiprocessors};
 use crate::ops::padding::lies_in_packs;
 use crate::prelude::*;
 use crate::{Layout, divisor};
@@ -12,7 +12,7 @@ use crate::{Layout, divisor};
 /// A thin, shallow or small product, on sm_80 and later.
 pub const VARIANT: Variant = Variant::specialized("few");
 
-/// A tile's length along the wider side.
+/// A tile's greatest length along the wider side.
 pub const FEW_COLS: usize = 32;
 /// Of a tile's rows, that a warp loads at once. The taller tile has the registers for half the k.
 pub const STEP_BYTES: usize = 2048;
@@ -21,13 +21,11 @@ const MAX_WARPS: usize = 16;
 const MIN_WARPS: usize = 4;
 
 /// Of the wide operand, that go to L2 while the kernel before still runs.
-const AHEAD_BYTES: usize = 16 << 20;
+const AHEAD_BYTES: usize = 8 << 20;
 
 /// The values of k, of up to `len`, that each of so many `lines` of a wide operand reads ahead.
 pub fn ahead(lines: usize, len: usize, bits: usize) -> u32 {
-    let budget =
-        std::env::var("TKX_AHEAD").map_or(AHEAD_BYTES, |it| it.parse::<usize>().unwrap() << 20);
-    let most = 8 * budget / bits / lines.max(1);
+    let most = 8 * AHEAD_BYTES / bits / lines.max(1);
     // Short runs would only fetch what the first loads do.
     if most.min(len) * bits < 8 * 256 { 0 } else { (most / 64 * 64).min(len) as u32 }
 }
@@ -79,6 +77,27 @@ pub fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
     })
 }
 
+/// The columns of a tile. One multiprocessor can read only so fast, so a few long lines are spread over more of them.
+fn tile_cols<T: Element, O>(
+    [thin, wide]: [&View<'_, T>; 2],
+    [rows, warps, splits]: Plan,
+    device: &DeviceInfo,
+) -> usize {
+    let [outer, inner, lines, k] = [0, 1, 2, 3].map(|axis| wide.shape()[axis]);
+    let is_long = wide.strides()[3] == 1 && k * size_of::<T>() >= splits * STEP_BYTES;
+    if !is_long || thin.shape()[2] > rows || warps < MIN_WARPS {
+        return FEW_COLS;
+    }
+    let blocks_each = |cols: usize| {
+        (outer * inner * lines.div_ceil(cols) * splits).div_ceil(planned_multiprocessors(device))
+    };
+    let narrow = [24, 16].into_iter().filter(|&cols| {
+        blocks_each(cols) * warps <= MAX_WARPS && (cols * size_of::<O>()).is_multiple_of(PACK_BYTES)
+    });
+    let all = [FEW_COLS].into_iter().chain(narrow);
+    all.min_by_key(|&cols| blocks_each(cols) * cols).unwrap_or(FEW_COLS)
+}
+
 pub fn enqueue<'a, F: EpilogueFn>(
     stream: &Stream,
     mut functor: F::Args<'a>,
@@ -90,11 +109,12 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let [thin, wide] = if swaps { [b, a] } else { [a, b] };
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
     let outputs = (reborrow::<F>(&mut functor), c.reborrow(), partials.as_mut());
+    let cols = tile_cols::<_, F::Output>([&thin, &wide], plan, stream.device().info());
     let args = FewArgs::new::<F::Input>(
         FloatFactors { thin, wide },
         outputs,
         [sizes.k, 8 * size_of::<F::Input>()],
-        swaps,
+        (swaps, cols),
         plan,
     );
     match rows {
@@ -119,6 +139,7 @@ pub struct FewArgs<'a, P, A, O: Storage> {
     inner: [u32; 3],
     /// The lengths along the tiles' rows and their columns, and k.
     sizes: [u32; 3],
+    tile_cols: u32,
     split_len: u32,
     ahead: u32,
     runs_down: bool,
@@ -133,17 +154,17 @@ pub struct FewArgs<'a, P, A, O: Storage> {
 }
 
 impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
-    /// For factors of `T` and a `c` with four axes. If it `swaps`, the tiles lie across `c`.
+    /// For factors of `T` and a `c` with four axes. If it `swaps`, the tiles of `cols` lie across `c`.
     pub fn new<T>(
         factors: P,
         (functor, c, partials): (A, ViewMut<'a, O>, Option<&'a mut Partials>),
         [k, wide_bits]: [usize; 2],
-        swaps: bool,
+        (swaps, cols): (bool, usize),
         [rows, warps, splits]: Plan,
     ) -> Self {
         let [outer, inner, m, n] = [0, 1, 2, 3].map(|axis| c.shape()[axis]);
         let lens = if swaps { [n, m] } else { [m, n] };
-        let tiles = [lens[0].div_ceil(rows), lens[1].div_ceil(FEW_COLS)];
+        let tiles = [lens[0].div_ceil(rows), lens[1].div_ceil(cols)];
         // Teams side by side fill cache lines of `c` together.
         let across = MIN_WARPS.div_ceil(warps).min(tiles[1]);
         let teams = [(MIN_WARPS.div_ceil(warps) / across).min(tiles[0]), across];
@@ -162,6 +183,7 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
             blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
             inner: divisor(inner),
             sizes: [lens[0], lens[1], k].map(|len| len as u32),
+            tile_cols: cols as u32,
             split_len: split_len as u32,
             runs_down,
             swaps,

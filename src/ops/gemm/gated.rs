@@ -13,11 +13,9 @@ use crate::{Checked, Pipelined, TileFn};
 /// Two launches of `Gemm` and one of `Gate`.
 const APART: Variant = Variant::portable("apart");
 
-/// The rows and the columns of a block of `few`, and its most warps.
+/// The rows and the columns of a team of `few`.
 const GATED_TILE: usize = 16;
-const GATED_WARPS: usize = 16;
-/// That a multiprocessor has the registers for.
-const RESIDENT_WARPS: usize = 24;
+const MAX_WARPS: usize = 16;
 
 /// `c = activation(a · gate) * (a · up)`, as in SwiGLU, of `f16`, `bf16` or `f32`.
 ///
@@ -171,15 +169,15 @@ struct GatedFewArgs<'a, T: Element> {
 
 #[kernel(
     source = "device/ops/gemm/gated_few.hpp",
-    constants = [GATED_TILE, GATED_WARPS],
+    constants = [GATED_TILE],
     archs = ["sm_80+"],
     T = [f16, bf16],
-    max_threads = 512
+    max_threads = 512, min_blocks = 1
 )]
 struct GatedFew<T>;
 
 // SAFETY: only `GatedGemm` launches it, where it applies: the shapes match, `a` fits a tile, and the inputs lie in packs.
-// Each block stores its own columns, and has shared memory for each warp.
+// Each team stores its own columns, and each warp has shared memory.
 unsafe impl<T: Element> TiledKernel for GatedFew<T> {
     type Args<'a> = GatedFewArgs<'a, T>;
 
@@ -188,13 +186,18 @@ unsafe impl<T: Element> TiledKernel for GatedFew<T> {
     }
 
     fn block_size(args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        // Blocks that all run at one time also end together.
-        let warps = RESIDENT_WARPS * device.multiprocessors as usize
-            / args.c.shape()[1].div_ceil(GATED_TILE);
-        Dim3::x(32 << warps.clamp(2, GATED_WARPS).ilog2())
+        // A block fills a multiprocessor. Smaller ones that start early would crowd into the first that are free.
+        let tiles = args.c.shape()[1].div_ceil(GATED_TILE);
+        let each = tiles.div_ceil(device.multiprocessors as usize);
+        let teams = each.div_ceil(each.div_ceil(MAX_WARPS));
+        Dim3::xy((32 * (MAX_WARPS / teams)) as u32, teams as u32)
     }
 
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(GATED_TILE as u32).grid_covering(args.c.shape()[1])
+    fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Dim3::x(block.y * GATED_TILE as u32).grid_covering(args.c.shape()[1])
+    }
+
+    fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
+        (block.x * block.y) as usize / 32 * size_of::<[[f32; GATED_TILE * GATED_TILE]; 2]>()
     }
 }

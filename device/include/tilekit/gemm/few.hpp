@@ -30,9 +30,9 @@ template <unsigned Rows> struct FewTask {
     batch = rest / slow, team = z * blockDim.y + y;
     corner = {int(batch / inner), int(batch % inner),
               int(((args.runs_down ? first : second) * blockDim.y + y) * Rows),
-              int(((args.runs_down ? second : first) * blockDim.z + z) * cols)};
+              int(((args.runs_down ? second : first) * blockDim.z + z) * args.tile_cols)};
     used = {min(int(args.sizes[0]) - corner.row, int(Rows)),
-            min(int(args.sizes[1]) - corner.col, cols)};
+            min(int(args.sizes[1]) - corner.col, int(args.tile_cols))};
   }
 
   __device__ __forceinline__ bool exists() const { return used.row > 0 && used.col > 0; }

@@ -157,6 +157,9 @@ fn sanitized_every_few_plan_and_portable_split_is_exact<T: Float>() {
         ([2, 530, 7, 3], [false, true]),
         ([1, 5, 300, 32], [true, false]),
         ([1, 67, 131, 17], [false, false]),
+        // On a checked device, these get tiles of 24 and of 16 columns.
+        ([1, 2, 90, 2 * depth], [true, true]),
+        ([1, 41, 3, 2 * depth], [true, true]),
     ];
     let reached = RefCell::new(BTreeSet::new());
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
