@@ -110,8 +110,8 @@ impl<T: DeviceCopy> PinnedBuffer<T> {
     /// Some of the elements, once the copies into the buffer have run.
     pub fn read(&self, range: impl RangeBounds<usize>) -> Result<Vec<T>> {
         let range = checked_range(range, self.len).map_err(|error| error.in_op("read"))?;
-        // SAFETY: the range is initialised, and no copy writes it meanwhile.
         let elements = || {
+            // SAFETY: the range is initialised, and no copy writes it meanwhile.
             unsafe { std::slice::from_raw_parts(self.element(range.start), range.len()) }.to_vec()
         };
         self.memory.when_idle(false, elements)
