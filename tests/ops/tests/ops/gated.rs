@@ -22,7 +22,16 @@ fn activated<T: Float>(activation: Activation, x: Real) -> Real {
 }
 
 fn sanitized_every_variant_matches_its_reference<T: Float>() {
-    let sizes = [[3, 37, 200], [70, 135, 72], [16, 20, 13], [5, 9, 8], [2, 3, 0]];
+    // The last two put several teams of `few` in a block: on a checked device, and on a card.
+    let sizes = [
+        [3, 37, 200],
+        [70, 135, 72],
+        [16, 20, 13],
+        [5, 9, 8],
+        [2, 3, 0],
+        [3, 150, 200],
+        [1, 2120, 8],
+    ];
     let cases = Vec::from_iter(sizes.into_iter().zip(ACTIVATIONS.into_iter().cycle()));
     let is_due = |variant: Variant, device: &DeviceInfo| match variant.name() {
         "apart" => true,

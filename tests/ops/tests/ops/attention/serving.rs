@@ -11,7 +11,8 @@ use crate::harness::*;
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Cache {
     Padded,
-    Ragged,
+    /// With so many unused rows after each entry.
+    Ragged(usize),
     Paged(usize),
 }
 
@@ -76,7 +77,7 @@ impl Drawn {
         };
         let shape = match self.cache {
             Cache::Padded => [entries, longest + 1],
-            Cache::Ragged => [1, self.key_offsets()[entries] as usize + 1],
+            Cache::Ragged(_) => [1, self.key_offsets()[entries] as usize + 1],
             Cache::Paged(_) => [entries * each, size],
         };
         (shape, Array::from_fn([entries, each], page))
@@ -92,7 +93,8 @@ impl Drawn {
     }
 
     fn key_offsets(&self) -> Vec<u32> {
-        self.offsets(1)
+        let gap = if let Cache::Ragged(gap) = self.cache { gap as u32 } else { 0 };
+        self.offsets(1).into_iter().zip(0..).map(|(offset, entry)| offset + entry * gap).collect()
     }
 }
 
@@ -111,7 +113,7 @@ fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
         (drawn.layout(), drawn.offsets(0), drawn.key_offsets());
     let place = |entry: usize, key: usize| match cache {
         Cache::Padded => [entry, key],
-        Cache::Ragged => [0, key_starts[entry] as usize + key],
+        Cache::Ragged(_) => [0, key_starts[entry] as usize + key],
         Cache::Paged(size) => [table[[entry, key / size]] as usize, key % size],
     };
     let mut is_used = vec![false; outer * len];
@@ -229,7 +231,10 @@ fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
         };
         args = match cache {
             Cache::Padded => args.key_lens(on.slice(&key_lens)),
-            Cache::Ragged => args.key_offsets(on.slice(&key_offsets)),
+            Cache::Ragged(0) => args.key_offsets(on.slice(&key_offsets)),
+            Cache::Ragged(_) => {
+                args.key_offsets(on.slice(&key_offsets)).key_lens(on.slice(&key_lens))
+            }
             Cache::Paged(_) => args.key_lens(on.slice(&key_lens)).pages(on.view(&pages)),
         };
         args = if is_ragged { args.query_offsets(on.slice(&query_offsets)) } else { args };
@@ -244,7 +249,7 @@ fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
 fn problems() -> impl Strategy<Value = Drawn> {
     let entry = proptest::prop_oneof![[0..=2usize, 0..=300], [0..=70usize, 0..=70]];
     let cache = select(
-        &[Cache::Padded, Cache::Ragged, Cache::Paged(1), Cache::Paged(5), Cache::Paged(16)][..],
+        &[Cache::Padded, Cache::Ragged(0), Cache::Paged(1), Cache::Paged(5), Cache::Paged(16)][..],
     );
     let causal = maybe(select(&[Causal::TopLeft, Causal::BottomRight][..]));
     let masks = (causal, maybe(1..=80usize), maybe(select(&[0.5, 30.0][..])));
@@ -289,7 +294,8 @@ fn sanitized_each_width_prefills_and_decodes<T: Float>() {
             ..Drawn::paged(&mixed, [128; 2])
         },
         Drawn { is_fp8: true, heads: [1, 1], ..Drawn::paged(&[[2, 70], [66, 140]], [64, 16]) },
-        Drawn { cache: Cache::Ragged, ..Drawn::paged(&mixed[1..], [192, 128]) },
+        Drawn { cache: Cache::Ragged(0), ..Drawn::paged(&mixed[1..], [192, 128]) },
+        Drawn { cache: Cache::Ragged(3), ..Drawn::paged(&[[1, 40], [35, 36]], [16; 2]) },
         Drawn::paged(&mixed, [256; 2]),
         Drawn { is_fp8: true, ..decoding([128; 2]) },
         Drawn { cache: Cache::Paged(64), is_ragged: false, ..Drawn::paged(&[[1, 1300]], [40; 2]) },
@@ -308,7 +314,7 @@ for_types!(sanitized_each_width_prefills_and_decodes: f32 bf16);
 #[ignore = "needs a GPU"]
 fn gpu_long_entries_of_each_width() {
     let lens = [[1, 3000], [300, 700], [3, 1000], [130, 130]];
-    let options = [(Cache::Paged(16), false), (Cache::Paged(16), true), (Cache::Ragged, false)];
+    let options = [(Cache::Paged(16), false), (Cache::Paged(16), true), (Cache::Ragged(0), false)];
     let cases = [[64; 2], [128; 2], [192, 128], [256; 2]].map(|widths| {
         options.map(|(cache, is_fp8)| {
             let (heads, window) = ([1, 1], is_fp8.then_some(300));
