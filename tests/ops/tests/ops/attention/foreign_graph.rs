@@ -19,7 +19,8 @@ fn gpu_cuda_an_op_with_scratch_memory_is_captured_by_the_streams_owner() -> Resu
         (stream.zeros::<f16>(64)?, stream.zeros(4096 * 64)?, stream.zeros(64)?);
     let mut elsewhere = device.stream()?.zeros::<f16>(1)?;
 
-    theirs.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    // As strict as the global mode, which would also forbid the other tests' calls.
+    theirs.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
     let args = AttentionArgs::new(q.view(one)?, v.view(many)?, v.view(many)?, out.view_mut(one)?);
     Attention::launch(&stream, args.window(4000))?;
     assert!(stream.is_capturing());
