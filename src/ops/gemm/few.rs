@@ -24,10 +24,10 @@ const MIN_WARPS: usize = 4;
 const AHEAD_BYTES: usize = 8 << 20;
 
 /// The values of k, of up to `len`, that each of so many `lines` of a wide operand reads ahead.
-pub fn ahead(lines: usize, len: usize, bits: usize) -> u32 {
-    let most = 8 * AHEAD_BYTES / bits / lines.max(1);
+pub fn ahead<T>(lines: usize, len: usize) -> u32 {
+    let most = AHEAD_BYTES / size_of::<T>() / lines.max(1);
     // Short runs would only fetch what the first loads do.
-    if most.min(len) * bits < 8 * 256 { 0 } else { (most / 64 * 64).min(len) as u32 }
+    if most.min(len) * size_of::<T>() < 256 { 0 } else { (most / 64 * 64).min(len) as u32 }
 }
 
 /// A tile's rows, the warps that share it, and the splits of k.
@@ -113,7 +113,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let args = FewArgs::new::<F::Input>(
         FloatFactors { thin, wide },
         outputs,
-        [sizes.k, 8 * size_of::<F::Input>()],
+        sizes.k,
         (swaps, cols),
         plan,
     );
@@ -158,7 +158,7 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
     pub fn new<T>(
         factors: P,
         (functor, c, partials): (A, ViewMut<'a, O>, Option<&'a mut Partials>),
-        [k, wide_bits]: [usize; 2],
+        k: usize,
         (swaps, cols): (bool, usize),
         [rows, warps, splits]: Plan,
     ) -> Self {
@@ -176,7 +176,7 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
         let is_read_once = tiles[0] == 1;
         Self {
             ahead: if is_read_once {
-                ahead(outer * inner * lens[1] * splits, split_len, wide_bits)
+                ahead::<T>(outer * inner * lens[1] * splits, split_len)
             } else {
                 0
             },

@@ -102,7 +102,7 @@ impl<T: Float> Launch for GatedGemm<T> {
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (GatedGemmArgs(args), variant) = checked.into_parts();
         if variant == few::VARIANT {
-            let ahead = few::ahead(2 * args.gate.shape()[0], args.a.shape()[1], 8 * size_of::<T>());
+            let ahead = few::ahead::<T>(2 * args.gate.shape()[0], args.a.shape()[1]);
             return GatedFew::launch(stream, GatedFewArgs { ahead, ..args });
         }
         let GatedFewArgs { activation, a, gate, up, c, .. } = args;

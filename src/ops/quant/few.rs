@@ -113,11 +113,10 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
             weights: Some(FewWeights { format, group_bits: group_bits as i32, codes, groups }),
         },
     };
-    let bits = factors.weights.as_ref().map_or(8, |it| 8 * it.codes.shape()[1] / (16 * k)).max(4);
     let mut partials = Partials::if_split::<f32>(stream, Sizes { batches: 1, m, n, k }, splits)?;
     let whole = c.reborrow().reshape([1, 1, m, n])?;
     let outputs = (reborrow::<F>(&mut functor), whole, partials.as_mut());
-    let args = FewArgs::new::<F::Input>(factors, outputs, [k, bits], (false, FEW_COLS), plan);
+    let args = FewArgs::new::<F::Input>(factors, outputs, k, (false, FEW_COLS), plan);
     match rows {
         16 => QuantFew::<F, 16>::launch(stream, args)?,
         _ => QuantFew::<F, 32>::launch(stream, args)?,

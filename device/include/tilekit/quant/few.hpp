@@ -19,13 +19,6 @@ template <unsigned Rows> using FewSums = Accumulator<Rows, FEW_COLS, EachWarp<Po
 struct ScaledFactors {
   static constexpr bool may_swap = false;
 
-  template <class Args, class Task>
-  static __device__ __forceinline__ void read_ahead(const Args& args, const Task& task, unsigned k,
-                                                    unsigned len) {
-    if (lane_id() < task.used.col)
-      prefetch(&(*args.factors.b)(task.corner.col + lane_id(), k), len);
-  }
-
   template <class Args, unsigned Rows>
   static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {
     using Down = EachRow<Rows, EachWarp<Portable>>;
@@ -63,18 +56,6 @@ struct ScaledFactors {
 struct PackedFactors {
   static constexpr bool may_swap = false;
 
-  /// A lane has the codes or the groups of a strip.
-  template <class Args, class Task>
-  static __device__ __forceinline__ void read_ahead(const Args& args, const Task& task, unsigned k,
-                                                    unsigned len) {
-    if (lane_id() / 2 * 16 >= task.used.col) return;
-    const auto& all = lane_id() % 2 ? args.factors.weights->groups : args.factors.weights->codes;
-    const float each = __fdividef(all.shape(1), args.sizes[2]);
-    const unsigned end = min(unsigned(each * (k + len)), unsigned(all.shape(1)));
-    const unsigned first = min(unsigned(each * k), end);
-    prefetch(&all(task.corner.col / 16 + lane_id() / 2, first), end - first);
-  }
-
   template <class Args, unsigned Rows>
   static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {
     constexpr int packs = FewTask<Rows>::packs;
@@ -102,12 +83,6 @@ struct PackedFactors {
 
 /// A functor has one type of input, and so runs on one of the two.
 template <class Functor, unsigned Rows> struct NarrowFew {
-  template <class Args> __device__ __forceinline__ void read_ahead(const Args& args) const {
-    using T = typename decltype(args.factors.a)::Element;
-    FewTiles<Functor, Rows, conditional_t<is_float8<T>, ScaledFactors, PackedFactors>>{}.read_ahead(
-        args);
-  }
-
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     using T = typename decltype(args.factors.a)::Element;
     if constexpr (is_float8<T>) {
