@@ -44,7 +44,13 @@ __device__ __forceinline__ void change_each(Tile<float, Fragments<m, n, Warps>>&
                                             const Change& change) {
   const auto queries =
       each([&](unsigned row) { return head.query(row); }, indices<EachRow<m, Warps>>(top));
-  scores = each(change, scores, queries, max(indices<EachColumn<n, Warps>>(key), 0));
+  // Shared with the mask, the columns would each hold a register until then.
+  using Cols = EachColumn<n, Warps>;
+  const int own = int(unhoisted(key + Cols::index(0)));
+  Tile<int, Cols> cols;
+#pragma unroll
+  for (int i = 0; i < Cols::packs_per_thread; ++i) cols.packs[i][0] = max(own + Cols::offset(i), 0);
+  scores = each(change, scores, queries, cols);
 }
 
 /// Makes scores of the products with the keys from `key`.
