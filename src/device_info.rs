@@ -72,6 +72,12 @@ impl DeviceInfo {
         self.platform == Platform::Cpu && !self.checked
     }
 
+    /// Whether an operand of so many bytes that a launch reads once should be loaded as `Streaming`: a few
+    /// of its size displace all else in the cache.
+    pub fn streams(&self, bytes: usize) -> bool {
+        bytes >= self.cache_bytes / 12
+    }
+
     /// Whether this is a checked device that emulates a card's own instructions.
     pub(crate) fn poses_as_card(&self) -> bool {
         self.checked && self.arch != self.id

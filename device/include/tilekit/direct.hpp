@@ -4,4 +4,5 @@
 #include "pipeline.hpp"
 
 #include "tile/direct_reader.hpp"
+#include "tile/dots.hpp"
 #include "tile/packed_reader.hpp"

@@ -23,13 +23,17 @@ template <class T> struct GatedFew {
     using Sums = Accumulator<GATED_TILE, GATED_TILE, EachWarp<Portable>>;
     const int warp = threadIdx.x / wave_size, warps = blockDim.x / wave_size;
     const size_t col = first_col(), len = col < args.c.shape(1) ? args.a.shape(1) : 0;
+    const Streaming streaming(args.streams);
     Sums gate, up;
 #pragma unroll 1
     for (size_t k = warp * Operand::depth; k < len; k += warps * Operand::depth) {
-      const auto from = [&](const View<T>& view, size_t row) {
-        return Operand::of({&view(row, k), view.shape(0) - row, len - k, view.stride(0), 1});
+      const auto from = [&](const View<T>& view, size_t row, auto... hint) {
+        return Operand::of({&view(row, k), view.shape(0) - row, len - k, view.stride(0), 1},
+                           hint...);
       };
-      const Operand of_gate = from(args.gate, col), of_up = from(args.up, col), a = from(args.a, 0);
+      const Operand of_gate = from(args.gate, col, streaming),
+                    of_up = from(args.up, col, streaming);
+      const Operand a = from(args.a, 0);
       mma(gate, a, of_gate), mma(up, a, of_up);
     }
 

@@ -6,17 +6,18 @@
 
 namespace gating {
 
-/// For results of `T`. The activation is not `Gelu`, whose code would be as long as all the rest.
-template <class T, class Tile>
-__device__ __forceinline__ Tile gated(Activation activation, Tile gate, const Tile& up) {
+/// Of tiles or packs, for results of `T`. The activation is not `Gelu`, whose code would be as long
+/// as all the rest.
+template <class T, class Values>
+__device__ __forceinline__ Values gated(Activation activation, Values gate, const Values& up) {
   if (activation == Activation::Silu) {
-    gate = each([](float x) { return tilekit::silu<T>(x); }, gate);
+    gate = map([](float x) { return tilekit::silu<T>(x); }, gate);
   } else if (activation == Activation::GeluTanh) {
-    gate = each([](float x) { return tilekit::gelu_tanh<T>(x); }, gate);
+    gate = map([](float x) { return tilekit::gelu_tanh<T>(x); }, gate);
   } else {
-    gate = each([](float x) { return tilekit::relu(x); }, gate);
+    gate = map([](float x) { return tilekit::relu(x); }, gate);
   }
-  return gate * up;
+  return map([](float a, float b) { return a * b; }, gate, up);
 }
 
 /// The base of a kernel with those three `operands`.

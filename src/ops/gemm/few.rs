@@ -109,13 +109,15 @@ pub fn enqueue<'a, F: EpilogueFn>(
     let [thin, wide] = if swaps { [b, a] } else { [a, b] };
     let mut partials = Partials::if_split::<F::Input>(stream, sizes, splits)?;
     let outputs = (reborrow::<F>(&mut functor), c.reborrow(), partials.as_mut());
-    let cols = tile_cols::<_, F::Output>([&thin, &wide], plan, stream.device().info());
+    let device = stream.device().info();
+    let cols = tile_cols::<_, F::Output>([&thin, &wide], plan, device);
     let args = FewArgs::new::<F::Input>(
         FloatFactors { thin, wide },
         outputs,
         sizes.k,
         (swaps, cols),
         plan,
+        device,
     );
     match rows {
         16 => GemmFew::<F, 16>::launch(stream, args)?,
@@ -142,6 +144,7 @@ pub struct FewArgs<'a, P, A, O: Storage> {
     tile_cols: u32,
     split_len: u32,
     ahead: u32,
+    streams: bool,
     runs_down: bool,
     swaps: bool,
     c_lies_in_packs: bool,
@@ -161,6 +164,7 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
         k: usize,
         (swaps, cols): (bool, usize),
         [rows, warps, splits]: Plan,
+        device: &DeviceInfo,
     ) -> Self {
         let [outer, inner, m, n] = [0, 1, 2, 3].map(|axis| c.shape()[axis]);
         let lens = if swaps { [n, m] } else { [m, n] };
@@ -180,6 +184,10 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
             } else {
                 0
             },
+            // Matrices of a batch may share the wide operand.
+            streams: is_read_once
+                && outer * inner == 1
+                && device.streams(lens[1] * k * size_of::<T>()),
             blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
             inner: divisor(inner),
             sizes: [lens[0], lens[1], k].map(|len| len as u32),

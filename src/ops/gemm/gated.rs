@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::gate::{Gate, GateArgs};
+use super::gemv::{GEMV_ROWS, GemvPlan};
 use super::linear::{Activation, Gemm, GemmArgs};
 use super::{few, hopper, portable};
 use crate::ops::axes::PACK_BYTES;
@@ -51,6 +52,7 @@ impl<'a, T: Float> GatedGemmArgs<'a, T> {
             up: up.into().t(),
             c: c.into(),
             ahead: 0,
+            streams: false,
         })
     }
 }
@@ -102,8 +104,7 @@ impl<T: Float> Launch for GatedGemm<T> {
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (GatedGemmArgs(args), variant) = checked.into_parts();
         if variant == few::VARIANT {
-            let ahead = few::ahead::<T>(2 * args.gate.shape()[0], args.a.shape()[1]);
-            return GatedFew::launch(stream, GatedFewArgs { ahead, ..args });
+            return enqueue_few(stream, args);
         }
         let GatedFewArgs { activation, a, gate, up, c, .. } = args;
         let (gate, up) = (gate.t(), up.t());
@@ -128,6 +129,18 @@ impl<T: Float> Launch for GatedGemm<T> {
             GateArgs::new(activation, gate.view(c.shape())?, up.view(c.shape())?, c),
         )
     }
+}
+
+fn enqueue_few<T: Float>(stream: &Stream, args: GatedFewArgs<'_, T>) -> Result<()> {
+    let ([m, k], rows) = ([0, 1].map(|axis| args.a.shape()[axis]), 2 * args.gate.shape()[0]);
+    let device = stream.device().info();
+    if m == 1 && GemvPlan::fills::<T>(rows, k, device) {
+        let GatedFewArgs { activation, a, gate, up, c, .. } = args;
+        let plan = GemvPlan::new::<T>(rows, k, device);
+        return GatedGemv::launch(stream, GatedGemvArgs { plan, activation, a, gate, up, c });
+    }
+    let (ahead, streams) = (few::ahead::<T>(rows, k), device.streams(rows * k * size_of::<T>()));
+    GatedFew::launch(stream, GatedFewArgs { ahead, streams, ..args })
 }
 
 #[derive(KernelArgs)]
@@ -165,6 +178,7 @@ struct GatedFewArgs<'a, T: Element> {
     c: ViewMut<'a, T>,
     /// The values of k that are prefetched.
     ahead: u32,
+    streams: bool,
 }
 
 #[kernel(
@@ -199,5 +213,41 @@ unsafe impl<T: Element> TiledKernel for GatedFew<T> {
 
     fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
         (block.x * block.y) as usize / 32 * size_of::<[[f32; GATED_TILE * GATED_TILE]; 2]>()
+    }
+}
+
+#[derive(KernelArgs)]
+struct GatedGemvArgs<'a, T: Element> {
+    plan: GemvPlan,
+    activation: Activation,
+    a: View<'a, T>,
+    gate: View<'a, T>,
+    up: View<'a, T>,
+    c: ViewMut<'a, T>,
+}
+
+#[kernel(
+    source = "device/ops/gemm/gated_gemv.hpp",
+    constants = [GEMV_ROWS],
+    archs = ["sm_80+"],
+    T = [f16, bf16],
+    max_threads = 512, min_blocks = 2
+)]
+struct GatedGemv<T>;
+
+// SAFETY: as for `GatedFew`, with one row. Each block stores its own columns, clipped at the edge.
+unsafe impl<T: Element> TiledKernel for GatedGemv<T> {
+    type Args<'a> = GatedGemvArgs<'a, T>;
+
+    fn validate(_args: &Self::Args<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn block_size(args: &Self::Args<'_>, _device: &DeviceInfo) -> Dim3 {
+        Dim3::x(args.plan.threads)
+    }
+
+    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
+        Ok(Dim3::x(args.plan.blocks))
     }
 }

@@ -7,6 +7,7 @@ pub(super) mod few;
 pub(super) mod finish;
 mod gate;
 mod gated;
+mod gemv;
 mod hopper;
 mod host;
 pub(super) mod linear;

@@ -6,7 +6,7 @@ use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::portable::Size;
 use super::problem::Outline;
-use super::{doubles, few, hopper, portable, shallow, small, thin};
+use super::{doubles, few, gemv, hopper, portable, shallow, small, thin};
 use crate::Tiling;
 use crate::prelude::*;
 
@@ -25,6 +25,7 @@ pub(super) const VARIANTS: &[Variant] =
 pub(super) enum Route {
     Hopper(Tiling),
     Doubles(doubles::Plan),
+    Gemv,
     Small { rows: usize },
     Shallow,
     Few(few::Plan),
@@ -92,7 +93,7 @@ impl Estimates {
 
 /// `few`, or for `f64` also `portable`, where it beats `hopper`.
 pub(super) fn preferred<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Variant> {
-    if small::rows::<F>(outline, device).is_some() || shallow::is_faster::<F>(outline, device) {
+    if Route::short::<F>(outline, device).is_some() {
         return Some(FEW);
     }
     if doubles::tiles::<F>(outline, device).is_some() {
@@ -119,11 +120,9 @@ impl Route {
             }
             HOPPER_SPLIT => tiling(None).filter(|it| it.splits > 1).map(Self::Hopper),
             HOPPER => tiling(Some(1)).map(Self::Hopper),
-            FEW => match small::rows::<F>(outline, device) {
-                Some(rows) => Some(Self::Small { rows }),
-                None if shallow::is_faster::<F>(outline, device) => Some(Self::Shallow),
-                None => Estimates::of::<F>(outline, device).few.map(|(plan, _)| Self::Few(plan)),
-            },
+            FEW => Self::short::<F>(outline, device).or_else(|| {
+                Estimates::of::<F>(outline, device).few.map(|(plan, _)| Self::Few(plan))
+            }),
             HOST => device
                 .info()
                 .is_plain_cpu()
@@ -144,6 +143,13 @@ impl Route {
         }
     }
 
+    /// One of `few`'s kernels for a single kind of product, where it is the fastest.
+    fn short<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Self> {
+        (gemv::is_faster::<F>(outline, device).then_some(Self::Gemv))
+            .or_else(|| small::rows::<F>(outline, device).map(|rows| Self::Small { rows }))
+            .or_else(|| shallow::is_faster::<F>(outline, device).then_some(Self::Shallow))
+    }
+
     /// Where it is the faster.
     fn wide<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Size> {
         let [usual, wide] = [Size::Usual, Size::Wide].map(|size| portable::tile::<F>(size, device));
@@ -161,6 +167,7 @@ impl Route {
         if small::rows::<F>(outline, device).is_some() {
             routes.extend([16, 32].map(|rows| Self::Small { rows }));
         }
+        routes.extend(gemv::applies::<F>(outline, device).then_some(Self::Gemv));
         routes.extend(shallow::applies::<F>(outline, device).then_some(Self::Shallow));
         let tilings = hopper::tilings::<F>(outline, device).map_or(Vec::new(), |it| it.all());
         routes.extend(tilings.into_iter().map(Self::Hopper));
@@ -202,6 +209,7 @@ impl Route {
             Self::Doubles(plan) => {
                 HOPPER.configured(&["m", "n", "split"], plan.map(|it| it as u32))
             }
+            Self::Gemv => FEW.configured(&["m", "n"], [1, gemv::GEMV_ROWS as u32]),
             Self::Small { rows } => {
                 FEW.configured(&["m", "n"], [rows, small::COLS].map(|it| it as u32))
             }

@@ -3,7 +3,7 @@
 use super::epilogue::{EpilogueFn, reborrow};
 use super::problem::{Outline, Problem, Sizes};
 use crate::Layout;
-use crate::ops::padding::{lies_in_packs, padded_copy};
+use crate::ops::padding::in_whole_packs;
 use crate::prelude::*;
 
 /// Of a tile.
@@ -18,13 +18,17 @@ const MAX_TRAFFIC: usize = 16 << 20;
 /// A block's warps take this much in two trips.
 const MAX_K: usize = 2048;
 
+/// Of 16-bit elements, wherever the first starts.
+pub(super) fn has_rows_of_packs(layout: &Layout) -> bool {
+    match (layout.shape(), layout.strides()) {
+        ([.., len, _], [.., step, 1]) => *len == 1 || (0..1 << 31).contains(step) && step % 8 == 0,
+        _ => false,
+    }
+}
+
 /// The rows of a tile, or `None` if the kernel is not for this problem.
 pub(super) fn rows<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<usize> {
     let (Sizes { batches, m, n, k }, info) = (outline.sizes, device.info());
-    let has_rows_of_packs = |layout: &Layout| match (layout.shape(), layout.strides()) {
-        ([.., len, _], [.., step, 1]) => *len == 1 || (0..1 << 31).contains(step) && step % 8 == 0,
-        _ => false,
-    };
     let is_small = batches == 1 && m.max(n) <= 1 << 16 && (8..=MAX_K).contains(&k);
     if size_of::<F::Input>() != 2 || !info.arch.starts_with("sm_") || !is_small || k % 8 != 0 {
         return None;
@@ -46,12 +50,7 @@ pub fn enqueue<'a, F: EpilogueFn>(
 ) -> Result<()> {
     let Problem { a, b, c, sizes: Sizes { m, n, k, .. } } = problem;
     let (mut room_a, mut room_b) = (None, None);
-    let [a, b] =
-        [(a, &mut room_a), (b, &mut room_b)].map(|(view, room)| match lies_in_packs(&view) {
-            true => Ok(view),
-            false => padded_copy(stream, view, room),
-        });
-    let (a, b) = (a?, b?);
+    let (a, b) = (in_whole_packs(stream, a, &mut room_a)?, in_whole_packs(stream, b, &mut room_b)?);
     let last_two = |strides: &[isize]| [2, 1].map(|back| strides[strides.len() - back] as i64);
     // The kernel takes slices and unsigned strides, as every line of its arguments costs it a trip.
     let args = GemmSmallArgs {

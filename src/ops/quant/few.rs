@@ -116,7 +116,14 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     let mut partials = Partials::if_split::<f32>(stream, Sizes { batches: 1, m, n, k }, splits)?;
     let whole = c.reborrow().reshape([1, 1, m, n])?;
     let outputs = (reborrow::<F>(&mut functor), whole, partials.as_mut());
-    let args = FewArgs::new::<F::Input>(factors, outputs, k, (false, FEW_COLS), plan);
+    let args = FewArgs::new::<F::Input>(
+        factors,
+        outputs,
+        k,
+        (false, FEW_COLS),
+        plan,
+        stream.device().info(),
+    );
     match rows {
         16 => QuantFew::<F, 16>::launch(stream, args)?,
         _ => QuantFew::<F, 32>::launch(stream, args)?,

@@ -177,6 +177,7 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
         format: weights.format,
         parts: 8 / weights.format.bits() as i32,
         group_bits: weights.group_bits as i32,
+        streams: m <= tokens as usize && device.info().streams(weights.codes.len()),
         splits,
         c: c.reborrow().into(),
         partials: partials.as_mut().map(Partials::bytes),
@@ -208,6 +209,7 @@ struct GemmPackedArgs<'a, A, T: Storage + Pod, O: Storage + Pod> {
     /// Of 64 values of k, in a step.
     parts: i32,
     group_bits: i32,
+    streams: bool,
     splits: usize,
     partials: Option<SliceMut<'a, u8>>,
     functor: A,

@@ -185,7 +185,8 @@ struct FloatFactors {
     if (a.lies_in_packs() && b.lies_in_packs()) {
 #pragma unroll 1
       for (; k < end; k += step)
-        mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k));
+        mma(sums, a.template load_packs<packs>(k),
+            b.template load_packs<packs>(k, Streaming(args.streams)));
     }
 #pragma unroll 1
     for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {

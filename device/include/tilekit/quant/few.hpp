@@ -35,7 +35,7 @@ struct ScaledFactors {
     const auto share = task.share(args, packs * a.depth);
 #pragma unroll 1
     for (int k = share.first; k < share.end; k += share.step) {
-      const auto right = b.template load_packs<packs>(k);
+      const auto right = b.template load_packs<packs>(k, Streaming(args.streams));
       const auto left = a.template load_packs<packs>(k);
       const unsigned block = unsigned(k) / SCALE_BLOCK;
       const float of_b =

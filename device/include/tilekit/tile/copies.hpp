@@ -1,6 +1,7 @@
 // Copies from global to shared memory by a block's threads: with cp.async, or through registers.
 #pragma once
 
+#include "../platform/load_hints.hpp"
 #include "../platform/registers.hpp"
 #include "../platform/sm80/cp_async_zfill.hpp"
 #include "scattered.hpp"
@@ -8,7 +9,7 @@
 namespace tilekit {
 
 /// Says of a copy that all blocks of the cluster make the same one, so they can share the work.
-struct Multicast {};
+struct Multicast : LoadHint {};
 
 namespace detail {
 
@@ -175,7 +176,7 @@ template <int Threads, bool Scatters = false> struct AsyncCopy {
 
   template <class T, class Shape, class From>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
-                                             Multicast = {}) {
+                                             LoadHint = {}) {
     if constexpr (may_be_strided<From>) {
       if (!from.lies_in_packs()) {
         const auto copy = [](int, T* target, const T* source, bool is_inside) {
@@ -195,7 +196,7 @@ template <int Threads, bool Scatters = false> struct AsyncCopy {
 
   template <class T, class Shape, class Find>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Scattered<Find>& from,
-                                             Coord at, Multicast = {}) {
+                                             Coord at, LoadHint = {}) {
     static_assert(Scatters || sizeof(Find) == 0, "the policy must say that it `scatters`");
     using Packs = ScatteredPacks<SharedTile<T, Shape>, Threads, typename Scattered<Find>::Element>;
     Packs::each_source(to, Packs::find(from, at, reads), at.col, from.cols, CopyPack{});
@@ -208,7 +209,7 @@ template <int Threads, bool Writes> struct HalfCopy {
 
   template <class T, class Shape, class From>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const From& from, Coord at,
-                                             Multicast = {}) {
+                                             LoadHint = {}) {
     using Packs = PacksFrom<SharedTile<T, Shape>, Threads, From>;
     Pack<uint32_t, 4>* const own = held;
     held += Packs::count;
@@ -243,7 +244,7 @@ template <int Threads, bool Writes> struct HalfCopy {
 
   template <class T, class Shape, class Find>
   __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Scattered<Find>& from,
-                                             Coord at, Multicast = {}) {
+                                             Coord at, LoadHint = {}) {
     using Packs = ScatteredPacks<SharedTile<T, Shape>, Threads, typename Scattered<Find>::Element>;
     static_assert(Packs::groups == 1, "without cp.async a warp takes up to a wave of rows");
     // As many for either type, so that a choice between two sources leaves the indices constant.

@@ -18,7 +18,8 @@ template <class T, int Len, int Packs> struct DirectOperand {
   Pack<uint4, rows_each> words[Packs] = {};
 
   /// The first rows and columns of a matrix that `lies_in_packs()`, with zeros past its edges.
-  static __device__ __forceinline__ DirectOperand of(const Matrix<const T>& k_last) {
+  template <class... Hint>
+  static __device__ __forceinline__ DirectOperand of(const Matrix<const T>& k_last, Hint... hint) {
     const int row = lane_id() / 4, col = lane_id() % 4 * pack_len;
     const T* from = k_last.data + row * k_last.row_stride + col;
     DirectOperand operand;
@@ -29,7 +30,7 @@ template <class T, int Len, int Packs> struct DirectOperand {
       for (int p = 0; p < Packs; ++p) {
         if (left > 4 * pack_len * p)
           operand.words[p][i] =
-              detail::load_with_line(reinterpret_cast<const uint4*>(from) + 4 * p);
+              detail::load_with_line(reinterpret_cast<const uint4*>(from) + 4 * p, hint...);
       }
     }
     return operand;

@@ -31,10 +31,10 @@ template <class T, int Len, int Packs> class DirectReader {
   }
 
   /// As `load`, at any depth, and with no branch behind which the other operand's loads would wait.
-  template <int Deep = Packs>
-  __device__ __forceinline__ DirectOperand<T, Len, Deep> load_packs(int k) const {
+  template <int Deep = Packs, class... Hint>
+  __device__ __forceinline__ DirectOperand<T, Len, Deep> load_packs(int k, Hint... hint) const {
     const int row = lane_id() / 4u * rows_each, col = k + lane_id() % 4u * pack_len;
-    return along<Deep>({data_ + (int64_t(row) * pitch_ + col), rows_ - row, len_ - col});
+    return along<Deep>({data_ + (int64_t(row) * pitch_ + col), rows_ - row, len_ - col}, hint...);
   }
 
   /// From `k`, a multiple of `depth` within the matrix. Past its end are zeros, and past its last
@@ -67,7 +67,8 @@ template <class T, int Len, int Packs> class DirectReader {
     return data_ + (int64_t(is_k_major_ ? row : col) * pitch_ + (is_k_major_ ? col : row));
   }
 
-  template <int Deep> __device__ __forceinline__ auto along(const Own& own) const {
+  template <int Deep, class... Hint>
+  __device__ __forceinline__ auto along(const Own& own, Hint... hint) const {
     DirectOperand<T, Len, Deep> operand;
     const T* line = own.first;
 #pragma unroll
@@ -76,7 +77,7 @@ template <class T, int Len, int Packs> class DirectReader {
       for (int p = 0; p < Deep; ++p) {
         if (row >= own.rows || p * gap >= own.cols) continue;
         operand.words[p][row] =
-            detail::load_with_line(reinterpret_cast<const uint4*>(line + p * gap));
+            detail::load_with_line(reinterpret_cast<const uint4*>(line + p * gap), hint...);
       }
     }
     return operand;

@@ -21,6 +21,27 @@ fn activated<T: Float>(activation: Activation, x: Real) -> Real {
         .within(if size_of::<T>() == 2 { 1e-4 } else { 1e-6 } * x.value().abs().min(1.0))
 }
 
+fn gated<T: Float>(case: &mut Case<'_>, [m, n, k]: [usize; 3], activation: Activation) -> Outcome {
+    // Their sums are exact in every type, so it does not matter whether a variant rounds them.
+    let mut input =
+        |name, rows| case.input::<T>(name, packed([rows, k]).offset(0), Values::integers(-1..=1));
+    let (a, gate, up) = (input("a", m), input("gate", n), input("up", n));
+    let c = case.output::<T>("c", strided([m, n]), |at| {
+        let product =
+            |b: &Input<T>| (0..k).map(|i| wide(a[[at[0], i]]) * wide(b[[at[1], i]])).sum::<f64>();
+        activated::<T>(activation, product(&gate).into()) * product(&up)
+    });
+    case.launch::<GatedGemm<T>>(|on| {
+        GatedGemmArgs::new(
+            activation,
+            on.view(&a),
+            on.view(&gate).t(),
+            on.view(&up).t(),
+            on.view_mut(&c),
+        )
+    })
+}
+
 fn sanitized_every_variant_matches_its_reference<T: Float>() {
     // The last two put several teams of `few` in a block: on a checked device, and on a card.
     let sizes = [
@@ -38,30 +59,20 @@ fn sanitized_every_variant_matches_its_reference<T: Float>() {
         "portable" => size_of::<T>() == 2,
         _ => runs_hopper::<T>(device),
     };
-    in_turn(Property::new().variants_due(is_due), &cases, |case, &([m, n, k], activation)| {
-        // Their sums are exact in every type, so it does not matter whether a variant rounds them.
-        let mut input = |name, rows| {
-            case.input::<T>(name, packed([rows, k]).offset(0), Values::integers(-1..=1))
-        };
-        let (a, gate, up) = (input("a", m), input("gate", n), input("up", n));
-        let c = case.output::<T>("c", strided([m, n]), |at| {
-            let product = |b: &Input<T>| {
-                (0..k).map(|i| wide(a[[at[0], i]]) * wide(b[[at[1], i]])).sum::<f64>()
-            };
-            activated::<T>(activation, product(&gate).into()) * product(&up)
-        });
-        case.launch::<GatedGemm<T>>(|on| {
-            GatedGemmArgs::new(
-                activation,
-                on.view(&a),
-                on.view(&gate).t(),
-                on.view(&up).t(),
-                on.view_mut(&c),
-            )
-        })
+    in_turn(Property::new().variants_due(is_due), &cases, |case, &(sizes, activation)| {
+        gated::<T>(case, sizes, activation)
     });
 }
 for_types!(sanitized_every_variant_matches_its_reference: f32 f16 bf16);
+
+fn sanitized_one_row_takes_columns_enough_to_fill_the_device<T: Float>() {
+    for device in hopper_devices() {
+        let n = 4 * device.info().multiprocessors as usize + 1;
+        let property = with_any_variants().on([device]);
+        property.example(|case| gated::<T>(case, [1, n, 2056], Activation::Silu));
+    }
+}
+for_types!(sanitized_one_row_takes_columns_enough_to_fill_the_device: f16 bf16);
 
 fn sanitized_a_gate_alone_takes_any_strides<T: Float>() {
     briefly().check(([lengths(0..=9), lengths(0..=90)], 0..4usize), |case, (shape, which)| {

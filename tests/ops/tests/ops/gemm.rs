@@ -41,11 +41,13 @@ struct Drawn {
     /// The bits turn on alpha, beta, a bias and a residual.
     options: u8,
     activation: Option<Activation>,
+    /// In place of each variant.
+    configuration: Option<&'static str>,
 }
 
 impl Drawn {
     fn plain(sizes: [usize; 3], lies: [Lie; 3]) -> Self {
-        Self { batch: Vec::new(), sizes, lies, options: 0, activation: None }
+        Self { batch: Vec::new(), sizes, lies, options: 0, activation: None, configuration: None }
     }
 }
 
@@ -65,7 +67,7 @@ fn products() -> impl Strategy<Value = Drawn> {
     ];
     (extents, [lie(), lie(), lie()], 0..32u8).prop_map(|((batch, sizes), lies, options)| {
         let activation = (options >= 16).then_some(Activation::Relu);
-        Drawn { batch, sizes, lies, options, activation }
+        Drawn { batch, options, activation, ..Drawn::plain(sizes, lies) }
     })
 }
 
@@ -121,7 +123,10 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
         if exact { Expected::from(float::<O>(y.value())) } else { y.into() }
     };
     let c = case.in_place::<O>("c", lies[2].of(&batch, m, n), &old, expected);
-    case.launch::<Gemm<T, O>>(|on| {
+    fn typed<T: Float, O: Float, F: for<'m> Fn(&Memory<'m>) -> GemmArgs<'m, T, O>>(it: F) -> F {
+        it
+    }
+    let args = typed::<T, O, _>(|on| {
         let mut args = GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c));
         if let Some(bias) = &bias {
             args = args.bias(on.slice(bias));
@@ -133,7 +138,16 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
             args = args.residual(on.view(residual));
         }
         args.alpha(alpha).beta(beta)
-    })
+    });
+    let Some(name) = drawn.configuration else { return case.launch::<Gemm<T, O>>(args) };
+    let mut is_reached = false;
+    let is_wanted = |variant: Variant| {
+        is_reached |= variant.to_string() == name;
+        variant.to_string() == name
+    };
+    case.launch_configurations::<Gemm<T, O>>(is_wanted, args)?;
+    assert!(is_reached, "{name} does not apply");
+    Ok(())
 }
 
 fn on_each<T: Float, O: Float>(property: Property, cases: &[Drawn], exact: bool) {
@@ -176,6 +190,19 @@ fn sanitized_the_output_may_be_wide<T: Float>() {
     every_variant::<T, f32>();
 }
 for_types!(sanitized_the_output_may_be_wide: f16 bf16);
+
+/// With a last block of each width, and from one pack of k to several steps.
+fn sanitized_the_kernel_for_one_row_takes_every_option<T: Float>() {
+    let cases =
+        [(1, 8, 0), (6, 1032, 15), (7, 12_296, 2), (20, 2048, 13)].map(|(n, k, options)| {
+            let output = if n < 20 { Lie::Any } else { Lie::Rows };
+            let plain = Drawn::plain([1, n, k], [Lie::Rows, Lie::Columns, output]);
+            Drawn { options, configuration: Some("few,m=1,n=4"), ..plain }
+        });
+    on_each::<T, T>(Property::new().on(hopper_devices()), &cases, true);
+    on_each::<T, f32>(Property::new().on(hopper_devices()), &cases, true);
+}
+for_types!(sanitized_the_kernel_for_one_row_takes_every_option: f16 bf16);
 
 fn any_layout_is_exact_on_integers<T: Float>() {
     with_any_variants().cases(24).check(products(), |case, drawn| gemm::<T, T>(case, &drawn, true));

@@ -15,10 +15,11 @@ use crate::{installed, workspace};
 /// `griddepcontrol.wait` in SASS.
 const WAIT: &str = "ACQBULK";
 
-/// Instructions that touch only registers and the launch's constants, and do not branch. Listing
-/// these also catches the kinds of access that nobody thought of.
+/// Instructions that touch only registers and the launch's constants, or prefetch, and do not branch.
+/// Listing these also catches the kinds of access that nobody thought of.
 const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
-                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT";
+                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT \
+                        BSSY BSYNC PRMT SEL USEL VIMNMX VIADDMNMX VOTEU UBLKPF";
 
 /// The instructions that each kernel must have from sm_80 on.
 const PRODUCTS: &[(&str, &[&str])] = &[
@@ -26,6 +27,7 @@ const PRODUCTS: &[(&str, &[&str])] = &[
     ("GemmWideTiles", &["HMMA.16816.F32", "LDSM"]),
     // Where the compiler has put the products in series, none is left in flight.
     ("GemmFitted", &["HGMMA.64x256x16.F32", "UTMALDG", "WARPGROUP.DEPBAR.LE gsb0, 0x1"]),
+    ("Gemv", &["LDG.E.LTC128B.128", "FFMA"]),
     ("GemmSmall", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
     ("GemmShallow", &["HMMA.16816.F32", "STG.E.128"]),
     ("GemmFew", &["HMMA.16816.F32", "LDG.E.LTC128B.128"]),
@@ -48,12 +50,15 @@ pub fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
 
 /// The first instruction that might touch global memory and that the wait does not precede.
 fn before_the_wait(sass: &str) -> Option<&str> {
-    let lines = sass.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';'));
-    let is_harmless = |text: &&str| {
+    let code = crate::mainloops::nvidia_code(sass);
+    let wait = code.iter().find(|it| it.1.trim() == WAIT).map_or(0, |it| it.0);
+    // `read_ahead` may branch, but not past the wait.
+    let is_harmless = |text: &str, target: Option<u64>| {
         let operation = text.split([' ', '.']).find(|word| !word.starts_with('@')).unwrap();
-        HARMLESS.split_whitespace().any(|known| known == operation)
+        target.is_some_and(|target| target <= wait)
+            || HARMLESS.split_whitespace().any(|known| known == operation)
     };
-    let first = lines.map(|(text, _)| text.trim()).find(|text| !is_harmless(text));
+    let first = code.iter().find(|it| !is_harmless(it.1.trim(), it.2)).map(|it| it.1.trim());
     Some(first.unwrap_or("no instruction")).filter(|&text| text != WAIT)
 }
 
@@ -163,6 +168,9 @@ fn tool_read_only_loads_stay_below_the_wait_and_planted_faults_are_seen() {
         assert!(before_the_wait(&sass["early"]).unwrap().starts_with("LDG"), "on {arch}");
         assert_eq!(before_the_wait(&sass["never"]), Some("EXIT"), "on {arch}");
     }
+    let branch = |to| format!("/*0000*/ @P0 BRA {to} ;\n/*0010*/ {WAIT} ;\n/*0020*/ EXIT ;");
+    assert_eq!(before_the_wait(&branch("0x10")), None);
+    assert_eq!(before_the_wait(&branch("0x20")), Some("@P0 BRA 0x20"));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn check_mainloop(code: &[Instruction<'_>], matrix: &str, wanted: &[&str], place
     }
 }
 
-fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
+pub fn nvidia_code(sass: &str) -> Vec<Instruction<'_>> {
     Vec::from_iter(sass.lines().filter_map(|line| {
         let (address, rest) = line.split_once("/*")?.1.split_once("*/")?;
         let text = rest.split_once(';')?.0;

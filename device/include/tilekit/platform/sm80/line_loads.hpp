@@ -1,6 +1,7 @@
 // Loads that bring their whole cache line, for a warp that asks for each half of one in turn.
 #pragma once
 
+#include "../load_hints.hpp"
 #include "../words.hpp"
 
 namespace tilekit::detail {
@@ -17,6 +18,19 @@ template <class Word> __device__ __forceinline__ Word load_with_line(const Word*
   }
 #endif
   return *TILEKIT_TEST_ALIGNMENT(from);
+}
+
+__device__ __forceinline__ uint4 load_with_line(const uint4* from,
+                                                [[maybe_unused]] Streaming streaming) {
+#if defined(TILEKIT_PLATFORM_CUDA) && __CUDA_ARCH__ >= 800
+  uint4 word;
+  asm volatile("ld.global.L2::cache_hint.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+               : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w)
+               : "l"(from), "l"(streaming.policy()));
+  return word;
+#else
+  return load_with_line(from);
+#endif
 }
 
 }  // namespace tilekit::detail

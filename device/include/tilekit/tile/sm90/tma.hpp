@@ -32,10 +32,16 @@ template <int BoxRows, int Cluster> struct TmaCopy {
     load<boxes % Cluster == 0 ? Cluster : 1>(to, from, at);
   }
 
+  template <class T, class Shape>
+  __device__ __forceinline__ void operator()(SharedTile<T, Shape>& to, const Tiled<T>& from,
+                                             Coord at, Streaming streaming) {
+    load<1>(to, from, at, streaming);
+  }
+
  private:
   /// Each of `Blocks` blocks fetches some of the boxes for all.
-  template <int Blocks, class Shared, class T>
-  __device__ __forceinline__ void load(Shared& to, const Tiled<T>& from, Coord at) {
+  template <int Blocks, class Shared, class T, class... Hint>
+  __device__ __forceinline__ void load(Shared& to, const Tiled<T>& from, Coord at, Hint... hint) {
     static_assert(Shared::panel_bytes == box_bytes,
                   "on sm_90 a row must be a multiple of 128 bytes");
     static_assert(Shared::rows % BoxRows == 0,
@@ -51,7 +57,7 @@ template <int BoxRows, int Cluster> struct TmaCopy {
       const Coord own =
           at.at(at.row + box % down * BoxRows, at.col + box / down * Shared::panel_cols);
       if constexpr (Blocks == 1) {
-        hopper::load_tile(address, from.map(), corner(own), full);
+        hopper::load_tile(address, from.map(), corner(own), full, hint...);
       } else {
         hopper::load_tile(address, from.map(), corner(own), full, (1 << Blocks) - 1);
       }
@@ -70,14 +76,14 @@ template <int BoxRows> struct WarpCopy {
 
   template <class Shared, class T>
   __device__ __forceinline__ void operator()(Shared& to, const Tiled<T>& from, Coord at,
-                                             Multicast = {}) {
+                                             LoadHint = {}) {
     empty.await(parity);
     if (lane_id() == 0) by_tma(to, from, at);
   }
 
   template <class Shared, class Find>
   __device__ __forceinline__ void operator()(Shared& to, const Scattered<Find>& from, Coord at,
-                                             Multicast = {}) {
+                                             LoadHint = {}) {
     using Packs = ScatteredPacks<Shared, 32, typename Scattered<Find>::Element>;
     // Finding the rows takes as long as asking for them, and needs no stage.
     const auto lines = Packs::find(from, at, true);
