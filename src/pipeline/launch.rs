@@ -25,7 +25,6 @@ pub struct TileFit {
     shifted: u32,
     a_is_k_major: bool,
     b_is_k_major: bool,
-    streams_b: bool,
 }
 
 #[derive(KernelArgs)]
@@ -90,14 +89,10 @@ where
             tiles.swaps[role as usize] = !is_k_major;
         }
         // An operand that starts within a word is copied all the same, which changes no sum.
-        let (mut shifted, mut b_bytes) = (tilings.shifted(tiling), 0usize);
+        let mut shifted = tilings.shifted(tiling);
         functor.visit(ArgName::named("args"), &mut |_, region| {
             if let Some(role @ (Role::A | Role::B)) = region.role {
                 shifted[usize::from(role == Role::B)] &= region.misalignment() == 0;
-            }
-            if region.role == Some(Role::B) {
-                let bytes = region.layout().len().saturating_mul(region.element_size);
-                b_bytes = b_bytes.saturating_add(bytes);
             }
             Ok(())
         })?;
@@ -113,9 +108,6 @@ where
             shifted: u32::from(shifted[0]) | u32::from(shifted[1]) << 1,
             a_is_k_major,
             b_is_k_major,
-            // One tile's rows read each B once.
-            streams_b: matches!(F::extent(&functor), [1, 1, rows, _] if rows <= tiling.m)
-                && device.info().streams(b_bytes),
         };
     }
     let grid = TileGrid::new::<F>(&functor, tiling, &exports, device.info())?;

@@ -23,19 +23,19 @@ template <class T> struct GatedFew {
     using Sums = Accumulator<GATED_TILE, GATED_TILE, EachWarp<Portable>>;
     const int warp = threadIdx.x / wave_size, warps = blockDim.x / wave_size;
     const size_t col = first_col(), len = col < args.c.shape(1) ? args.a.shape(1) : 0;
-    const Streaming streaming(args.streams);
+    const auto from = [&](const View<T>& view, size_t row, size_t k) {
+      return Matrix<const T>{&view(row, k), view.shape(0) - row, len - k, view.stride(0), 1};
+    };
     Sums gate, up;
+    streaming_if(args.streams, [&](auto... hint) __attribute__((always_inline)) {
 #pragma unroll 1
-    for (size_t k = warp * Operand::depth; k < len; k += warps * Operand::depth) {
-      const auto from = [&](const View<T>& view, size_t row, auto... hint) {
-        return Operand::of({&view(row, k), view.shape(0) - row, len - k, view.stride(0), 1},
-                           hint...);
-      };
-      const Operand of_gate = from(args.gate, col, streaming),
-                    of_up = from(args.up, col, streaming);
-      const Operand a = from(args.a, 0);
-      mma(gate, a, of_gate), mma(up, a, of_up);
-    }
+      for (size_t k = warp * Operand::depth; k < len; k += warps * Operand::depth) {
+        const auto of_gate = Operand::of(from(args.gate, col, k), hint...);
+        const auto of_up = Operand::of(from(args.up, col, k), hint...);
+        const auto a = Operand::of(from(args.a, 0, k));
+        mma(gate, a, of_gate), mma(up, a, of_up);
+      }
+    });
 
     using Tile = tilekit::Tile<float, typename Sums::Shape>;
     extern __shared__ __align__(32) char gated_shares[];

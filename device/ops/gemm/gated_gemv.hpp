@@ -23,8 +23,7 @@ template <class T> struct GatedGemv {
     Pack<const T*, GEMV_ROWS> columns;
 #pragma unroll
     for (unsigned i = 0; i < GEMV_ROWS; ++i) columns[i] = column(args, i);
-    const auto sums =
-        block_dots(args.a.data(), columns, args.a.shape(1), Streaming(args.plan.streams));
+    const auto sums = block_dots(args.a.data(), columns, args.a.shape(1), args.plan.streams);
     if (threadIdx.x > 0) return;
     Pack<float, cols> gate, up;
 #pragma unroll

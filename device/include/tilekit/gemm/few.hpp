@@ -180,13 +180,18 @@ struct FloatFactors {
     const DirectReader<T, Rows, at_once> a(rows_of(args.factors.thin, corner.row, task.used.row));
     const DirectReader<T, cols, at_once> b(rows_of(args.factors.wide, corner.col, task.used.col));
     Accumulator<Rows, cols, EachWarp<Portable>, conditional_t<sizeof(T) == 2, float, double>> sums;
-    auto [k, end, step] = task.share(args, depth);
+    const auto share = task.share(args, depth);
+    const int end = share.end, step = share.step;
+    int k = share.first;
     if (!task.exists()) return sums.tile();
     if (a.lies_in_packs() && b.lies_in_packs()) {
+      // The tall tile of doubles has no registers for a second loop.
+      const bool streams = (Rows == 16 || sizeof(T) == 2) && args.streams;
+      streaming_if(streams, [&](auto... hint) __attribute__((always_inline)) {
 #pragma unroll 1
-      for (; k < end; k += step)
-        mma(sums, a.template load_packs<packs>(k),
-            b.template load_packs<packs>(k, Streaming(args.streams)));
+        for (; k < end; k += step)
+          mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k, hint...));
+      });
     }
 #pragma unroll 1
     for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {

@@ -29,7 +29,7 @@ template <class Functor> struct Gemv {
       Pack<const T*, GEMV_ROWS> columns;
 #pragma unroll
       for (unsigned i = 0; i < GEMV_ROWS; ++i) columns[i] = column(args, i);
-      const auto sums = block_dots(args.a.data(), columns, args.k, Streaming(args.plan.streams));
+      const auto sums = block_dots(args.a.data(), columns, args.k, args.plan.streams);
       const Matrix<O> c{args.c.data(), 1, args.n, 0, args.c_stride};
       if (threadIdx.x == 0) finish_pack<Functor>(args.functor, sums, c, 0, 0, left);
     } else {

@@ -141,9 +141,7 @@ template <class Kernel> struct Fitted {
         const hopper::Barrier full = ring.reserve(len * box_bytes);
         const auto load = [&](int panel) {
           const hopper::Corner own = corner(at.at(at.row, at.col + panel * 64));
-          if (!is_shared)
-            return hopper::load_tile(to + panel * panel_bytes, from.map(), own, full,
-                                     Streaming(!is_a && fit.streams_b));
+          if (!is_shared) return hopper::load_tile(to + panel * panel_bytes, from.map(), own, full);
           hopper::load_tile(to + panel * panel_bytes, from.map(), own, full, 0b11);
         };
         load(0);

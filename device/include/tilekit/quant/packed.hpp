@@ -38,8 +38,11 @@ template <class Epilogue, class Args, unsigned Tokens, class Target> struct Pack
     const auto steps = work.share(args.codes.cols() / Weights::step_bytes);
     const auto load = [&args, work, steps](auto& copy, Step& stage, int own) {
       const int step = steps.first + own, k = 64 * args.parts * step, strip = work.row / 16;
-      copy(stage.weights.codes, args.codes, work.at(strip, step * Weights::step_bytes),
-           Streaming(args.streams));
+      streaming_if(Target::is_sm90 && args.streams,
+                   [&](auto... hint) __attribute__((always_inline)) {
+                     copy(stage.weights.codes, args.codes,
+                          work.at(strip, step * Weights::step_bytes), hint...);
+                   });
       copy(stage.weights.groups, args.groups,
            work.at(strip, (k >> args.group_bits) * Weights::group_bytes));
       copy(stage.tokens[0], args.a, work.at(work.col, k));

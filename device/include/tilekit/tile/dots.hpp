@@ -12,7 +12,7 @@ namespace tilekit {
 template <class T, int Rows>
 __device__ __forceinline__ Pack<float, Rows> block_dots(const T* vector,
                                                         const Pack<const T*, Rows>& rows,
-                                                        unsigned len, Streaming streaming) {
+                                                        unsigned len, bool streams) {
   static_assert(detail::is_float16<T>, "the elements are f16 or bf16");
   constexpr int pack_len = max_pack_bytes / sizeof(T), at_once = 8 / Rows;
   const auto widened = [](uint4 word) {
@@ -20,27 +20,29 @@ __device__ __forceinline__ Pack<float, Rows> block_dots(const T* vector,
   };
   const unsigned packs = len / pack_len;
   Pack<float, Rows> sums{};
+  streaming_if(streams, [&](auto... hint) __attribute__((always_inline)) {
 #pragma unroll 1
-  for (unsigned first = threadIdx.x; first < packs; first += at_once * blockDim.x) {
-    uint4 left[at_once] = {}, right[at_once][Rows] = {};
+    for (unsigned first = threadIdx.x; first < packs; first += at_once * blockDim.x) {
+      uint4 left[at_once] = {}, right[at_once][Rows] = {};
 #pragma unroll
-    for (int i = 0; i < at_once; ++i) {
-      const unsigned pack = first + i * blockDim.x;
-      if (pack >= packs) continue;
+      for (int i = 0; i < at_once; ++i) {
+        const unsigned pack = first + i * blockDim.x;
+        if (pack >= packs) continue;
 #pragma unroll
-      for (int row = 0; row < Rows; ++row) {
-        right[i][row] =
-            detail::load_with_line(reinterpret_cast<const uint4*>(rows[row]) + pack, streaming);
+        for (int row = 0; row < Rows; ++row) {
+          right[i][row] =
+              detail::load_with_line(reinterpret_cast<const uint4*>(rows[row]) + pack, hint...);
+        }
+        left[i] = detail::load_with_line(reinterpret_cast<const uint4*>(vector) + pack);
       }
-      left[i] = detail::load_with_line(reinterpret_cast<const uint4*>(vector) + pack);
-    }
 #pragma unroll
-    for (int i = 0; i < at_once * Rows; ++i) {
-      const auto x = widened(left[i / Rows]), y = widened(right[i / Rows][i % Rows]);
+      for (int i = 0; i < at_once * Rows; ++i) {
+        const auto x = widened(left[i / Rows]), y = widened(right[i / Rows][i % Rows]);
 #pragma unroll
-      for (int e = 0; e < pack_len; ++e) sums[i % Rows] = fmaf(x[e], y[e], sums[i % Rows]);
+        for (int e = 0; e < pack_len; ++e) sums[i % Rows] = fmaf(x[e], y[e], sums[i % Rows]);
+      }
     }
-  }
+  });
 
   __shared__ Pack<float, Rows> shares[detail::max_waves];
   sums = map([](float sum) { return wave_reduce(sum, Sum{}); }, sums);

@@ -31,13 +31,13 @@ __device__ __forceinline__ void load_tile(unsigned to, const TensorMap<T>& map, 
 
 template <class T>
 __device__ __forceinline__ void load_tile(unsigned to, const TensorMap<T>& map, Corner at,
-                                          Barrier done, [[maybe_unused]] Streaming streaming) {
+                                          Barrier done, Streaming) {
   TILEKIT_DETAIL_PTX(
       tma(Opcode::tma_load, 0, done.address, to, {&map, {at.col, at.row, at.inner, at.outer}}),
       "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".L2::cache_hint [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
       "l"(&map), "r"(at.col), "r"(at.row), "r"(at.inner), "r"(at.outer), "r"(done.address),
-      "l"(streaming.policy()) : "memory");
+      "l"(Streaming::policy()) : "memory");
 }
 
 /// A multicast: to the same address and barrier in each block that has its bit in `ranks`.
