@@ -70,8 +70,8 @@ pub fn enqueue<'a, F: EpilogueFn>(
     problem: Problem<'a, F::Input, F::Output>,
 ) -> Result<()> {
     let Problem { a, b, c, sizes: Sizes { n, k, .. } } = problem;
-    let (mut room_a, mut room_b) = (None, None);
-    let (a, b) = (in_whole_packs(stream, a, &mut room_a)?, in_whole_packs(stream, b, &mut room_b)?);
+    let mut room = None;
+    let a = in_whole_packs(stream, a, &mut room)?;
     let args = GemvArgs {
         plan: GemvPlan::new::<F::Input>(n, k, stream.device().info()),
         n: n as u32,
@@ -111,8 +111,8 @@ struct GemvArgs<'a, A, T: Element, O: Element> {
 )]
 struct Gemv<F>;
 
-// SAFETY: only `enqueue` makes the arguments: one product of one row, whose inputs have rising rows of whole,
-// aligned packs. Each block stores its own columns, clipped at the edge. `EpilogueFn` vouches for the functor,
+// SAFETY: only `enqueue` makes the arguments: one product of one row, whose inputs have rising rows of whole
+// packs, and whose `a` is aligned. Each block stores its own columns, clipped at the edge. `EpilogueFn` vouches for the functor,
 // which was validated.
 unsafe impl<F: EpilogueFn> TiledKernel for Gemv<F> {
     type Args<'a> = GemvArgs<'a, F::Args<'a>, F::Input, F::Output>;

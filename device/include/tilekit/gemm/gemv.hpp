@@ -6,7 +6,7 @@
 
 namespace tilekit::skeletons::gemm {
 
-/// `a` and `b` have k last and lie in packs.
+/// `a` and `b` have k last, in whole packs, and `a` is aligned.
 template <class Functor> struct Gemv {
   /// Past the edge, the last column again.
   template <class Args>

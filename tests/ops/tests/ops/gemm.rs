@@ -13,6 +13,8 @@ enum Lie {
     Rows,
     /// The same by columns.
     Columns,
+    /// And from an element past an aligned address.
+    ShiftedColumns,
     Packed,
     Any,
 }
@@ -22,13 +24,15 @@ impl Lie {
         let shape = [batch, &[rows, cols]].concat();
         let (inner, len) = match self {
             Self::Rows => ([cols.next_multiple_of(8), 1], rows * cols.next_multiple_of(8)),
-            Self::Columns => ([1, rows.next_multiple_of(8)], cols * rows.next_multiple_of(8)),
+            Self::Columns | Self::ShiftedColumns => {
+                ([1, rows.next_multiple_of(8)], cols * rows.next_multiple_of(8))
+            }
             Self::Packed => return packed(shape),
             Self::Any => return strided(shape),
         };
         let outer = (0..batch.len()).map(|axis| len * batch[axis + 1..].iter().product::<usize>());
         let strides = Vec::from_iter(outer.chain(inner).map(|stride| stride.max(1) as isize));
-        packed(shape).strides(strides).offset(0)
+        packed(shape).strides(strides).offset(matches!(self, Self::ShiftedColumns).into())
     }
 }
 
@@ -193,12 +197,20 @@ for_types!(sanitized_the_output_may_be_wide: f16 bf16);
 
 /// With a last block of each width, and from one pack of k to several steps.
 fn sanitized_the_kernel_for_one_row_takes_every_option<T: Float>() {
-    let cases =
-        [(1, 8, 0), (6, 1032, 15), (7, 12_296, 2), (20, 2048, 13)].map(|(n, k, options)| {
-            let output = if n < 20 { Lie::Any } else { Lie::Rows };
-            let plain = Drawn::plain([1, n, k], [Lie::Rows, Lie::Columns, output]);
-            Drawn { options, configuration: Some("few,m=1,n=4"), ..plain }
-        });
+    let shifted = [Lie::Rows, Lie::ShiftedColumns, Lie::Rows];
+    let strided = [Lie::Rows, Lie::Columns, Lie::Any];
+    let cases = [
+        (1, 8, strided, 0),
+        (6, 1032, strided, 15),
+        (7, 12_296, strided, 2),
+        (20, 2048, ALIGNED, 13),
+        (5, 4104, shifted, 4),
+    ];
+    let cases = cases.map(|(n, k, lies, options)| Drawn {
+        options,
+        configuration: Some("few,m=1,n=4"),
+        ..Drawn::plain([1, n, k], lies)
+    });
     on_each::<T, T>(Property::new().on(hopper_devices()), &cases, true);
     on_each::<T, f32>(Property::new().on(hopper_devices()), &cases, true);
 }

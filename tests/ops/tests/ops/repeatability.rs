@@ -1,4 +1,4 @@
-//! Sums, scans, row ops and attention give the same bits at any address and on any number of cores.
+//! Sums, scans, row ops, products and attention give the same bits at any address and on any number of cores.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;
@@ -93,6 +93,26 @@ fn sums_repeat<T: Float>() {
     }
     let columns = ragged::<T>(700 * 16);
     assert_repeats(1, |stream, offsets| sums(stream, &columns, ([700, 16], 0), offsets));
+}
+
+#[test]
+fn a_product_of_one_row_repeats() -> Result<()> {
+    let (n, k) = (5, 6152);
+    let values = ragged::<bf16>(n * k);
+    for device in hopper_devices() {
+        let stream = device.stream()?;
+        let product = |offset| -> Result<_> {
+            let (b, mut c) = (at_offset(&stream, &values, offset)?, stream.zeros::<f32>(n)?);
+            let b = b.slice(offset..)?.view([n, k])?;
+            let args = GemmArgs::new(b.narrow(0, ..1)?, b.t(), c.view_mut([1, n])?);
+            let mut all = Gemm::configurations(&device, &args)?.into_iter();
+            let gemv = all.find(|it| it.setting("m") == Some(1) && it.name() == "few").unwrap();
+            Gemm::launch_variant(&stream, args, gemv)?;
+            Ok(bits(&stream.download(&c)?))
+        };
+        assert_eq!(product(0)?, product(3)?, "on {device}");
+    }
+    Ok(())
 }
 
 /// In place if the offsets are equal.
