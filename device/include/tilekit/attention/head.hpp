@@ -151,12 +151,14 @@ template <class Args, class Functor> struct Head {
     const bool is_paged = serves && serving.pages, is_ragged = serves && serving.key_offsets;
     const auto matrix = of(operand, is_paged || is_ragged ? 0 : entry, key_head());
     const auto address = [](const void* pointer) { return reinterpret_cast<size_t>(pointer); };
-    const size_t start = address(matrix.data), row_bytes = matrix.row_stride * sizeof(*matrix.data);
-    const size_t page_bytes = address(of(operand, 1, 0).data) - address(of(operand, 0, 0).data);
+    const size_t start = in_each_lane(address(matrix.data));
+    const size_t row_bytes = matrix.row_stride * sizeof(*matrix.data);
+    const size_t page_bytes =
+        in_each_lane(address(of(operand, 1, 0).data) - address(of(operand, 0, 0).data));
     const uint32_t* const table = is_paged ? &(*serving.pages)(unsigned(entry), 0u) : nullptr;
     const Divisor size = Divisor::of(serving.page_size);
     const unsigned first = first_key, keys_each = is_paged ? size.value : 0;
-    return [=, &serving](unsigned key, bool is_wanted = true) {
+    return [=, &serving](unsigned key, bool is_wanted = true) __attribute__((always_inline)) {
       const unsigned number = key / size, row = first + key - number * keys_each;
       const unsigned page = is_paged ? table[number * serving.pages->stride(1)] : 0;
       if constexpr (serves) is_wanted &= page < serving.key_batch;

@@ -99,6 +99,8 @@ template <class Args, class Functor, int Rows, int Keys> struct Task {
     const auto& args = head.args;
     if (args.serving.codes) {
       from((*args.serving.codes)[OfValues]);
+      // Else clang 15 merges the branches' last stores, and keeps what they write on the stack.
+      afresh(0);
     } else {
       from(OfValues ? args.v : args.k);
     }
