@@ -1,6 +1,7 @@
 // Rows that lie anywhere, as those of a paged cache do, and how warps copy them to a shared tile.
 #pragma once
 
+#include "../platform/global_pointer.hpp"
 #include "../platform/or_null.hpp"
 #include "../platform/pairs.hpp"
 #include "../warp/collectives.hpp"
@@ -78,7 +79,7 @@ template <class Shared, int Threads, class From> class ScatteredPacks {
           const int after = piece * strip;
           if (!exists(i)) continue;
           visit(i + piece, landing(tile, turn, i + piece),
-                reinterpret_cast<const From*>(start + after * sizeof(From)),
+                global_pointer<From>(start + after * sizeof(From)),
                 is_whole || (line != 0 && col + after < cols));
         }
       }
