@@ -119,7 +119,9 @@ template <class T> class Ranking {
   }
 
  private:
-  static constexpr int len = max_pack_bytes / sizeof(T), at_once = 8, bin_bits = 10;
+  static constexpr int len = max_pack_bytes / sizeof(T), bin_bits = 10;
+  /// With more, clang 15 spills in waves of 64.
+  static constexpr int at_once = wave_size == 64 ? 4 : 8;
   static constexpr unsigned bins = 1 << bin_bits, most_held = 4096;
   using Peaks = Pack<float, at_once>;
 

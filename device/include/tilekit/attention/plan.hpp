@@ -7,18 +7,20 @@
 namespace tilekit::skeletons::attention {
 
 struct Plan {
-  template <class Args> __device__ void operator()(const Args& args) const {
+  template <class Args> __device__ void operator()(const Args& given) const {
     uint64_t steps = 0;
-    each_entry(args, [&](const Entry& entry) { steps += uint64_t(entry.few_tiles) * entry.steps; });
+    each_entry(given,
+               [&](const Entry& entry) { steps += uint64_t(entry.few_tiles) * entry.steps; });
     steps = block_reduce(steps, Sum{});
     // Short pieces even out the blocks' ends, but each leaves a partial result.
     const auto each_of = [&](unsigned pieces) { return (steps + pieces - 1) / pieces; };
     const uint64_t least =
-        max(min(each_of(args.one_round), uint64_t(args.worthwhile)), uint64_t(2));
-    const int longest = int(min(max(each_of(args.all_rounds), least), uint64_t(1) << 30));
+        max(min(each_of(given.one_round), uint64_t(given.worthwhile)), uint64_t(2));
+    const int longest = int(min(max(each_of(given.all_rounds), least), uint64_t(1) << 30));
 
     Counts before{};
-    each_entry(args, [&](const Entry& entry) {
+    each_entry(given, [&](const Entry& entry) {
+      const Args& args = reloaded(given);
       const int splits = max(min((entry.steps + longest - 1) / longest, args.most_splits), 1);
       const int few = entry.few_tiles * splits;
       const auto scanned = block_scan(Counts{entry.tiles, few, splits > 1 ? few : 0}, Add{}, {});
@@ -37,6 +39,7 @@ struct Plan {
           args.few[own.few + i] = bit_cast<PieceWords>(piece);
       }
     });
+    const Args& args = reloaded(given);
     leave_empty(args.tiles, before.tiles), leave_empty(args.few, before.few);
   }
 
@@ -66,11 +69,12 @@ struct Plan {
   /// All threads visit equally often. In a ragged batch the rows before the first offset and those
   /// after the last are two more entries, and no offset counts as less than one before it.
   template <class Args, class Visit>
-  static __device__ __forceinline__ void each_entry(const Args& args, const Visit& visit) {
-    const int entries = args.entries, extra = args.query_offsets ? 1 : 0;
+  static __device__ __forceinline__ void each_entry(const Args& given, const Visit& visit) {
+    const int entries = given.entries, extra = given.query_offsets ? 1 : 0;
     unsigned reached = 0;
 #pragma unroll 1
     for (int first = -extra; first < entries + extra; first += blockDim.x) {
+      const Args& args = reloaded(given);
       const int index = first + threadIdx.x;
       Piece whole = nothing();
       if (index >= 0 && index < entries) {
