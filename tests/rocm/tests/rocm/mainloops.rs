@@ -73,7 +73,7 @@ pub fn check_hopper(images: &[Image], listings: &Listings) {
             let sass = &listings[&*image.file];
             let text = mainloop(&nvidia_code(&sass[&entry.symbol]), "HGMMA", &entry.kernel);
             // That one has no registers for its queries, whose 4 descriptors have 2 words each.
-            let of_a = if entry.kernel.contains(", 64, 256,") { 4 * 2 } else { 0 };
+            let of_a = if entry.kernel.ends_with(", 64, 256>") { 4 * 2 } else { 0 };
             let moves = text.matches("R2UR").count();
             assert!(moves <= of_a, "the mainloop of {} has {moves} R2UR", entry.kernel);
         }
