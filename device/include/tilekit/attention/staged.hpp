@@ -65,7 +65,7 @@ template <class Functor, class Args, class Target> struct StagedDecode {
         task.template copy_keys<false>(copy, tile, step, col);
       });
       if constexpr (!is_latent) {
-        each_part(stage.values, [&](auto& tile, int col) __attribute__((always_inline)) {
+        each_part(values(stage), [&](auto& tile, int col) __attribute__((always_inline)) {
           task.template copy_keys<true>(copy, tile, step, col);
         });
       }
@@ -106,11 +106,12 @@ template <class Functor, class Args, class Target> struct StagedDecode {
     if constexpr (is_latent) visit(tiles.rotary, parts * cols);
   }
 
-  static __device__ __forceinline__ const Parts<n>& values(const KeysAndValues& stage) {
-    return stage.values;
-  }
-  static __device__ __forceinline__ const Parts<n>& values(const LatentParts<n>& stage) {
-    return stage;
+  template <class Stage> static __device__ __forceinline__ auto& values(Stage& stage) {
+    if constexpr (is_latent) {
+      return stage;
+    } else {
+      return stage.values;
+    }
   }
 
   /// Gives each warp the sum of all their products. The next step's wait frees the slots.
