@@ -51,6 +51,22 @@ pub unsafe fn discard(address: usize, bytes: usize) -> bool {
     unsafe { libc::madvise(address as _, bytes, libc::MADV_DONTNEED) == 0 }
 }
 
+/// The bytes of these pages that take memory, or all if the system will not say.
+pub fn resident(address: usize, bytes: usize) -> usize {
+    // SAFETY: `sysconf` takes any name.
+    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let mut flags = vec![0u8; bytes.div_ceil(page_bytes)];
+    // SAFETY: it writes a byte for each page, and does not touch the pages.
+    if unsafe { libc::mincore(address as _, bytes, flags.as_mut_ptr()) } != 0 {
+        return bytes;
+    }
+    // By words, which matters in the dev profile.
+    let (words, rest) = flags.as_chunks::<8>();
+    let words =
+        words.iter().map(|it| (u64::from_ne_bytes(*it) & 0x0101_0101_0101_0101).count_ones());
+    (words.sum::<u32>() as usize + rest.iter().filter(|it| **it & 1 != 0).count()) * page_bytes
+}
+
 /// The memory that nothing uses, in bytes.
 pub fn available() -> usize {
     // SAFETY: `sysconf` takes any name.

@@ -10,6 +10,8 @@ use super::abi::STACK_SLOT_BYTES;
 use super::pages;
 
 pub const GUARD_BYTES: usize = 64 << 10;
+/// An idle stack may keep so much memory, on average.
+const SHALLOW_BYTES: usize = 32 << 10;
 const STACKS_PER_SLAB: usize = 32;
 /// With room to align the slots, and for a guard above the last.
 const SLAB_BYTES: usize = (STACKS_PER_SLAB + 1) * STACK_SLOT_BYTES + GUARD_BYTES;
@@ -65,7 +67,10 @@ impl Stacks {
 
     /// Gives back the memory that deep calls have touched.
     pub fn empty(&mut self) {
-        for &slab in &self.slabs {
+        // Discarding interrupts every core once for each stack, and the next launch needs the tops again.
+        let is_deep =
+            |slab: &&usize| pages::resident(**slab, SLAB_BYTES) > STACKS_PER_SLAB * SHALLOW_BYTES;
+        for &slab in self.slabs.iter().filter(is_deep) {
             // SAFETY: the slab is a whole mapping, and no fiber is on it.
             unsafe { pages::discard(slab, SLAB_BYTES) };
         }
