@@ -10,6 +10,7 @@
 //! [`compile`] is this crate's whole API. Use the same version of it as of `tilekit`.
 
 mod build;
+mod checker;
 mod error;
 mod images;
 mod output;
@@ -21,6 +22,7 @@ mod toolchains;
 mod watch;
 
 use std::env;
+use std::path::PathBuf;
 
 use tilekit_compile::settings::users_folder;
 
@@ -34,6 +36,7 @@ pub mod __private {
     pub use tilekit_compile::settings::in_users_folder;
 
     pub use crate::build::Build;
+    pub use crate::checker::checker_object;
     pub use crate::error::Error;
     pub use crate::package::Package;
     pub use crate::source::Cfg;
@@ -67,6 +70,10 @@ pub fn compile() {
     }
 }
 
+fn cache_folder() -> Option<PathBuf> {
+    tilekit_compile::cache_folder().map(|folder| users_folder().join(folder))
+}
+
 fn run() -> Result<(), Error> {
     // SAFETY: cargo hands the jobserver's descriptors to a build script open, and nothing in one
     // has reason to close them. The client works on duplicates.
@@ -74,7 +81,7 @@ fn run() -> Result<(), Error> {
     let package = Package::from_env()?;
     let build = Build {
         toolchains: toolchains::find(package.testing)?,
-        cache_folder: tilekit_compile::cache_folder().map(|folder| users_folder().join(folder)),
+        cache_folder: cache_folder(),
         for_editor: env::var(EDITOR).is_ok_and(|name| name == package.name),
         jobserver,
         package,

@@ -1,6 +1,7 @@
 //! The host's C++ compiler, which makes a small shared library for each CPU device.
 
 mod glue;
+mod object;
 mod source;
 mod struct_copies;
 mod tool;
@@ -10,6 +11,7 @@ mod waivers;
 use std::fs;
 use std::process::Command;
 
+pub use self::object::object_compiler;
 use self::source::{may_misalign, mentions};
 use self::tool::Tool;
 pub use self::tool::settings;
@@ -67,6 +69,19 @@ const CHECKED_FLAGS: &[&str] = &[
     "-fno-builtin-memset",
 ];
 
+/// Passes of g++ that take a quarter of its time, and gain nothing in code that calls a hook at each access.
+const FUTILE_PASSES: &[&str] = &[
+    "-fno-tree-dominator-opts",
+    "-fno-tree-loop-optimize",
+    "-fno-move-loop-invariants",
+    "-fno-forward-propagate",
+    "-fno-cprop-registers",
+    "-fno-thread-jumps",
+    "-fno-tree-bit-ccp",
+    "-fno-dse",
+    "-fira-region=one",
+];
+
 /// The compilers for `cpu` and, if asked, for the checked devices.
 pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
     let tool = Tool::find()?;
@@ -86,7 +101,7 @@ pub fn compilers(checked_too: bool) -> Result<Vec<Box<dyn Compiler>>> {
 
 /// What tilekit itself adds to an image's making, which is known without running a compiler.
 pub fn recipe() -> String {
-    format!("{COMMON_FLAGS:?} {CHECKED_FLAGS:?} {}", glue::REVISION)
+    format!("{COMMON_FLAGS:?} {CHECKED_FLAGS:?} {FUTILE_PASSES:?} {}", glue::REVISION)
 }
 
 /// Where the compiler calls a function of ours.
@@ -166,6 +181,7 @@ impl Host {
                     "-finline-small-functions",
                 ]
             });
+            command.args(if clang { &[] } else { FUTILE_PASSES });
         }
         if hooks == Hooks::Blocks {
             let blocks = if clang { "bb,no-prune,trace-pc" } else { "trace-pc" };
