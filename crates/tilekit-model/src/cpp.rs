@@ -1,7 +1,7 @@
 //! The C++ twins of argument types, and the entries that take them.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::wire::{Enum, Generic, Kind, Memory, Scalar, Struct, Wire};
 
@@ -103,6 +103,8 @@ pub struct Declarations {
     names: BTreeMap<(&'static str, &'static str), String>,
     /// The definition of each type.
     bodies: BTreeMap<String, String>,
+    /// The fingerprints of the types that have been added whole.
+    added: BTreeSet<u64>,
 }
 
 impl Declarations {
@@ -123,6 +125,9 @@ impl Declarations {
 
     /// As [`add`](Self::add), but a failure changes nothing.
     pub fn add_unless_it_clashes(&mut self, wire: &Wire) {
+        if self.added.contains(&wire.fingerprint.0) {
+            return;
+        }
         let mut attempt = self.clone();
         if attempt.add(wire).is_ok() {
             *self = attempt;
@@ -131,6 +136,14 @@ impl Declarations {
 
     /// Declares all structs and enums in a type. Fails if two different ones have one name.
     pub fn add(&mut self, wire: &Wire) -> Result<(), String> {
+        if !self.added.contains(&wire.fingerprint.0) {
+            self.add_new(wire)?;
+            self.added.insert(wire.fingerprint.0);
+        }
+        Ok(())
+    }
+
+    fn add_new(&mut self, wire: &Wire) -> Result<(), String> {
         match &wire.kind {
             Kind::Scalar(_) => Ok(()),
             Kind::Memory(

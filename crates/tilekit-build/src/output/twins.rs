@@ -3,20 +3,22 @@
 //! Headers are shared, so a kernel's own are not enough. All of the package's would be too many:
 //! names would clash, and a new field anywhere would recompile every kernel.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use tilekit_model::cpp::{Constant, Declarations};
 use tilekit_model::wire::{Kind, Wire};
 
-use super::headers::Headers;
+use super::headers::Reader;
 use crate::package::Package;
 use crate::plan::{Marker, Program};
 
 /// Every struct and enum of the package that has a twin.
 pub struct Twins<'a> {
     package: &'a Package,
-    /// Each program, and its owner's header.
+    reader: Reader,
+    /// Each program, and its owner's header. These paths are canonical.
     programs: Vec<(&'a Program<'a>, Option<PathBuf>)>,
     /// Each list of constants, and the header that it is for.
     constants: Vec<(PathBuf, &'a [Constant])>,
@@ -37,12 +39,16 @@ impl<'a> Twins<'a> {
         for wire in args.chain(plain) {
             collect_named(wire, &mut named);
         }
-        let programs = programs.iter().map(|&it| (it, package.header(&it.owner.source))).collect();
+        let mut seen = HashSet::new();
+        named.retain(|(_, wire)| seen.insert(wire.fingerprint.0));
+        let header = |source| package.header(source)?.canonicalize().ok();
+        let programs = programs.iter().map(|&it| (it, header(&it.owner.source))).collect();
         let usable = markers.iter().filter(|it| it.is_ours || it.declaration.skeleton.is_some());
         let listed = |it: &'a Marker<'a>| {
-            Some((package.header(&it.declaration.source)?, it.constants.as_deref().ok()?))
+            Some((header(&it.declaration.source)?, it.constants.as_deref().ok()?))
         };
-        Self { package, programs, constants: usable.filter_map(listed).collect(), named }
+        let constants = usable.filter_map(listed).collect();
+        Self { package, reader: Reader::default(), programs, constants, named }
     }
 
     /// The source that comes before a program's header.
@@ -51,8 +57,7 @@ impl<'a> Twins<'a> {
             all.add(entry.args)?;
         }
         self.declare_constants(program, &mut all)?;
-        let mut headers = Headers::default();
-        self.package.header(&program.owner.source).iter().for_each(|header| headers.read(header));
+        let headers = self.reader.reached_from(self.package.header(&program.owner.source));
         for (other, header) in &self.programs {
             if header.as_ref().is_some_and(|header| headers.include(header)) {
                 other.entries.iter().for_each(|entry| all.add_unless_it_clashes(entry.args));
@@ -78,11 +83,8 @@ impl<'a> Twins<'a> {
         program: &Program<'_>,
         all: &mut Declarations,
     ) -> Result<(), String> {
-        let mut headers = Headers::default();
-        program
-            .parts()
-            .filter_map(|it| self.package.header(&it.source))
-            .for_each(|it| headers.read(&it));
+        let roots = program.parts().filter_map(|it| self.package.header(&it.source));
+        let headers = self.reader.reached_from(roots);
         let reached = self.constants.iter().filter(|(header, _)| headers.include(header));
         reached.flat_map(|(_, constants)| *constants).try_for_each(|&it| all.add_constant(it))
     }

@@ -3,7 +3,7 @@
 use syn::{GenericArgument, ImplItem, Item, ItemImpl, Type, TypePath};
 use tilekit_model::syntax::parameter_name;
 
-use super::names::{Found, Meaning};
+use super::names::{Found, Impl, Meaning};
 use super::types::{Resolver, Result, Ty, generic_arguments, spelled};
 
 impl<'a> Resolver<'_, 'a> {
@@ -35,10 +35,9 @@ impl<'a> Resolver<'_, 'a> {
                 ImplItem::Type(member) if member.ident == name => Some(&member.ty),
                 _ => None,
             });
+            let Some(written) = written else { continue };
             let mut inner = self.enter(found)?;
-            if let Some(written) = written
-                && inner.matches(item, &GenericArgument::Type((*item.self_ty).clone()), owner)
-            {
+            if inner.matches(item, &GenericArgument::Type((*item.self_ty).clone()), owner) {
                 inner.parameters.insert("Self".into(), owner.clone());
                 return inner.ty(written).map(Some);
             }
@@ -75,12 +74,16 @@ impl<'a> Resolver<'_, 'a> {
     }
 
     fn impls(&self, trait_name: Option<&str>) -> impl Iterator<Item = (Found<'a>, &'a ItemImpl)> {
-        self.crates.items().filter_map(move |found| {
+        let of_trait = |found: Found<'a>| {
             let Item::Impl(item) = found.item else { return None };
             let (_, path, _) = item.trait_.as_ref()?;
-            let is_wanted = trait_name.is_none_or(|n| self.trait_name(found.module, path) == n);
-            is_wanted.then_some((found, item))
-        })
+            Some(Impl { found, item, trait_name: self.trait_name(found.module, path) })
+        };
+        let all =
+            self.crates.impls.get_or_init(|| self.crates.items().filter_map(of_trait).collect());
+        let wanted =
+            all.iter().filter(move |it| trait_name.is_none_or(|name| it.trait_name == name));
+        wanted.map(|it| (it.found, it.item))
     }
 
     fn names(&self, module: usize, path: &syn::Path, marker: Found<'a>) -> bool {

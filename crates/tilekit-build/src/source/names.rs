@@ -1,20 +1,32 @@
 //! What a path means where it is written, through modules, imports and globs.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use syn::{Item, UseTree, Visibility};
+use syn::{Item, ItemImpl, UseTree, Visibility};
 
 /// The outlines of tilekit and of the package's crates.
 #[derive(Default)]
 pub struct Crates<'a> {
     modules: Vec<Module<'a>>,
     libraries: HashMap<String, usize>,
+    /// Listed at the first search, as every argument of every instance has one.
+    pub(super) impls: OnceCell<Vec<Impl<'a>>>,
+}
+
+/// An `impl` of a trait.
+pub(super) struct Impl<'a> {
+    pub found: Found<'a>,
+    pub item: &'a ItemImpl,
+    pub trait_name: String,
 }
 
 struct Module<'a> {
     parent: Option<usize>,
     root: usize,
     items: &'a [Item],
+    /// Those with a name. A constant may have that of a module.
+    named: HashMap<String, Vec<(&'a Item, &'a Visibility)>>,
     children: HashMap<String, usize>,
     imports: Vec<Import>,
 }
@@ -53,6 +65,7 @@ impl<'a> Crates<'a> {
     /// Adds a crate and gives its root module. Later crates can use a library by its name.
     pub fn add(&mut self, library_name: Option<&str>, items: &'a [Item]) -> usize {
         let root = self.add_module(None, items);
+        self.impls.take();
         self.libraries.extend(library_name.map(|name| (name.into(), root)));
         root
     }
@@ -60,9 +73,16 @@ impl<'a> Crates<'a> {
     fn add_module(&mut self, parent: Option<usize>, items: &'a [Item]) -> usize {
         let id = self.modules.len();
         let root = parent.map_or(id, |parent| self.modules[parent].root);
-        let (children, imports) = Default::default();
-        self.modules.push(Module { parent, root, items, children, imports });
+        let (named, children, imports) = Default::default();
+        self.modules.push(Module { parent, root, items, named, children, imports });
         for item in items {
+            if let Some((name, visibility)) = name_of(item) {
+                self.modules[id]
+                    .named
+                    .entry(name.to_string())
+                    .or_default()
+                    .push((item, visibility));
+            }
             match item {
                 Item::Mod(syn::ItemMod { ident, content: Some((_, items)), .. }) => {
                     let child = self.add_module(Some(id), items);
@@ -126,12 +146,9 @@ impl<'a> Crates<'a> {
             "super" => return module.parent.map(Meaning::Module),
             _ => {}
         }
-        let is_it = |item: &&Item| {
-            name_of(item).is_some_and(|(ident, visibility)| {
-                ident == name && !(public_only && matches!(visibility, Visibility::Inherited))
-            })
-        };
-        match module.items.iter().find(is_it) {
+        let mut named = module.named.get(name).into_iter().flatten();
+        let seen = named.find(|it| !(public_only && matches!(it.1, Visibility::Inherited)));
+        match seen.map(|it| it.0) {
             Some(Item::Mod(_)) => return module.children.get(name).copied().map(Meaning::Module),
             Some(item) => return Some(Meaning::Item(Found { module: id, item })),
             None if tried.iter().any(|(module, earlier)| *module == id && earlier == name) => {
