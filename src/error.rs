@@ -179,6 +179,12 @@ impl Error {
     }
 }
 
+/// The result, with the op's name in any error.
+#[inline]
+pub(crate) fn in_op<T>(result: Result<T>, name: fn() -> String) -> Result<T> {
+    result.map_err(|error| error.in_op(name()))
+}
+
 fn prefix(op: &str) -> String {
     if op.is_empty() { String::new() } else { format!("{op}: ") }
 }

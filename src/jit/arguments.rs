@@ -73,9 +73,9 @@ impl<T: KernelArgs> sealed::Argument for T {
     fn regions<'s>(
         &'s self,
         name: ArgName,
-        mut visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
+        visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()> {
-        self.visit(name, &mut visitor)
+        self.visit(name, visitor)
     }
 
     fn write(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {

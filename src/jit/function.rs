@@ -258,7 +258,7 @@ impl Functor {
     pub fn run<A: KernelArgs>(&self, plan: Plan, args: A) -> Result<()> {
         let launch = |stream: &Stream| self.launch_borrowed(stream, plan, &args);
         let name = ArgName::default();
-        self.handle.named(self.handle.run(|mut visitor| args.visit(name, &mut visitor), launch))
+        self.handle.named(self.handle.run(|visitor| args.visit(name, visitor), launch))
     }
 
     fn launch_borrowed<A: KernelArgs>(&self, stream: &Stream, plan: Plan, args: &A) -> Result<()> {

@@ -1,9 +1,10 @@
 //! What every op can do: be launched on a stream, or run on host data.
 
+use super::choice::Choices;
 use super::run::{self, Running};
 use super::{OpArgs, Variant};
 use crate::backend::ArgName;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, in_op};
 use crate::geometry::Dim3;
 use crate::runtime::{Device, Stream};
 
@@ -57,8 +58,7 @@ pub trait Launch {
 
     /// The name that errors give: by default the type's.
     fn op_name() -> String {
-        let segments = std::any::type_name::<Self>().split_inclusive(['<', ',', ' ', '(', '[']);
-        segments.filter_map(|path| path.rsplit("::").next()).collect()
+        without_paths(std::any::type_name::<Self>())
     }
 
     /// The blocks that the tuner may try, other than the op's own.
@@ -81,24 +81,24 @@ pub trait Launch {
     /// Queues the op, and returns without waiting for it. The arguments are in the device's memory.
     #[inline]
     fn launch(stream: &Stream, args: Self::Arguments<'_>) -> Result<()> {
-        launch::<Self>(stream, args, None).map_err(|error| error.in_op(Self::op_name()))
+        in_op(launch::<Self>(stream, args, None), Self::op_name)
     }
 
     /// The variants that can take these arguments on this device, the preferred first.
     fn variants(device: &Device, args: &Self::Arguments<'_>) -> Result<Vec<Variant>> {
-        Self::check_arguments(args).map_err(|error| error.in_op(Self::op_name()))?;
-        Ok(usable::<Self>(args, device).collect())
+        in_op(Self::check_arguments(args), Self::op_name)?;
+        Ok(<dyn Choices>::variants(&Call::<Self>(args), device))
     }
 
     /// The [`configured`](Variant::configured) variants that can take these arguments on this device.
     fn configurations(device: &Device, args: &Self::Arguments<'_>) -> Result<Vec<Variant>> {
-        Self::check_arguments(args).map_err(|error| error.in_op(Self::op_name()))?;
-        Ok(configurations::<Self>(args, device).collect())
+        in_op(Self::check_arguments(args), Self::op_name)?;
+        Ok(<dyn Choices>::configurations(&Call::<Self>(args), device))
     }
 
     /// Launches one of the [`variants`](Self::variants) or [`configurations`](Self::configurations).
     fn launch_variant(stream: &Stream, args: Self::Arguments<'_>, variant: Variant) -> Result<()> {
-        launch::<Self>(stream, args, Some(variant)).map_err(|error| error.in_op(Self::op_name()))
+        in_op(launch::<Self>(stream, args, Some(variant)), Self::op_name)
     }
 
     /// Does the op on host data: copies it in, launches, waits and copies the outputs back. Output
@@ -146,25 +146,31 @@ impl<'a, L: Launch + ?Sized> Checked<'a, L> {
     }
 }
 
-fn usable<L: Launch + ?Sized>(
-    args: &L::Arguments<'_>,
-    device: &Device,
-) -> impl Iterator<Item = Variant> {
-    let allowed = |variant: &Variant| variant.can_run_on(device.info());
-    let first = L::prefers(args, device);
-    let rest = L::VARIANTS.iter().copied().filter(move |&variant| Some(variant) != first);
-    first
-        .into_iter()
-        .chain(rest)
-        .filter(allowed)
-        .filter(|&variant| L::applies(variant, args, device))
+fn without_paths(type_name: &str) -> String {
+    let segments = type_name.split_inclusive(['<', ',', ' ', '(', '[']);
+    segments.filter_map(|path| path.rsplit("::").next()).collect()
 }
 
-fn configurations<L: Launch + ?Sized>(
-    args: &L::Arguments<'_>,
-    device: &Device,
-) -> impl Iterator<Item = Variant> {
-    L::configure(args, device).into_iter().filter(|variant| variant.can_run_on(device.info()))
+#[inline]
+fn admit(stream: &Stream, args: &dyn OpArgs) -> Result<()> {
+    args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))
+}
+
+/// An op with checked arguments.
+struct Call<'r, 'a, L: Launch + ?Sized>(&'r L::Arguments<'a>);
+
+impl<L: Launch + ?Sized> Choices for Call<'_, '_, L> {
+    fn order(&self, device: &Device) -> (Option<Variant>, &'static [Variant]) {
+        (L::prefers(self.0, device), L::VARIANTS)
+    }
+
+    fn applies(&self, variant: Variant, device: &Device) -> bool {
+        L::applies(variant, self.0, device)
+    }
+
+    fn configure(&self, device: &Device) -> Vec<Variant> {
+        L::configure(self.0, device)
+    }
 }
 
 #[inline]
@@ -175,28 +181,7 @@ fn launch<L: Launch + ?Sized>(
 ) -> Result<()> {
     L::check_arguments(&args)?;
     // Here, so that errors use the op's own names and none of its kernels has run.
-    args.visit(ArgName::named("args"), &mut |name, region| stream.admit(name, region))?;
-    let device = stream.device();
-    let chosen = match forced {
-        Some(it) if it.is_configured() => configurations::<L>(&args, device).find(|&own| own == it),
-        _ => usable::<L>(&args, device).find(|&variant| forced.is_none_or(|it| it == variant)),
-    };
-    match (chosen, forced) {
-        (Some(variant), _) => L::dispatch(stream, Checked { args, variant }),
-        (None, None) => {
-            Err(Error::unsupported(format!("no variant takes these arguments on {device}")))
-        }
-        (None, Some(forced)) if forced.is_configured() => {
-            let problem = format!(
-                "is `{forced}`, which is not among the `configurations` of these arguments on {device}"
-            );
-            Err(Error::invalid_argument("variant", problem))
-        }
-        (None, Some(forced)) => {
-            let usable: Vec<_> = usable::<L>(&args, device).map(Variant::name).collect();
-            let problem =
-                format!("is `{forced}`, but these arguments on {device} allow {usable:?}");
-            Err(Error::invalid_argument("variant", problem))
-        }
-    }
+    admit(stream, &args)?;
+    let variant = <dyn Choices>::choose(&Call::<L>(&args), stream.device(), forced)?;
+    L::dispatch(stream, Checked { args, variant })
 }

@@ -1,6 +1,7 @@
 //! Arguments, kernels and the one launch path.
 
 mod args;
+mod choice;
 pub(crate) mod compiled;
 pub(crate) mod divisor;
 mod host;

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::{KernelArgs, TiledKernel, limits, tiled};
 use crate::device_info::DeviceInfo;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, in_op};
 use crate::geometry::{Dim3, Plan};
 use crate::runtime::{Device, LoadedKernel, Stream, Variable};
 
@@ -99,8 +99,59 @@ impl Geometry {
     }
 }
 
-fn max_threads<K: TiledKernel>(kernel: &LoadedKernel) -> u32 {
-    K::MAX_THREADS.min(kernel.function.max_threads)
+/// A kernel's constants. The checks take these, so that they are compiled once for all kernels.
+struct Rules {
+    max_threads: u32,
+    blocks: Blocks,
+    grids: Grids,
+}
+
+impl Rules {
+    const fn of<K: TiledKernel>() -> Self {
+        Self { max_threads: K::MAX_THREADS, blocks: K::BLOCKS, grids: K::GRIDS }
+    }
+
+    #[inline]
+    fn max_threads(&self, kernel: &LoadedKernel) -> u32 {
+        self.max_threads.min(kernel.function.max_threads)
+    }
+
+    #[inline]
+    fn block(
+        &self,
+        own: Dim3,
+        geometry: Geometry,
+        device: &DeviceInfo,
+        kernel: &LoadedKernel,
+    ) -> Result<Dim3> {
+        let block = geometry.block.unwrap_or(own);
+        limits::check_block(block, device, self.max_threads(kernel))?;
+        self.blocks.check(block, own, device.wave_size)?;
+        Ok(block)
+    }
+
+    /// `own` has a checked block, and the policy's grid for it.
+    #[inline]
+    fn plan(
+        &self,
+        mut own: Plan,
+        geometry: Geometry,
+        device: &DeviceInfo,
+        kernel: &LoadedKernel,
+    ) -> Result<Plan> {
+        if own.is_cooperative
+            && self.grids == Grids::AnyLength
+            && own.dynamic_shared_bytes <= device.max_shared_bytes
+        {
+            let across = Dim3 { x: 1, ..own.grid }.count().max(1);
+            let resident = kernel.cooperative_blocks(own.block, own.dynamic_shared_bytes)?;
+            own.grid.x = own.grid.x.min((u64::from(resident) / across).max(1) as u32);
+        }
+        let plan = Plan { grid: geometry.grid.unwrap_or(own.grid), ..own };
+        self.grids.check(plan.grid, own.grid, own.block)?;
+        limits::check_plan(&plan, device, kernel)?;
+        Ok(plan)
+    }
 }
 
 /// The checked plan for valid arguments.
@@ -111,26 +162,16 @@ pub(crate) fn plan<K: TiledKernel>(
     device: &DeviceInfo,
     kernel: &LoadedKernel,
 ) -> Result<Plan> {
-    let own_block = K::block_size(args, device);
-    let block = geometry.block.unwrap_or(own_block);
-    limits::check_block(block, device, max_threads::<K>(kernel))?;
-    K::BLOCKS.check(block, own_block, device.wave_size)?;
-    let dynamic_shared_bytes = K::dynamic_shared_bytes(args, block, device);
-    let mut own_grid = K::grid_size(args, block, device)?;
-    if K::COOPERATIVE
-        && K::GRIDS == Grids::AnyLength
-        && dynamic_shared_bytes <= device.max_shared_bytes
-    {
-        let across = Dim3 { x: 1, ..own_grid }.count().max(1);
-        let most = u64::from(kernel.cooperative_blocks(block, dynamic_shared_bytes)?) / across;
-        own_grid.x = own_grid.x.min(most.max(1) as u32);
-    }
-    let grid = geometry.grid.unwrap_or(own_grid);
-    K::GRIDS.check(grid, own_grid, block)?;
-    let cluster = K::cluster_size(args, device);
-    let plan = Plan { grid, block, cluster, dynamic_shared_bytes, is_cooperative: K::COOPERATIVE };
-    limits::check_plan(&plan, device, kernel)?;
-    Ok(plan)
+    let rules = const { &Rules::of::<K>() };
+    let block = rules.block(K::block_size(args, device), geometry, device, kernel)?;
+    let own = Plan {
+        block,
+        dynamic_shared_bytes: K::dynamic_shared_bytes(args, block, device),
+        grid: K::grid_size(args, block, device)?,
+        cluster: K::cluster_size(args, device),
+        is_cooperative: K::COOPERATIVE,
+    };
+    rules.plan(own, geometry, device, kernel)
 }
 
 /// Looking at and overriding the geometry of a [`TiledKernel`]. Every one has this trait.
@@ -155,7 +196,7 @@ pub trait LaunchPolicy: TiledKernel + Sized {
         let planned = Self::validate(args)
             .and_then(|()| tiled::load::<Self>(device))
             .and_then(|kernel| plan::<Self>(args, geometry, device.info(), &kernel));
-        planned.map_err(|error| error.in_op(Self::name()))
+        in_op(planned, Self::name)
     }
 
     /// Of the policy's block and the allowed lines of whole waves, the one that keeps the most
@@ -173,7 +214,7 @@ pub trait LaunchPolicy: TiledKernel + Sized {
             ))
         };
         let mut best = (rank(own)?, own.block);
-        for waves in 1..=max_threads::<Self>(&kernel) / info.wave_size {
+        for waves in 1..=Rules::of::<Self>().max_threads(&kernel) / info.wave_size {
             let line = Geometry::new().block(Dim3::x(waves * info.wave_size));
             if let Ok(plan) = plan::<Self>(args, line, info, &kernel) {
                 best = std::cmp::max_by_key((rank(plan)?, plan.block), best, |(rank, _)| *rank);
@@ -200,17 +241,17 @@ pub trait LaunchPolicy: TiledKernel + Sized {
             };
             found.ok_or_else(|| Error::invalid_argument("name", problem()))??.cast()
         };
-        found().map_err(|error| error.in_op(Self::name()))
+        in_op(found(), Self::name)
     }
 
     /// Launches with a grid or block of the caller's. One that the kernel does not allow is refused.
     fn launch_with(stream: &Stream, args: Self::Args<'_>, geometry: Geometry) -> Result<()> {
-        tiled::launch::<Self>(stream, &args, geometry).map_err(|error| error.in_op(Self::name()))
+        in_op(tiled::launch::<Self>(stream, &args, geometry), Self::name)
     }
 
     /// Launches, and leaves the arguments to the caller, for an op that launches several times.
     fn launch_by_ref(stream: &Stream, args: &mut Self::Args<'_>) -> Result<()> {
-        tiled::launch::<Self>(stream, args, Geometry::new()).map_err(|it| it.in_op(Self::name()))
+        in_op(tiled::launch::<Self>(stream, args, Geometry::new()), Self::name)
     }
 }
 

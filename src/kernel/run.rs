@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::runtime::{Device, Pending, Redirects, Stream};
 
 /// The device of the first buffer among the arguments, else the best one.
-pub(super) fn device_for(args: &impl OpArgs) -> Result<Device> {
+pub(super) fn device_for(args: &dyn OpArgs) -> Result<Device> {
     let mut home = None;
     args.visit(ArgName::default(), &mut |_, region| {
         home = home.or(region.device());

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use tilekit_model::wire::MAX_ARGS_BYTES;
 
 use super::policy::{self, Blocks, Geometry, Grids, LaunchPolicy};
-use super::{Checked, Compiled, KernelArgs, Launch, Variant};
+use super::{Checked, Compiled, KernelArgs, Launch, OpArgs, Variant};
 use crate::backend::ArgName;
 use crate::device_info::DeviceInfo;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, in_op};
 use crate::geometry::{Dim3, Plan};
+use crate::image::Instance;
 use crate::runtime::{Device, LoadedKernel, Lowering, ParameterBlock, Stream, Submission};
 
 /// A C++ functor with its arguments and its launch policy.
@@ -100,20 +101,30 @@ impl<K: TiledKernel> Launch for K {
 
     #[inline]
     fn launch(stream: &Stream, args: K::Args<'_>) -> Result<()> {
-        launch::<K>(stream, &args, Geometry::default()).map_err(|error| error.in_op(K::name()))
+        in_op(launch::<K>(stream, &args, Geometry::default()), K::name)
     }
 }
 
 /// The kernel's code on this device.
 #[inline]
 pub(crate) fn load<K: TiledKernel>(device: &Device) -> Result<Arc<LoadedKernel>> {
-    let Some(instance) = K::instance() else {
-        let built = K::INSTANCES.join(", ");
+    load_instance(device, K::instance(), K::INSTANCES, <K::Args<'static>>::WIRE.size)
+}
+
+#[inline]
+fn load_instance(
+    device: &Device,
+    instance: Option<&'static Instance>,
+    built: &[&str],
+    args_bytes: usize,
+) -> Result<Arc<LoadedKernel>> {
+    let Some(instance) = instance else {
+        let built = built.join(", ");
         return Err(Error::no_image(format!(
             "it was built only as {built}; add these parameters to the lists in its attribute"
         )));
     };
-    device.kernel(instance, <K::Args<'static>>::WIRE.size)
+    device.kernel(instance, args_bytes)
 }
 
 #[inline]
@@ -141,6 +152,33 @@ pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
     plan: Plan,
     args: &A,
 ) -> Result<()> {
+    const { assert!(A::WIRE.size <= MAX_ARGS_BYTES && A::WIRE.align <= align_of::<ParameterBlock>()) };
+    // SAFETY: the caller's promise.
+    unsafe { submit(cx, kernel, plan, args, A::WIRE.size) }
+}
+
+/// Kernel arguments as a trait object, so that a submission is compiled once for all kernels.
+trait AnyArgs: OpArgs {
+    fn write(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()>;
+}
+
+impl<A: KernelArgs> AnyArgs for A {
+    #[inline]
+    fn write(&self, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
+        self.lower(cx, out)
+    }
+}
+
+/// # Safety
+/// As for [`launch_loaded`]; and the arguments take `bytes`, which a launch can hold.
+#[inline]
+unsafe fn submit(
+    cx: &Lowering<'_>,
+    kernel: &Arc<LoadedKernel>,
+    plan: Plan,
+    args: &dyn AnyArgs,
+    bytes: usize,
+) -> Result<()> {
     let variables = kernel.module.variables();
     let mut submission = Submission::new(cx.stream);
     submission.add_variables(&variables)?;
@@ -151,16 +189,15 @@ pub(crate) unsafe fn launch_loaded<A: KernelArgs>(
         return Ok(());
     }
 
-    const { assert!(A::WIRE.size <= MAX_ARGS_BYTES && A::WIRE.align <= align_of::<ParameterBlock>()) };
     const BLOCKS: usize = MAX_ARGS_BYTES / size_of::<ParameterBlock>();
     let mut storage = MaybeUninit::<[ParameterBlock; BLOCKS]>::uninit();
     let start = storage.as_mut_ptr().cast::<u8>();
     // SAFETY: the storage is large enough, and these bytes of it are initialised here.
     let wire = unsafe {
-        start.write_bytes(0, A::WIRE.size);
-        std::slice::from_raw_parts_mut(start, A::WIRE.size)
+        start.write_bytes(0, bytes);
+        std::slice::from_raw_parts_mut(start, bytes)
     };
-    args.lower(cx, wire)?;
+    args.write(cx, wire)?;
     // SAFETY: the caller's promise; the visitor added all the memory that `lower` wrote down.
     unsafe { submission.launch(kernel, plan, &[wire]) }
 }

@@ -73,7 +73,7 @@ pub fn broadcast_layout(name: impl Display, input: &Layout, output: &Layout) -> 
 }
 
 /// Refuses an input, unless it is a scalar or broadcasts to the output's shape.
-pub fn check_broadcast(name: &'static str, input: &impl OpArgs, output: &Layout) -> Result<()> {
+pub fn check_broadcast(name: &'static str, input: &dyn OpArgs, output: &Layout) -> Result<()> {
     input.visit(ArgName::named(name), &mut |name, input| {
         broadcast_layout(name, &input.layout(), output).map(drop)
     })

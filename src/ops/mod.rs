@@ -28,7 +28,8 @@ macro_rules! with_word {
         with_word!($T, $Word in [u8, u16, u32, u64] => $body)
     };
     ($T:ty, $Word:ident in [$one:ty, $two:ty, $four:ty, $eight:ty] => $body:expr) => {
-        match size_of::<$T>() {
+        // As a constant, so that the other arms are not compiled.
+        match const { size_of::<$T>() } {
             1 => with_word!(@as $Word = $one, $body),
             2 => with_word!(@as $Word = $two, $body),
             4 => with_word!(@as $Word = $four, $body),

@@ -1,7 +1,6 @@
 //! An extent cut into tiles, as the schedulers take it.
 
 use super::exports::Exports;
-use super::skeleton::TileFn;
 use super::tiling::Tiling;
 use crate::divisor;
 use crate::prelude::*;
@@ -27,13 +26,14 @@ pub struct TileGrid {
 }
 
 impl TileGrid {
-    pub fn new<F: TileFn>(
-        args: &F::Args<'_>,
+    pub fn new(
+        extent: [usize; 4],
+        has_even_tiles: bool,
         tiling: Tiling,
         exports: &Exports,
         device: &DeviceInfo,
     ) -> Result<Self> {
-        let (extent @ [outer, inner, rows, cols], splits) = (F::extent(args), tiling.splits);
+        let ([outer, inner, rows, cols], splits) = (extent, tiling.splits);
         let [m, n] = [tiling.m * tiling.cluster_m, tiling.n * tiling.cluster_n];
         let (down, across) = (rows.div_ceil(m), cols.div_ceil(n));
         let count = [outer, inner, splits, across].into_iter().fold(down, usize::saturating_mul);
@@ -49,7 +49,7 @@ impl TileGrid {
         let waves = if exports.is_persistent == 0 { 4 } else { 1 };
         let few =
             waves * device.multiprocessors * exports.blocks_per_multiprocessor / exports.cluster;
-        let is_single = count <= few as usize || down == 1 || F::has_even_tiles(args);
+        let is_single = count <= few as usize || down == 1 || has_even_tiles;
         let per_unit = if is_single { 1 } else { exports.tiles_per_unit };
         // Bands are even, and have about the rows that they have at the policy's own tile.
         let tallest = (exports.band * exports.tile[0] * exports.cluster) as usize / m;

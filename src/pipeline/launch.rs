@@ -50,6 +50,94 @@ impl<A> PipelineArgs<A> {
     }
 }
 
+/// What a functor says of its arguments.
+struct Request {
+    extent: [usize; 4],
+    splits: usize,
+    tiling: Option<Tiling>,
+    has_even_tiles: bool,
+}
+
+impl Request {
+    /// The boxes, and all arguments but the functor's. It is compiled once for all functors.
+    fn plan(
+        self,
+        functor: &dyn OpArgs,
+        exports: Exports,
+        device: &DeviceInfo,
+    ) -> Result<(TileLaunch<'static>, PipelineArgs<()>)> {
+        let Self { extent, splits, .. } = self;
+        if splits == 0 {
+            return Err(Error::invalid_argument("splits", "is 0; a tile has at least one part"));
+        }
+        let ([m, n, k], [load_rows, store_rows]) =
+            (exports.tile.map(|it| it as usize), exports.box_rows.map(|it| it as usize));
+        let mut tiling =
+            Tiling { cluster_m: exports.cluster as usize, splits, ..Tiling::new(m, n) };
+        let mut tiles = TileLaunch {
+            box_bytes: exports.box_bytes as usize,
+            box_rows: [load_rows, store_rows, load_rows, load_rows],
+            ..TileLaunch::default()
+        };
+        let (mut fit, mut shared_bytes) = (TileFit::default(), exports.shared_bytes);
+        if exports.fitted_products > 0 {
+            let tilings = Tilings::of_arguments(functor, extent, exports, device)?;
+            tiling = match self.tiling {
+                Some(own) => tilings.checked(Tiling { splits, ..own })?,
+                None => tilings.best(Some(splits)),
+            };
+            let (stages, [a_is_k_major, b_is_k_major]) =
+                (tilings.stages(tiling), tilings.are_k_major());
+            for (role, is_k_major, len, sharers) in [
+                (Role::A, a_is_k_major, tiling.m, tiling.cluster_n),
+                (Role::B, b_is_k_major, tiling.n, tiling.cluster_m),
+            ] {
+                tiles.box_rows[role as usize] = if is_k_major { len } else { k } / sharers;
+                tiles.swaps[role as usize] = !is_k_major;
+            }
+            // An operand that starts within a word is copied all the same, which changes no sum.
+            let mut shifted = tilings.shifted(tiling);
+            functor.visit(ArgName::named("args"), &mut |_, region| {
+                if let Some(role @ (Role::A | Role::B)) = region.role {
+                    shifted[usize::from(role == Role::B)] &= region.misalignment() == 0;
+                }
+                Ok(())
+            })?;
+            [tiles.shifts[Role::A as usize], tiles.shifts[Role::B as usize]] = shifted;
+            shared_bytes = tilings.shared_bytes(tiling) as u32;
+            fit = TileFit {
+                m: tiling.m as u32,
+                n: tiling.n as u32,
+                stages: stages as u32,
+                boxes: tilings.boxes(tiling) as u32,
+                down_bits: tiling.cluster_m.ilog2(),
+                across_bits: tiling.cluster_n.ilog2(),
+                shifted: u32::from(shifted[0]) | u32::from(shifted[1]) << 1,
+                a_is_k_major,
+                b_is_k_major,
+            };
+        }
+
+        let args = PipelineArgs {
+            functor: (),
+            fit,
+            grid: TileGrid::new(extent, self.has_even_tiles, tiling, &exports, device)?,
+            threads: exports.threads,
+            shared_bytes,
+            cluster: (tiling.cluster_m * tiling.cluster_n) as u32,
+            is_persistent: exports.is_persistent != 0,
+        };
+        Ok((tiles, args))
+    }
+}
+
+fn not_built(name: &str) -> Error {
+    Error::invalid_argument(
+        "variant",
+        format!("is of {name}, whose policy says that it is not built"),
+    )
+}
+
 pub fn enqueue<'a, F: TileFn, K>(stream: &Stream, functor: F::Args<'a>) -> Result<()>
 where
     K: TiledKernel<Args<'a> = PipelineArgs<F::Args<'a>>>,
@@ -57,65 +145,20 @@ where
     let device = stream.device();
     let (loaded, exports) = (load::<K>(device)?, Exports::of::<K>(device)?);
     if exports.threads == 0 {
-        let problem = format!("is of {}, whose policy says that it is not built", F::name());
-        return Err(Error::invalid_argument("variant", problem));
+        return Err(not_built(&F::name()));
     }
-    let splits = F::splits(&functor);
-    if splits == 0 {
-        return Err(Error::invalid_argument("splits", "is 0; a tile has at least one part"));
-    }
-    let ([m, n, k], [load_rows, store_rows]) =
-        (exports.tile.map(|it| it as usize), exports.box_rows.map(|it| it as usize));
-    let mut tiling = Tiling { cluster_m: exports.cluster as usize, splits, ..Tiling::new(m, n) };
-    let mut tiles = TileLaunch {
-        box_bytes: exports.box_bytes as usize,
-        box_rows: [load_rows, store_rows, load_rows, load_rows],
-        ..TileLaunch::default()
+    let request = Request {
+        extent: F::extent(&functor),
+        splits: F::splits(&functor),
+        tiling: if exports.fitted_products > 0 { F::tiling(&functor) } else { None },
+        has_even_tiles: F::has_even_tiles(&functor),
     };
-    let (mut fit, mut shared_bytes) = (TileFit::default(), exports.shared_bytes);
-    if exports.fitted_products > 0 {
-        let tilings = Tilings::of_arguments(&functor, F::extent(&functor), exports, device.info())?;
-        tiling = match F::tiling(&functor) {
-            Some(own) => tilings.checked(Tiling { splits, ..own })?,
-            None => tilings.best(Some(splits)),
-        };
-        let (stages, [a_is_k_major, b_is_k_major]) =
-            (tilings.stages(tiling), tilings.are_k_major());
-        for (role, is_k_major, len, sharers) in [
-            (Role::A, a_is_k_major, tiling.m, tiling.cluster_n),
-            (Role::B, b_is_k_major, tiling.n, tiling.cluster_m),
-        ] {
-            tiles.box_rows[role as usize] = if is_k_major { len } else { k } / sharers;
-            tiles.swaps[role as usize] = !is_k_major;
-        }
-        // An operand that starts within a word is copied all the same, which changes no sum.
-        let mut shifted = tilings.shifted(tiling);
-        functor.visit(ArgName::named("args"), &mut |_, region| {
-            if let Some(role @ (Role::A | Role::B)) = region.role {
-                shifted[usize::from(role == Role::B)] &= region.misalignment() == 0;
-            }
-            Ok(())
-        })?;
-        [tiles.shifts[Role::A as usize], tiles.shifts[Role::B as usize]] = shifted;
-        shared_bytes = tilings.shared_bytes(tiling) as u32;
-        fit = TileFit {
-            m: tiling.m as u32,
-            n: tiling.n as u32,
-            stages: stages as u32,
-            boxes: tilings.boxes(tiling) as u32,
-            down_bits: tiling.cluster_m.ilog2(),
-            across_bits: tiling.cluster_n.ilog2(),
-            shifted: u32::from(shifted[0]) | u32::from(shifted[1]) << 1,
-            a_is_k_major,
-            b_is_k_major,
-        };
-    }
-    let grid = TileGrid::new::<F>(&functor, tiling, &exports, device.info())?;
+    let (tiles, rest) = request.plan(&functor, exports, device.info())?;
+    let PipelineArgs { functor: (), fit, grid, threads, shared_bytes, cluster, is_persistent } =
+        rest;
     if grid.units == 0 {
         return Ok(());
     }
-    let (threads, is_persistent) = (exports.threads, exports.is_persistent != 0);
-    let cluster = (tiling.cluster_m * tiling.cluster_n) as u32;
     let args = PipelineArgs { functor, fit, grid, threads, shared_bytes, cluster, is_persistent };
     let plan = kernel::plan::<K>(&args, Geometry::new(), device.info(), &loaded)?;
     with_stand_ins(stream, &args.functor, &tiles, &|stand_ins| {

@@ -10,7 +10,7 @@ type Then<'f> = &'f dyn Fn(Option<&StandIn<'_>>) -> Result<()>;
 /// Queues the copies, and keeps them while `launch` runs.
 pub fn with_stand_ins(
     stream: &Stream,
-    args: &impl OpArgs,
+    args: &dyn OpArgs,
     tiles: &TileLaunch<'_>,
     launch: Then<'_>,
 ) -> Result<()> {

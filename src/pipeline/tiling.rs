@@ -96,7 +96,7 @@ impl Tilings {
     }
 
     pub(super) fn of_arguments(
-        args: &impl OpArgs,
+        args: &dyn OpArgs,
         [outer, inner, m, n]: [usize; 4],
         exports: Exports,
         device: &DeviceInfo,

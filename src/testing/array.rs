@@ -17,10 +17,14 @@ pub struct Array<T> {
 impl<T> Array<T> {
     /// Calls `element` with each index, in row-major order.
     pub fn from_fn(shape: impl AsRef<[usize]>, mut element: impl FnMut(&[usize]) -> T) -> Self {
-        let shape = shape.as_ref().to_vec();
+        Self::filled(shape.as_ref(), &mut element)
+    }
+
+    /// Compiled once for a type, whatever the closure.
+    fn filled(shape: &[usize], element: &mut dyn FnMut(&[usize]) -> T) -> Self {
         let mut elements = Vec::with_capacity(shape.iter().product());
-        for_each_index(&shape, &mut |at| elements.push(element(at)));
-        Self { shape, elements }
+        for_each_index(shape, &mut |at| elements.push(element(at)));
+        Self { shape: shape.to_vec(), elements }
     }
 
     /// The length of each axis.

@@ -9,7 +9,7 @@ use super::Item;
 use super::coverage::Coverage;
 use super::operand::{Guarded, Operand};
 use super::recipe::Recipe;
-use super::{Array, Input, Memory, Output, Placement, Reference, Values};
+use super::{Array, Expected, Input, Memory, Output, Placement, Reference, Values};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::kernel::{Geometry, Launch, LaunchPolicy, TiledKernel, Variant};
@@ -25,6 +25,12 @@ pub(super) struct Rig {
     pub coverage: RefCell<Coverage>,
     /// A GPU has crashed, so no further case can tell anything.
     pub faulted: Cell<bool>,
+}
+
+/// The variant to launch. With the first, all that apply are listed.
+enum Which<'a> {
+    First(&'a mut Vec<Variant>),
+    Forced(Variant),
 }
 
 /// One case of a [`Property`](super::Property). Declare its operands, then launch.
@@ -79,9 +85,9 @@ impl<'a> Case<'a> {
         &mut self,
         name: &str,
         placement: Placement,
-        reference: impl Reference<T>,
+        mut reference: impl Reference<T>,
     ) -> Output<T> {
-        self.written(name, placement, None, reference)
+        self.written(name, placement, None, &mut |at| reference(at).into())
     }
 
     /// An operand that the op reads and writes. It starts as `initial`, which
@@ -92,10 +98,10 @@ impl<'a> Case<'a> {
         name: &str,
         placement: Placement,
         initial: &Array<T>,
-        reference: impl Reference<T>,
+        mut reference: impl Reference<T>,
     ) -> Output<T> {
         assert_eq!(initial.shape(), placement.shape, "`{name}` and its initial values differ");
-        self.written(name, placement, Some(initial.as_slice()), reference)
+        self.written(name, placement, Some(initial.as_slice()), &mut |at| reference(at).into())
     }
 
     /// Values that stay on the host.
@@ -110,10 +116,10 @@ impl<'a> Case<'a> {
         name: &str,
         placement: Placement,
         initial: Option<&[T]>,
-        mut reference: impl Reference<T>,
+        reference: &mut dyn FnMut(&[usize]) -> Expected<T>,
     ) -> Output<T> {
         let placed = placement.resolve(Recipe { broadcast: false, ..self.next_recipe() });
-        let expected = Array::from_fn(&placed.shape, |at| reference(at).into()).as_slice().to_vec();
+        let expected = Array::from_fn(&placed.shape, reference).as_slice().to_vec();
         let (number, operand) =
             self.add(Guarded::new(name, self.operands.len(), placed, initial, Some(expected)));
         Output { number, operand }
@@ -124,28 +130,44 @@ impl<'a> Case<'a> {
         &self,
         arguments: impl for<'m> Fn(&Memory<'m>) -> L::Arguments<'m>,
     ) -> Outcome {
-        let op = L::op_name();
+        self.launch_each(&L::op_name(), L::VARIANTS, &|stream, memory, which| {
+            let args = arguments(memory);
+            match which {
+                Which::First(usable) => {
+                    *usable = L::variants(stream.device(), &args)?;
+                    // A plain launch takes the first, or says why there is none.
+                    L::launch(stream, args)
+                }
+                Which::Forced(variant) => L::launch_variant(stream, args, variant),
+            }
+        })
+    }
+
+    fn launch_each(
+        &self,
+        op: &str,
+        variants: &[Variant],
+        launch: &dyn Fn(&Stream, &Memory<'_>, Which<'_>) -> Result<()>,
+    ) -> Outcome {
         let does_work = self.operands.iter().any(|operand| operand.has_output_elements());
         for stream in &self.rig.streams {
             let device = stream.device();
             let mut usable = Vec::new();
-            self.attempt(stream, &op, &mut |memory, what| {
-                let args = arguments(memory);
-                usable = L::variants(device, &args)?;
-                if let ([first, ..], [_, _, ..]) = (&usable[..], L::VARIANTS) {
+            self.attempt(stream, op, &mut |memory, what| {
+                let launched = launch(stream, memory, Which::First(&mut usable));
+                if let ([first, ..], [_, _, ..]) = (&usable[..], variants) {
                     *what += &format!(" as `{first}`");
                 }
-                // A plain launch takes the first, or says why there is none.
-                L::launch(stream, args)
+                launched
             })?;
-            for variant in usable.iter().skip(1) {
+            for &variant in usable.iter().skip(1) {
                 self.attempt(stream, &format!("{op} as `{variant}`"), &mut |memory, _| {
-                    L::launch_variant(stream, arguments(memory), *variant)
+                    launch(stream, memory, Which::Forced(variant))
                 })?;
             }
-            for variant in L::VARIANTS {
+            for variant in variants {
                 let exercised = does_work && usable.contains(variant);
-                self.rig.coverage.borrow_mut().note(&op, *variant, device, exercised);
+                self.rig.coverage.borrow_mut().note(op, *variant, device, exercised);
             }
         }
         Ok(())

@@ -42,6 +42,7 @@ mod real;
 mod recipe;
 mod shrink;
 mod sizes;
+mod trial;
 mod values;
 mod waivers;
 

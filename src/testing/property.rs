@@ -8,6 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
 use super::case::Rig;
 use super::recipe::recipes;
+use super::trial::{AnyTrials, Trials};
 use super::{Case, Outcome, devices};
 use crate::device_info::DeviceInfo;
 use crate::kernel::Variant;
@@ -74,10 +75,15 @@ impl Property {
         strategy: S,
         test: impl Fn(&mut Case<'_>, S::Value) -> Outcome,
     ) {
+        self.run(&Trials { strategy, test });
+    }
+
+    #[track_caller]
+    fn run(self, trials: &dyn AnyTrials) {
         let cases = setting("TILEKIT_CASES").unwrap_or(self.cases);
         let seed = setting("TILEKIT_SEED").unwrap_or(self.seed);
         let rig = self.rig();
-        let strategy = (strategy, recipes());
+        let strategy = (trials, recipes());
         let mut runner = TestRunner::new(Config {
             cases,
             rng_seed: RngSeed::Fixed(seed),
@@ -89,10 +95,10 @@ impl Property {
         let mut gap = None;
         for _ in 0..MAX_ROUNDS {
             let mut round = TestRunner::new_with_rng(runner.config().clone(), runner.new_rng());
-            let outcome = round.run(&strategy, |(value, recipes)| match rig.faulted.get() {
+            let outcome = round.run(&strategy, |(trial, recipes)| match rig.faulted.get() {
                 // Passing every simpler case keeps the one that crashed in the report.
                 true => Ok(()),
-                false => test(&mut Case::new(&rig, &recipes), value),
+                false => trial.run(&mut Case::new(&rig, &recipes)),
             });
             match outcome {
                 Ok(()) => gap = rig.coverage.borrow().gap(&self.is_due),

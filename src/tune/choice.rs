@@ -82,7 +82,7 @@ impl Choice {
     }
 }
 
-pub(super) fn regions(args: &impl OpArgs) -> Vec<Region<'_>> {
+pub(super) fn regions(args: &dyn OpArgs) -> Vec<Region<'_>> {
     let mut regions = Vec::new();
     _ = args.visit(ArgName::default(), &mut |_, region| {
         regions.push(region);

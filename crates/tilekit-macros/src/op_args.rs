@@ -39,7 +39,7 @@ pub fn implement(input: &DeriveInput, generics: &Generics) -> Result<TokenStream
             fn visit<'__s>(
                 &'__s self,
                 __name: ::tilekit::__private::ArgName,
-                __visitor: &mut impl ::core::ops::FnMut(
+                __visitor: &mut dyn ::core::ops::FnMut(
                     ::tilekit::__private::ArgName,
                     ::tilekit::__private::Region<'__s>,
                 ) -> ::tilekit::Result<()>,

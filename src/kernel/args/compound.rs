@@ -15,7 +15,7 @@ unsafe impl<T: OpArgs, const N: usize> OpArgs for [T; N] {
     fn visit<'s>(
         &'s self,
         name: ArgName,
-        visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+        visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()> {
         let mut elements = self.iter().enumerate();
         elements.try_for_each(|(at, item)| item.visit(name.at(at), visitor))
@@ -47,7 +47,7 @@ unsafe impl<T: OpArgs> OpArgs for Option<T> {
     fn visit<'s>(
         &'s self,
         name: ArgName,
-        visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+        visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()> {
         self.as_ref().map_or(Ok(()), |value| value.visit(name, visitor))
     }
@@ -89,7 +89,7 @@ macro_rules! tuple {
             fn visit<'s>(
                 &'s self,
                 _name: ArgName,
-                _visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+                _visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
             ) -> Result<()> {
                 $(self.$index.visit(_name.at($index), _visitor)?;)*
                 Ok(())

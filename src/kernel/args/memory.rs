@@ -81,7 +81,7 @@ macro_rules! memory {
             fn visit<'s>(
                 &'s self,
                 name: ArgName,
-                visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+                visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
             ) -> Result<()> {
                 visitor(name, self.region())
             }

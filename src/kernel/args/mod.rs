@@ -46,7 +46,7 @@ pub unsafe trait OpArgs {
     fn visit<'s>(
         &'s self,
         name: ArgName,
-        visitor: &mut impl FnMut(ArgName, Region<'s>) -> Result<()>,
+        visitor: &mut dyn FnMut(ArgName, Region<'s>) -> Result<()>,
     ) -> Result<()>;
 
     /// Ties each output to one stream.
@@ -117,7 +117,7 @@ macro_rules! holds_no_memory {
             fn visit<'s>(
                 &'s self,
                 _name: crate::backend::ArgName,
-                _visitor: &mut impl FnMut(
+                _visitor: &mut dyn FnMut(
                     crate::backend::ArgName,
                     crate::runtime::Region<'s>,
                 ) -> Result<()>,

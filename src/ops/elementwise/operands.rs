@@ -67,7 +67,7 @@ pub struct Route {
 
 impl Walk {
     /// `names` are the inputs' for an error, if they have their own.
-    pub fn new(output: Region<'_>, inputs: &impl OpArgs, names: &[&'static str]) -> Result<Self> {
+    pub fn new(output: Region<'_>, inputs: &dyn OpArgs, names: &[&'static str]) -> Result<Self> {
         let (shape, mut regions) = (output.layout(), [None; OPERANDS]);
         let (mut layouts, mut count) = ([shape; OPERANDS], 1);
         regions[0] = Some(output);

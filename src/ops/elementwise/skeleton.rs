@@ -110,7 +110,7 @@ impl<F: BroadcastFn> Launch for Broadcast<F> {
 
 pub(super) fn applies<O: Storage>(
     variant: Variant,
-    inputs: &impl OpArgs,
+    inputs: &dyn OpArgs,
     output: &ViewMut<'_, O>,
     device: &Device,
 ) -> bool {
@@ -118,7 +118,7 @@ pub(super) fn applies<O: Storage>(
 }
 
 pub(super) fn takes_patches<O: Storage>(
-    inputs: &impl OpArgs,
+    inputs: &dyn OpArgs,
     output: &View<'_, O>,
     device: &Device,
 ) -> bool {
@@ -126,7 +126,7 @@ pub(super) fn takes_patches<O: Storage>(
 }
 
 pub(super) fn prefers<O: Storage>(
-    inputs: &impl OpArgs,
+    inputs: &dyn OpArgs,
     output: &ViewMut<'_, O>,
     device: &Device,
 ) -> Option<Variant> {

@@ -74,7 +74,7 @@ impl<'a, T: Element> Operands<'a, T> {
     }
 
     /// The row's axis and then the others, and what a plan depends on.
-    pub fn describe(&self, functor: &impl OpArgs, reductions: u32) -> Result<(Axes<5>, Rows)> {
+    pub fn describe(&self, functor: &dyn OpArgs, reductions: u32) -> Result<(Axes<5>, Rows)> {
         let (count, cols) = self.check()?;
         let [residual, second] = self.broadcast()?;
         let views = [
