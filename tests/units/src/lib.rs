@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 /// An entry as the Rust side knows it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Entry {
     /// Its name in Rust.
     pub kernel: String,
@@ -70,6 +70,22 @@ impl BuiltUnit {
         Self { text, entries, ..self.clone() }
     }
 
+    /// With code for only a quarter of the entries, or for one; each `turn` gives others. The rest are
+    /// instantiated and never called, so a compiler finds their errors in a small part of the time.
+    pub fn quarter(&self, turn: usize) -> Self {
+        let turns = self.entries.len().min(4);
+        let own = Vec::from_iter(self.entries.iter().skip(turn % turns).step_by(turns));
+        let mut unit = self.with(|entry| own.contains(&entry));
+        for Entry { symbol, .. } in self.entries.iter().filter(|it| !own.contains(it)) {
+            let is_type = |line: &&str| line.starts_with("typedef") && line.contains(symbol);
+            unit.text.extend(self.text.split_inclusive('\n').filter(is_type));
+            unit.text += &format!(
+                "inline __device__ void {symbol}(const {symbol}_args& args) {{ {symbol}_functor{{}}(args); }}\n"
+            );
+        }
+        unit
+    }
+
     /// The rest of the stem, or all of it for a kernel that is on no skeleton but a pipeline.
     fn skeleton(&self) -> &str {
         let rest = self.stem.splitn(3, '-').nth(2).unwrap_or("Multistage");
@@ -105,6 +121,24 @@ impl BuiltUnit {
 }
 
 type Trait<'a> = (&'a str, usize, &'a str);
+
+/// A unit of two entries, of which the second does not compile: its [`quarter`](BuiltUnit::quarter)
+/// of turn 0 must be refused with the word `planted`.
+pub fn with_planted_error() -> BuiltUnit {
+    let mut unit = BuiltUnit { stem: "Planted".into(), ..BuiltUnit::default() };
+    unit.text = "#include <tilekit/tilekit.hpp>
+        template <int N> __device__ void inner() { static_assert(N == 0, \"planted\"); }
+        template <int N> struct Probe { __device__ void operator()(int) const { inner<N>(); } };\n"
+        .into();
+    for (n, symbol) in ["entry_0", "entry_1"].into_iter().enumerate() {
+        unit.text += &format!(
+            "typedef Probe<{n}> {symbol}_functor;\ntypedef int {symbol}_args;\n\
+             TILEKIT_DETAIL_ENTRY({symbol}, 32, 1, {symbol}_functor, {symbol}_args)\n"
+        );
+        unit.entries.push(Entry { symbol: symbol.into(), ..Entry::default() });
+    }
+    unit
+}
 
 /// Each unit with few entries: at least one, and so many that each skeleton gets each type and each value of its
 /// parameters. What depends on the target or the compiler seldom depends on two of them at once.

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use built_units::BuiltUnit;
 use rayon::prelude::*;
 use tilekit::jit::{Module, Source};
 use tilekit::prelude::*;
@@ -156,11 +157,13 @@ fn tool_nvrtc_refuses_a_serialized_wgmma_but_in_a_debug_build() -> Result<()> {
 fn built_in_ops_compile(arch: &str) -> Result<()> {
     let units = built_units::units_in(Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap());
     assert!(units.iter().any(|it| it.stem.starts_with("VectorAdd") && it.is_for(arch)));
-    built_units::sample(&units).par_iter().filter(|it| it.is_for(arch)).try_for_each(|unit| {
-        let source = Source::new(format!("{}.cpp", unit.stem), unit.text.clone());
-        source.include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).compile_for(arch)?;
-        Ok(())
-    })
+    let compile = |unit: BuiltUnit| {
+        let source = Source::new(format!("{}.cpp", unit.stem), unit.text);
+        source.include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).compile_for(arch)
+    };
+    assert_says(compile(built_units::with_planted_error().quarter(0)), &["planted"]);
+    let samples = built_units::sample(&units).into_par_iter().with_max_len(1);
+    samples.filter(|it| it.is_for(arch)).try_for_each(|unit| compile(unit.quarter(0)).map(drop))
 }
 
 #[test]

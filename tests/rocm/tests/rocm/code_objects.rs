@@ -133,7 +133,11 @@ fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets(
         it.is_built_in && names.iter().any(|name| it.is_of(name))
     };
     let images = for_each_target(&compilers(&installed::clang(), archs), |source, compiler| {
-        let sample = || differs(source).then(|| source.compile(compiler, &source.sample));
+        // These two must have each type's matrix instruction on each target.
+        let is_whole = source.is_of("GemmTiles-") || source.is_of("GemmScaled-");
+        let turn = archs.split(',').position(|it| it == compiler.arch()).unwrap();
+        let part = if is_whole { source.sample.clone() } else { source.sample.quarter(turn) };
+        let sample = || differs(source).then(|| source.compile(compiler, &part));
         source.built(compiler.arch()).or_else(sample)
     });
     check_all(&images, archs);

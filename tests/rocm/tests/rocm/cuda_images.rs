@@ -9,17 +9,10 @@ use tempfile::NamedTempFile;
 use tilekit_compile::{Compiler, nvcc};
 
 use crate::images::{self, Image, for_each_target, settings};
+use crate::mainloops::nvidia_code;
 use crate::process::output_of;
+use crate::waits::{self, WAIT};
 use crate::{installed, workspace};
-
-/// `griddepcontrol.wait` in SASS.
-const WAIT: &str = "ACQBULK";
-
-/// Instructions that touch only registers and the launch's constants, or prefetch, and do not branch.
-/// Listing these also catches the kinds of access that nobody thought of.
-const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
-                        VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT \
-                        BSSY BSYNC PRMT SEL USEL VIMNMX VIADDMNMX VOTEU UBLKPF";
 
 /// The instructions that each kernel must have from sm_80 on.
 const PRODUCTS: &[(&str, &[&str])] = &[
@@ -48,20 +41,6 @@ pub fn by_entry(file: &Path, option: &str) -> BTreeMap<String, String> {
     listing.split("Function").skip(1).map(entry).collect()
 }
 
-/// The first instruction that might touch global memory and that the wait does not precede.
-fn before_the_wait(sass: &str) -> Option<&str> {
-    let code = crate::mainloops::nvidia_code(sass);
-    let wait = code.iter().find(|it| it.1.trim() == WAIT).map_or(0, |it| it.0);
-    // `read_ahead` may branch, but not past the wait.
-    let is_harmless = |text: &str, target: Option<u64>| {
-        let operation = text.split([' ', '.']).find(|word| !word.starts_with('@')).unwrap();
-        target.is_some_and(|target| target <= wait)
-            || HARMLESS.split_whitespace().any(|known| known == operation)
-    };
-    let first = code.iter().find(|it| !is_harmless(it.1.trim(), it.2)).map(|it| it.1.trim());
-    Some(first.unwrap_or("no instruction")).filter(|&text| text != WAIT)
-}
-
 /// Spilled registers go to the stack.
 pub fn stack_bytes(resources: &str) -> u64 {
     resources.split_once("STACK:").unwrap().1.split(' ').next().unwrap().parse().unwrap()
@@ -70,35 +49,32 @@ pub fn stack_bytes(resources: &str) -> u64 {
 /// The SASS of each entry, by its image's file. Disassembly is slow, so the checks share it.
 pub type Listings<'a> = BTreeMap<&'a Path, BTreeMap<String, String>>;
 
-/// Of all the images for sm_90a, and those for sm_80 that a check reads.
+/// Of the images for sm_80 and sm_90a that a check reads.
 fn listings(images: &[Image]) -> Listings<'_> {
     let is_read = |image: &&Image| {
         let is_product =
             |kernel| images::products(std::slice::from_ref(*image), kernel).count() > 0;
         let mut kernels = PRODUCTS.iter().map(|it| it.0).chain(["MatmulTiles", "FlashTiles"]);
-        image.arch == "sm_90a"
-            || image.arch == "sm_80"
-                && (image.source.is_of("GemmScaled-") || kernels.any(is_product))
+        image.arch != "sm_75" && (crate::narrow::is_read(image) || kernels.any(is_product))
     };
     images.par_iter().filter(is_read).map(|it| (&*it.file, by_entry(&it.file, "-sass"))).collect()
 }
 
-fn check(image: &Image, listings: &Listings) {
+fn check_stack(image: &Image) {
     let resources = by_entry(&image.file, "-res-usage");
-    // From sm_90 a kernel starts before the one ahead of it has finished.
-    let sass = (image.arch == "sm_90a").then(|| &listings[&*image.file]);
     for entry in &image.entries {
-        let place = format!("{} on {}", entry.kernel, image.arch);
         let stack = stack_bytes(&resources[&entry.symbol]);
         // CUDA's sine and its kin reduce a huge argument in an array.
         let allowed = if entry.kernel.starts_with("ApplyRare<") { 40 } else { 0 };
-        assert!(
-            !image.source.is_built_in || stack <= allowed,
-            "{place} has {stack} bytes of stack"
-        );
-        if let Some(sass) = sass {
-            assert_eq!(before_the_wait(&sass[&entry.symbol]), None, "{place}");
-        }
+        assert!(stack <= allowed, "{} on {} has {stack} bytes of stack", entry.kernel, image.arch);
+    }
+}
+
+fn check_waits(images: &[Image]) {
+    let hopper = || images.iter().filter(|it| it.arch == "sm_90a");
+    let early = BTreeMap::from_iter(waits::of_each_entry(hopper().map(|it| &*it.file)));
+    for entry in hopper().flat_map(|it| &it.entries) {
+        assert_eq!(early[&entry.symbol], None, "{}", entry.kernel);
     }
 }
 
@@ -132,7 +108,8 @@ fn tool_every_entry_waits_before_it_touches_memory_and_no_built_in_one_spills() 
     let built: BTreeSet<_> = images.iter().map(|image| &*image.arch).collect();
     assert_eq!(built, ["sm_75", "sm_80", "sm_90a"].into());
     let listings = listings(images);
-    images.par_iter().for_each(|image| check(image, &listings));
+    images.par_iter().filter(|it| it.source.is_built_in).for_each(check_stack);
+    check_waits(images);
     check_matrix_instructions(images, &listings);
     crate::mainloops::check_nvidia(images, &listings);
     crate::mainloops::check_hopper(images, &listings);
@@ -162,15 +139,21 @@ fn tool_read_only_loads_stay_below_the_wait_and_planted_faults_are_seen() {
           *args.y = early + sum(args.x);
         }
         extern "C" __global__ void never(Args) {}"#;
+    let before_the_wait = |sass: &str| waits::before_the_wait(&nvidia_code(sass)).map(String::from);
     for arch in ["sm_90", "sm_100", "sm_120"] {
         let sass = by_entry(compile(arch, code).path(), "-sass");
         assert_eq!(before_the_wait(&sass["guarded"]), None, "on {arch}");
         assert!(before_the_wait(&sass["early"]).unwrap().starts_with("LDG"), "on {arch}");
-        assert_eq!(before_the_wait(&sass["never"]), Some("EXIT"), "on {arch}");
+        assert_eq!(before_the_wait(&sass["never"]).unwrap(), "EXIT", "on {arch}");
     }
     let branch = |to| format!("/*0000*/ @P0 BRA {to} ;\n/*0010*/ {WAIT} ;\n/*0020*/ EXIT ;");
     assert_eq!(before_the_wait(&branch("0x10")), None);
-    assert_eq!(before_the_wait(&branch("0x20")), Some("@P0 BRA 0x20"));
+    assert_eq!(before_the_wait(&branch("0x20")).unwrap(), "@P0 BRA 0x20");
+
+    let image = compile("sm_90a", code);
+    let early = BTreeMap::from_iter(waits::of_each_entry([image.path()].into_iter()));
+    assert_eq!([early["guarded"].as_deref(), early["never"].as_deref()], [None, Some("EXIT")]);
+    assert!(early["early"].as_ref().unwrap().starts_with("LDG"));
 }
 
 #[test]

@@ -41,6 +41,20 @@ impl Source {
         self.unit.stem.contains(name)
     }
 
+    /// That of the inputs, if the entry is of this kernel of GEMM or attention, and they have 16 bits.
+    pub fn product_type(&self, entry: &Entry, kernel: &str) -> Option<&'static str> {
+        let words = Vec::from_iter(entry.kernel.split(['<', ',', '>']).take(2));
+        // The portable attention of the widths that every target has.
+        let is_usual = self.is_of("Multistage")
+            && [" 64>", " 128>"].iter().any(|width| entry.kernel.ends_with(width));
+        let is_of = |element: &&str| {
+            (words == ["UnchangedScores", element] && is_usual)
+                || words == ["Linear", element]
+                || words == [kernel, element]
+        };
+        ["f16", "bf16"].into_iter().find(is_of).filter(|_| self.is_of(&format!("{kernel}-")))
+    }
+
     /// Of some of its entries.
     pub fn compile(&'static self, compiler: &dyn Compiler, part: &BuiltUnit) -> Image {
         static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::open(cache_folder()).unwrap());
@@ -89,22 +103,10 @@ pub fn products<'a>(
     images: &'a [Image],
     kernel: &'a str,
 ) -> impl Iterator<Item = (&'a Image, &'a Entry, &'static str)> {
-    let name = format!("{kernel}-");
-    let images = images.iter().filter(move |image| image.source.is_of(&name));
-    images.flat_map(|image| image.entries.iter().map(move |entry| (image, entry))).filter_map(
-        move |(image, entry)| {
-            let is_of = |element: &&str| {
-                let words = Vec::from_iter(entry.kernel.split(['<', ',', '>']).take(2));
-                // The portable attention of the widths that every target has.
-                let is_usual = image.source.is_of("Multistage")
-                    && [" 64>", " 128>"].iter().any(|width| entry.kernel.ends_with(width));
-                (words == ["UnchangedScores", element] && is_usual)
-                    || words == ["Linear", element]
-                    || words == [kernel, element]
-            };
-            Some((image, entry, ["f16", "bf16"].into_iter().find(is_of)?))
-        },
-    )
+    let entries = images.iter().flat_map(|image| image.entries.iter().map(move |it| (image, it)));
+    entries.filter_map(move |(image, entry)| {
+        Some((image, entry, image.source.product_type(entry, kernel)?))
+    })
 }
 
 /// In the folder and with the settings that built these tests, so that it compiles nothing twice.

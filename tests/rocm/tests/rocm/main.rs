@@ -22,5 +22,6 @@ mod process;
 mod runtimes;
 mod stand_in;
 mod targets;
+mod waits;
 mod with_cudarc;
 mod workspace;

@@ -15,15 +15,18 @@ use crate::{code_objects, cuda_images, installed};
 const PORTABLE: [&str; 6] =
     ["MatmulTiles", "FlashTiles", "GemmTiles", "ServingTiles", "Sm80Tiles", "GemmWideTiles"];
 
-/// The workspace's own image if it has one. Else it is of a sample, unless each mainloop is read.
+/// The workspace's own image if it has one. Else it is of a sample, and of each mainloop that is read.
 pub fn image(source: &'static Source, compiler: &dyn Compiler) -> Option<Image> {
-    let is_read = compiler.arch() != "sm_75" && PORTABLE.iter().any(|it| source.is_of(it));
-    let part = if is_read { &source.unit } else { &source.sample };
-    source.built(compiler.arch()).or_else(|| Some(source.compile(compiler, part)))
+    let is_read = |entry: &Entry| {
+        compiler.arch() != "sm_75"
+            && PORTABLE.iter().any(|it| source.product_type(entry, it).is_some())
+    };
+    let part = source.unit.with(|entry| source.sample.entries.contains(entry) || is_read(entry));
+    source.built(compiler.arch()).or_else(|| Some(source.compile(compiler, &part)))
 }
 
 /// An instruction's address and text, and where it branches to.
-type Instruction<'a> = (u64, &'a str, Option<u64>);
+pub type Instruction<'a> = (u64, &'a str, Option<u64>);
 
 fn hexadecimal(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok()

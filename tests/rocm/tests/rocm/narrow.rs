@@ -26,13 +26,18 @@ fn expected(arch: &str, is_specialized: bool) -> Option<[&'static str; 3]> {
     })
 }
 
-/// An entry of `ScaledGemm` for each of `INPUTS`, if this is its image.
+/// Whether it is `ScaledGemm`'s.
+pub fn is_read(image: &Image) -> bool {
+    image.source.is_built_in && image.source.is_of("GemmScaled-")
+}
+
+/// An entry for each of `INPUTS`, if this is such an image.
 fn entries(image: &Image) -> Option<[&Entry; 3]> {
     let of = |input| {
         let name = format!("QuantLinear<{input},");
         image.entries.iter().find(|entry| entry.kernel.starts_with(&name)).unwrap()
     };
-    (image.source.is_built_in && image.source.is_of("GemmScaled-")).then(|| INPUTS.map(of))
+    is_read(image).then(|| INPUTS.map(of))
 }
 
 fn check(image: &Image, arch: &str, code: impl Fn(&Entry) -> String) -> Option<()> {

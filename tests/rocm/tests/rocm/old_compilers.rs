@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use built_units::{sample, units_in};
+use built_units::{sample, units_in, with_planted_error};
 use rayon::prelude::*;
 use tilekit_compile::{Compiler, Unit, hip, host, nvcc};
 
@@ -11,8 +11,10 @@ use crate::process::in_child;
 use crate::{installed, workspace};
 
 fn builds_each_unit(compilers: &[Box<dyn Compiler>]) {
+    let planted = Unit { text: with_planted_error().quarter(0).text, ..workspace::unit("") };
+    assert!(planted.compile(&*compilers[0]).unwrap_err().to_string().contains("planted"));
     let images = for_each_target(compilers, |source, compiler| {
-        source.is_built_in.then(|| source.compile(compiler, &source.sample))
+        source.is_built_in.then(|| source.compile(compiler, &source.sample.quarter(1)))
     });
     assert!(images.iter().any(|it| it.source.is_of("GemmTiles")));
 }
@@ -54,7 +56,7 @@ fn tool_clang_15_builds_each_unit_for_the_cpu() {
         assert!(compiler.identity().contains("clang version 15"));
         let units = units_in(Path::new(env!("TILEKIT_OUTLINE")).parent().unwrap());
         sample(&units).par_iter().filter(|it| it.is_for("cpu")).for_each(|built| {
-            let mut unit = Unit { text: built.text.clone(), ..workspace::unit("") };
+            let mut unit = Unit { text: built.quarter(2).text, ..workspace::unit("") };
             unit.folders.push(("device".into(), workspace::root().join("device")));
             // It is the language that differs, and optimising would take four times as long.
             unit.flags.push("-O0".into());
