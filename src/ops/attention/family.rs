@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::decode;
 use super::fused::ScoreFn;
+use super::host::AttentionHost;
 use super::plan::PIECE_WORDS;
 use super::problem::{AttentionRowArgs, AttentionTileArgs};
 use super::staged::StagedDecode;
@@ -17,6 +18,7 @@ pub enum RowKernel {
     /// The tuned one, which only the built-in op has.
     Decode,
     Staged,
+    Host,
     Merge,
 }
 
@@ -90,6 +92,7 @@ impl<F: ScoreFn> Family for Around<F> {
             RowKernel::Staged => {
                 Pipelined::<StagedDecode<F>>::launch_variant(stream, args, PORTABLE)
             }
+            RowKernel::Host => AttentionHost::<F>::launch(stream, args),
             RowKernel::Merge => AttentionMerge::<F>::launch(stream, args),
         }
     }

@@ -2,8 +2,9 @@
 
 use super::args::{AttentionArgs, Inputs};
 use super::family::{Family, RowKernel};
+use super::host;
 use super::outline::Outline;
-use super::plan::{Piece, Tables};
+use super::plan::{Piece, Planned, Tables};
 use super::problem::{AttentionPartials, AttentionRowArgs, AttentionTileArgs};
 use super::route::Route;
 use super::staged::Staged;
@@ -45,6 +46,10 @@ pub fn enqueue<K: Family>(
     let inputs = in_packs(stream, args.inputs, route, &mut rooms, &mut code_rooms)?;
     let tables = match route {
         Route::Planned(plan) => Some(Tables::new(stream, &inputs, outline, plan)?),
+        Route::Host if outline.is_ragged => {
+            let plan = Planned { tiles: None, staged: Some(host::shape(outline)), rounds: 1 };
+            Some(Tables::new(stream, &inputs, outline, plan)?)
+        }
         _ => None,
     };
     let args = AttentionArgs { inputs, out: args.out, log_sum_exp: args.log_sum_exp };
@@ -89,6 +94,11 @@ pub fn enqueue<K: Family>(
             let deal = interleaved(staged, 1, Some(few.as_slice()));
             let lines = slots * (outline.heads[0] / staged.fan) * deal.tile_rows;
             call.rows(Some(RowKernel::Staged), deal, &mut call.partials(lines, true)?)
+        }
+        (Route::Host, _) => {
+            let deal =
+                interleaved(host::shape(outline), 1, tables.as_ref().map(|it| it.few.as_slice()));
+            call.rows(Some(RowKernel::Host), deal, &mut call.partials(0, false)?)
         }
         (Route::Planned(_), None) => unreachable!("a plan has its tables"),
     }

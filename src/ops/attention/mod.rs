@@ -5,6 +5,7 @@ mod check;
 mod decode;
 mod family;
 mod fused;
+mod host;
 mod launch;
 mod op;
 mod outline;

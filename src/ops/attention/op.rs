@@ -15,7 +15,7 @@ use crate::prelude::*;
 /// `out = softmax(scale · q · kᵀ + bias) · v` for each head, with no matrix of scores in memory.
 ///
 /// It is built for `f16`, `bf16` and `f32`. Scores and sums are `f32`; with 16-bit inputs, the
-/// weights are rounded to that type before they meet `v`. Nothing that a masked key holds reaches the
+/// weights may be rounded to that type before they meet `v`. Nothing that a masked key holds reaches the
 /// output, and a query that sees no key gives zeros.
 ///
 /// ```

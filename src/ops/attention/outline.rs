@@ -96,6 +96,12 @@ impl Outline {
         }
     }
 
+    /// The heads that share their keys, and whose rows can take turns in one matrix.
+    pub fn fan(&self) -> usize {
+        let group = (self.heads[0] / self.heads[1].max(1)).max(1);
+        if self.queries * group <= MAX_LEN { group } else { 1 }
+    }
+
     /// The tiles of `rows` rows in all matrices.
     pub fn tiles(&self, rows: usize) -> usize {
         self.all_heads * self.rows.div_ceil(rows)

@@ -12,7 +12,9 @@ use crate::prelude::*;
 /// Few queries and many keys, as in decoding.
 const HOPPER_SPLIT: Variant = Variant::specialized("hopper-split");
 const PORTABLE_SPLIT: Variant = Variant::portable("portable-split");
-pub const VARIANTS: &[Variant] = &[HOPPER_SPLIT, HOPPER, PORTABLE_SPLIT, PORTABLE];
+/// The plain CPU device's choice. `cpu-checked-sm90` can run it too, and so checks it.
+const HOST: Variant = Variant::specialized("host");
+pub const VARIANTS: &[Variant] = &[HOPPER_SPLIT, HOPPER, PORTABLE_SPLIT, PORTABLE, HOST];
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -21,6 +23,7 @@ pub enum Route {
     /// With so many splits of each entry's keys.
     Staged(Staged, usize),
     Planned(Planned),
+    Host,
 }
 
 /// One problem on one device.
@@ -39,6 +42,7 @@ impl<K: Family> Router<'_, K> {
         };
         match variant {
             _ if variant.is_configured() => self.all().find(|it| it.1 == variant).map(|it| it.0),
+            HOST => (device.info().platform == Platform::Cpu).then_some(Route::Host),
             _ if outline.is_ragged => self.ragged(variant).map(Route::Planned),
             HOPPER_SPLIT => {
                 Tiling::hopper(family, outline, device, true).filter(is_split).map(Route::Tiles)
@@ -60,6 +64,9 @@ impl<K: Family> Router<'_, K> {
 
     pub fn preferred(&self) -> Option<Variant> {
         let portable = |is_split| Some(if is_split { PORTABLE_SPLIT } else { PORTABLE });
+        if self.device.info().is_plain_cpu() {
+            return Some(HOST);
+        }
         if self.outline.is_ragged {
             return None;
         }

@@ -1,6 +1,5 @@
 //! The kernel for tiles of 16 rows, which takes every option, and the splits of its keys.
 
-use super::check::MAX_LEN;
 use super::decode::MAX_SPLITS;
 use super::family::Family;
 use super::fused::ScoreFn;
@@ -30,12 +29,11 @@ pub struct Staged {
 impl Staged {
     /// `None` if the kernel is not built for the width.
     pub fn of<K: Family>(family: K, outline: &Outline, device: &Device) -> Option<Self> {
-        let (policy, [heads, key_heads]) = (family.staged_policy(device)?, outline.heads);
-        let group = (heads / key_heads.max(1)).max(1);
+        let policy = family.staged_policy(device)?;
         Some(Self {
             rows: policy.m,
             keys: policy.k,
-            fan: if outline.queries * group <= MAX_LEN { group } else { 1 },
+            fan: outline.fan(),
             slots: policy.min_blocks.max(2) * planned_multiprocessors(device.info()),
         })
     }

@@ -321,3 +321,20 @@ fn gpu_cuda_sm90_many_heads_with_every_option_agree_with_the_portable_kernel() -
     }
     Ok(())
 }
+
+#[test]
+fn on_the_cpu_the_mean_of_the_largest_values_is_finite() -> Result<()> {
+    for keys in 1..=130 {
+        let (zeros, v, mut out) = (vec![0.0; keys], vec![f32::MAX; keys], [0.0f32]);
+        let (one, all) = ([1; 4], [1, 1, keys, 1]);
+        let args = AttentionArgs::new(
+            [0.0].view(one)?,
+            zeros.view(all)?,
+            v.view(all)?,
+            out.view_mut(one)?,
+        );
+        Attention::run_on(&Device::open("cpu")?, args)?;
+        assert!((0.99999..=1.0).contains(&(out[0] / f32::MAX)), "{keys} keys give {out:?}");
+    }
+    Ok(())
+}

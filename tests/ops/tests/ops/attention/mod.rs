@@ -235,7 +235,10 @@ fn launch<T: Float>(
 }
 
 pub fn is_due<T>(variant: Variant, device: &DeviceInfo) -> bool {
-    variant.is_portable() || runs_hopper::<T>(device)
+    match variant.name() {
+        "host" => device.is_plain_cpu() || device.id == "cpu-checked-sm90",
+        _ => variant.is_portable() || runs_hopper::<T>(device),
+    }
 }
 
 fn it_matches_its_reference<T: Float>() {
