@@ -3,6 +3,7 @@
 
 #include "../pipeline.hpp"
 #include "../platform/registers.hpp"
+#include "../platform/waiting.hpp"
 #include "kernel.hpp"
 
 namespace tilekit::detail {
@@ -109,7 +110,8 @@ template <class Functor> struct Multistage {
     return all;
   }
 
-  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
+  template <class Args>
+  __device__ TILEKIT_DETAIL_WAITING_KERNEL void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
     if constexpr (Policy::is_built) run(args);
