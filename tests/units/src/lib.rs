@@ -70,13 +70,21 @@ impl BuiltUnit {
         Self { text, entries, ..self.clone() }
     }
 
-    /// With code for only a quarter of the entries, or for one; each `turn` gives others. The rest are
-    /// instantiated and never called, so a compiler finds their errors in a small part of the time.
+    /// [Emitting](Self::emitting) a quarter of the entries, or one. Each `turn` gives others.
     pub fn quarter(&self, turn: usize) -> Self {
-        let turns = self.entries.len().min(4);
+        let turns = self.entries.len().clamp(1, 4);
         let own = Vec::from_iter(self.entries.iter().skip(turn % turns).step_by(turns));
-        let mut unit = self.with(|entry| own.contains(&entry));
-        for Entry { symbol, .. } in self.entries.iter().filter(|it| !own.contains(it)) {
+        self.emitting(|entry| own.contains(&entry))
+    }
+
+    /// With code for only these entries. The rest are instantiated and never called, so a compiler
+    /// finds their errors in a small part of the time.
+    pub fn emitting(&self, emits: impl Fn(&Entry) -> bool) -> Self {
+        // A plain `__global__` function has code in any case.
+        let emits =
+            |it: &Entry| emits(it) || !self.text.contains(&format!("{}_functor;", it.symbol));
+        let mut unit = self.with(emits);
+        for Entry { symbol, .. } in self.entries.iter().filter(|it| !emits(it)) {
             let is_type = |line: &&str| line.starts_with("typedef") && line.contains(symbol);
             unit.text.extend(self.text.split_inclusive('\n').filter(is_type));
             unit.text += &format!(
@@ -87,7 +95,7 @@ impl BuiltUnit {
     }
 
     /// The rest of the stem, or all of it for a kernel that is on no skeleton but a pipeline.
-    fn skeleton(&self) -> &str {
+    pub fn skeleton(&self) -> &str {
         let rest = self.stem.splitn(3, '-').nth(2).unwrap_or("Multistage");
         let is_own = ["Multistage", "Specialized"].iter().any(|it| rest.starts_with(it));
         if is_own { &self.stem } else { rest }

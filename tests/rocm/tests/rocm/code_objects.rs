@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use built_units::Entry;
+use built_units::{BuiltUnit, Entry};
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 use tilekit_compile::{Compiler, hip};
@@ -12,6 +12,8 @@ use tilekit_compile::{Compiler, hip};
 use crate::images::{self, Image, Source, for_each_target, settings};
 use crate::process::output_of;
 use crate::{installed, workspace};
+
+const PRODUCTS: [&str; 2] = ["GemmTiles", "ServingTiles"];
 
 type Fields = BTreeMap<String, Vec<String>>;
 
@@ -81,8 +83,7 @@ fn check_wide_accesses(image: &Image) {
 }
 
 fn check_matrix_instructions(images: &[Image]) {
-    let products = ["GemmTiles", "ServingTiles"]
-        .map(|kernel| Vec::from_iter(images::products(images, kernel)));
+    let products = PRODUCTS.map(|kernel| Vec::from_iter(images::products(images, kernel)));
     assert!(products.iter().all(|found| !found.is_empty()));
     for (image, entry, element) in products.concat() {
         let instruction = match &image.arch[..5] {
@@ -104,6 +105,16 @@ fn compilers(program: &Path, archs: &str) -> Vec<Box<dyn Compiler>> {
         ("HIP_DEVICE_LIB_PATH", &libraries),
     ];
     hip::select(&settings(&all)).unwrap().0
+}
+
+/// Of its sample; but all of that for the products whose matrix instructions are read.
+fn quarter(source: &Source, turn: usize) -> BuiltUnit {
+    let is_read = |entry: &Entry| {
+        source.is_of("GemmScaled-")
+            || PRODUCTS.iter().any(|it| source.product_type(entry, it).is_some())
+    };
+    let own = source.sample.quarter(turn).entries;
+    source.sample.emitting(|entry| own.contains(entry) || is_read(entry))
 }
 
 fn check_all(images: &[Image], archs: &str) {
@@ -133,11 +144,8 @@ fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets(
         it.is_built_in && names.iter().any(|name| it.is_of(name))
     };
     let images = for_each_target(&compilers(&installed::clang(), archs), |source, compiler| {
-        // These two must have each type's matrix instruction on each target.
-        let is_whole = source.is_of("GemmTiles-") || source.is_of("GemmScaled-");
         let turn = archs.split(',').position(|it| it == compiler.arch()).unwrap();
-        let part = if is_whole { source.sample.clone() } else { source.sample.quarter(turn) };
-        let sample = || differs(source).then(|| source.compile(compiler, &part));
+        let sample = || differs(source).then(|| source.compile(compiler, &quarter(source, turn)));
         source.built(compiler.arch()).or_else(sample)
     });
     check_all(&images, archs);
@@ -147,7 +155,7 @@ fn tool_clang_builds_the_products_and_the_atomic_ops_for_the_other_four_targets(
 #[ignore = "needs hipcc"]
 fn tool_hipcc_builds_each_unit_for_gfx90a_as_rust_describes_it() {
     let images = for_each_target(&compilers(&installed::hipcc(), "gfx90a"), |source, compiler| {
-        Some(source.compile(compiler, &source.sample))
+        (!source.is_covered()).then(|| source.compile(compiler, &quarter(source, 3)))
     });
     check_all(&images, "gfx90a");
 }

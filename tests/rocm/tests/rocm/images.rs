@@ -41,6 +41,14 @@ impl Source {
         self.unit.stem.contains(name)
     }
 
+    /// Whether it is a user's functor in a skeleton that a built-in one has tried. Attention has code that
+    /// only a user's reaches.
+    pub fn is_covered(&self) -> bool {
+        let is_alike = |it: &Source| it.is_built_in && it.unit.skeleton() == self.unit.skeleton();
+        let is_attention = self.is_of("ServingTiles") || self.is_of("StagedDecode");
+        !self.is_built_in && !is_attention && sources().iter().any(is_alike)
+    }
+
     /// That of the inputs, if the entry is of this kernel of GEMM or attention, and they have 16 bits.
     pub fn product_type(&self, entry: &Entry, kernel: &str) -> Option<&'static str> {
         let words = Vec::from_iter(entry.kernel.split(['<', ',', '>']).take(2));

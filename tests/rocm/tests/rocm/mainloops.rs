@@ -17,12 +17,16 @@ const PORTABLE: [&str; 6] =
 
 /// The workspace's own image if it has one. Else it is of a sample, and of each mainloop that is read.
 pub fn image(source: &'static Source, compiler: &dyn Compiler) -> Option<Image> {
+    // Its registers are the tightest, and depend on the type and the width at once.
+    let is_whole = source.is_built_in && source.is_of("ServingTiles");
     let is_read = |entry: &Entry| {
         compiler.arch() != "sm_75"
-            && PORTABLE.iter().any(|it| source.product_type(entry, it).is_some())
+            && (is_whole || PORTABLE.iter().any(|it| source.product_type(entry, it).is_some()))
     };
     let part = source.unit.with(|entry| source.sample.entries.contains(entry) || is_read(entry));
-    source.built(compiler.arch()).or_else(|| Some(source.compile(compiler, &part)))
+    source
+        .built(compiler.arch())
+        .or_else(|| (!source.is_covered()).then(|| source.compile(compiler, &part)))
 }
 
 /// An instruction's address and text, and where it branches to.
