@@ -4,7 +4,7 @@ use super::unit::Unit;
 use crate::Workdir;
 
 /// Part of the cache's key: raise it when the same unit would link to another image.
-pub const REVISION: u32 = 7;
+pub const REVISION: u32 = 8;
 
 /// What a unit calls if it has a word for the active lanes.
 pub const NEEDS_TRAIL: &str = "tilekit_cpu_needs_trail";

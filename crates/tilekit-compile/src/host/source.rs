@@ -1,12 +1,17 @@
 //! What the user's part of a preprocessed unit holds.
 
+use std::path::Path;
+
+use crate::includes::without_detours;
+
 /// Its lines, but for those of the system's headers and of the files that `is_ours` names.
 fn own_lines(expanded: &str, is_ours: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
     let mut in_library = false;
     expanded.lines().filter(move |line| {
         let marker = line.strip_prefix("# ").and_then(|at| at.split_once('"')?.1.rsplit_once('"'));
         if let Some((file, flags)) = marker {
-            in_library = flags.contains('3') || is_ours(file);
+            in_library =
+                flags.contains('3') || is_ours(&without_detours(Path::new(file)).to_string_lossy());
         }
         marker.is_none() && !in_library
     })
@@ -26,9 +31,7 @@ pub fn mentions(expanded: &str, wanted: &str) -> bool {
 /// Whether code outside the tile layer may come by a pointer that is not aligned for its type: by a
 /// cast, whose type ends in `*` or `&`, by a union, or as a `__global__` function's parameter.
 pub fn may_misalign(expanded: &str) -> bool {
-    let is_ours = |file: &str| {
-        file.trim_start_matches("./").starts_with("tilekit/") && !file.contains("compat/")
-    };
+    let is_ours = |file: &str| file.starts_with("tilekit/") && !file.contains("compat/");
     let code = Vec::from_iter(own_lines(expanded, is_ours)).join(" ");
     code.split(';').any(|statement| {
         let qualifiers = ["const", "volatile", "__restrict__", "__restrict", " ", "\t"];
@@ -52,6 +55,8 @@ mod tests {
         assert!(has("# 1 \"scan.hpp\" 1\nwhile (!*(volatile int*)flag);"));
         assert!(!has("# 1 \"scan.hpp\" 1\nint not_volatile;"));
         assert!(!has("# 1 \"/usr/include/stdio.h\" 1 3 4\nvolatile int x;"));
+        assert!(!has("# 1 \"./tilekit/tile/../platform/scheduling.hpp\" 1\nasm volatile(\"\");"));
+        assert!(has("# 1 \"./tilekit/platform/../../device/scan.hpp\" 1\nvolatile int x;"));
     }
 
     #[test]
