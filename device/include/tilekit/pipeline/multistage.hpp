@@ -3,7 +3,6 @@
 
 #include "../pipeline.hpp"
 #include "../platform/registers.hpp"
-#include "../platform/waiting.hpp"
 #include "kernel.hpp"
 
 namespace tilekit::detail {
@@ -110,8 +109,7 @@ template <class Functor> struct Multistage {
     return all;
   }
 
-  template <class Args>
-  __device__ TILEKIT_DETAIL_WAITING_KERNEL void operator()(const Args& args) const {
+  template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
     // A kernel may then pass its own arguments to `reloaded`.
     TILEKIT_DETAIL_ASSERT_OFFSET(0, functor, Args);
     if constexpr (Policy::is_built) run(args);
