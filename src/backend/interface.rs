@@ -257,6 +257,10 @@ pub trait Backend: Send + Sync {
     unsafe fn unload(&self, module: RawModule) -> Result<()>;
     /// Finds an entry and lets it use all of the device's shared memory.
     unsafe fn function(&self, module: RawModule, symbol: &str) -> Result<Option<Function>>;
+    /// Asks for so much of a multiprocessor to be shared memory, where it could also be L1.
+    unsafe fn prefer_carveout(&self, _function: &Function, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
     /// A constant's value, if the module has one of that name. It has so many bytes.
     unsafe fn constant(
         &self,

@@ -39,6 +39,11 @@ pub unsafe trait TiledKernel: Compiled {
     /// grid is then cut to what can be resident.
     const COOPERATIVE: bool = false;
 
+    /// The bytes of an NVIDIA multiprocessor that should be shared memory while it runs, so that the rest
+    /// is L1. With none, a launch that overlaps the one before it gets that one's share, which may leave
+    /// too little L1 for many loads in flight. It is a hint, and no limit.
+    const CARVEOUT: Option<usize> = None;
+
     /// Refuses arguments that the functor is not right for. It runs before every other method.
     fn validate(args: &Self::Args<'_>) -> Result<()>;
 
@@ -135,6 +140,9 @@ pub(crate) fn launch<K: TiledKernel>(
 ) -> Result<()> {
     K::validate(args)?;
     let kernel = load::<K>(stream.device())?;
+    if let Some(bytes) = K::CARVEOUT {
+        kernel.prefer_carveout(bytes)?;
+    }
     let plan = policy::plan::<K>(args, geometry, stream.device().info(), &kernel)?;
     // SAFETY: the arguments are valid and the plan is one that the kernel allows, which is what
     // its `unsafe impl` vouches for.

@@ -1,5 +1,6 @@
 //! Loading images, and the kernels in them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::RwLock;
@@ -96,6 +97,7 @@ impl Module {
             function,
             module: self.clone(),
             exports: OnceLock::new(),
+            has_carveout: AtomicBool::new(false),
         }))
     }
 }
@@ -134,6 +136,7 @@ pub(crate) struct LoadedKernel {
     pub function: Function,
     pub module: Arc<Module>,
     exports: OnceLock<Vec<u8>>,
+    has_carveout: AtomicBool,
 }
 
 impl LoadedKernel {
@@ -152,6 +155,15 @@ impl LoadedKernel {
         let stale = || Error::no_image(format!("the image is stale: it has no `{name}`; rebuild"));
         let bytes = bytes.ok_or_else(stale)?;
         Ok(bytemuck::pod_read_unaligned(self.exports.get_or_init(|| bytes)))
+    }
+
+    /// Only the first call has an effect.
+    pub fn prefer_carveout(&self, bytes: usize) -> Result<()> {
+        if self.has_carveout.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        // SAFETY: `self` keeps the function's module loaded.
+        self.module.context.call(|it| unsafe { it.prefer_carveout(&self.function, bytes) })
     }
 
     /// How many such blocks a cooperative launch may have.

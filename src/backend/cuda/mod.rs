@@ -217,6 +217,13 @@ impl Backend for Card {
         unsafe { self.find(module, symbol) }
     }
 
+    unsafe fn prefer_carveout(&self, function: &Function, bytes: usize) -> Result<()> {
+        let attribute =
+            sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+        let percent = bytes.min(self.info.max_shared_bytes) * 100 / self.info.max_shared_bytes;
+        bound!(self, cuFuncSetAttribute(function.raw.0 as _, attribute, percent as i32))
+    }
+
     unsafe fn constant(
         &self,
         module: RawModule,
