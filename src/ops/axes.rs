@@ -127,6 +127,10 @@ pub(super) fn planned_multiprocessors(device: &DeviceInfo) -> usize {
 /// The bytes that a thread moves at a time.
 pub const PACK_BYTES: usize = 16;
 
+/// The carveout of kernels that load straight into registers. They have the same, as a change of it ends their overlap.
+#[cfg(any(feature = "gemm", feature = "attention"))]
+pub const DIRECT_CARVEOUT: Option<usize> = Some(96 << 10);
+
 /// The packs that cover a line, if they start where memory is aligned and the line may not.
 pub(super) fn packs_covering(len: usize, pack_len: usize, is_aligned: bool) -> usize {
     (len + if is_aligned { 0 } else { pack_len - 1 }).div_ceil(pack_len)

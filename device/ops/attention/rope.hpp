@@ -1,5 +1,5 @@
 // RoPE. A block has a token, and a few threads have each of its heads of q, k and v.
-#include <tilekit/primitives.hpp>
+#include "rope_slots.hpp"
 
 template <class T> struct Rotate {
   using Args = RotateArgs<T>;
@@ -9,7 +9,7 @@ template <class T> struct Rotate {
     using namespace tilekit;
     const size_t token = args.tokens[0] + blockIdx.x;
     const unsigned position = args.rotation.positions[token];
-    const int slot = slot_of(args, token);
+    const int slot = cache_slot(args, token);
     const unsigned queries = args.out.shape(1), keys = args.k->shape(1);
     const unsigned heads = queries + (args.k_out ? keys : slot >= 0 ? 2 * keys : 0);
 #pragma unroll 1
@@ -69,18 +69,6 @@ template <class T> struct Rotate {
       Line<e4m3>{codes.data, run.end, codes.stride}.store(run.col, cast<e4m3>(map(quotient, x)));
     }
   };
-
-  /// -1 unless the cache has it and no later token of this launch does.
-  static __device__ __forceinline__ int slot_of(const Args& args, size_t token) {
-    if (!args.slots) return -1;
-    const int slot = (*args.slots)[token];
-    bool is_taken = false;
-    for (size_t later = token + 1 + threadIdx.x; later < args.tokens[1]; later += blockDim.x)
-      is_taken |= (*args.slots)[later] == slot;
-    const size_t slots = args.codes ? (*args.codes)[0].shape(0) * (*args.codes)[0].shape(2)
-                                    : (*args.cache)[0].shape(0) * (*args.cache)[0].shape(2);
-    return __syncthreads_or(is_taken) || unsigned(slot) >= slots ? -1 : slot;
-  }
 
   /// The heads of q come first, then those of k, and then those of v.
   static __device__ __forceinline__ Head head_of(const Args& args, size_t token, int slot,

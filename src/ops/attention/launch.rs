@@ -2,7 +2,6 @@
 
 use super::args::{AttentionArgs, Inputs};
 use super::family::{Family, RowKernel};
-use super::host;
 use super::outline::Outline;
 use super::plan::{Piece, Planned, Tables};
 use super::problem::{AttentionPartials, AttentionRowArgs, AttentionTileArgs};
@@ -11,6 +10,7 @@ use super::staged::Staged;
 use super::tiles::Instance;
 use super::tiling::Tiling;
 use super::widths::capacity;
+use super::{decode, host};
 use crate::divisor;
 use crate::ops::padding::in_whole_packs;
 use crate::ops::scratch::Scratch;
@@ -32,6 +32,8 @@ struct Deal<'s> {
     tile_rows: usize,
     splits: usize,
     warps: usize,
+    /// Of the tuned kernel for decoding, if they are not the entries.
+    units: Option<usize>,
     pieces: Option<Slice<'s, Piece>>,
 }
 
@@ -59,6 +61,7 @@ pub fn enqueue<K: Family>(
         tile_rows: outline.rows,
         splits,
         warps,
+        units: None,
         pieces: None,
     };
     let interleaved = |staged: Staged, splits, pieces| Deal {
@@ -66,6 +69,7 @@ pub fn enqueue<K: Family>(
         tile_rows: staged.rows.min(outline.queries * staged.fan),
         splits,
         warps: 0,
+        units: None,
         pieces,
     };
     match (route, &tables) {
@@ -74,6 +78,16 @@ pub fn enqueue<K: Family>(
                 call.partials(outline.all_heads * splits * outline.rows, splits > 1)?;
             call.tiles(instance, splits, None, &mut partials)?;
             call.rows(None, stacked(splits, 0), &mut partials)
+        }
+        (Route::Decode(plan @ decode::Plan { units: Some(units), .. }), _) => {
+            // An entry's splits have the slots from its number plus that of its first unit.
+            let lines = (outline.entries + units) * outline.heads[0] * outline.queries;
+            let (mut partials, mut joins) =
+                (call.partials(lines, true)?, stream.scratch(outline.entries)?);
+            let deal = Deal { units: Some(units), ..stacked(1, plan.warps) };
+            call.row_kernel(RowKernel::Decode, deal, Some(&mut joins), &mut partials)?;
+            let deal = Deal { pieces: Some(joins.as_slice()), ..stacked(1, 0) };
+            call.rows(None, deal, &mut partials)
         }
         (Route::Decode(plan), _) => {
             let mut partials =
@@ -225,38 +239,49 @@ impl<K: Family> Call<'_, '_, K> {
         deal: Deal<'_>,
         partials: &mut Partials,
     ) -> Result<()> {
-        let Deal { stack_and_fan: [stack, fan], tile_rows, splits, warps, pieces } = deal;
+        let mut kernels = first.into_iter().chain((partials.lines > 0).then_some(RowKernel::Merge));
+        kernels.try_for_each(|kernel| self.row_kernel(kernel, deal, None, partials))
+    }
+
+    fn row_kernel(
+        &mut self,
+        kernel: RowKernel,
+        deal: Deal<'_>,
+        joins: Option<&mut Buffer<Piece>>,
+        partials: &mut Partials,
+    ) -> Result<()> {
+        let Deal { stack_and_fan: [stack, fan], tile_rows, splits, warps, units, pieces } = deal;
         let (outline, pitch) = (self.outline, partials.pitch);
         let tiles =
             if pieces.is_some() { 1 } else { (outline.queries * stack * fan).div_ceil(tile_rows) };
-        for kernel in first.into_iter().chain((partials.lines > 0).then_some(RowKernel::Merge)) {
-            let options = reborrow::<K>(&mut self.options);
-            let (problem, mut serving) = self.args.inputs.lower(outline, [stack, fan], options)?;
-            (serving.pieces, serving.tiles_each) = (pieces, tiles as u32);
-            let AttentionArgs { inputs: Inputs { q, k, v, .. }, out, log_sum_exp } =
-                self.args.stacked(stack)?;
-            let (sums, statistics) = partials.lend(&out)?;
-            let units = pieces.map_or(outline.entries * tiles, |table| table.len());
-            let args = AttentionRowArgs {
-                heads: divisor(problem.heads as usize),
-                rows: divisor(tile_rows),
-                tiles: divisor(tiles),
-                matrices: (units * problem.heads as usize).min(1 << 31) as u32,
-                splits: splits as u32,
-                width: pitch as u32,
-                warps: warps as u32,
-                statistics,
-                sums,
-                problem,
-                q,
-                k,
-                v,
-                out,
-                log_sum_exp,
-                serving,
-            };
-            self.family.launch_rows(self.stream, kernel, args)?;
-        }
-        Ok(())
+        let options = reborrow::<K>(&mut self.options);
+        let (problem, mut serving) = self.args.inputs.lower(outline, [stack, fan], options)?;
+        (serving.pieces, serving.tiles_each) = (pieces, tiles as u32);
+        let AttentionArgs { inputs: Inputs { q, k, v, .. }, out, log_sum_exp } =
+            self.args.stacked(stack)?;
+        let (sums, statistics) = partials.lend(&out)?;
+        let units = units.or(pieces.map(|table| table.len())).unwrap_or(outline.entries * tiles);
+        let matrices = units * problem.heads as usize;
+        let args = AttentionRowArgs {
+            heads: divisor(problem.heads as usize),
+            rows: divisor(tile_rows),
+            tiles: divisor(tiles),
+            matrices: matrices.min(1 << 31) as u32,
+            splits: splits as u32,
+            width: pitch as u32,
+            warps: warps as u32,
+            units: units as u32,
+            joins: joins.map(Buffer::as_slice_mut),
+            statistics,
+            sums,
+            problem,
+            q,
+            k,
+            v,
+            out,
+            log_sum_exp,
+            serving,
+        };
+        self.family.launch_rows(self.stream, kernel, args)
     }
 }

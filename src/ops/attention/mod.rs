@@ -12,6 +12,7 @@ mod outline;
 mod plan;
 mod problem;
 mod rope;
+mod rope_kernels;
 mod rope_table;
 mod route;
 mod sample;

@@ -29,6 +29,8 @@ pub struct Outline {
     pub has_key_lens: bool,
     /// Whether the tuned kernels take all the options.
     pub is_dense: bool,
+    /// Whether the one for decoding does, as it also takes pages of whole bands of 16 keys.
+    pub suits_decode: bool,
     /// Whether the bias, if there is one, is contiguous along the keys.
     pub has_dense_bias: bool,
     /// Whether the top product makes the top score, so that the exponent can take the scale.
@@ -72,11 +74,13 @@ impl Outline {
         let stack = if stack < 1 << 20 { stack } else { 1 };
         let serves = is_ragged
             || inputs.key_offsets.is_some()
-            || inputs.pages.is_some()
             || inputs.codes.is_some()
             || inputs.window.is_some()
             || inputs.soft_cap.is_some()
             || inputs.sinks.is_some();
+        let is_plain = has_tuned && !serves && width <= 128;
+        // The other kernel reads the keys once for heads that cannot be stacked.
+        let is_banded = size_of::<T>() == 2 && k[2].is_multiple_of(16) && stack * k[1] == heads;
         Self {
             entries,
             heads: [heads, k[1]],
@@ -90,7 +94,8 @@ impl Outline {
             is_causal: inputs.causal.is_some(),
             is_ragged,
             has_key_lens: inputs.key_lens.is_some() || inputs.key_offsets.is_some(),
-            is_dense: has_tuned && !serves && width <= 128,
+            is_dense: is_plain && inputs.pages.is_none(),
+            suits_decode: is_plain && (inputs.pages.is_none() || is_banded),
             has_dense_bias: bias.is_none_or(|strides| strides[3] == 1 || keys == 1),
             folds_scale: bias.is_none() && (1e-20..1e20).contains(&inputs.factors()[1]),
         }

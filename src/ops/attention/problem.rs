@@ -2,7 +2,7 @@
 
 use super::args::{Causal, Inputs};
 use super::outline::Outline;
-use super::plan::Piece;
+use super::plan::{PIECE_WORDS, Piece};
 use crate::divisor;
 use crate::prelude::*;
 
@@ -152,8 +152,11 @@ pub struct AttentionRowArgs<'a, A, T: Element> {
     pub splits: u32,
     /// Of a row of `sums`: the output's, in a lane's whole shares.
     pub width: u32,
-    /// Of a block of the tuned kernel.
+    /// Of a block of the tuned kernel, and its blocks for each head.
     pub warps: u32,
+    pub units: u32,
+    /// With these it shares out the keys by their real lengths, and says how for each entry.
+    pub joins: Option<SliceMut<'a, [i32; PIECE_WORDS]>>,
     /// They lie as `AttentionPartials` do.
     pub statistics: SliceMut<'a, f32>,
     pub sums: SliceMut<'a, f32>,

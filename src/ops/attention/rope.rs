@@ -2,14 +2,11 @@
 
 use std::marker::PhantomData;
 
+use super::rope_kernels::RotateArgs;
+use crate::Checked;
 use crate::ops::checks::{check_epsilon, check_one_each, check_same_shape, nearest_epsilon};
 use crate::prelude::*;
-use crate::{Checked, divisor};
 
-/// Of one launch. Each looks through the later ones for its slot, so more would take quadratic time.
-const MAX_TOKENS: usize = 2048;
-/// The threads that share a head.
-const HEAD_THREADS: usize = 16;
 /// Of a token's heads, their elements, and a cache's slots.
 const MAX_LEN: usize = 1 << 29;
 
@@ -28,7 +25,7 @@ pub enum Pairing {
 pub struct Rotation<'a> {
     pairing: Pairing,
     positions: Slice<'a, u32>,
-    table: View<'a, f32>,
+    pub(super) table: View<'a, f32>,
 }
 
 impl<'a> Rotation<'a> {
@@ -77,6 +74,7 @@ impl<'a, T: Float> RopeArgs<'a, T> {
         Self(RotateArgs {
             tokens: [0; 2],
             page_size: [0; 3],
+            threads_each: [0; 3],
             epsilon: 0.0,
             code_scales: [1.0; 2],
             slots: None,
@@ -212,15 +210,7 @@ impl<T: Float> Launch for Rope<T> {
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
-        let RopeArgs(mut args) = checked.into_parts().0;
-        let (tokens, is_empty) = (args.out.shape()[0], args.heads() == 0);
-        args.page_size = divisor(args.cache_shapes().map_or(1, |[of_keys, _]| of_keys[2]));
-        // A later launch writes over an earlier one's slots.
-        let step = if args.slots.is_some() { MAX_TOKENS } else { MAX_LEN };
-        (0..if is_empty { 0 } else { tokens }).step_by(step).try_for_each(|first| {
-            args.tokens = [first, tokens.min(first + step)];
-            Rotate::launch_by_ref(stream, &mut args)
-        })
+        checked.into_parts().0.0.enqueue(stream)
     }
 }
 
@@ -233,72 +223,5 @@ fn three_axes(name: &str, shape: &[usize]) -> Result<[usize; 3]> {
             );
             Err(Error::invalid_argument(name, problem))
         }
-    }
-}
-
-#[derive(Debug, KernelArgs)]
-struct RotateArgs<'a, T: Element> {
-    /// The first and the end of this launch's.
-    tokens: [usize; 2],
-    page_size: [u32; 3],
-    epsilon: f32,
-    code_scales: [f32; 2],
-    slots: Option<Slice<'a, i32>>,
-    rotation: Rotation<'a>,
-    weights: Option<[Slice<'a, T>; 2]>,
-    /// With none, it is `out`.
-    q: Option<View<'a, T>>,
-    out: ViewMut<'a, T>,
-    k: Option<View<'a, T>>,
-    v: Option<View<'a, T>>,
-    /// With `k` there is one of these three.
-    cache: Option<[ViewMut<'a, T>; 2]>,
-    k_out: Option<ViewMut<'a, T>>,
-    codes: Option<[ViewMut<'a, e4m3>; 2]>,
-}
-
-impl<T: Element> RotateArgs<'_, T> {
-    fn cache_shapes(&self) -> Option<[&[usize]; 2]> {
-        let codes = self.codes.as_ref().map(|parts| parts.each_ref().map(ViewMut::shape));
-        codes.or(self.cache.as_ref().map(|parts| parts.each_ref().map(ViewMut::shape)))
-    }
-
-    /// Of a token, in `q`, `k` and `v`.
-    fn heads(&self) -> usize {
-        self.out.shape()[1]
-            + [self.k, self.v].iter().flatten().map(|it| it.shape()[1]).sum::<usize>()
-    }
-}
-
-#[kernel(
-    source = "device/ops/attention/rope.hpp",
-    constants = [HEAD_THREADS],
-    T = [f32, f16, bf16],
-    max_threads = 1024
-)]
-struct Rotate<T>;
-
-// SAFETY: only `Rope` makes the arguments, which it has checked. The kernel bounds each position and slot, only the last
-// token with a slot writes it, and a thread writes only the elements that it has read itself.
-unsafe impl<T: Element> TiledKernel for Rotate<T> {
-    type Args<'a> = RotateArgs<'a, T>;
-
-    fn validate(_args: &Self::Args<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn block_size(args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        // Few tokens are bound by latency, so all their heads go at once.
-        let most = if args.tokens[1] - args.tokens[0] <= device.multiprocessors as usize {
-            1024
-        } else {
-            256
-        };
-        Dim3::x((args.heads() * HEAD_THREADS).next_multiple_of(device.wave_size as usize).min(most)
-            as u32)
-    }
-
-    fn grid_size(args: &Self::Args<'_>, _block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
-        Dim3::x(1).grid_covering(args.tokens[1] - args.tokens[0])
     }
 }

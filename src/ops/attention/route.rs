@@ -71,7 +71,7 @@ impl<K: Family> Router<'_, K> {
             return None;
         }
         if let Some(plan) = decode::Plan::best::<K::Element>(&self.outline, self.device, None) {
-            return portable(plan.splits > 1);
+            return portable(plan.is_split());
         }
         match self.staged() {
             Some(staged) => portable(self.split(staged).is_some()),

@@ -11,14 +11,15 @@ template <unsigned Width> struct FloatShares {
   /// Each group has a softmax of its own.
   static constexpr int per_warp = wave_size / lanes;
 
-  /// Leaves this warp's shares, of those of so many warps, as `Joined` takes them.
+  /// Leaves this warp's shares of the steps from `start`, `stride` apart, as `Joined` takes them.
   template <class Args, class Head>
-  static __device__ __forceinline__ void attend(const Args& args, const Head& head, int warp,
-                                                int warps, float* statistics, float* terms,
-                                                int pitch) {
+  static __device__ __forceinline__ void attend(const Args& args, const Head& head, int start,
+                                                int stride, int limit, float* statistics,
+                                                float* terms, int pitch) {
     const auto& problem = head.problem;
     const int group = lane_id() / lanes, col = lane_id() % lanes * 4, used = problem.rows;
-    const int end = head.seen_by(problem.queries - 1).end, step = warps * per_warp * keys;
+    const int end = min(head.seen_by(problem.queries - 1).end, limit * per_warp * keys);
+    const int step = stride * per_warp * keys;
     const auto load = [&](const Matrix<const float>& from, int first, int last) {
       Pack<Four, keys> packs{};
       const float* at = &from(first, col);
@@ -31,7 +32,7 @@ template <unsigned Width> struct FloatShares {
     const auto k = head.of(args.k, head.entry, head.key_head()),
                v = head.of(args.v, head.entry, head.key_head());
     static_assert(rows == keys, "one function loads both");
-    int first = (warp * per_warp + group) * keys;
+    int first = (start * per_warp + group) * keys;
     auto own_keys = load(k, first, end), values = load(v, first, end);
     const auto queries = load(head.of(args.q, head.entry, head.index), 0, used);
     Running running[rows];

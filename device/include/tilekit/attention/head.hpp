@@ -9,6 +9,8 @@ namespace tilekit::skeletons::attention {
 
 /// In place of a functor, in the tuned kernels, which take none of `args.serving`.
 template <int Width> struct Dense : ScoreFunctor<Width> {};
+/// The same in the one for decoding, which takes its pages.
+template <int Width> struct DenseOrPaged : ScoreFunctor<Width> {};
 
 /// Without cp.async a lane also holds the next step, and in a wave of 32 it has twice the sums.
 template <class Target>
@@ -22,7 +24,8 @@ inline constexpr int value_width =
 template <class Args, class Functor> struct Head {
   using Defaults = ScoreFunctor<Functor::width>;
   static constexpr int width = Functor::width;
-  static constexpr bool serves = !is_same<Functor, Dense<width>>;
+  static constexpr bool takes_pages = !is_same<Functor, Dense<width>>;
+  static constexpr bool serves = takes_pages && !is_same<Functor, DenseOrPaged<width>>;
   static constexpr bool has_score = !is_same<decltype(&Functor::score), decltype(&Defaults::score)>;
   static constexpr bool has_keeps = !is_same<decltype(&Functor::keeps), decltype(&Defaults::keeps)>;
   static constexpr bool has_seen = !is_same<decltype(&Functor::seen), decltype(&Defaults::seen)>;
@@ -148,7 +151,7 @@ template <class Args, class Functor> struct Head {
   /// rest.
   template <class Operand> __device__ __forceinline__ auto key_lines(const Operand& operand) const {
     const auto& serving = args.serving;
-    const bool is_paged = serves && serving.pages, is_ragged = serves && serving.key_offsets;
+    const bool is_paged = takes_pages && serving.pages, is_ragged = serves && serving.key_offsets;
     const auto matrix = of(operand, is_paged || is_ragged ? 0 : entry, key_head());
     const auto address = [](const void* pointer) { return reinterpret_cast<size_t>(pointer); };
     const size_t start = in_each_lane(address(matrix.data));
@@ -161,7 +164,7 @@ template <class Args, class Functor> struct Head {
     return [=, &serving](unsigned key, bool is_wanted = true) __attribute__((always_inline)) {
       const unsigned number = key / size, row = first + key - number * keys_each;
       const unsigned page = is_paged ? table[number * serving.pages->stride(1)] : 0;
-      if constexpr (serves) is_wanted &= page < serving.key_batch;
+      if constexpr (takes_pages) is_wanted &= page < serving.key_batch;
       auto line = row_of(matrix, 0);
       const size_t found = start + row * row_bytes + page * page_bytes;
       line.data = or_null(reinterpret_cast<decltype(line.data)>(found), is_wanted);

@@ -78,8 +78,15 @@ __device__ __forceinline__ void attend_slowly(const Head& own, unsigned row) {
     for (float& value : results.values) value *= old_share;
     with_cached<true>(own.again(), key, [&](const auto& v) {
 #pragma unroll
-      for (int i = 0; i < results.len; ++i)
-        results.values[i] += new_share * float(v[min(results.col(i), unsigned(v.len) - 1)]);
+      for (int i = 0; i < results.len; ++i) {
+        const float before = results.values[i],
+                    term = float(v[min(results.col(i), unsigned(v.len) - 1)]);
+        float mean = before + new_share * term;
+        // The rounded shares may come to a little over 1.
+        if (sizeof(T) == 4 && isinf(mean) && isfinite(before) && isfinite(term))
+          mean = copysignf(0x1.fffffep127f, mean);
+        results.values[i] = mean;
+      }
     });
   }
   results.template store<T>(own.again(), row, top + logf(total));

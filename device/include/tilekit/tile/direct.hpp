@@ -35,6 +35,20 @@ template <class T, int Len, int Packs> struct DirectOperand {
     }
     return operand;
   }
+
+  /// The same, where `band(i)` is the matrix of the `i`th 16 rows, as in a paged cache.
+  template <class Band, class... Hint>
+  static __device__ __forceinline__ DirectOperand of_bands(const Band& band, Hint... hint) {
+    DirectOperand operand;
+#pragma unroll
+    for (int i = 0; i < Len / 16; ++i) {
+      const auto own = DirectOperand<T, 16, Packs>::of(band(i), hint...);
+#pragma unroll
+      for (int j = 0; j < 2 * Packs; ++j)
+        operand.words[j / 2][2 * i + j % 2] = own.words[j / 2][j % 2];
+    }
+    return operand;
+  }
 };
 
 namespace detail {
@@ -93,7 +107,9 @@ template <class T, int Depth, int Len> struct DirectRows {
   Word words[Depth / 4][Len / run] = {};
 
   /// The first rows and columns of a matrix that `lies_in_packs()`, with zeros past its edges.
-  static __device__ __forceinline__ DirectRows of(const Matrix<const T>& k_first) {
+  template <class... Hint>
+  static __device__ __forceinline__ DirectRows of(const Matrix<const T>& k_first,
+                                                  [[maybe_unused]] Hint... hint) {
     const int row = lane_id() % 4 * 2, col = lane_id() / 4 * cols_each;
     const T* const first = k_first.data + row * k_first.row_stride + col;
     DirectRows rows;
@@ -104,8 +120,27 @@ template <class T, int Depth, int Len> struct DirectRows {
       const int left = row + below < int(k_first.rows) ? int(k_first.cols) - col : 0;
 #pragma unroll
       for (int j = 0; j < Len / run; ++j) {
-        if (left > run * j) rows.words[i][j] = *TILEKIT_TEST_ALIGNMENT(from + 8 * j);
+        if (left <= run * j) continue;
+        if constexpr (sizeof(Word) == max_pack_bytes) {
+          rows.words[i][j] = detail::load_with_line(from + 8 * j, hint...);
+        } else {
+          rows.words[i][j] = *TILEKIT_TEST_ALIGNMENT(from + 8 * j);
+        }
       }
+    }
+    return rows;
+  }
+
+  /// The same, where `band(i)` is the matrix of the `i`th 16 rows.
+  template <class Band, class... Hint>
+  static __device__ __forceinline__ DirectRows of_bands(const Band& band, Hint... hint) {
+    DirectRows rows;
+#pragma unroll
+    for (int i = 0; i < Depth / 16; ++i) {
+      const auto own = DirectRows<T, 16, Len>::of(band(i), hint...);
+#pragma unroll
+      for (int j = 0; j < 4 * Len / run; ++j)
+        rows.words[4 * i + j % 4][j / 4] = own.words[j % 4][j / 4];
     }
     return rows;
   }

@@ -323,8 +323,9 @@ fn gpu_cuda_sm90_many_heads_with_every_option_agree_with_the_portable_kernel() -
 }
 
 #[test]
-fn on_the_cpu_the_mean_of_the_largest_values_is_finite() -> Result<()> {
-    for keys in 1..=130 {
+fn the_mean_of_the_largest_values_is_finite() -> Result<()> {
+    let on_the_cpu = (1..=130).map(|keys| (Device::open("cpu").unwrap(), keys));
+    for (device, keys) in on_the_cpu.chain(devices().iter().map(|it| (it.clone(), 130))) {
         let (zeros, v, mut out) = (vec![0.0; keys], vec![f32::MAX; keys], [0.0f32]);
         let (one, all) = ([1; 4], [1, 1, keys, 1]);
         let args = AttentionArgs::new(
@@ -333,8 +334,11 @@ fn on_the_cpu_the_mean_of_the_largest_values_is_finite() -> Result<()> {
             v.view(all)?,
             out.view_mut(one)?,
         );
-        Attention::run_on(&Device::open("cpu")?, args)?;
-        assert!((0.99999..=1.0).contains(&(out[0] / f32::MAX)), "{keys} keys give {out:?}");
+        Attention::run_on(&device, args)?;
+        assert!(
+            (0.99999..=1.0).contains(&(out[0] / f32::MAX)),
+            "{keys} keys give {out:?} on {device}"
+        );
     }
     Ok(())
 }

@@ -14,10 +14,15 @@ fn rope<T: Float>(
     case: &mut Case<'_>,
     [tokens, width, pairs, keys]: [usize; 4],
     options: [bool; 3],
+    in_packs: bool,
 ) -> Outcome {
+    let aligned = |shape: &[usize]| packed(shape).offset(0);
+    let rows = |shape: &[usize]| if in_packs { aligned(shape) } else { rows(shape) };
+    let strided = |shape: &[usize]| if in_packs { aligned(shape) } else { strided(shape) };
+    let of_values = if in_packs { 72 } else { 11 };
     let ([by_halves, normalizes, in_place], pairs) = (options, pairs.min(width / 2));
     let table =
-        case.input::<f32>("table", strided([POSITIONS, pairs, 2]), Values::within(-1.0..=1.0));
+        case.input::<f32>("table", strided(&[POSITIONS, pairs, 2]), Values::within(-1.0..=1.0));
     let positions =
         case.input::<u32>("positions", packed([tokens]), Values::integers(0..=POSITIONS as i32));
     let slots =
@@ -27,7 +32,7 @@ fn rope<T: Float>(
     let (q, k, v) = (
         input("q", &[tokens, 5, width]),
         input("k", &[tokens, 2, width]),
-        input("v", &[tokens, 2, 11]),
+        input("v", &[tokens, 2, of_values]),
     );
     let weights = ["of_q", "of_k"]
         .map(|name| case.input::<T>(name, packed([width]), Values::within(0.5..=2.0)));
@@ -56,8 +61,8 @@ fn rope<T: Float>(
     let of_k = |at: &[usize]| turned(&k, &weights[1], [at[0], at[1], at[2]]);
     let k_out = (keys == 1).then(|| case.output::<T>("k_out", rows(k.shape()), of_k));
     let cache = (keys == 2).then(|| {
-        [("k_cache", width), ("v_cache", 11)].map(|(name, len)| {
-            case.output::<T>(name, strided([2, 2, PAGE, len]), |at| {
+        [("k_cache", width), ("v_cache", of_values)].map(|(name, len)| {
+            case.output::<T>(name, strided(&[2, 2, PAGE, len]), |at| {
                 match (0..tokens).rfind(|&it| slots[[it]] == (at[0] * PAGE + at[2]) as i32) {
                     None => Expected::untouched(),
                     Some(token) if name == "k_cache" => of_k(&[token, at[1], at[3]]).into(),
@@ -94,10 +99,24 @@ fn rope<T: Float>(
 fn sanitized_it_matches_its_reference<T: Float>() {
     let sizes = [0..=7usize, 1..=140, 0..=90, 0..=2];
     Property::new().cases(12).check((sizes, [proptest::bool::ANY; 3]), |case, (sizes, options)| {
-        rope::<T>(case, sizes, options)
+        rope::<T>(case, sizes, options, false)
     });
 }
 for_types!(sanitized_it_matches_its_reference: f32 f16 bf16);
+
+/// With several blocks for a token, and heads that end in half of a thread's share.
+fn sanitized_operands_in_packs_match_it_too<T: Float>() {
+    let cases = [
+        ([7, 256, 128, 2], [true, false]),
+        ([7, 40, 8, 2], [false, true]),
+        ([3, 88, 24, 1], [true, true]),
+        ([2, 64, 32, 0], [false, false]),
+    ];
+    in_turn(Property::new(), &cases, |case, &(sizes, [by_halves, in_place])| {
+        rope::<T>(case, sizes, [by_halves, false, in_place], true)
+    });
+}
+for_types!(sanitized_operands_in_packs_match_it_too: f32 f16 bf16);
 
 #[test]
 fn values_that_are_worked_out_by_hand() -> Result<()> {

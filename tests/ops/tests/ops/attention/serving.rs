@@ -1,5 +1,7 @@
 //! `Attention` with ragged batches, paged caches, windows, caps, sinks and wide heads.
 
+use std::collections::BTreeSet;
+
 use proptest::option::of as maybe;
 use proptest::sample::select;
 use tilekit::ops::*;
@@ -107,6 +109,15 @@ fn aligned(shape @ [_, heads, len, width]: [usize; 4]) -> Placement {
 }
 
 fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
+    serve_by::<T>(case, drawn, None)
+}
+
+/// By each variant, or by the configurations that are wanted.
+fn serve_by<T: Float>(
+    case: &mut Case<'_>,
+    drawn: &Drawn,
+    wanted: Option<&mut dyn FnMut(Variant) -> bool>,
+) -> Outcome {
     let Drawn { heads: [key_heads, group], widths, is_ragged, cache, .. } = *drawn;
     let (entries, heads, is_latent) = (drawn.lens.len(), key_heads * group, widths[0] > 256);
     let (([outer, len], table), starts, key_starts) =
@@ -207,7 +218,7 @@ fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
         results[&at[..3]].0[at[3]]
     });
     let log = case.output::<f32>("log", packed([batch, heads, rows]), |at| results[at].1);
-    case.launch::<Attention<T>>(|on| {
+    let args = arguments(|on| {
         fn views<'a, E: Item>(
             on: &Memory<'a>,
             [k, v]: &[Input<E>; 2],
@@ -243,7 +254,16 @@ fn serve<T: Float>(case: &mut Case<'_>, drawn: &Drawn) -> Outcome {
         args = drawn.causal.into_iter().fold(args, AttentionArgs::causal);
         args = drawn.window.into_iter().fold(args, AttentionArgs::window);
         drawn.cap.into_iter().fold(args, AttentionArgs::soft_cap).log_sum_exp(on.view_mut(&log))
-    })
+    });
+    match wanted {
+        Some(wanted) => case.launch_configurations::<Attention<T>>(wanted, args),
+        None => case.launch::<Attention<T>>(args),
+    }
+}
+
+/// Tells the compiler that the closure is for any lifetime.
+fn arguments<T: Float, F: for<'a> Fn(&Memory<'a>) -> AttentionArgs<'a, T>>(make: F) -> F {
+    make
 }
 
 fn problems() -> impl Strategy<Value = Drawn> {
@@ -309,6 +329,39 @@ fn sanitized_each_width_prefills_and_decodes<T: Float>() {
     in_turn(Property::new().variants_due(super::is_due::<T>), &cases, serve::<T>);
 }
 for_types!(sanitized_each_width_prefills_and_decodes: f32 bf16);
+
+/// Its blocks take whole entries, parts of one, and the ends of two; and an entry may have no keys.
+fn sanitized_the_tuned_decoder_takes_pages_and_any_lengths<T: Float>() {
+    let decoding = |cache, keys: &[usize], widths| Drawn {
+        cache,
+        is_ragged: false,
+        ..Drawn::paged(&Vec::from_iter(keys.iter().map(|&keys| [1, keys])), widths)
+    };
+    let paged = |size| if size_of::<T>() == 2 { Cache::Paged(size) } else { Cache::Padded };
+    let many = Vec::from_iter((0..70).map(|i| if i == 40 { 150 } else { i % 5 * 9 }));
+    let cases = [
+        decoding(paged(16), &[3, 420, 0, 64, 17], [128; 2]),
+        Drawn { heads: [2, 2], has_bias: true, ..decoding(paged(48), &[500, 1, 200], [64, 40]) },
+        Drawn { heads: [1, 1], ..decoding(paged(16), &many, [8; 2]) },
+        Drawn {
+            heads: [1, 1],
+            lens: vec![[3, 290], [3, 2]],
+            ..decoding(Cache::Padded, &[], [72; 2])
+        },
+    ];
+    in_turn(with_any_variants().on(hopper_devices()), &cases, |case, drawn| {
+        let mut reached = BTreeSet::new();
+        let mut is_new = |it: Variant| {
+            let [warps, units, split] = ["warps", "units", "split"].map(|label| it.setting(label));
+            let kind = (units.is_some(), split > Some(1));
+            (warps == Some(4) || warps == Some(1) && kind.0) && reached.insert((warps, kind))
+        };
+        serve_by::<T>(case, drawn, Some(&mut is_new))?;
+        assert!(reached.iter().any(|(_, (by_lengths, _))| *by_lengths), "{reached:?}");
+        Ok(())
+    });
+}
+for_types!(sanitized_the_tuned_decoder_takes_pages_and_any_lengths: f32 bf16);
 
 #[test]
 #[ignore = "needs a GPU"]
@@ -416,6 +469,15 @@ fn sanitized_tables_and_offsets_may_hold_anything() -> Result<()> {
                     .key_lens(part(all, 5..9))
                     .pages(table)
                     .causal(Causal::BottomRight)
+            },
+            &garbage,
+            check,
+        )?;
+        of_zero_queries(
+            [4, 1, 40],
+            ones.view([40, 1, 16, 40])?,
+            |args, all| {
+                args.key_lens(part(all, 5..9)).pages(part(all, 10..90).view([4, 20]).unwrap())
             },
             &garbage,
             check,
