@@ -6,3 +6,4 @@
 #include "tile/direct_reader.hpp"
 #include "tile/dots.hpp"
 #include "tile/packed_reader.hpp"
+#include "tile/strip_dots.hpp"

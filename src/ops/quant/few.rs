@@ -132,7 +132,7 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
 }
 
 /// As `in_whole_packs`, which copies elements of `U`.
-fn in_packs<'a, T: Pod, U: Element>(
+pub fn in_packs<'a, T: Pod, U: Element>(
     stream: &Stream,
     view: View<'a, T>,
     room: &'a mut Option<Buffer<U>>,

@@ -6,6 +6,7 @@ mod epilogue;
 mod few;
 mod finish;
 mod fused;
+mod gemv;
 mod grain;
 pub(super) mod linear;
 mod pack;

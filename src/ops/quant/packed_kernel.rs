@@ -8,7 +8,7 @@ use super::finish::{finish, finish_nothing};
 use super::scaled_operands::Factors;
 use super::tiling::{self, HOPPER, PORTABLE, VARIANTS, pipeline_of};
 use super::weights::WeightCodes;
-use super::{scaled_kernel, unpack};
+use super::{gemv, scaled_kernel, unpack};
 use crate::ops::axes::planned_multiprocessors;
 use crate::ops::gemm::cost::{FITTED, overlapped};
 use crate::ops::gemm::finish::Partials;
@@ -106,7 +106,21 @@ fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> O
     Planner::new::<F>(&[operands.a], [m, n, k], device).filter(|_| operands.multiplies)
 }
 
+fn takes_gemv<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> bool {
+    let [k, n] = operands.weights.shape;
+    planner::<F>(operands, device).is_some()
+        && gemv::applies::<F>([operands.a.shape()[0], n, k], device)
+}
+
+/// Whether `few` means that kernel.
+fn prefers_gemv<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> bool {
+    takes_gemv::<F>(operands, device) && gemv::is_faster(&operands.weights, device.info())
+}
+
 pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
+    if prefers_gemv::<F>(operands, device) {
+        return Some(FEW);
+    }
     let (_, few) = planner::<F>(operands, device)?.best(FEW)?;
     let pipeline = if applies::<F>(HOPPER, operands, device) { HOPPER } else { PORTABLE };
     let mut others = plans::<F>(pipeline, operands, device);
@@ -127,7 +141,8 @@ pub fn applies<F: QuantEpilogueFn>(
 pub fn configure<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Vec<Variant> {
     let all = VARIANTS.iter().flat_map(|&pipeline| plans::<F>(pipeline, operands, device));
     let few = planner::<F>(operands, device).into_iter().flat_map(|it| it.configurations());
-    all.map(|plan| plan.name).chain(few).collect()
+    let gemv = takes_gemv::<F>(operands, device).then(gemv::name);
+    all.map(|plan| plan.name).chain(few).chain(gemv).collect()
 }
 
 /// The arguments have been checked.
@@ -145,7 +160,9 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     }
     let (pipeline, device) = (pipeline_of(variant), stream.device());
     let is_few = variant.name() == FEW.name();
-    let few = is_few.then(|| planner::<F>(&operands, device)?.best(variant)).flatten();
+    let is_gemv = variant == gemv::name() || variant == FEW && prefers_gemv::<F>(&operands, device);
+    let few =
+        (is_few && !is_gemv).then(|| planner::<F>(&operands, device)?.best(variant)).flatten();
     let best = (plans::<F>(pipeline, &operands, device).take_while(|_| !is_few))
         .filter(|plan| !variant.is_configured() || plan.name == variant)
         .min_by(|a, b| a.microseconds.total_cmp(&b.microseconds));
@@ -155,6 +172,9 @@ pub fn enqueue<'a, F: QuantEpilogueFn>(
     let (m, [k, n]) = (a.shape()[0], weights.shape);
     let gathered = weights.order.map(|order| gathered(stream, a, order)).transpose()?;
     let a = gathered.as_ref().map_or(Ok(a), |it| it.view([m, k]))?;
+    if is_gemv {
+        return gemv::enqueue::<F>(stream, functor, a, &weights, c);
+    }
     if let Some((plan, _)) = few {
         return few::enqueue::<F>(stream, functor, a, Right::Packed(&weights), c, plan);
     }

@@ -105,7 +105,7 @@ impl BuiltUnit {
     fn has_code(&self, entry: &Entry) -> bool {
         let takes = |types: &[&str]| types.iter().any(|it| entry.kernel.contains(it));
         match self.skeleton().split('-').next() {
-            Some("GemmPacked") => takes(&["<f16, f16", "<bf16, bf16"]),
+            Some("GemmPacked" | "PackedGemv") => takes(&["<f16, f16", "<bf16, bf16"]),
             Some("QuantFew") => takes(&["<f16, f16", "<bf16, bf16", "<e4m3", "<e5m2"]),
             Some("GemmDoubles") => takes(&["<f64"]),
             Some("ServingTiles") if self.stem.contains("Specialized") => !takes(&["<f32", "576>"]),

@@ -236,9 +236,11 @@ fn product<T: Float + Product<Bias = T>>(case: &mut Case<'_>, drawn: &Drawn) -> 
             }
             let all = PackedGemm::configurations(stream.device(), &args)?;
             let fits = all.into_iter().filter(|it| it.setting("m") <= Some(tokens.max(16)));
+            let is_kind = |it: &Variant| (it.setting("m") == Some(2)) == (tokens == 2);
             let rank = |it: &Variant| {
                 (
                     (it.name() == "few") == is_direct,
+                    is_kind(it),
                     it.is_portable() == prefers_portable,
                     it.setting("decoded").is_some() == (tokens == 0),
                     it.setting("m"),
@@ -249,6 +251,7 @@ fn product<T: Float + Product<Bias = T>>(case: &mut Case<'_>, drawn: &Drawn) -> 
             let chosen = fits.max_by_key(rank).unwrap();
             let is_due = is_direct && m * n * k > 0 && runs_few(stream.device().info());
             assert_eq!(chosen.name() == "few", is_due);
+            assert_eq!(chosen.setting("m") == Some(2), is_due && tokens == 2);
             PackedGemm::launch_variant(stream, args, chosen)
         })?;
     }
@@ -306,6 +309,21 @@ fn sanitized_every_form_is_exact_in_every_tile<T: Float + Product<Bias = T>>() {
         ..*it
     });
     let cases = Vec::from_iter(cases.iter().cloned().chain(decoded).chain(direct));
+    in_turn(Property::new(), &cases, product::<T>);
+}
+
+for_types!(sanitized_every_form_takes_one_row_or_two: f16 bf16);
+/// With strips that end anywhere in a warp's turn, and that take a warp several.
+fn sanitized_every_form_takes_one_row_or_two<T: Float + Product<Bias = T>>() {
+    let cases = Vec::from_iter(FORMS.into_iter().zip(T::NAME.len()..).map(|(form, i)| Drawn {
+        form,
+        sizes: [[1, 40, 75], [2, 9, 4500], [2, 70, 330], [1, 16, 1024], [2, 3, 1]][i % 5],
+        group: [32, 128, 64, 256][i % 4],
+        is_exact: i % 3 > 0,
+        has_epilogue: i % 4 == 1,
+        choice: (2, false),
+        is_direct: true,
+    }));
     in_turn(Property::new(), &cases, product::<T>);
 }
 

@@ -254,7 +254,9 @@ fn sanitized_few_is_exact_with_each_grain_at_any_strides() {
         Drawn { has_epilogue: true, ..Drawn::aligned([17, 5, 50], tensor) },
         Drawn::aligned([1, 9, 2600], [LINES[0], BLOCKS[1]]),
     ];
-    let due = || Property::new().variants_due(|it, device| it.name() == "few" && runs_few(device));
+    let own = Vec::from_iter(devices().iter().filter(|it| runs_few(it.info())).cloned());
+    let own = if own.is_empty() { hopper_devices() } else { own };
+    let due = || Property::new().on(own.clone()).variants_due(|it, _| it.name() == "few");
     let kinds = || {
         let mut is_new = each_kind();
         move |it: Variant| it.name() == "few" && is_new(it)
