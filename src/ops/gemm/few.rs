@@ -1,10 +1,10 @@
 //! The kernel for thin, shallow and small products.
 
-use super::cost::Product;
+use super::cost::{Access, Product};
 use super::epilogue::{EpilogueFn, reborrow};
 use super::finish::Partials;
 use super::problem::{Outline, Problem, Sizes};
-use crate::ops::axes::{PACK_BYTES, planned_multiprocessors};
+use crate::ops::axes::{DIRECT_CARVEOUT, PACK_BYTES, planned_multiprocessors};
 use crate::ops::padding::lies_in_packs;
 use crate::prelude::*;
 use crate::{Layout, divisor};
@@ -77,6 +77,22 @@ pub fn plans(product: &Product) -> impl Iterator<Item = Plan> + use<> {
     })
 }
 
+/// For a few rows of 16-bit floats against long lines that are enough for one round, as in a model's layers. With
+/// no second launch, and weights that are read ahead, it gains more between other kernels than the models know of.
+pub fn for_one_round(product: &Product, device: &DeviceInfo) -> Option<Plan> {
+    let &Product { sizes: [batches, m, n, k], multiprocessors, .. } = product;
+    let tiles = n.div_ceil(FEW_COLS);
+    let warps = MAX_WARPS / tiles.div_ceil(multiprocessors).max(1);
+    let suits = product.element_bytes == 2
+        && product.access == [Access::Packs; 2]
+        && batches == 1
+        && m <= 32
+        && k >= MAX_WARPS * STEP_BYTES / 16
+        && device.streams(2 * n * k)
+        && (3 * multiprocessors / 4..=2 * multiprocessors).contains(&tiles);
+    suits.then(|| [m.next_multiple_of(16), warps, 1])
+}
+
 /// The columns of a tile. One multiprocessor can read only so fast, so a few long lines are spread over more of them.
 fn tile_cols<T: Element, O>(
     [thin, wide]: [&View<'_, T>; 2],
@@ -143,6 +159,7 @@ pub struct FewArgs<'a, P, A, O: Storage> {
     sizes: [u32; 3],
     tile_cols: u32,
     split_len: u32,
+    /// The elements of a tile that are prefetched.
     ahead: u32,
     streams: bool,
     runs_down: bool,
@@ -175,19 +192,19 @@ impl<'a, P, A, O: Storage> FewArgs<'a, P, A, O> {
         let [down, across] = [0, 1].map(|side| tiles[side].div_ceil(teams[side]));
         // Blocks that share their part of the larger operand are neighbours.
         let runs_down = lens[0] <= lens[1];
-        let step = STEP_BYTES / rows / size_of::<T>();
-        let split_len = k.div_ceil(splits).next_multiple_of(step);
         let is_read_once = tiles[0] == 1;
+        // Matrices of a batch may share the wide operand.
+        let streams =
+            is_read_once && outer * inner == 1 && device.streams(lens[1] * k * size_of::<T>());
+        let step = STEP_BYTES / if streams { 16 } else { rows } / size_of::<T>();
+        let split_len = k.div_ceil(splits).next_multiple_of(step);
         Self {
             ahead: if is_read_once {
-                ahead::<T>(outer * inner * lens[1] * splits, split_len)
+                ahead::<T>(outer * inner * lens[1] * splits, split_len) * cols as u32
             } else {
                 0
             },
-            // Matrices of a batch may share the wide operand.
-            streams: is_read_once
-                && outer * inner == 1
-                && device.streams(lens[1] * k * size_of::<T>()),
+            streams,
             blocks: if runs_down { [down, across] } else { [across, down] }.map(divisor),
             inner: divisor(inner),
             sizes: [lens[0], lens[1], k].map(|len| len as u32),
@@ -237,6 +254,8 @@ struct GemmFew<F, const ROWS: u32>;
 // vouches for the functor, which was validated.
 unsafe impl<F: EpilogueFn, const ROWS: u32> TiledKernel for GemmFew<F, ROWS> {
     type Args<'a> = FewArgs<'a, FloatFactors<'a, F::Input>, F::Args<'a>, F::Output>;
+
+    const CARVEOUT: Option<usize> = if size_of::<F::Input>() == 2 { DIRECT_CARVEOUT } else { None };
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())

@@ -6,7 +6,7 @@ use super::gate::{Gate, GateArgs};
 use super::gemv::{GEMV_ROWS, GemvPlan};
 use super::linear::{Activation, Gemm, GemmArgs};
 use super::{few, hopper, portable};
-use crate::ops::axes::PACK_BYTES;
+use crate::ops::axes::{DIRECT_CARVEOUT, PACK_BYTES};
 use crate::ops::padding::lies_in_packs;
 use crate::prelude::*;
 use crate::{Checked, Pipelined, TileFn};
@@ -14,8 +14,10 @@ use crate::{Checked, Pipelined, TileFn};
 /// Two launches of `Gemm` and one of `Gate`.
 const APART: Variant = Variant::portable("apart");
 
-/// The rows and the columns of a team of `few`.
+/// The columns of a team of `few`, and its most rows.
 const GATED_TILE: usize = 16;
+const MAX_ROWS: usize = 32;
+const MIN_WARPS: usize = 4;
 const MAX_WARPS: usize = 16;
 
 /// `c = activation(a · gate) * (a · up)`, as in SwiGLU, of `f16`, `bf16` or `f32`.
@@ -51,6 +53,7 @@ impl<'a, T: Float> GatedGemmArgs<'a, T> {
             gate: gate.into().t(),
             up: up.into().t(),
             c: c.into(),
+            early_blocks: 0,
             ahead: 0,
             streams: false,
         })
@@ -92,7 +95,7 @@ impl<T: Float> Launch for GatedGemm<T> {
         }
         let is_packed = k.is_multiple_of(PACK_BYTES / size_of::<T>())
             && [a, gate, up].into_iter().all(lies_in_packs);
-        fuses && m <= GATED_TILE && is_packed && GatedFew::<T>::is_available(device)
+        fuses && m <= MAX_ROWS && is_packed && GatedFew::<T, 16>::is_available(device)
     }
 
     fn prefers(_args: &Self::Arguments<'_>, device: &Device) -> Option<Variant> {
@@ -139,8 +142,19 @@ fn enqueue_few<T: Float>(stream: &Stream, args: GatedFewArgs<'_, T>) -> Result<(
         let plan = GemvPlan::new::<T>(rows, k, device);
         return GatedGemv::launch(stream, GatedGemvArgs { plan, activation, a, gate, up, c });
     }
-    let (ahead, streams) = (few::ahead::<T>(rows, k), device.streams(rows * k * size_of::<T>()));
-    GatedFew::launch(stream, GatedFewArgs { ahead, streams, ..args })
+    let [warps, teams] = args.block(device);
+    let early_blocks = MAX_WARPS / (warps * teams) * device.multiprocessors as usize;
+    let team_rows = 2 * GATED_TILE;
+    let args = GatedFewArgs {
+        early_blocks: early_blocks as u32,
+        ahead: few::ahead::<T>(rows.min(early_blocks * teams * team_rows), k) * team_rows as u32,
+        streams: device.streams(rows * k * size_of::<T>()),
+        ..args
+    };
+    match m {
+        ..=16 => GatedFew::<T, 16>::launch(stream, args),
+        _ => GatedFew::<T, 32>::launch(stream, args),
+    }
 }
 
 #[derive(KernelArgs)]
@@ -176,9 +190,25 @@ struct GatedFewArgs<'a, T: Element> {
     gate: View<'a, T>,
     up: View<'a, T>,
     c: ViewMut<'a, T>,
-    /// The values of k that are prefetched.
+    /// The first round, and the weights that each of its teams prefetches.
+    early_blocks: u32,
     ahead: u32,
     streams: bool,
+}
+
+impl<T: Element> GatedFewArgs<'_, T> {
+    /// The warps of a team of `few`, and a block's teams.
+    fn block(&self, device: &DeviceInfo) -> [usize; 2] {
+        let tiles = self.c.shape()[1].div_ceil(GATED_TILE);
+        let each = tiles.div_ceil(device.multiprocessors as usize);
+        // Fewer warps would read the weights in too short runs.
+        if self.a.shape()[0] > 16 && each * MIN_WARPS > MAX_WARPS {
+            return [MIN_WARPS, 1];
+        }
+        // A block fills a multiprocessor. Smaller ones that start early would crowd into the first that are free.
+        let teams = each.div_ceil(each.div_ceil(MAX_WARPS));
+        [MAX_WARPS / teams, teams]
+    }
 }
 
 #[kernel(
@@ -186,25 +216,25 @@ struct GatedFewArgs<'a, T: Element> {
     constants = [GATED_TILE],
     archs = ["sm_80+"],
     T = [f16, bf16],
+    ROWS = [16, 32],
     max_threads = 512, min_blocks = 1
 )]
-struct GatedFew<T>;
+struct GatedFew<T, const ROWS: u32>;
 
 // SAFETY: only `GatedGemm` launches it, where it applies: the shapes match, `a` fits a tile, and the inputs lie in packs.
 // Each team stores its own columns, and each warp has shared memory.
-unsafe impl<T: Element> TiledKernel for GatedFew<T> {
+unsafe impl<T: Element, const ROWS: u32> TiledKernel for GatedFew<T, ROWS> {
     type Args<'a> = GatedFewArgs<'a, T>;
+
+    const CARVEOUT: Option<usize> = DIRECT_CARVEOUT;
 
     fn validate(_args: &Self::Args<'_>) -> Result<()> {
         Ok(())
     }
 
     fn block_size(args: &Self::Args<'_>, device: &DeviceInfo) -> Dim3 {
-        // A block fills a multiprocessor. Smaller ones that start early would crowd into the first that are free.
-        let tiles = args.c.shape()[1].div_ceil(GATED_TILE);
-        let each = tiles.div_ceil(device.multiprocessors as usize);
-        let teams = each.div_ceil(each.div_ceil(MAX_WARPS));
-        Dim3::xy((32 * (MAX_WARPS / teams)) as u32, teams as u32)
+        let [warps, teams] = args.block(device);
+        Dim3::xy(32 * warps as u32, teams as u32)
     }
 
     fn grid_size(args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> Result<Dim3> {
@@ -212,7 +242,7 @@ unsafe impl<T: Element> TiledKernel for GatedFew<T> {
     }
 
     fn dynamic_shared_bytes(_args: &Self::Args<'_>, block: Dim3, _device: &DeviceInfo) -> usize {
-        (block.x * block.y) as usize / 32 * size_of::<[[f32; GATED_TILE * GATED_TILE]; 2]>()
+        (block.x * block.y / 32 * ROWS) as usize * size_of::<[[f32; GATED_TILE]; 2]>()
     }
 }
 

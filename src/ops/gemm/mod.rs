@@ -16,6 +16,7 @@ pub(super) mod problem;
 mod route;
 mod shallow;
 mod skeleton;
+mod slim;
 mod small;
 mod thin;
 

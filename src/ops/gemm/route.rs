@@ -6,7 +6,7 @@ use super::cost::{FITTED, Product};
 use super::epilogue::EpilogueFn;
 use super::portable::Size;
 use super::problem::Outline;
-use super::{doubles, few, gemv, hopper, portable, shallow, small, thin};
+use super::{doubles, few, gemv, hopper, portable, shallow, slim, small, thin};
 use crate::Tiling;
 use crate::prelude::*;
 
@@ -28,6 +28,7 @@ pub(super) enum Route {
     Gemv,
     Small { rows: usize },
     Shallow,
+    Slim,
     Few(few::Plan),
     Thin { is_a_thin: bool },
     Host,
@@ -146,8 +147,14 @@ impl Route {
     /// One of `few`'s kernels for a single kind of product, where it is the fastest.
     fn short<F: EpilogueFn>(outline: &Outline, device: &Device) -> Option<Self> {
         (gemv::is_faster::<F>(outline, device).then_some(Self::Gemv))
+            .or_else(|| slim::is_faster::<F>(outline, device).then_some(Self::Slim))
             .or_else(|| small::rows::<F>(outline, device).map(|rows| Self::Small { rows }))
             .or_else(|| shallow::is_faster::<F>(outline, device).then_some(Self::Shallow))
+            .or_else(|| {
+                let product = outline.product::<F::Input>(device.info());
+                let plan = few::for_one_round(&product, device.info());
+                plan.filter(|_| few::applies::<F>(outline, device)).map(Self::Few)
+            })
     }
 
     /// Where it is the faster.
@@ -169,6 +176,7 @@ impl Route {
         }
         routes.extend(gemv::applies::<F>(outline, device).then_some(Self::Gemv));
         routes.extend(shallow::applies::<F>(outline, device).then_some(Self::Shallow));
+        routes.extend(slim::applies::<F>(outline, device).then_some(Self::Slim));
         let tilings = hopper::tilings::<F>(outline, device).map_or(Vec::new(), |it| it.all());
         routes.extend(tilings.into_iter().map(Self::Hopper));
         routes.extend(Self::thin(outline, device));
@@ -217,6 +225,7 @@ impl Route {
                 &["m", "n"],
                 [shallow::STRIP_ROWS, shallow::width::<F::Output>()].map(|it| it as u32),
             ),
+            Self::Slim => slim::name(),
             Self::Few(plan) => few::name(plan),
             // Under this name, the checked devices can be made to run it.
             Self::Thin { is_a_thin } => {

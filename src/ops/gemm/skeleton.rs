@@ -7,7 +7,7 @@ use super::epilogue::EpilogueFn;
 use super::finish::Partials;
 use super::problem::Operands;
 use super::route::{self, Route, VARIANTS};
-use super::{doubles, few, gemv, hopper, host, portable, shallow, small, thin};
+use super::{doubles, few, gemv, hopper, host, portable, shallow, slim, small, thin};
 use crate::Checked;
 use crate::ops::checks::inapplicable;
 use crate::prelude::*;
@@ -143,6 +143,7 @@ pub(super) fn enqueue<'a, F: EpilogueFn>(
         }
         Route::Small { rows } => small::enqueue::<F>(stream, functor, problem, rows),
         Route::Gemv => gemv::enqueue::<F>(stream, functor, problem),
+        Route::Slim => slim::enqueue::<F>(stream, functor, problem),
         Route::Shallow => shallow::enqueue::<F>(stream, functor, problem),
         Route::Few(plan) => few::enqueue::<F>(stream, functor, problem, plan),
         Route::Hopper(tiling) => hopper::enqueue::<F>(stream, functor, problem, tiling),

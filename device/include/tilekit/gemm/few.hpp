@@ -61,7 +61,7 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
     const Task task(args, blockIdx.x, threadIdx.y, threadIdx.z);
     const unsigned first = blockIdx.y * args.split_len;
     if (task.exists() && first < args.sizes[2])
-      Factors::read_ahead(args, task, first, min(args.ahead, args.sizes[2] - first));
+      Factors::read_ahead(args, task, first, min(args.split_len, args.sizes[2] - first));
   }
 
   template <class Args> __device__ __forceinline__ void operator()(const Args& args) const {
@@ -71,6 +71,13 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
     const auto own = cast<Wide<O>>(Factors::multiply(args, task));
     const bool swaps = Factors::may_swap && Rows < cols && args.swaps;
     const TeamSums<Wide<O>> sums(task.team, swaps);
+    // What an epilogue reads is then on its way while the sums are added.
+    if (!swaps && threadIdx.x < wave_size && lane_id() < task.used.row && task.exists()) {
+      const Coord at = task.corner;
+      warm_epilogue<Functor>(0, args.functor, at.col);
+      if (gridDim.y == 1 && blockDim.x > 4 * wave_size && !is_identity<Functor>(0, args.functor))
+        prefetch(&args.c(unsigned(at.outer), unsigned(at.inner), at.row + lane_id(), at.col));
+    }
     swaps ? store_interleaved_transpose(sums.own(), sums.pitch, own)
           : store_interleaved<cols, true>(sums.own(), sums.pitch, own, Rows);
     blockDim.x > wave_size ? __syncthreads() : __syncwarp();
@@ -106,7 +113,7 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
       for (int row = threadIdx.x >> bits; row < rows; row += step) {
         const Value* const from = first + row * pitch + col;
         auto total = load_packs<Len>(from);
-#pragma unroll 1
+#pragma unroll 3
         for (int other = room; other < end; other += room) {
           total = map(Sum{}, total, load_packs<Len>(from + other));
         }
@@ -159,9 +166,11 @@ struct FloatFactors {
                                                     unsigned len) {
     const auto& wide = args.factors.wide;
     const Coord corner = task.corner;
-    if (wide.stride(3) == 1 && lane_id() < task.used.col)
+    // Whole lines, so that the memory is busy with the others while these come from L2.
+    const int64_t left = args.ahead - int64_t(lane_id()) * len;
+    if (wide.stride(3) == 1 && lane_id() < task.used.col && left > 0)
       prefetch(&wide(corner.outer, corner.inner, corner.col + lane_id(), k),
-               len * sizeof(*wide.data()));
+               min(unsigned(left), len) * sizeof(*wide.data()));
   }
 
   template <class Args, unsigned Rows>
@@ -170,8 +179,11 @@ struct FloatFactors {
     using T = typename decltype(args.factors.thin)::Element;
     constexpr int packs = FewTask<Rows>::packs, cols = FewTask<Rows>::cols;
     // Single 16-bit elements take a register each, so they come a pack at a time.
-    constexpr int at_once = sizeof(T) == 2 ? 1 : packs,
-                  depth = DirectOperand<T, Rows, packs>::depth;
+    constexpr int at_once = sizeof(T) == 2 ? 1 : packs;
+    // A stream is read in whole cache lines. The tall tile of doubles has no registers for that.
+    constexpr bool may_stream = Rows == 16 || sizeof(T) == 2;
+    const bool streams = may_stream && args.streams;
+    const int depth = DirectOperand<T, Rows, 1>::depth * (streams ? 2 : packs);
     const auto rows_of = [&](const View<T>& view, int first, int rows) {
       const T* const data = &view(unsigned(corner.outer), unsigned(corner.inner)) +
                             int64_t(first) * int(view.stride(2));
@@ -185,16 +197,17 @@ struct FloatFactors {
     int k = share.first;
     if (!task.exists()) return sums.tile();
     if (a.lies_in_packs() && b.lies_in_packs()) {
-      // The tall tile of doubles has no registers for a second loop.
-      const bool streams = (Rows == 16 || sizeof(T) == 2) && args.streams;
       streaming_if(streams, [&](auto... hint) __attribute__((always_inline)) {
+        constexpr int deep = sizeof...(hint) > 0 && may_stream ? 2 : packs;
 #pragma unroll 1
-        for (; k < end; k += step)
-          mma(sums, a.template load_packs<packs>(k), b.template load_packs<packs>(k, hint...));
+        for (; k < end; k += step) {
+          const auto right = b.template load_packs<deep>(k, hint...);
+          mma(sums, a.template load_packs<deep>(k), right);
+        }
       });
     }
 #pragma unroll 1
-    for (; k < end; k += (k + a.depth) % depth == 0 ? step - depth + a.depth : a.depth) {
+    for (; k < end; k += ((k + a.depth) & (depth - 1)) == 0 ? step - depth + a.depth : a.depth) {
       // The wide one is the further away, and so is asked for first.
       const auto right = b.load(k);
       mma(sums, a.load(k), right, end - k);

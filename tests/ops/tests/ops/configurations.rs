@@ -165,7 +165,9 @@ fn sanitized_every_few_plan_and_portable_split_is_exact<T: Float>() {
     in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
         product::<T>(case, shape, k_major, |variant| {
             let [rows, cols, warps, split] = settings(variant, ["m", "n", "warps", "split"]);
-            let is_wanted = variant.name() == "few" || (variant.name() == "portable" && rows > 4);
+            let is_slim = variant.setting("threads").is_some();
+            let is_wanted =
+                (variant.name() == "few" && !is_slim) || (variant.name() == "portable" && rows > 4);
             let is_wide = variant.name() == "portable" && cols == 256;
             let kind = (variant.name(), if warps > 0 { rows } else { 0 }, is_wide, split > 1);
             reached.borrow_mut().extend(is_wanted.then_some(kind));
@@ -200,6 +202,43 @@ fn sanitized_few_takes_lines_at_any_address<T: Float>() {
     });
 }
 for_types!(sanitized_few_takes_lines_at_any_address: f32 f64 f16 bf16);
+
+/// Either side may be the thin one, with lines that lie either way.
+fn sanitized_the_slim_kernel_is_exact<T: Float>() {
+    let cases = [
+        ([1, 300, 1, 13], [true, true]),
+        ([1, 270, 3, 40], [false, true]),
+        ([1, 4, 257, 1], [true, false]),
+        ([1, 2, 45, 8], [false, true]),
+    ];
+    in_turn(Property::new().on(hopper_devices()), &cases, |case, &(shape, k_major)| {
+        let mut reached = 0;
+        product_in_units::<T>(case, shape, k_major, 1, |variant| {
+            reached += usize::from(variant.setting("threads").is_some());
+            variant.setting("threads").is_some()
+        })?;
+        assert_ne!(reached, 0);
+        Ok(())
+    });
+}
+for_types!(sanitized_the_slim_kernel_is_exact: f32 f64 f16 bf16);
+
+#[test]
+fn sanitized_the_slim_kernel_has_the_epilogue() {
+    in_turn(Property::new().on(hopper_devices()), &[[40, 3], [2, 41]], |case, &[m, n]| {
+        let small = || Values::<f32>::integers(-3..=3);
+        let a = case.input::<bf16>("a", packed([m, 1]), Values::integers(-3..=3));
+        let b = case.input::<bf16>("b", packed([1, n]), Values::integers(-3..=3));
+        let (bias, old) = (case.input("bias", packed([n]), small()), case.array([m, n], small()));
+        let c = case.in_place("c", strided([m, n]), &old, |at| {
+            a[[at[0], 0]].to_f32() * b[[0, at[1]]].to_f32() + 2.0f32 * old[at] + bias[[at[1]]]
+        });
+        let is_slim = |variant: Variant| variant.setting("threads").is_some();
+        case.launch_configurations::<Gemm<bf16, f32>>(is_slim, |on| {
+            GemmArgs::new(on.view(&a), on.view(&b), on.view_mut(&c)).beta(2.0).bias(on.slice(&bias))
+        })
+    });
+}
 
 /// Rows of `c` that are one line, that are aligned, and that blocks share out at their sectors; and
 /// warps that take several strips.
