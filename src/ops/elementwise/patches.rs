@@ -13,7 +13,7 @@ const ROW_BYTES: usize = 256;
 /// What memory writes as one. No two blocks write parts of one, but at the ends of a line.
 pub const SECTOR_BYTES: usize = 64;
 
-/// The fewest lanes that have neighbouring packs. A tile has whole runs of them.
+/// The lanes that have neighbouring packs, unless longer runs pay. A tile has whole runs of them.
 const SHORT_RUN: usize = 4;
 
 /// A thread of `map_periods` steps by whole rows, so longer ones would leave many idle.
@@ -73,7 +73,11 @@ impl PatchPlan {
         let [rows, cols, halo] = [rows, cols, halo].map(|it| it as u32);
         // Shifted rows share cache lines, which are written fastest in one go.
         let has_long_runs = halo > 0 && (is_flat || (cols as usize).is_multiple_of(usual));
-        let run_bits = if has_long_runs { usual * widest / PACK_BYTES } else { SHORT_RUN }.ilog2();
+        let run = if has_long_runs { usual * widest / PACK_BYTES } else { SHORT_RUN };
+        // A run's lanes gather from lines 16 apart, which at such a pitch start in the same bank.
+        let is_round = |input: usize| line.strides[input] != 0 && line.strides[input] % 8 == 0;
+        let conflicts = widest == 1 && !is_flat && (1..OPERANDS).any(is_round);
+        let run_bits = if conflicts { SHORT_RUN / 2 } else { run }.ilog2();
         let mut plan = Self { rows, cols, halo, is_flat, run_bits, ..Self::default() };
         let inputs = (1..OPERANDS).filter(|&input| element_bytes[input] > 0);
         if is_flat
