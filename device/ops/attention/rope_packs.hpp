@@ -1,5 +1,5 @@
 // RoPE of operands that lie in packs, with no norm. A thread has two packs of one head, and the
-// blocks along y share a token. It gives the same bits as `Rotate`.
+// blocks along y share a token. It gives the same bits as `Rotate`, but for those of a NaN.
 #include "rope_slots.hpp"
 
 template <class T> struct RotatePacks {

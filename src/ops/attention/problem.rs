@@ -24,7 +24,7 @@ pub struct AttentionProblem<'a, T: Element> {
     bias: Option<View<'a, T>>,
 }
 
-/// What the tuned ones do not.
+/// What the tuned ones do not, but that the one for decoding takes the pages.
 #[derive(KernelArgs)]
 pub struct AttentionServing<'a, A> {
     /// The heads of a matrix that are interleaved, as a divisor; those that are stacked; and all.

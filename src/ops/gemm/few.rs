@@ -14,7 +14,7 @@ pub const VARIANT: Variant = Variant::specialized("few");
 
 /// A tile's greatest length along the wider side.
 pub const FEW_COLS: usize = 32;
-/// Of a tile's rows, that a warp loads at once. The taller tile has the registers for half the k.
+/// Of a tile's rows, that a warp loads at once. The taller tile loads twice that of a 16-bit stream.
 pub const STEP_BYTES: usize = 2048;
 const MAX_WARPS: usize = 16;
 /// A block has teams enough for these.

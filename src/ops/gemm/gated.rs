@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use super::gate::{Gate, GateArgs};
 use super::gemv::{GEMV_ROWS, GemvPlan};
 use super::linear::{Activation, Gemm, GemmArgs};
+use super::small::has_rows_of_packs;
 use super::{few, hopper, portable};
 use crate::ops::axes::{DIRECT_CARVEOUT, PACK_BYTES};
-use crate::ops::padding::lies_in_packs;
+use crate::ops::padding::in_whole_packs;
 use crate::prelude::*;
 use crate::{Checked, Pipelined, TileFn};
 
@@ -94,7 +95,7 @@ impl<T: Float> Launch for GatedGemm<T> {
             return fuses && Pipelined::<GatedTiles<T>>::policy(variant, device).is_some();
         }
         let is_packed = k.is_multiple_of(PACK_BYTES / size_of::<T>())
-            && [a, gate, up].into_iter().all(lies_in_packs);
+            && [a, gate, up].iter().all(|it| has_rows_of_packs(it.layout()));
         fuses && m <= MAX_ROWS && is_packed && GatedFew::<T, 16>::is_available(device)
     }
 
@@ -135,6 +136,14 @@ impl<T: Float> Launch for GatedGemm<T> {
 }
 
 fn enqueue_few<T: Float>(stream: &Stream, args: GatedFewArgs<'_, T>) -> Result<()> {
+    // An input that starts anywhere is copied, so that no address chooses the kernel.
+    let [room_a, room_gate, room_up] = &mut [None, None, None];
+    let args = GatedFewArgs {
+        a: in_whole_packs(stream, args.a, room_a)?,
+        gate: in_whole_packs(stream, args.gate, room_gate)?,
+        up: in_whole_packs(stream, args.up, room_up)?,
+        ..args
+    };
     let ([m, k], rows) = ([0, 1].map(|axis| args.a.shape()[axis]), 2 * args.gate.shape()[0]);
     let device = stream.device().info();
     if m == 1 && GemvPlan::fills::<T>(rows, k, device) {

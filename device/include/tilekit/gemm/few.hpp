@@ -15,7 +15,7 @@ namespace tilekit::skeletons::gemm {
 /// along z for its columns.
 template <unsigned Rows> struct FewTask {
   static constexpr int cols = FEW_COLS;
-  /// Of each row, that a lane loads in a step.
+  /// Of each row, that a lane loads in a step. Of a stream of 16-bit floats, it is always two.
   static constexpr int packs = STEP_BYTES / Rows / (4 * max_pack_bytes);
 
   unsigned batch, team;
@@ -71,8 +71,10 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
     const auto own = cast<Wide<O>>(Factors::multiply(args, task));
     const bool swaps = Factors::may_swap && Rows < cols && args.swaps;
     const TeamSums<Wide<O>> sums(task.team, swaps);
-    // What an epilogue reads is then on its way while the sums are added.
-    if (!swaps && threadIdx.x < wave_size && lane_id() < task.used.row && task.exists()) {
+    // What an epilogue reads is then on its way while the sums are added. Wider sums lack the
+    // registers.
+    if (Factors::warms && sizeof(O) == 2 && !swaps && threadIdx.x < wave_size &&
+        lane_id() < task.used.row && task.exists()) {
       const Coord at = task.corner;
       warm_epilogue<Functor>(0, args.functor, at.col);
       if (gridDim.y == 1 && blockDim.x > 4 * wave_size && !is_identity<Functor>(0, args.functor))
@@ -159,7 +161,7 @@ template <class Functor, unsigned Rows, class Factors> struct FewTiles {
 /// `thin` and `wide` have four axes, with k last: they are `a` and `b`, or if it `swaps` the other
 /// way round.
 struct FloatFactors {
-  static constexpr bool may_swap = true;
+  static constexpr bool may_swap = true, warms = true;
 
   template <class Args, class Task>
   static __device__ __forceinline__ void read_ahead(const Args& args, const Task& task, unsigned k,

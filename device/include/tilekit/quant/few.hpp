@@ -17,7 +17,7 @@ template <unsigned Rows> using FewSums = Accumulator<Rows, FEW_COLS, EachWarp<Po
 /// `a` and `b` are such matrices. `a_scales` has a column for each block of k, and `b_scales` has
 /// one row or, with `b_blocks`, a row for each.
 struct ScaledFactors {
-  static constexpr bool may_swap = false;
+  static constexpr bool may_swap = false, warms = false;
 
   template <class Args, unsigned Rows>
   static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {
@@ -56,7 +56,7 @@ struct ScaledFactors {
 
 /// `a` is such a matrix, and the `weights` have a row for each strip.
 struct PackedFactors {
-  static constexpr bool may_swap = false;
+  static constexpr bool may_swap = false, warms = false;
 
   template <class Args, unsigned Rows>
   static __device__ __forceinline__ auto multiply(const Args& args, const FewTask<Rows>& task) {

@@ -19,7 +19,13 @@ const INSTRUCTION_BYTES: usize = 16;
 /// Listing these also catches the kinds of access that nobody thought of.
 const HARMLESS: &str = "LDC LDCU ULDC S2R S2UR CS2R MOV UMOV R2UR NOP IMAD UIMAD IADD IADD3 UIADD3 \
                         VIADD LEA ULEA LOP3 ULOP3 SHF USHF ISETP UISETP PLOP3 PREEXIT \
-                        BSSY BSYNC PRMT SEL USEL VIMNMX VIADDMNMX VOTEU UBLKPF";
+                        BSSY BSYNC PRMT SEL USEL VIMNMX VIADDMNMX VOTEU UBLKPF UPRMT I2F F2I MUFU \
+                        POPC SHFL VOTE YIELD";
+
+/// The kernels whose `read_ahead` looks up what it prefetches, and what they may also do: `__ldcv`, and the
+/// branch to a shuffle's slow path, which comes back.
+const PEEKING: [&str; 2] = ["tilekit_AttentionDecode_", "tilekit_RotatePacks_"];
+const PEEKS: [&str; 2] = ["LDG.E.STRONG.SYS ", "BRA.DIV "];
 
 /// The first instruction that might touch global memory and that the wait does not precede.
 pub fn before_the_wait<'a>(code: &[Instruction<'a>]) -> Option<&'a str> {
@@ -58,7 +64,10 @@ pub fn of_each_entry<'a>(images: impl Iterator<Item = &'a Path>) -> Vec<(String,
     let mut rest = &code[..];
     let judge = |(symbol, head): (String, Vec<u8>)| {
         let own = rest.split_off(..head.len() / INSTRUCTION_BYTES).unwrap();
-        (symbol, before_the_wait(own).map(String::from))
+        let may_peek = PEEKING.iter().any(|it| symbol.starts_with(it));
+        let is_peek = |it: &&Instruction| may_peek && PEEKS.iter().any(|peek| it.1.contains(peek));
+        let own = Vec::from_iter(own.iter().filter(|it| !is_peek(it)).copied());
+        (symbol, before_the_wait(&own).map(String::from))
     };
     heads.into_iter().map(judge).collect()
 }
