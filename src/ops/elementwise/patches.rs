@@ -16,6 +16,9 @@ pub const SECTOR_BYTES: usize = 64;
 /// The lanes that have neighbouring packs, unless longer runs pay. A tile has whole runs of them.
 const SHORT_RUN: usize = 4;
 
+/// A flat row whose gathers conflict takes a cycle for each of its elements, and so may have no more.
+const MAX_CONFLICTS: usize = 96;
+
 /// A thread of `map_periods` steps by whole rows, so longer ones would leave many idle.
 const MAX_PERIOD: usize = 32;
 
@@ -53,6 +56,10 @@ impl PatchPlan {
         };
         // The ends of rows that are not aligned are moved in elements, and flat rows have none.
         let longest = if is_aligned { 2 * usual.min(64) } else { 2 * usual };
+        // Lanes gather from lines a pack apart, which at such a pitch all start in one bank.
+        let is_round = |input: usize| line.strides[input] != 0 && line.strides[input] % 8 == 0;
+        let conflicts = widest <= 2 && !is_aligned && (1..OPERANDS).any(is_round);
+        let longest = if conflicts { MAX_CONFLICTS } else { longest };
         let is_flat = is_packed(0) && line.len <= longest && down.len > 1;
         let evenly = |len: usize, most: usize| len.div_ceil(len.div_ceil(most).max(1));
         let unit = (SECTOR_BYTES / element_bytes[0]).min(32);
@@ -74,10 +81,7 @@ impl PatchPlan {
         // Shifted rows share cache lines, which are written fastest in one go.
         let has_long_runs = halo > 0 && (is_flat || (cols as usize).is_multiple_of(usual));
         let run = if has_long_runs { usual * widest / PACK_BYTES } else { SHORT_RUN };
-        // A run's lanes gather from lines 16 apart, which at such a pitch start in the same bank.
-        let is_round = |input: usize| line.strides[input] != 0 && line.strides[input] % 8 == 0;
-        let conflicts = widest == 1 && !is_flat && (1..OPERANDS).any(is_round);
-        let run_bits = if conflicts { SHORT_RUN / 2 } else { run }.ilog2();
+        let run_bits = if conflicts && !is_flat { SHORT_RUN * widest / 2 } else { run }.ilog2();
         let mut plan = Self { rows, cols, halo, is_flat, run_bits, ..Self::default() };
         let inputs = (1..OPERANDS).filter(|&input| element_bytes[input] > 0);
         if is_flat

@@ -19,6 +19,8 @@ type Operands<'a, F> = Factors<'a, <F as QuantEpilogueFn>::Input, <F as QuantEpi
 /// Without `hopper`, `few` takes so many rows, and what it does in the time that `portable` needs to start.
 const FEW_ROWS: usize = 32;
 const FEW_US: f32 = FITTED.tiles_wait[0][0];
+/// Of its model's time, that it takes where it streams `b`.
+const STREAMING_SHARE: f32 = 0.85;
 
 pub fn check<F: QuantEpilogueFn>(functor: &F::Args<'_>, operands: &Operands<'_, F>) -> Result<()> {
     check_built::<F>()?;
@@ -35,7 +37,8 @@ fn planner<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> O
 
 pub fn prefers<F: QuantEpilogueFn>(operands: &Operands<'_, F>, device: &Device) -> Option<Variant> {
     let planner = planner::<F>(operands, device)?;
-    let (_, few) = planner.best(FEW)?;
+    let streams = operands.c.shape()[0] <= 16 && device.info().streams(operands.b.len());
+    let few = planner.best(FEW)?.1 * if streams { STREAMING_SHARE } else { 1.0 };
     let outline = outline::<F>(operands, &operands.check().ok()?).ok()?;
     let is_faster = match outline.choice::<GemmScaled<F>>(device) {
         Some((_, hopper)) => {

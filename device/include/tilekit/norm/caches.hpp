@@ -135,9 +135,8 @@ template <class T> struct Elements {
 /// Nowhere: each pass reads the operands again. It takes any length and any strides.
 template <class T> struct Streamed {
   static constexpr int N = run_len<T>;
-  /// A thread has the registers for only the next pack of `x`, so it prefetches so many steps
-  /// ahead.
-  static constexpr int ahead = 3;
+  /// A thread has the registers for only one pack in flight, so it prefetches so many steps ahead.
+  static constexpr int ahead = 2;
 
   Stretch<int64_t> stretch;
   Lines<T> lines;
@@ -188,30 +187,19 @@ template <class T> struct Streamed {
   }
 
  private:
-  /// A word, so that nothing waits for its load to take it apart.
-  using Held = conditional_t<loads_at_any_address, Pack<T, N>, uint4>;
-
   /// The packs from the column `body`, and the single elements around them.
   template <class Visit>
   __device__ __forceinline__ void each_chunk(int64_t body, bool is_last_pass,
                                              const Visit& visit) const {
     const int64_t packed = (stretch.end - body) & -N;
-    const auto fetch = [&](int64_t col) {
-      return bit_cast<Held>(Lines<T>::template at<N>(lines.x, col));
-    };
-    Held next{};
-    if (!loads_at_any_address && threadIdx.x * N < packed) next = fetch(body + threadIdx.x * N);
 #pragma unroll 1
     for (int64_t col = body + threadIdx.x * N; col < body + packed; col += blockDim.x * N) {
-      const Held own = loads_at_any_address ? fetch(col) : next;
-      if (!loads_at_any_address && col + blockDim.x * N < body + packed)
-        next = fetch(col + blockDim.x * N);
       const int64_t later = col + ahead * blockDim.x * N;
       if (!loads_at_any_address && later < body + packed) {
         prefetch(lines.x.data + later);
         if (lines.residual.data) prefetch(lines.residual.data + later);
       }
-      visit(Chunk<T, N>(lines.with_residual(bit_cast<Pack<T, N>>(own), col, is_last_pass), col));
+      visit(Chunk<T, N>(lines.template read<N>(col, is_last_pass), col));
     }
 #pragma unroll 1
     for (int64_t i = stretch.start + threadIdx.x; i < stretch.end - packed; i += blockDim.x) {

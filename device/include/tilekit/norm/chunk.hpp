@@ -80,13 +80,7 @@ template <class T> struct Lines {
   }
 
   template <int N> __device__ __forceinline__ Pack<T, N> read(int64_t col, bool writes_sum) const {
-    return with_residual(at<N>(x, col), col, writes_sum);
-  }
-
-  /// Of `values`, which are those of `x`.
-  template <int N>
-  __device__ __forceinline__ Pack<T, N> with_residual(Pack<T, N> values, int64_t col,
-                                                      bool writes_sum) const {
+    Pack<T, N> values = at<N>(x, col);
     if (residual.data) values = add(values, at<N>(residual, col));
     if (writes_sum && sum.data) store_run(&sum[col], values);
     return values;
