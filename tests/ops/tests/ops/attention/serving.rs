@@ -368,20 +368,17 @@ for_types!(sanitized_the_tuned_decoder_takes_pages_and_any_lengths: f32 bf16);
 fn gpu_long_entries_of_each_width() {
     let lens = [[1, 3000], [300, 700], [3, 1000], [130, 130]];
     let options = [(Cache::Paged(16), false), (Cache::Paged(16), true), (Cache::Ragged(0), false)];
-    let cases = [[64; 2], [128; 2], [192, 128], [256; 2]].map(|widths| {
-        options.map(|(cache, is_fp8)| {
-            let (heads, window) = ([1, 1], is_fp8.then_some(300));
-            Drawn {
-                cache,
-                is_fp8,
-                heads,
-                window,
-                cap: window.map(|_| 1.0),
-                ..Drawn::paged(&lens, widths)
-            }
-        })
+    // The references take minutes, so each width has a thread.
+    std::thread::scope(|scope| {
+        for widths in [[64; 2], [128; 2], [192, 128], [256; 2]] {
+            let cases = options.map(|(cache, is_fp8)| {
+                let (heads, window) = ([1, 1], is_fp8.then_some(300));
+                let cap = window.map(|_| 1.0);
+                Drawn { cache, is_fp8, heads, window, cap, ..Drawn::paged(&lens, widths) }
+            });
+            scope.spawn(move || in_turn(with_any_variants().on([gpu()]), &cases, serve::<f16>));
+        }
     });
-    in_turn(with_any_variants().on([gpu()]), &cases.concat(), serve::<f16>);
 }
 
 /// Runs each variant on zero queries, with one head of `width`, and gives each row's first result and log-sum-exp.
