@@ -25,6 +25,7 @@ struct ScaledFactors {
     using Across = EachColumn<FEW_COLS, EachWarp<Portable>>;
     constexpr int packs = FewTask<Rows>::packs;
     const auto& given = args.factors;
+    using T = typename decltype(given.a)::Element;
     auto sums = filled<typename FewSums<Rows>::Shape>(0.0f);
     if (!task.exists()) return sums;
     const auto a = reader_of<Rows>(given.a, task.corner.row);
@@ -33,21 +34,25 @@ struct ScaledFactors {
     const auto col = [&](int i) { return task.corner.col + min(i, task.used.col - 1); };
     if (given.b_scales && !given.b_blocks) prefetch(&(*given.b_scales)(0, col(lane_id())));
     const auto share = task.share(args, packs * a.depth);
-    streaming_if(args.streams, [&](auto... hint) __attribute__((always_inline)) {
+    // With two loops, the tall tile of `e5m2` would spill.
+    streaming_if((Rows == 16 || !is_same<T, e5m2>) && args.streams,
+                 [&](auto... hint) __attribute__((always_inline)) {
 #pragma unroll 1
-      for (int k = share.first; k < share.end; k += share.step) {
-        const auto right = b.template load_packs<packs>(k, hint...);
-        const auto left = a.template load_packs<packs>(k);
-        const unsigned block = unsigned(k) / SCALE_BLOCK;
-        const float of_b =
-            given.b_blocks ? (*given.b_scales)(block, task.corner.col / SCALE_BLOCK) : 1.0f;
-        const auto of_a = interleaved_vector<Down>(
-            [&](int i) { return given.a_scales ? (*given.a_scales)(row(i), block) : 1.0f; });
-        FewSums<Rows> step;
-        mma(step, left, right);
-        sums += step.tile() * (of_a * of_b);
-      }
-    });
+                   for (int k = share.first; k < share.end; k += share.step) {
+                     const auto right = b.template load_packs<packs>(k, hint...);
+                     const auto left = a.template load_packs<packs>(k);
+                     const unsigned block = unsigned(k) / SCALE_BLOCK;
+                     const float of_b =
+                         given.b_blocks ? (*given.b_scales)(block, task.corner.col / SCALE_BLOCK)
+                                        : 1.0f;
+                     const auto of_a = interleaved_vector<Down>([&](int i) {
+                       return given.a_scales ? (*given.a_scales)(row(i), block) : 1.0f;
+                     });
+                     FewSums<Rows> step;
+                     mma(step, left, right);
+                     sums += step.tile() * (of_a * of_b);
+                   }
+                 });
     if (given.b_scales && !given.b_blocks && share.first < share.end)
       sums *= interleaved_vector<Across>([&](int i) { return (*given.b_scales)(0, col(i)); });
     return sums;
