@@ -5,12 +5,12 @@
 //!
 //! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, and the integers of 8, 32
 //! and 64 bits. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
-//! The features `elementwise`, `reduce`, `norm`, `select`, `random`, `gemm` and `attention` each add a
-//! family of ops on views.
+//! The features `elementwise`, `reduce`, `norm`, `select`, `random`, `gemm`, `attention`, `quant`, `moe`
+//! and `backward` each add a family of ops on views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
 //! with their features `BroadcastFn`, `ZipFn`, `ReduceFn`, `ScanFn`, `RowFn`, `PredicateFn`,
-//! `EpilogueFn` and `ScoreFn`. They use nothing that an op of your own cannot.
+//! `EpilogueFn`, `ScoreFn` and `ColumnSumFn`. They use nothing that an op of your own cannot.
 
 /// [`Launch::enqueue`](crate::Launch::enqueue) for an op that does its work in `dispatch`.
 macro_rules! enqueue_through_launch {
@@ -46,6 +46,8 @@ macro_rules! with_word {
 mod attention;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod axes;
+#[cfg(feature = "backward")]
+mod backward;
 mod basic;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod checks;
@@ -78,6 +80,14 @@ mod select;
 pub use attention::{
     Attention, AttentionArgs, Causal, FusedAttention, FusedAttentionArgs, Pairing, Rope, RopeArgs,
     Rotation, Sample, SampleArgs, ScoreFn, rope_frequencies, rope_table,
+};
+#[cfg(feature = "backward")]
+pub use backward::{
+    ActivationBackward, ActivationBackwardArgs, AdamW, AdamWArgs, AttentionBackward,
+    AttentionBackwardArgs, ColumnSumFn, ColumnSums, ColumnSumsArgs, CrossEntropy, CrossEntropyArgs,
+    Dropout, DropoutArgs, EmbeddingBackward, EmbeddingBackwardArgs, GateBackward, GateBackwardArgs,
+    LayerNormBackward, LayerNormBackwardArgs, Parameter, RmsNormBackward, RmsNormBackwardArgs,
+    SoftmaxBackward, SoftmaxBackwardArgs,
 };
 pub use basic::{
     Elementwise, ElementwiseArgs, ElementwiseFn, Fill, FillArgs, Iota, IotaArgs, ScalarAdd,

@@ -13,6 +13,10 @@ impl<S: DeviceCopy> Scratch<S> {
         (len > 0).then(|| allocate(len)).transpose().map(Self)
     }
 
+    pub fn buffer(&self) -> Option<&Buffer<S>> {
+        self.0.as_ref()
+    }
+
     /// All of it, to go into one struct with `output`.
     ///
     /// # Safety

@@ -152,7 +152,8 @@ template <class T> struct Rotate {
     for (int i = 0; i < 4; ++i) {
       float cosine = NAN, sine = NAN;
       if (is_known && first + i < int(table.shape(1)))
-        cosine = table(position, first + i, 0), sine = table(position, first + i, 1);
+        cosine = table(position, first + i, 0),
+        sine = table(position, first + i, 1) * rotation.sign;
       left[i] = fmaf(a[i], cosine, -b[i] * sine), right[i] = fmaf(b[i], cosine, a[i] * sine);
     }
     x = by_halves ? left : Four{left[0], right[0], left[1], right[1]};

@@ -73,7 +73,7 @@ template <class T> struct RotatePacks {
       angles = primitives::load_packs<2 * len>(&rotation.table(position) + 2 * first);
     const auto turn_pair = [&](int i, T& left, T& right) {
       const float a = float(left), b = float(right), cosine = angles[2 * i];
-      const float sine = angles[2 * i + 1];
+      const float sine = angles[2 * i + 1] * rotation.sign;
       left = T(fmaf(a, cosine, -b * sine)), right = T(fmaf(b, cosine, a * sine));
     };
     if (rotation.pairing == Pairing::Halves) {

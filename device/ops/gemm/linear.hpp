@@ -2,7 +2,8 @@
 
 #include "activate.hpp"
 
-template <class T, class O, class Value> struct Linear {
+/// The products that never get a `before_activation` leave out its code.
+template <class T, class O, class Value, bool Saves = sizeof(T) == 2> struct Linear {
   template <class Piece>
   __device__ auto operator()(const LinearOptions<O, Value>& options, const Piece& piece) const {
     using namespace tilekit;
@@ -12,6 +13,9 @@ template <class T, class O, class Value> struct Linear {
       y = map([&](Value sum, Value old) { return sum + options.beta * old; }, y, piece.output());
     }
     if (options.bias) y = map(Sum{}, y, piece.per_column(*options.bias));
+    if constexpr (Saves) {
+      if (options.before_activation) piece.store(*options.before_activation, y);
+    }
     if (options.activation) y = activate<O>(*options.activation, y);
     if (options.residual) y = map(Sum{}, y, piece.of(*options.residual));
     return y;

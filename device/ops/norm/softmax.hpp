@@ -1,19 +1,10 @@
 #include <tilekit/primitives.hpp>
 #include <tilekit/rows.hpp>
 
+#include "beside_peak.hpp"
+
 template <class T, class Statistic> struct Softmax {
   using Value = tilekit::Wide<T>;
-
-  /// A sum that holds one of its ones as a sign, so that small terms beside it keep their digits:
-  /// `-r` stands for `1 + r`.
-  struct SumBesideOne {
-    static constexpr bool commutative = true;
-
-    __device__ __forceinline__ Value operator()(Value a, Value b) const {
-      const Value sum = fabs(a) + fabs(b) + Value(signbit(a) && signbit(b));
-      return signbit(a) || signbit(b) ? -sum : sum;
-    }
-  };
 
   /// The online softmax. A total is counted from `base`, an element at or near the peak.
   struct Running {
@@ -62,10 +53,7 @@ template <class T, class Statistic> struct Softmax {
     const Value peak = peak_of(row, options.log || options.log_sum_exp);
     Value total;
     if (options.log || options.log_sum_exp) {
-      const auto term = [](Value shifted, Value power) {
-        return shifted == 0 ? Value(-0.0) : power;
-      };
-      const Value rest = fabs(row.reduce(each(term, x - peak, exp(x - peak)), SumBesideOne{}, 0));
+      const Value rest = sum_beside_peak(row, peak);
       const Value log_total = log1p(rest);
       // With no finite peak the total is NaN, and the peak is the answer.
       row.save(options.log_sum_exp, isinf(peak) ? peak : peak + log_total);

@@ -5,7 +5,7 @@
 
 template <class T, class O, class Bias> struct QuantLinear {
   using Options = QuantOptions<Bias>;
-  using Inner = Linear<T, Bias, float>;
+  using Inner = Linear<T, Bias, float, false>;
 
   template <class Piece>
   __device__ __forceinline__ auto operator()(const Options& options, const Piece& piece) const {

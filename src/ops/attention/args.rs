@@ -53,25 +53,7 @@ impl<'a, T: Float> AttentionArgs<'a, T> {
         v: impl Into<View<'a, T>>,
         out: impl Into<ViewMut<'a, T>>,
     ) -> Self {
-        let q = q.into();
-        let width = q.shape().last().map_or(1, |&width| width.max(1));
-        let inputs = Inputs {
-            q,
-            k: k.into(),
-            v: v.into(),
-            codes: None,
-            code_scales: [1.0; 2],
-            scale: nearest((width as f64).sqrt().recip()),
-            causal: None,
-            window: None,
-            soft_cap: None,
-            key_lens: None,
-            query_offsets: None,
-            key_offsets: None,
-            pages: None,
-            sinks: None,
-            bias: None,
-        };
+        let inputs = Inputs::new(q.into(), k.into(), v.into());
         Self { inputs, out: out.into(), log_sum_exp: None }
     }
 
@@ -162,6 +144,28 @@ impl<'a, T: Float> AttentionArgs<'a, T> {
 }
 
 impl<'a, T: Float> Inputs<'a, T> {
+    /// With no options.
+    pub fn new(q: View<'a, T>, k: View<'a, T>, v: View<'a, T>) -> Self {
+        let width = q.shape().last().map_or(1, |&width| width.max(1));
+        Self {
+            q,
+            k,
+            v,
+            codes: None,
+            code_scales: [1.0; 2],
+            scale: nearest((width as f64).sqrt().recip()),
+            causal: None,
+            window: None,
+            soft_cap: None,
+            key_lens: None,
+            query_offsets: None,
+            key_offsets: None,
+            pages: None,
+            sinks: None,
+            bias: None,
+        }
+    }
+
     /// Of `k` and `v`.
     pub fn cache_shapes(&self) -> [&[usize]; 2] {
         self.codes

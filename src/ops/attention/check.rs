@@ -1,6 +1,6 @@
 //! The checks of attention's arguments.
 
-use super::args::AttentionArgs;
+use super::args::{AttentionArgs, Inputs};
 use super::widths::{LATENT_WIDTH, MAX_WIDTH, capacity};
 use crate::ops::checks::check_one_each;
 use crate::prelude::*;
@@ -14,11 +14,18 @@ fn refuse(name: &str, problem: String) -> Result<()> {
 
 impl<T: Float> AttentionArgs<'_, T> {
     pub(super) fn check(&self) -> Result<()> {
+        self.inputs.check(self.out.shape(), self.log_sum_exp.as_ref().map(ViewMut::shape))
+    }
+}
+
+impl<T: Float> Inputs<'_, T> {
+    /// With outputs of these shapes.
+    pub fn check(&self, given: &[usize], log_sum_exp: Option<&[usize]>) -> Result<()> {
         if size_of::<T>() > 4 {
             return refuse("q", "is of f64; it must be f16, bf16 or f32".into());
         }
-        let (inputs, [k, v]) = (&self.inputs, self.inputs.cache_shapes());
-        let q @ [batch, heads, queries, width] = four_axes("q", inputs.q.shape())?;
+        let [k, v] = self.cache_shapes();
+        let q @ [batch, heads, queries, width] = four_axes("q", self.q.shape())?;
         let (k, v) = (four_axes("k", k)?, four_axes("v", v)?);
         self.check_widths(q, v)?;
         let keys_are = |problem: &str| refuse("k", format!("is {k:?} and `q` is {q:?}; {problem}"));
@@ -41,24 +48,23 @@ impl<T: Float> AttentionArgs<'_, T> {
                 format!("is {found:?}; with `q` {q:?} and `v` {v:?} it must {verb} {due:?}"),
             )
         };
-        let (out, scores) = ([batch, heads, queries, v[3]], inputs.scores_shape());
-        if self.out.shape() != out {
-            return expect("out", self.out.shape(), &out, "be");
+        let (out, scores) = ([batch, heads, queries, v[3]], self.scores_shape());
+        if given != out {
+            return expect("out", given, &out, "be");
         }
-        if let Some(bias) = inputs.bias.filter(|bias| bias.broadcast(scores).is_err()) {
+        if let Some(bias) = self.bias.filter(|bias| bias.broadcast(scores).is_err()) {
             return expect("bias", bias.shape(), &scores, "broadcast to");
         }
-        if let Some(log) = self.log_sum_exp.as_ref().filter(|log| log.shape() != &q[..3]) {
-            return expect("log_sum_exp", log.shape(), &q[..3], "be");
+        if let Some(log) = log_sum_exp.filter(|&log| log != &q[..3]) {
+            return expect("log_sum_exp", log, &q[..3], "be");
         }
-        check_one_each("sinks", inputs.sinks.as_ref().map(Slice::len), heads, "heads")?;
+        check_one_each("sinks", self.sinks.as_ref().map(Slice::len), heads, "heads")?;
         self.check_numbers()
     }
 
     fn check_widths(&self, q: [usize; 4], v: [usize; 4]) -> Result<()> {
         let [keys, values] = capacity(LATENT_WIDTH);
-        let is_latent =
-            size_of::<T>() == 2 && self.inputs.is_latent() && q[3] <= keys && v[3] <= values;
+        let is_latent = size_of::<T>() == 2 && self.is_latent() && q[3] <= keys && v[3] <= values;
         match [("q", q), ("v", v)].into_iter().find(|(_, shape)| shape[3] > MAX_WIDTH) {
             Some((name, shape)) if !is_latent => refuse(
                 name,
@@ -72,8 +78,7 @@ impl<T: Float> AttentionArgs<'_, T> {
     }
 
     fn check_entries(&self, q: [usize; 4], k: [usize; 4]) -> Result<()> {
-        let inputs = &self.inputs;
-        if let Some(offsets) = inputs.query_offsets {
+        if let Some(offsets) = self.query_offsets {
             if offsets.is_empty() {
                 return refuse(
                     "query_offsets",
@@ -84,13 +89,13 @@ impl<T: Float> AttentionArgs<'_, T> {
                 return refuse("q", format!("is {q:?}; with `query_offsets` its batch must be 1"));
             }
         }
-        if let Some(table) = inputs.pages.filter(|table| table.rank() != 2) {
+        if let Some(table) = self.pages.filter(|table| table.rank() != 2) {
             return refuse(
                 "pages",
                 format!("is {:?}; it must be [batch, pages of an entry]", table.shape()),
             );
         }
-        let [entries, heads, _, keys] = inputs.scores_shape();
+        let [entries, heads, _, keys] = self.scores_shape();
         if entries.saturating_mul(heads.max(1)) > MAX_LEN {
             let problem = format!(
                 "has {entries} entries of {heads} heads; the limit for their product is 2²⁹"
@@ -98,8 +103,8 @@ impl<T: Float> AttentionArgs<'_, T> {
             return refuse("query_offsets", problem);
         }
         let each = "entries of the batch";
-        check_one_each("key_lens", inputs.key_lens.as_ref().map(Slice::len), entries, each)?;
-        match (inputs.pages, inputs.key_offsets) {
+        check_one_each("key_lens", self.key_lens.as_ref().map(Slice::len), entries, each)?;
+        match (self.pages, self.key_offsets) {
             (Some(_), Some(_)) => {
                 refuse("key_offsets", "does not go with `pages`; use `key_lens`".into())
             }
@@ -129,17 +134,17 @@ impl<T: Float> AttentionArgs<'_, T> {
     }
 
     fn check_numbers(&self) -> Result<()> {
-        let (inputs, scales @ [of_keys, _]) = (&self.inputs, self.inputs.code_scales);
+        let scales @ [of_keys, _] = self.code_scales;
         if !scales.iter().all(|scale| (1e-20..=1e6).contains(scale)) {
             return refuse("scales", format!("are {scales:?}; each must be from 1e-20 to 1e6"));
         }
-        if !(-1e30..=1e30).contains(&(inputs.scale * of_keys)) {
+        if !(-1e30..=1e30).contains(&(self.scale * of_keys)) {
             return refuse(
                 "scale",
-                format!("is {:e}; it must lie within ±1e30", inputs.scale * of_keys),
+                format!("is {:e}; it must lie within ±1e30", self.scale * of_keys),
             );
         }
-        match (inputs.soft_cap, inputs.window) {
+        match (self.soft_cap, self.window) {
             (Some(cap), _) if !(1e-6..=1e6).contains(&cap) => {
                 refuse("soft_cap", format!("is {cap}; it must be from 1e-6 to 1e6"))
             }

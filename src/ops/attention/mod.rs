@@ -1,7 +1,7 @@
 //! Fused attention, and what a decoder needs around it.
 
-mod args;
-mod check;
+pub(super) mod args;
+pub(super) mod check;
 mod decode;
 mod family;
 mod fused;

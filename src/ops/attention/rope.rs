@@ -24,6 +24,8 @@ pub enum Pairing {
 #[derive(Debug, Clone, Copy, KernelArgs)]
 pub struct Rotation<'a> {
     pairing: Pairing,
+    /// Of the angles.
+    sign: f32,
     positions: Slice<'a, u32>,
     pub(super) table: View<'a, f32>,
 }
@@ -36,7 +38,12 @@ impl<'a> Rotation<'a> {
         table: impl Into<View<'a, f32>>,
         positions: impl Into<Slice<'a, u32>>,
     ) -> Self {
-        Self { pairing, positions: positions.into(), table: table.into() }
+        Self { pairing, sign: 1.0, positions: positions.into(), table: table.into() }
+    }
+
+    /// Turns the other way, as the backward pass does with a gradient.
+    pub fn reversed(self) -> Self {
+        Self { sign: -self.sign, ..self }
     }
 }
 

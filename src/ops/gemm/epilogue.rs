@@ -13,8 +13,8 @@ use crate::prelude::*;
 ///
 /// # Safety
 /// For all arguments that [`validate`](Self::validate) accepts and all values, the functor has no
-/// effect, and uses no barrier, shuffle or shared memory. A slice for `per_column` has an element for
-/// each column, one for `per_row` has one for each row of each matrix, and a view for `of` has the
+/// effect but through the piece's `store`, and uses no barrier, shuffle or shared memory. A slice for `per_column` has an element for
+/// each column, one for `per_row` has one for each row of each matrix, and a view for `of` or `store` has the
 /// shape of `c`. The piece's `row` and `col` may lie past the edges, and so may the column that
 /// the functor's `warm` gets, if it has one; that too stays within the arguments.
 pub unsafe trait EpilogueFn: Functor {

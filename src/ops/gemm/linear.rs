@@ -7,7 +7,7 @@ use super::problem::Operands;
 use super::route::VARIANTS;
 use super::skeleton;
 use crate::Checked;
-use crate::ops::checks::{check_one_each, nearest};
+use crate::ops::checks::{check_one_each, check_same_shape, nearest};
 use crate::prelude::*;
 
 /// `c = activation(alpha · a · b + beta · c + bias) + residual`.
@@ -86,6 +86,12 @@ impl<'a, T: Float, O: Float> GemmArgs<'a, T, O> {
         self
     }
 
+    /// Also stores what the activation is applied to, which its backward pass needs. It has the shape of `c`.
+    pub fn before_activation(mut self, values: impl Into<ViewMut<'a, O>>) -> Self {
+        self.options.set(|it| it.before_activation = Some(values.into()));
+        self
+    }
+
     /// Lets a product of `f32` drop the last 13 bits of each element of `a` and `b`, where that is faster.
     /// It changes nothing for other types.
     pub fn tf32(mut self) -> Self {
@@ -132,10 +138,35 @@ impl<T: Float, O: Float> Launch for Gemm<T, O> {
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, variant) = checked.into_parts();
-        let GemmArgs { options, operands } = args;
-        let multiplies = options.alpha != num_traits::zero();
-        skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant, multiplies)
+        let GemmArgs { mut options, mut operands } = args;
+        // The kernels of wide types have no registers for the store, and hardly feel two more passes.
+        let Some(before) = options.before_activation.take_if(|_| size_of::<T>() > 2) else {
+            return enqueue(stream, options, operands, variant);
+        };
+        let (activation, residual) = (options.activation.take(), options.residual.take());
+        enqueue(stream, options, Operands { c: operands.c.reborrow(), ..operands }, variant)?;
+        stream.copy(before, operands.c.as_view())?;
+        let (alpha, beta) = (num_traits::zero(), num_traits::one());
+        let rest = LinearOptions {
+            is_plain: false,
+            alpha,
+            beta,
+            activation,
+            residual,
+            ..LinearOptions::new()
+        };
+        enqueue(stream, rest, operands, variant)
     }
+}
+
+fn enqueue<'a, T: Float, O: Float>(
+    stream: &Stream,
+    options: LinearOptions<'a, O, T::Wide>,
+    operands: Operands<'a, T, O>,
+    variant: Variant,
+) -> Result<()> {
+    let multiplies = options.alpha != num_traits::zero();
+    skeleton::enqueue::<Linear<T, O, T::Wide>>(stream, options, operands, variant, multiplies)
 }
 
 #[derive(Debug, KernelArgs)]
@@ -147,12 +178,21 @@ pub struct LinearOptions<'a, O: Element, S: Float> {
     pub beta: S,
     pub bias: Option<Slice<'a, O>>,
     residual: Option<View<'a, O>>,
+    before_activation: Option<ViewMut<'a, O>>,
 }
 
 impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
     pub fn new() -> Self {
         let (alpha, beta) = (S::one(), S::zero());
-        Self { is_plain: true, activation: None, alpha, beta, bias: None, residual: None }
+        Self {
+            is_plain: true,
+            activation: None,
+            alpha,
+            beta,
+            bias: None,
+            residual: None,
+            before_activation: None,
+        }
     }
 
     pub fn set(&mut self, change: impl FnOnce(&mut Self)) {
@@ -160,7 +200,8 @@ impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
         self.is_plain = (self.alpha, self.beta) == (S::one(), S::zero())
             && self.bias.is_none()
             && self.activation.is_none()
-            && self.residual.is_none();
+            && self.residual.is_none()
+            && self.before_activation.is_none();
     }
 
     /// One that does not broadcast to this shape of `c` is refused at the launch.
@@ -171,6 +212,9 @@ impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
     pub fn check(&self, shape: &[usize]) -> Result<()> {
         let cols = shape[shape.len() - 1];
         check_one_each("bias", self.bias.as_ref().map(Slice::len), cols, "columns")?;
+        if let Some(values) = &self.before_activation {
+            check_same_shape(("before_activation", values.shape()), ("c", shape))?;
+        }
         match self.residual.as_ref().map(View::shape) {
             Some(own) if own != shape => {
                 let problem = format!("is {own:?}, which does not broadcast to `c`, {shape:?}");
@@ -189,7 +233,7 @@ impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
 )]
 struct Linear<T, O, S>;
 
-// SAFETY: the functor only reads, and `validate` checks the extent of the bias and the residual.
+// SAFETY: the functor writes only through its piece, and `validate` checks the extent of each operand.
 unsafe impl<T: Float, O: Float, S: Float> EpilogueFn for Linear<T, O, S> {
     type Args<'a> = LinearOptions<'a, O, S>;
     type Input = T;

@@ -38,7 +38,18 @@ impl<'a> Philox<'a> {
         Self { state: Some(state.into()), ..self }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Gives `draw` the seed, the offset and the state, and then counts that up.
+    pub(in crate::ops) fn draw(
+        self,
+        stream: &Stream,
+        draw: impl FnOnce([u64; 2], Option<Slice<'_, u64>>) -> Result<()>,
+    ) -> Result<()> {
+        let Self { seed, offset, state } = self;
+        draw([seed, offset], state.as_ref().map(SliceMut::as_slice))?;
+        state.map_or(Ok(()), |state| ScalarAdd::launch(stream, ScalarAddArgs::in_place(state, 1)))
+    }
+
+    pub(in crate::ops) fn check(&self) -> Result<()> {
         check_single("state", self.state.as_ref().map(SliceMut::len))
     }
 
@@ -48,14 +59,13 @@ impl<'a> Philox<'a> {
         parameters: Parameters<T>,
         mut y: ViewMut<'_, T>,
     ) -> Result<()> {
-        let (Self { seed, offset, state }, device) = (self, stream.device().info());
+        let device = stream.device().info();
         let Parameters { first, second, threshold, mean, deviation } = parameters;
-        let draw = |y: SliceMut<'_, T>| {
+        let draw = |[seed, offset]: [u64; 2], state: Option<Slice<'_, u64>>, y: SliceMut<'_, T>| {
             // The rounds' keys are worked out once for all of a thread's packs.
             let threads = (device.multiprocessors * device.max_threads_per_multiprocessor) as usize;
             let rounds = y.len() * size_of::<T>() / PACK_BYTES / threads.max(1);
             let packs_each = if device.is_plain_cpu() { 1024 } else { (rounds / 4).clamp(1, 4) };
-            let state = state.as_ref().map(SliceMut::as_slice);
             let args = DrawArgs {
                 seed,
                 offset,
@@ -70,14 +80,14 @@ impl<'a> Philox<'a> {
             };
             Draw::<T, KIND>::launch(stream, args)
         };
-        if let Some(packed) = y.reborrow().into_slice() {
-            draw(packed)?;
-        } else {
+        self.draw(stream, |key, state| {
+            if let Some(packed) = y.reborrow().into_slice() {
+                return draw(key, state, packed);
+            }
             let mut packed = stream.scratch(y.len())?;
-            draw(packed.as_slice_mut())?;
-            stream.copy(y, &packed)?;
-        }
-        state.map_or(Ok(()), |state| ScalarAdd::launch(stream, ScalarAddArgs::in_place(state, 1)))
+            draw(key, state, packed.as_slice_mut())?;
+            stream.copy(y, &packed)
+        })
     }
 }
 

@@ -70,6 +70,22 @@ template <class O, int Len, int Runs = 1, int Rows = 1, class Starts = EveryEigh
     });
   }
 
+  /// Rounds the values to the type of a view with the shape of `c`, and writes them there.
+  template <class U>
+  __device__ __forceinline__ void store(const ViewMut<U>& view, const Values& all) const {
+    const int last = view.rank() - 1;
+    const auto rounded = cast<U>(all);
+#pragma unroll
+    for (int row = 0; row < Rows; ++row) {
+      if (8 * row >= rows_left_) continue;
+      Pack<U, Len * Runs> line;
+#pragma unroll
+      for (int i = 0; i < Len * Runs; ++i)
+        line[i] = rounded[(i / Len * Rows + row) * Len + i % Len];
+      write(view.data() + offset_of(view, 0, last, row_ + 8 * row), view.stride(last), line);
+    }
+  }
+
  private:
   using Row = Pack<Value, Len * Runs>;
 
@@ -112,6 +128,25 @@ template <class O, int Len, int Runs = 1, int Rows = 1, class Starts = EveryEigh
       }
     }
     return line;
+  }
+
+  template <class U>
+  __device__ __forceinline__ void write(U* row, int64_t stride,
+                                        const Pack<U, Len * Runs>& line) const {
+    constexpr int width = Len * sizeof(U) < max_pack_bytes ? Len : max_pack_bytes / sizeof(U);
+    U* const first = row + int64_t(col_) * stride;
+    if (cols_left_ == span() && stride == 1 && misalignment(first, width * sizeof(U)) == 0) {
+      const auto packs = bit_cast<Pack<Pack<U, width>, Len * Runs / width>>(line);
+#pragma unroll
+      for (int i = 0; i < Len * Runs; i += width)
+        store_pack(first + offset(i / Len, i % Len), packs[i / width]);
+    } else {
+#pragma unroll
+      for (int i = 0; i < Len * Runs; ++i) {
+        const int col = offset(i / Len, i % Len);
+        if (col < cols_left_) first[col * stride] = line[i];
+      }
+    }
   }
 
   struct {

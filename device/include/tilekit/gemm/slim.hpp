@@ -38,7 +38,8 @@ template <class Functor> struct Slim {
       if (is_identity<Functor>(0, args.functor)) {
         c(row, col) = O(sum);
       } else {
-        finish_pack<Functor>(args.functor, Pack<Wide<O>, 1>{Wide<O>(sum)}, c, 0, row, col);
+        finish_pack<Functor>(reloaded(args).functor, Pack<Wide<O>, 1>{Wide<O>(sum)}, c, 0, row,
+                             col);
       }
     }
   }

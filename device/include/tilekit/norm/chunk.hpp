@@ -37,7 +37,8 @@ template <class T, int N, Sides Others = Sides::anywhere> struct Chunk {
   /// alone, so that it becomes a predicate and they can overlap with others.
   __device__ __forceinline__ Pack<Wide<T>, N> of(const Line<const T>& other, T absent) const {
     if constexpr (N == 1) {
-      return {Wide<T>(other.data ? other[col] : absent)};
+      // Else clang would load from one of two addresses, and keep `absent` on the stack.
+      return {other.data ? in_each_lane(Wide<T>(other[col])) : Wide<T>(absent)};
     } else if constexpr (loads_at_any_address) {
       return cast<Wide<T>>(other.data ? load_run<N>(other, col) : filled(absent));
     } else if constexpr (Others == Sides::aligned) {

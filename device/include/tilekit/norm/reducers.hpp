@@ -16,6 +16,22 @@ __device__ __forceinline__ bool in_any_team(bool holds) {
   return blockDim.x < wave_size ? __any_sync(whole_wave, holds) : __syncthreads_or(holds);
 }
 
+/// One thread.
+struct Alone {
+  static constexpr bool rereads = false;
+
+  __device__ __forceinline__ bool stores() const { return true; }
+
+  template <class Cache> __device__ __forceinline__ bool refines(bool is_needed, Cache&) const {
+    return is_needed;
+  }
+
+  template <class Value, class Op, class Fold>
+  __device__ __forceinline__ Value reduce(const Op&, Value, const Fold& fold) {
+    return fold();
+  }
+};
+
 /// One team, or one in each block of a cluster.
 struct Together {
   static constexpr bool rereads = false;

@@ -1,7 +1,7 @@
 // Many rows of a few elements. A thread takes whole rows, one after another, from shared memory.
 #pragma once
 
-#include "chunk.hpp"
+#include "caches.hpp"
 
 namespace tilekit::skeletons::rows {
 
@@ -20,18 +20,7 @@ template <class T> struct ShortRow {
     }
   }
 
-  /// As `OtherRow`. Here clang 15 would make its choice a load from one of two addresses, and keep
-  /// `absent` on the stack.
-  struct Other {
-    Line<const T> line;
-    T absent;
-
-    __device__ __forceinline__ Pack<Wide<T>, 1> operator()(const Chunk<T, 1>& chunk) const {
-      return {line.data ? in_each_lane(Wide<T>(line[chunk.col])) : Wide<T>(absent)};
-    }
-  };
-
-  __device__ __forceinline__ Other other_row(Line<const T> line, T absent) const {
+  __device__ __forceinline__ OtherRow<T> other_row(Line<const T> line, T absent) const {
     return {line, absent};
   }
 
@@ -52,22 +41,6 @@ template <class T> struct ShortRow {
       if (i > 0 && i >= cols) break;
       visit(Chunk<T, 1>(values[i], i));
     }
-  }
-};
-
-/// One thread.
-struct Alone {
-  static constexpr bool rereads = false;
-
-  __device__ __forceinline__ bool stores() const { return true; }
-
-  template <class Cache> __device__ __forceinline__ bool refines(bool is_needed, Cache&) const {
-    return is_needed;
-  }
-
-  template <class Value, class Op, class Fold>
-  __device__ __forceinline__ Value reduce(const Op&, Value, const Fold& fold) {
-    return fold();
   }
 };
 

@@ -139,4 +139,20 @@ __device__ __forceinline__ void store(SharedTile<T, Extent<Rows, Cols>>& shared,
   detail::Lowering<typename Warps::Target>::publish_writes();
 }
 
+/// Makes the first `count` rows of a stage's tiles zeros, before any warp has used them. All warps
+/// call it.
+template <class Warps, class... Shared>
+__device__ __forceinline__ void clear_rows(int count, const Shared&... tiles) {
+  const auto clear = [=](auto& tile, int row_packs, int pack_len) {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < count * row_packs; i += Warps::threads)
+      *reinterpret_cast<uint4*>(&tile(i / row_packs, i % row_packs * pack_len)) = uint4{};
+  };
+  (clear(const_cast<Shared&>(tiles), sizeof(Shared) / Shared::rows / max_pack_bytes,
+         max_pack_bytes / sizeof(typename Shared::Element)),
+   ...);
+  detail::Lowering<typename Warps::Target>::publish_writes();
+  Warps::sync();
+}
+
 }  // namespace tilekit

@@ -19,6 +19,7 @@ fn errors_of_ops_with(extra: &str) -> Vec<String> {
         "attention",
         "quant",
         "moe",
+        "backward",
     ];
     let manifest = format!(
         "[package]\nname = 'my_ops'\nedition = '2024'\nbuild = false\nautotests = false\n\
@@ -61,7 +62,17 @@ fn tool_the_built_in_ops_use_the_public_api_alone() {
 #[test]
 fn the_built_in_functors_and_the_skeletons_use_the_public_headers_alone() {
     let paths_in = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
-    let names = ["basic", "elementwise", "reduce", "norm", "select", "gemm", "attention", "quant"];
+    let names = [
+        "basic",
+        "elementwise",
+        "reduce",
+        "norm",
+        "select",
+        "gemm",
+        "attention",
+        "quant",
+        "backward",
+    ];
     let skeletons = names.map(|family| checkout().join("device/include/tilekit").join(family));
     let families = paths_in(checkout().join("device/ops")).chain(skeletons);
     let files = Vec::from_iter(families.flat_map(paths_in));

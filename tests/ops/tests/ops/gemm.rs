@@ -42,7 +42,7 @@ struct Drawn {
     batch: Vec<(usize, [bool; 2])>,
     sizes: [usize; 3],
     lies: [Lie; 3],
-    /// The bits turn on alpha, beta, a bias and a residual.
+    /// The bits turn on alpha, beta, a bias and a residual. With the last, the value before the activation is stored too.
     options: u8,
     activation: Option<Activation>,
     /// In place of each variant.
@@ -75,7 +75,7 @@ fn products() -> impl Strategy<Value = Drawn> {
     })
 }
 
-fn activate(activation: Option<Activation>, x: Real) -> Real {
+pub fn activate(activation: Option<Activation>, x: Real) -> Real {
     let sigmoid = |x: Real| Real::from(1.0) / ((-x).exp() + 1.0);
     let normal = |x: f64| (1.0 + libm::erf(x / 2f64.sqrt())) / 2.0;
     match activation {
@@ -108,7 +108,7 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
     let old = if has(1) { values(exact) } else { Values::<O>::any() };
     let old = case.array([&batch[..], &[m, n]].concat(), old);
     let reals = [a.reals(), b.reals()];
-    let expected = |at: &[usize]| {
+    let linear = |at: &[usize]| {
         let [row, col] = at[batch.len()..] else { unreachable!() };
         let matrix = |input: usize| {
             let axes = drawn.batch.iter().zip(at).filter(|((_, has), _)| has[input]);
@@ -120,13 +120,17 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
         if has(1) {
             y = y + old.at(at) * beta;
         }
-        y = activate(activation, y + bias.as_ref().map_or(0.0.into(), |bias| bias.at([col])));
-        if let Some(residual) = &residual {
-            y = y + residual.as_slice()[(matrix(0) * m + row) * n + col];
-        }
-        if exact { Expected::from(float::<O>(y.value())) } else { y.into() }
+        let added = residual.as_ref().map(|it| it.as_slice()[(matrix(0) * m + row) * n + col]);
+        (y + bias.as_ref().map_or(0.0.into(), |bias| bias.at([col])), added)
     };
-    let c = case.in_place::<O>("c", lies[2].of(&batch, m, n), &old, expected);
+    let results = Array::from_fn(old.shape(), linear);
+    let expect = |y: Real| if exact { Expected::from(float::<O>(y.value())) } else { y.into() };
+    let c = case.in_place::<O>("c", lies[2].of(&batch, m, n), &old, |at| {
+        let (y, added) = results[at];
+        expect(added.into_iter().fold(activate(activation, y), |y, term| y + term))
+    });
+    let before = has(3)
+        .then(|| case.output::<O>("before", lies[0].of(&batch, m, n), |at| expect(results[at].0)));
     fn typed<T: Float, O: Float, F: for<'m> Fn(&Memory<'m>) -> GemmArgs<'m, T, O>>(it: F) -> F {
         it
     }
@@ -140,6 +144,9 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
         }
         if let Some(residual) = &residual {
             args = args.residual(on.view(residual));
+        }
+        if let Some(before) = &before {
+            args = args.before_activation(on.view_mut(before));
         }
         args.alpha(alpha).beta(beta)
     });

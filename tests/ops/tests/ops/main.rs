@@ -4,6 +4,7 @@
 mod harness;
 
 mod attention;
+mod backward;
 mod basic;
 mod configurations;
 mod elementwise;

@@ -25,7 +25,7 @@ pub enum Lie {
 }
 
 impl Lie {
-    fn of(self, shape @ [_, heads, len, width]: [usize; 4]) -> Placement {
+    pub fn of(self, shape @ [_, heads, len, width]: [usize; 4]) -> Placement {
         let pitch = width.next_multiple_of(8);
         let strides = match self {
             Self::Aligned => [heads * len * pitch, len * pitch, pitch, 1],

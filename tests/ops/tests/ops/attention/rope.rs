@@ -21,6 +21,7 @@ fn rope<T: Float>(
     let strided = |shape: &[usize]| if in_packs { aligned(shape) } else { strided(shape) };
     let of_values = if in_packs { 72 } else { 11 };
     let ([by_halves, normalizes, in_place], pairs) = (options, pairs.min(width / 2));
+    let is_reversed = tokens % 3 == 1;
     let table =
         case.input::<f32>("table", strided(&[POSITIONS, pairs, 2]), Values::within(-1.0..=1.0));
     let positions =
@@ -51,6 +52,7 @@ fn rope<T: Float>(
         let (pair, is_first, gap) =
             if by_halves { (col % pairs, col < pairs, pairs) } else { (col / 2, col % 2 == 0, 1) };
         let other = if is_first { -at(col + gap) } else { at(col - gap) };
+        let other = if is_reversed { -other } else { other };
         at(col) * table.at([position, pair, 0]) + other * table.at([position, pair, 1])
     };
     let of_q = |at: &[usize]| turned(&q, &weights[0], [at[0], at[1], at[2]]);
@@ -75,6 +77,7 @@ fn rope<T: Float>(
         let pairing = if by_halves { Pairing::Halves } else { Pairing::Interleaved };
         let (rotation, out) =
             (Rotation::new(pairing, on.view(&table), on.slice(&positions)), on.view_mut(&out));
+        let rotation = if is_reversed { rotation.reversed() } else { rotation };
         let mut args = if in_place {
             RopeArgs::in_place(rotation, out)
         } else {
