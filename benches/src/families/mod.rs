@@ -18,6 +18,7 @@ macro_rules! typed {
 }
 
 mod attention;
+mod attention_backward;
 mod basic;
 mod checker;
 mod decoder;
@@ -31,6 +32,7 @@ mod lanes;
 mod launch;
 mod moe;
 mod norm;
+mod norm_backward;
 mod packed;
 mod quantize;
 mod random;
@@ -42,6 +44,7 @@ mod serving;
 mod sort;
 mod statistics;
 mod steps;
+mod training;
 mod transfer;
 
 const FAMILIES: &[Family] = &[
@@ -65,6 +68,9 @@ const FAMILIES: &[Family] = &[
     serving::FAMILY,
     sample::FAMILY,
     decoder::FAMILY,
+    attention_backward::FAMILY,
+    norm_backward::FAMILY,
+    training::FAMILY,
     gated_mlp::FAMILY,
     encoder::FAMILY,
     steps::FAMILY,
@@ -90,6 +96,7 @@ pub const GROUPS: &[Group] = &[
     Group { name: "attention", title: "Attention, and a whole model", plot: Plot::Peers },
     Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
     Group { name: "serving", title: "Serving a language model", plot: Plot::Peers },
+    Group { name: "backward", title: "Training", plot: Plot::Peers },
     Group {
         name: "tiles",
         title: "Users' kernels on the tile layer, and the portable variants",

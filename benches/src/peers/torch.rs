@@ -17,6 +17,7 @@ use super::cuda::filler_bytes;
 use crate::data::{Narrow, Number};
 use crate::race::{Race, side};
 
+const MODELS: &str = concat!(include_str!("torch_models.py"), include_str!("torch_training.py"));
 /// Far more than a start and a compilation take.
 const PATIENCE: Duration = Duration::from_secs(240);
 /// Processes that compile ahead. Each holds a case's memory on the card.
@@ -64,13 +65,14 @@ pub struct Program {
     derived: Vec<(String, String)>,
     by_host_clock: bool,
     layers: usize,
+    compiles_itself: bool,
     #[serde(skip)]
     modes: &'static [Mode],
 }
 
 impl Program {
     /// `expression` gives a tensor or a tuple of them. It sees its inputs, and the names in
-    /// torch_models.py.
+    /// torch_models.py and torch_training.py.
     pub fn new(expression: impl Into<String>, modes: &'static [Mode]) -> Self {
         let (inputs, derived) = Default::default();
         Self {
@@ -79,6 +81,7 @@ impl Program {
             derived,
             by_host_clock: false,
             layers: 1,
+            compiles_itself: false,
             modes,
         }
     }
@@ -116,6 +119,11 @@ impl Program {
         Self { layers, ..self }
     }
 
+    /// For a program that is run as it is, and finds the mode's name in `MODE`.
+    pub fn compiling_itself(self) -> Self {
+        Self { compiles_itself: true, ..self }
+    }
+
     /// Times the call and the wait for it, and not the device's work alone.
     pub fn by_host_clock(self) -> Self {
         Self { by_host_clock: true, ..self }
@@ -135,7 +143,7 @@ impl Process {
         let ordinal = device.info().id.split_once(':').map_or("0", |(_, ordinal)| ordinal);
         let mut command = Command::new(&python);
         command.args(["-c", include_str!("torch_peer.py"), ordinal]);
-        command.args([&filler_bytes(device).to_string(), include_str!("torch_models.py")]);
+        command.args([&filler_bytes(device).to_string(), MODELS]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child =
             command.spawn().with_context(|| format!("cannot run {}", python.display()))?;

@@ -96,11 +96,12 @@ class Side:
 
     def __init__(self, mode: str, program: dict[str, Any], models: str) -> None:
         names = ", ".join(name for name, *_ in program["inputs"] + program["derived"])
-        scope = {"__name__": __name__}
+        scope = {"__name__": __name__, "MODE": mode}
         exec(models, scope)
         self.plain: Function = eval(f"lambda {names}: {program['expression']}", scope)
         self.layers: int = program["layers"]
-        self.function = (captured if self.layers > 1 else MODES[mode])(self.plain)
+        wrap = MODES["torch" if program["compiles_itself"] else mode]
+        self.function = (captured if self.layers > 1 else wrap)(self.plain)
         self.inputs = [random_tensor(*details) for _, *details in program["inputs"]]
         self.inputs += [eval(text, scope) for _, text in program["derived"]]
         self.outputs = self.function(*self.inputs)

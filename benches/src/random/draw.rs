@@ -20,6 +20,8 @@ pub const FAMILIES: &[(&str, Generator)] = &[
     ("Random fills", fill),
     ("Functions and statistics", function),
     ("Narrow types and experts", narrow),
+    ("Attention's backward pass", attention_backward),
+    ("Other gradients and AdamW", gradient),
 ];
 
 /// The most cases of one draw.
@@ -257,6 +259,32 @@ fn narrow(rng: &mut Rng) -> Option<String> {
                 .then(|| name(op, element, &shape, &options))
         }
     }
+}
+
+fn attention_backward(rng: &mut Rng) -> Option<String> {
+    let (batch, heads) = (log_uniform(rng, 1, 256), pick(rng, [1, 4, 6, 8, 12, 16, 20, 32, 64]));
+    let len = log_uniform(rng, 16, 16_384);
+    let (len, width) = (near(rng, len), pick(rng, [32, 40, 64, 64, 64, 80, 96, 128, 128, 128]));
+    let group = Some(pick(rng, [1, 1, 4, 8])).filter(|it| heads % it == 0).unwrap_or(1);
+    let bytes = 4 * batch * (heads + heads / group) * len * width * BF16.1;
+    let shared = if group > 1 { format!("kv-heads={}", heads / group) } else { String::new() };
+    let options = [pick(rng, ["", "causal", "causal"]), &shared];
+    (bytes <= MAX_BYTES && batch * heads * len * len <= 1 << 31)
+        .then(|| name("attention-backward", BF16, &[batch, heads, len, width], &options))
+}
+
+fn gradient(rng: &mut Rng) -> Option<String> {
+    let op = pick(
+        rng,
+        ["softmax-backward", "layernorm-backward", "rmsnorm-backward", "cross-entropy", "adamw"],
+    );
+    if op == "adamw" {
+        return Some(name(op, F32, &shape(rng, 1, 28)?, &[]));
+    }
+    let element = pick(rng, [BF16, BF16, F16, F32]);
+    let shape = shape(rng, 2, 3 * element.1)?;
+    // Of fewer, a norm's gradient is all cancellation.
+    (3..=1 << 24).contains(&shape[1]).then(|| name(op, element, &shape, &[]))
 }
 
 #[cfg(test)]

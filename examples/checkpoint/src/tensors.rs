@@ -37,6 +37,11 @@ impl Tensors {
         names.into_iter().map(shard).collect::<Result<_>>().map(Self)
     }
 
+    /// Whether there is one of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(.., index)| index.info(name).is_some())
+    }
+
     /// Puts one, which must have this shape, on the stream's device as `T`.
     pub fn upload<T: Float>(
         &self,

@@ -2,6 +2,7 @@
 //! tensors and current stream.
 
 mod capsule;
+mod training;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,6 +17,9 @@ use tilekit::prelude::*;
 
 /// DLPack's code of a device, and on a GPU the handle of a stream.
 type StreamName = ((i32, i32), Option<usize>);
+
+/// A tensor, with what errors call it.
+type Named<'py> = (String, Bound<'py, PyCapsule>);
 
 fn exception(error: Error) -> PyErr {
     match error {
@@ -59,43 +63,56 @@ fn launch<T: Float>(
     Rowwise::<GatedNorm<T>>::launch(stream, args.second(gate))
 }
 
-#[pyfunction]
-fn gated_norm<'py>(
+/// Imports the tensors, and runs what `choose` gives for them while other Python threads go on.
+fn with_tensors<const N: usize, Work>(
+    python: Python<'_>,
     stream: StreamName,
-    x: Bound<'py, PyCapsule>,
-    gate: Bound<'py, PyCapsule>,
-    weight: Bound<'py, PyCapsule>,
-    y: Bound<'py, PyCapsule>,
-    epsilon: f32,
-) -> PyResult<()> {
-    let (python, stream) = (x.py(), adopt(stream).map_err(exception)?);
-    let import = |name, tensor| {
-        // SAFETY: as for any op of torch, its tensors are ready on the current stream; `y` is new.
+    named: [Named<'_>; N],
+    choose: impl FnOnce(&[Tensor; N]) -> PyResult<Work>,
+) -> PyResult<()>
+where
+    Work: FnOnce(&Stream, &mut [Tensor; N]) -> Result<()> + Send,
+{
+    let stream = adopt(stream).map_err(exception)?;
+    let import = |(name, tensor): &Named<'_>| {
+        // SAFETY: as for any op of torch, its tensors are ready on the current stream; outputs are new.
         unsafe { capsule::consume(tensor)?.import(&stream, name) }.map_err(exception)
     };
-    let mut tensors =
-        [import("x", &x)?, import("gate", &gate)?, import("weight", &weight)?, import("y", &y)?];
-
-    let element = tensors[0].element();
-    let launch = match element {
-        f32::NAME => launch::<f32>,
-        bf16::NAME => launch::<bf16>,
-        _ => return Err(PyTypeError::new_err(format!("`x` holds {element}, not f32 or bf16"))),
-    };
-    for (name, tensor) in ["gate", "weight"].iter().zip(&tensors[1..]) {
-        if tensor.element() != element {
-            let found = tensor.element();
-            return Err(PyTypeError::new_err(format!(
-                "`{name}` holds {found}, but `x` holds {element}"
-            )));
-        }
-    }
-    python.detach(|| launch(&stream, &mut tensors, epsilon)).map_err(exception)?;
+    let imported = named.iter().map(import).collect::<PyResult<Vec<_>>>()?;
+    let mut tensors = imported.try_into().unwrap_or_else(|_| unreachable!("there are as many"));
+    let work = choose(&tensors)?;
+    python.detach(|| work(&stream, &mut tensors)).map_err(exception)?;
     // SAFETY: torch reuses memory in the order of its streams, as after an op of its own.
     tensors
         .into_iter()
         .try_for_each(|tensor| unsafe { tensor.release_on(&stream) })
         .map_err(exception)
+}
+
+#[pyfunction]
+fn gated_norm(
+    python: Python<'_>,
+    stream: StreamName,
+    tensors: [Named<'_>; 4],
+    epsilon: f32,
+) -> PyResult<()> {
+    with_tensors(python, stream, tensors, |tensors| {
+        let element = tensors[0].element();
+        let launch = match element {
+            f32::NAME => launch::<f32>,
+            bf16::NAME => launch::<bf16>,
+            _ => return Err(PyTypeError::new_err(format!("`x` holds {element}, not f32 or bf16"))),
+        };
+        for (name, tensor) in ["gate", "weight"].iter().zip(&tensors[1..]) {
+            if tensor.element() != element {
+                let found = tensor.element();
+                return Err(PyTypeError::new_err(format!(
+                    "`{name}` holds {found}, but `x` holds {element}"
+                )));
+            }
+        }
+        Ok(move |stream: &Stream, tensors: &mut _| launch(stream, tensors, epsilon))
+    })
 }
 
 #[pyfunction]
@@ -111,6 +128,8 @@ fn iota(python: Python<'_>, stream: StreamName, length: usize) -> PyResult<Bound
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::training::{attention, attention_backward, rms_norm, rms_norm_backward};
     #[pymodule_export]
     use super::{gated_norm, iota};
 }

@@ -1,0 +1,13 @@
+//! Trains GPT-2, on tilekit's ops alone.
+
+mod backward;
+mod config;
+mod forward;
+mod model;
+#[cfg(feature = "pretrained")]
+pub mod pretrained;
+mod trainer;
+
+pub use config::Config;
+pub use model::Model;
+pub use trainer::{Report, Settings, Trainer};
