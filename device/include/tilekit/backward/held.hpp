@@ -18,8 +18,11 @@ struct HeldChunk : Chunk<T, N, Others> {
   static constexpr int slot = Slot;
   Pack<T, N> second, third;
 
-  __device__ __forceinline__ HeldChunk(const Pack<T, N> (&inputs)[3], int64_t col)
-      : Chunk<T, N, Others>(inputs[0], col), second(inputs[1]), third(inputs[2]) {}
+  template <class Bits>
+  __device__ __forceinline__ HeldChunk(const Bits (&inputs)[3], int64_t col)
+      : Chunk<T, N, Others>(bit_cast<Pack<T, N>>(inputs[0]), col),
+        second(bit_cast<Pack<T, N>>(inputs[1])),
+        third(bit_cast<Pack<T, N>>(inputs[2])) {}
 };
 
 template <bool IsThird> struct HeldInput {
@@ -34,10 +37,10 @@ template <class T, bool IsAligned> struct Held {
   static constexpr int N = max_pack_bytes / sizeof(T);
   using Value = Wide<T>;
 
-  /// Of one row.
+  /// Of one row. Whole words, so that nothing waits for a load in order to take it apart.
   struct Inputs {
-    Pack<T, N> packs[HELD_PACKS][3];
-    Pack<T, 1> odd[3];
+    uint4 packs[HELD_PACKS][3];
+    T odd[3];
   };
 
   int start, len;
@@ -56,14 +59,18 @@ template <class T, bool IsAligned> struct Held {
   __device__ __forceinline__ Inputs read(const RowLines<T>& lines) const {
     Inputs all{};
     const auto from = [&](const Line<const T>& line, int input) __attribute__((always_inline)) {
-      if (!line.data) return;
+      const int end = input == 0 || line.data ? int(line.len) : 0;
 #pragma unroll
       for (int slot = 0; slot < HELD_PACKS; ++slot) {
-        if (col(slot) + N > int(line.len)) continue;
-        all.packs[slot][input] =
-            IsAligned ? load_pack<N>(line.data + col(slot)) : line.template load<N>(col(slot));
+        if (col(slot) + N > end) continue;
+        if constexpr (IsAligned) {
+          all.packs[slot][input] =
+              *TILEKIT_TEST_ALIGNMENT(reinterpret_cast<const uint4*>(line.data + col(slot)));
+        } else {
+          all.packs[slot][input] = bit_cast<uint4>(line.template load<N>(col(slot)));
+        }
       }
-      if (!IsAligned && odd_col() < line.len) all.odd[input][0] = line[odd_col()];
+      if (!IsAligned && odd_col() < end) all.odd[input] = line[odd_col()];
     };
     from(lines.x, 0), from(lines.second, 1), from(lines.third, 2);
     return all;

@@ -129,8 +129,13 @@ fn gemm<T: Float, O: Float>(case: &mut Case<'_>, drawn: &Drawn, exact: bool) -> 
         let (y, added) = results[at];
         expect(added.into_iter().fold(activate(activation, y), |y, term| y + term))
     });
-    let before = has(3)
-        .then(|| case.output::<O>("before", lies[0].of(&batch, m, n), |at| expect(results[at].0)));
+    let before = has(3).then(|| {
+        case.output::<O>("before", lies[0].of(&batch, m, n), |at| {
+            // An exact zero may have either sign.
+            let y = results[at].0;
+            if exact { Real::from(float::<O>(y.value())) } else { y }
+        })
+    });
     fn typed<T: Float, O: Float, F: for<'m> Fn(&Memory<'m>) -> GemmArgs<'m, T, O>>(it: F) -> F {
         it
     }
