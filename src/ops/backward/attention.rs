@@ -174,6 +174,12 @@ impl<T: Float> Launch for AttentionBackward<T> {
         Gradients { width: args.width(), variant, of_keys: true }.tile_rows::<T>(device).is_some()
     }
 
+    /// Hopper's tiles of 128 rows would be mostly padding.
+    fn prefers(args: &Self::Arguments<'_>, _device: &Device) -> Option<Variant> {
+        let are_short = [&args.q, &args.k].iter().all(|it| it.shape().get(2) <= Some(&64));
+        are_short.then_some(Variant::portable("portable"))
+    }
+
     enqueue_through_launch!();
 
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {

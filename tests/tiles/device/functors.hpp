@@ -44,3 +44,12 @@ struct Affine {
 struct Above {
   __device__ bool operator()(float limit, float x) const { return x > limit; }
 };
+
+/// The gradients of `x * weight`, with no reduction along the row.
+struct ScaleGradient {
+  template <class Row>
+  __device__ void operator()(const tilekit::Slice<float>& weight, Row& row) const {
+    const auto dy = row.second();
+    row.store(dy * row.per_column(weight) + row.third(), row.column_sums(dy * row.values(), dy));
+  }
+};

@@ -1,4 +1,6 @@
-use tilekit::ops::{EpilogueFn, PredicateFn, QuantEpilogueFn, ReduceFn, RowFn, ScanFn, ZipFn};
+use tilekit::ops::{
+    ColumnSumFn, EpilogueFn, PredicateFn, QuantEpilogueFn, ReduceFn, RowFn, ScanFn, ZipFn,
+};
 use tilekit::prelude::*;
 
 #[functor(source = "device/functors.hpp")]
@@ -97,5 +99,20 @@ unsafe impl RowFn for Peak {
         Error::check_same_len(("weight", args.weight.len()), ("columns", cols))?;
         Error::check_same_len(("offsets", args.offsets.len()), ("x", rows * cols))?;
         Error::check_same_len(("wide", args.wide.len()), ("x", rows * cols))
+    }
+}
+
+#[functor(source = "device/functors.hpp")]
+pub struct ScaleGradient;
+
+// SAFETY: the functor only stores, and `validate` gives each column a weight.
+unsafe impl ColumnSumFn for ScaleGradient {
+    type Args<'a> = Slice<'a, f32>;
+    type Element = f32;
+
+    const REDUCTIONS: u32 = 0;
+
+    fn validate(weight: &Slice<'_, f32>, _rows: usize, cols: usize) -> Result<()> {
+        Error::check_same_len(("weight", weight.len()), ("a row", cols))
     }
 }

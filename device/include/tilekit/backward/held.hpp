@@ -89,8 +89,8 @@ template <class T, bool IsAligned> struct Held {
   }
 
   template <class Function> __device__ __forceinline__ void store(const Function& function) const {
-    // In place, a lane stores what another has read, and a shuffle orders no memory.
-    __syncwarp();
+    // In place, an unaligned load touches what another thread stores.
+    if constexpr (!IsAligned) __syncthreads();
     each_chunk([&](const auto& chunk) {
       const int col = int(chunk.col) - start;
       IsAligned ? store_pack(y.data + col, function(chunk)) : y.store(col, function(chunk));

@@ -172,3 +172,28 @@ fn one_epilogue_serves_scaled_grouped_and_packed_products() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_formula_with_no_reduction_sums_down_its_columns_in_place() {
+    for shape @ [rows, cols] in [[50, 601], [3, 4101]] {
+        Property::new().variants_due(|it, _| it.name() == "streamed").example(|case| {
+            let [x, dy] = ["x", "dy"]
+                .map(|name| case.input::<f32>(name, packed(shape), Values::integers(-3..=3)));
+            let weight = case.input::<f32>("weight", packed([cols]), Values::integers(-3..=3));
+            let old = case.array::<f32>(shape, Values::integers(1..=9));
+            let dx =
+                case.in_place("dx", packed(shape), &old, |at| dy[at] * weight[[at[1]]] + old[at]);
+            let sums = [true, false].map(|is_weighted| {
+                let term = |at: [usize; 2]| dy[at] * if is_weighted { x[at] } else { 1.0 };
+                case.output("sums", packed([cols]), |at| {
+                    (0..rows).fold(0.0, |sum, row| sum + term([row, at[0]]))
+                })
+            });
+            case.launch::<ColumnSums<ScaleGradient>>(|on| {
+                let args = ColumnSumsArgs::new(on.slice(&weight), on.view(&x), on.view_mut(&dx));
+                let args = args.second(on.view(&dy)).accumulate();
+                args.first_sums(on.slice_mut(&sums[0])).second_sums(on.slice_mut(&sums[1]))
+            })
+        });
+    }
+}
