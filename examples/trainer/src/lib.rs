@@ -9,5 +9,5 @@ pub mod pretrained;
 mod trainer;
 
 pub use config::Config;
-pub use model::Model;
+pub use model::{Model, Tensor};
 pub use trainer::{Report, Settings, Trainer};

@@ -53,12 +53,17 @@ pub(crate) struct Places {
     pub matrices: usize,
 }
 
+/// A tensor's name in the `transformers` package, its shape there, and its place.
+type Named = (String, Vec<usize>, Place);
+
+/// A tensor's name, its shape and its elements.
+pub type Tensor<'a> = (&'a str, &'a [usize], Vec<f32>);
+
 /// GPT-2's weights in `f32`, on a device.
 pub struct Model {
     pub(crate) config: Config,
     pub(crate) places: Places,
-    /// Each tensor's name in the `transformers` package, and its shape there.
-    named: Vec<(String, Vec<usize>, Place)>,
+    named: Vec<Named>,
     pub(crate) weights: Buffer<f32>,
 }
 
@@ -93,8 +98,8 @@ impl Model {
         })
     }
 
-    /// Each tensor's name, shape and elements.
-    pub fn tensors(&self, stream: &Stream) -> Result<Vec<(&str, &[usize], Vec<f32>)>> {
+    /// Downloads the weights.
+    pub fn tensors(&self, stream: &Stream) -> Result<Vec<Tensor<'_>>> {
         let read = |place: &Place| stream.download(self.weights.slice(place.range())?);
         self.named
             .iter()
@@ -104,10 +109,7 @@ impl Model {
 }
 
 /// Also gives the ends of the matrices and of the vectors.
-fn lay_out(
-    config: Config,
-    matrices: usize,
-) -> (Places, Vec<(String, Vec<usize>, Place)>, [usize; 2]) {
+fn lay_out(config: Config, matrices: usize) -> (Places, Vec<Named>, [usize; 2]) {
     let (mut named, mut ends, width) = (Vec::new(), [0, matrices], config.n_embd);
     let mut add = |name: String, shape: &[usize]| {
         let (end, cols) = (&mut ends[2 - shape.len()], shape[shape.len() - 1]);

@@ -1,5 +1,6 @@
 """Attention and RMS norm as differentiable custom ops, which `torch.compile` can trace."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,6 +22,12 @@ def rms_norm(x: Tensor, weight: Tensor, epsilon: float = 1e-6) -> Tensor:
     return y
 
 
+def _register(name: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+    op = torch.library.custom_op(f"tilekit::{name}", run, mutates_args=())
+    op.register_fake(fake)
+    return op
+
+
 def _like(tensor: Tensor) -> Tensor:
     return torch.empty_like(tensor, memory_format=torch.contiguous_format)
 
@@ -32,8 +39,9 @@ def _attention_outputs(
     return q.new_empty(rows + v.shape[-1:]), q.new_empty(rows, dtype=torch.float32)
 
 
-@torch.library.custom_op("tilekit::attention", mutates_args=())
-def _attention(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> tuple[Tensor, Tensor]:
+def _run_attention(
+    q: Tensor, k: Tensor, v: Tensor, causal: bool
+) -> tuple[Tensor, Tensor]:
     out, logs = _attention_outputs(q, k, v, causal)
     _native.attention(
         current_stream(q), capsules(q=q, k=k, v=v, out=out, logs=logs), causal
@@ -47,8 +55,7 @@ def _attention_gradients(
     return _like(q), _like(k), _like(v)
 
 
-@torch.library.custom_op("tilekit::attention_backward", mutates_args=())
-def _attention_backward(
+def _run_attention_backward(
     q: Tensor,
     k: Tensor,
     v: Tensor,
@@ -77,17 +84,18 @@ def _differentiate_attention(ctx: Any, d_out: Tensor, _: Tensor) -> tuple[Any, .
     return *_attention_backward(*ctx.saved_tensors, d_out, ctx.causal), None
 
 
-_attention.register_fake(_attention_outputs)
+_attention = _register("attention", _run_attention, _attention_outputs)
 _attention.register_autograd(_differentiate_attention, setup_context=_keep_attention)
-_attention_backward.register_fake(_attention_gradients)
+_attention_backward = _register(
+    "attention_backward", _run_attention_backward, _attention_gradients
+)
 
 
 def _norm_outputs(x: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return _like(x), x.new_empty(x.shape[:-1], dtype=torch.float32)
 
 
-@torch.library.custom_op("tilekit::rms_norm", mutates_args=())
-def _rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+def _run_rms_norm(x: Tensor, weight: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
     y, scale = _norm_outputs(x)
     _native.rms_norm(
         current_stream(x), capsules(x=x, weight=weight, y=y, scale=scale), epsilon
@@ -99,8 +107,7 @@ def _norm_gradients(x: Tensor, weight: Tensor, *_: Any) -> tuple[Tensor, Tensor]
     return _like(x), torch.empty_like(weight, dtype=torch.float32)
 
 
-@torch.library.custom_op("tilekit::rms_norm_backward", mutates_args=())
-def _rms_norm_backward(
+def _run_rms_norm_backward(
     x: Tensor, weight: Tensor, scale: Tensor, dy: Tensor
 ) -> tuple[Tensor, Tensor]:
     dx, d_weight = _norm_gradients(x, weight)
@@ -119,6 +126,8 @@ def _differentiate_norm(ctx: Any, dy: Tensor, _: Tensor) -> tuple[Any, ...]:
     return dx, d_weight.to(dx.dtype), None
 
 
-_rms_norm.register_fake(_norm_outputs)
+_rms_norm = _register("rms_norm", _run_rms_norm, _norm_outputs)
 _rms_norm.register_autograd(_differentiate_norm, setup_context=_keep_norm)
-_rms_norm_backward.register_fake(_norm_gradients)
+_rms_norm_backward = _register(
+    "rms_norm_backward", _run_rms_norm_backward, _norm_gradients
+)

@@ -55,7 +55,7 @@ fn adamw<G: Float, R: Float>(
             Some(parameter.rounded(on.slice_mut(rounded)).weight_decay(*decay))
         });
         let args = AdamWArgs::new(parameters, on.slice_mut(&step)).betas(BETAS[0], BETAS[1]);
-        let args = if done % 2 == 0 {
+        let args = if done.is_multiple_of(2) {
             args.learning_rate(RATE)
         } else {
             args.scheduled_rate(on.slice(&rate))
