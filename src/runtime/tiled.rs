@@ -239,10 +239,11 @@ fn lower(given: Region<'_>, cx: &Lowering<'_>, out: &mut [u8]) -> Result<()> {
         (last_axes(given.layout().shape(), 1), last_axes(source.layout().strides(), 1));
     let wire = WireTiled {
         address: cx.address(&source),
-        // An axis of one element may have any stride. It gets one that is aligned and no broadcast.
-        strides: std::array::from_fn(|axis| match shape[axis] {
-            0 | 1 => [16, 16, 16, 1][axis],
-            _ => strides[axis],
+        // An axis of one element, or of an empty operand, may have any stride. It gets one that is aligned and
+        // no broadcast.
+        strides: std::array::from_fn(|axis| match shape[axis] == 1 || shape.contains(&0) {
+            true => [16, 16, 16, 1][axis],
+            false => strides[axis],
         }),
         shape: shape.map(|len| len as i32),
         has_map: has_map.into(),

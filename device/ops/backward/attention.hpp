@@ -180,7 +180,7 @@ template <class T, unsigned Width, unsigned OfKeys, class Target> struct Attenti
                                                 Tile& sums) {
     using namespace attention_gradients;
     if (task.stored <= 0) return;
-    const float scale = output == 0 ? args.scale : unboost<T>;
+    const float scale = task.has_lost_keys ? NAN : output == 0 ? args.scale : unboost<T>;
     const auto scaled = [&](float sum, int row) { return row < task.count ? sum * scale : 0.0f; };
     store(*args.gradients[output], each(scaled, sums, indices<Rows>(0)),
           FittedWork{{task.own}, task.stored, Width});

@@ -42,6 +42,8 @@ template <int TileRows, int StepRows, bool OfKeys> struct Task {
   int end, steps;
   /// Which gradient it makes, if a block makes only one.
   int output;
+  /// Whether the forward pass gave the entry keys that are an earlier one's here.
+  bool has_lost_keys;
 
   template <class Args> static __device__ __forceinline__ Task of(const Args& args, Work work) {
     int entry = work.outer, head = work.inner, row = work.row;
@@ -69,6 +71,11 @@ template <int TileRows, int StepRows, bool OfKeys> struct Task {
     const Divisor group = Divisor::of(args.group);
     const int steps = (max(met, 0) + StepRows - 1) / StepRows * (OfKeys ? group.value : 1);
     const int other_head = OfKeys ? head * group.value : head / group;
+    bool has_lost_keys = false;
+    if (!OfKeys && is_real && args.key_offsets) {
+      const unsigned given = (*args.key_offsets)[entry];
+      has_lost_keys = given < min((*args.key_offsets)[entry + 1], unsigned(others.first));
+    }
     const auto kept = [](int value) { return in_each_lane(value); };
     return {{kept(mine.batch), kept(head), kept(mine.first + row), 0},
             {kept(others.batch), kept(other_head), kept(others.first), 0},
@@ -78,7 +85,8 @@ template <int TileRows, int StepRows, bool OfKeys> struct Task {
             kept(high),
             kept(end),
             steps,
-            work.col};
+            work.col,
+            has_lost_keys};
   }
 
   /// A step's head, and as `row` its first within the entry, which may be negative. The heads that

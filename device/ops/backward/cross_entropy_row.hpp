@@ -34,7 +34,7 @@ template <class T, class Value> struct CrossEntropyRow {
     const Value factor = (terms.of_target + terms.of_all) * terms.scale / total;
     const Value floor = terms.of_each * terms.scale;
     const auto gradient = [=](Value power, Value weight) {
-      return counts ? power * factor - floor * weight : 0;
+      return counts ? tilekit::primitives::multiply_add(power, factor, -floor * weight) : 0;
     };
     if (settings.weights && is_smoothed) return row.store(each(gradient, exp(x - peak), weights));
     row.store(each(gradient, exp(x - peak), Value(1)));

@@ -10,7 +10,7 @@ use lexopt::prelude::*;
 use plotters::prelude::*;
 use tilekit::{Device, Platform, bf16};
 use trainer::pretrained::{Checkpoint, DISTILGPT2};
-use trainer::{Settings, Trainer};
+use trainer::{Report, Settings, Trainer};
 
 const USAGE: &str = "usage: trainer [OPTION...] FILE
 
@@ -75,8 +75,11 @@ fn main() -> Result<()> {
         );
         let share = ((step + 1) as f32 / (rising + 1) as f32)
             .min((steps - step) as f32 / (steps - rising) as f32);
-        let loss = trainer.step(&stream, &sequences, rate * share)?.loss;
-        ensure!(loss.is_finite(), "the loss is {loss} at step {step}; try a lower --rate");
+        let Report { loss, norm } = trainer.step(&stream, &sequences, rate * share)?;
+        ensure!(
+            (loss + norm).is_finite(),
+            "step {step} has the loss {loss} and a gradient of the norm {norm}; try a lower --rate"
+        );
         losses.push(loss);
         bar.set_message(format!("loss {loss:.3}"));
         bar.inc(1);
@@ -99,7 +102,7 @@ fn plot(losses: &[f32], file: &Path) -> Result<()> {
         .x_label_area_size(40)
         .y_label_area_size(48)
         .build_cartesian_2d(0..losses.len(), 0.0..1.05 * highest)?;
-    chart.configure_mesh().max_light_lines(0).x_desc("step").y_desc("loss").draw()?;
+    chart.configure_mesh().light_line_style(TRANSPARENT).x_desc("step").y_desc("loss").draw()?;
     chart.draw_series(LineSeries::new(losses.iter().copied().enumerate(), BLUE.stroke_width(2)))?;
     Ok(page.present()?)
 }

@@ -117,7 +117,8 @@ impl<'a, T: Float> AttentionBackwardArgs<'a, T> {
         Self { query_offsets: Some(offsets.into()), ..self }
     }
 
-    /// The same for `k` and `v`. As no key may have two entries, an offset counts as no less than any before it.
+    /// The same for `k` and `v`. No key may have two entries, so one whose keys start before an earlier
+    /// offset gets a `dq` of NaN.
     pub fn key_offsets(self, offsets: impl Into<Slice<'a, u32>>) -> Self {
         Self { key_offsets: Some(offsets.into()), ..self }
     }
@@ -221,6 +222,7 @@ impl<T: Float> Launch for AttentionBackward<T> {
             terms: terms.as_slice(),
             own: queries,
             other: keys,
+            key_offsets: args.key_offsets,
             entries: args.query_offsets.map_or(q_shape[0], |it| it.len() - 1) as u32,
             heads: q_shape[1] as u32,
             group: crate::divisor(q_shape[1] / k_shape[1].max(1)),

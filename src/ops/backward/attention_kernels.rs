@@ -62,6 +62,8 @@ pub struct GradientArgs<'a, T: Element> {
     pub terms: Slice<'a, [f32; 2]>,
     pub own: GradientSide<'a>,
     pub other: GradientSide<'a>,
+    /// As the caller gave them, for `dq`.
+    pub key_offsets: Option<Slice<'a, u32>>,
     pub entries: u32,
     /// Those of `q`, and how many share one of `k`.
     pub heads: u32,

@@ -6,6 +6,7 @@ use super::cross_entropy_kernels::{
     CrossEntropyOptions, CrossEntropyRow, FindTargets, FindTargetsArgs, FinishLosses,
     FinishLossesArgs, LossSettings,
 };
+use super::indices::refuse_bad;
 use crate::Checked;
 use crate::ops::checks::{check_one_each, check_same_shape, check_single, nearest};
 use crate::ops::elementwise::indices;
@@ -182,21 +183,13 @@ impl<T: Float, I: Element> Launch for CrossEntropy<T, I> {
         if let Some(bad_count) = args.bad_count.take() {
             return enqueue(stream, args, bad_count, variant);
         }
-        // The targets are checked first, so that an error leaves the logits as they were.
-        if stream.is_capturing() {
-            return Err(Error::unsupported(
-                "it waits to check its targets; to capture it, give it a `bad_count`",
-            ));
-        }
-        let ([_, classes], targets) = (args.check()?, stream.download(args.targets)?);
-        let is_good = |target: &I| {
-            target.to_i64() == Some(args.ignored)
-                || target.to_usize().is_some_and(|it| it < classes)
+        let [_, classes] = args.check()?;
+        let is_good = |it: I| {
+            it.to_i64() == Some(args.ignored) || it.to_usize().is_some_and(|it| it < classes)
         };
-        if let Some(row) = targets.iter().position(|target| !is_good(target)) {
-            let problem = format!("is {}, but `logits` has {classes} classes", targets[row]);
-            return Err(Error::invalid_argument(format!("targets[{row}]"), problem));
-        }
+        refuse_bad(stream, ("targets", args.targets), is_good, || {
+            format!("`logits` has {classes} classes")
+        })?;
         enqueue(stream, args, stream.zeros(1)?.as_slice_mut(), variant)
     }
 }
@@ -277,5 +270,7 @@ fn enqueue<T: Float, I: Element>(
         gradient: args.gradient,
     };
     FinishLosses::launch(stream, finish)?;
-    add_up(shares.as_slice(), args.loss)
+    // The mean of no rows is NaN.
+    let reduction = if args.is_mean && rows == 0 { Reduction::Mean } else { Reduction::Sum };
+    Reduce::<T::Wide>::launch(stream, ReduceArgs::new(reduction, shares.as_slice(), args.loss))
 }

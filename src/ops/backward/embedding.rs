@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::indices::refuse_bad;
 use crate::Checked;
 use crate::ops::checks::check_one_each;
 use crate::ops::elementwise::indices;
@@ -9,7 +10,7 @@ use crate::ops::{Cast, CastArgs, Scatter, ScatterArgs};
 use crate::prelude::*;
 
 /// The gradient of a table from which [`Gather`](crate::ops::Gather) took rows. The rows of one index are
-/// added in a fixed order, and a bad index is reported as it is there.
+/// added in a fixed order, and a bad index is refused before anything is written.
 ///
 /// ```
 /// use tilekit::ops::*;
@@ -76,6 +77,17 @@ impl<T: Float, I: Element> Launch for EmbeddingBackward<T, I> {
     fn dispatch(stream: &Stream, checked: Checked<'_, Self>) -> Result<()> {
         let (args, _) = checked.into_parts();
         let EmbeddingBackwardArgs { dy, indices, mut d_table, accumulates, bad_count } = args;
+        let (rows, mut none_bad) = (d_table.shape()[0], None);
+        let bad_count = match bad_count {
+            Some(count) => count,
+            None => {
+                let is_good = |index: I| index.to_usize().is_some_and(|it| it < rows);
+                refuse_bad(stream, ("indices", indices), is_good, || {
+                    format!("`d_table` has {rows} rows")
+                })?;
+                none_bad.insert(stream.zeros(1)?).as_slice_mut()
+            }
+        };
         if !accumulates {
             let zero = stream.zeros::<T::Wide>(1)?;
             Cast::launch(stream, CastArgs::new(zero.view([1, 1])?, d_table.reborrow()))?;
@@ -89,6 +101,6 @@ impl<T: Float, I: Element> Launch for EmbeddingBackward<T, I> {
             room.view(dy.shape())?
         };
         let args = ScatterArgs::new(terms, indices, d_table).axis(0).accumulate();
-        Scatter::launch(stream, bad_count.into_iter().fold(args, ScatterArgs::bad_count))
+        Scatter::launch(stream, args.bad_count(bad_count))
     }
 }

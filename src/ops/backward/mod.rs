@@ -11,6 +11,7 @@ mod cross_entropy;
 mod cross_entropy_kernels;
 mod dropout;
 mod embedding;
+mod indices;
 mod norm;
 mod softmax;
 

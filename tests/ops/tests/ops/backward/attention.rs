@@ -353,8 +353,23 @@ fn a_masked_query_adds_nothing_and_heads_find_their_keys() -> Result<()> {
 }
 
 #[test]
+fn sanitized_heads_of_no_width_weigh_all_keys_alike() -> Result<()> {
+    let (none, shape) = ([1, 1, 4, 0], [1, 1, 4, 1]);
+    for device in devices() {
+        let (ones, logs, mut dv) = ([1.0f32; 4], [4f32.ln(); 4], [0.0; 4]);
+        let (q, v, [dq, dk]) = (ones[..0].view(none)?, ones.view(shape)?, &mut [[0.0; 0]; 2]);
+        let views = [dq.view_mut(none)?, dk.view_mut(none)?, dv.view_mut(shape)?];
+        let args = AttentionBackwardArgs::new([q, q, v], v, logs.view(&shape[..3])?, v, views);
+        AttentionBackward::run_on(device, args)?;
+        assert_near(&dv, &ones);
+    }
+    Ok(())
+}
+
+#[test]
 fn sanitized_offsets_and_lengths_may_hold_anything() -> Result<()> {
     let shape = [1, 1, 40, 8];
+    // The third entry's keys start among the first one's.
     for device in devices() {
         let stream = device.stream()?;
         let (x, logs) = (stream.upload(&[bf16::ONE; 320])?, stream.upload(&[12.0f32; 40])?);
@@ -369,6 +384,11 @@ fn sanitized_offsets_and_lengths_may_hold_anything() -> Result<()> {
             if AttentionBackward::applies(variant, &args, device) {
                 AttentionBackward::launch_variant(&stream, args, variant)?;
                 let dv = stream.download(&gradients[2])?;
+                let dq = stream.download(&gradients[0])?;
+                assert!(
+                    (0..40).filter(|row| dq[8 * row].is_nan()).eq(30..35),
+                    "{variant} on {device}"
+                );
                 let seen = Vec::from_iter((0..40).filter(|row| dv[8 * row] != bf16::ZERO));
                 assert_eq!(seen, Vec::from_iter((7..30).chain(35..38)), "{variant} on {device}");
             }

@@ -64,7 +64,8 @@ fn cross_entropy<T: Float>(case: &mut Case<'_>, drawn: RowCase) -> Outcome {
     let counted = || results.iter().flatten();
     let divisor = if is_mean { counted().map(|it| it.0).sum() } else { Real::from(1.0) };
     let loss = case.output::<T::Wide>("loss", packed([1]), |_| {
-        counted().map(|it| it.1.0 / divisor).sum::<Real>()
+        let total = counted().map(|it| it.1.0 / divisor).sum::<Real>();
+        if is_mean && rows == 0 { f64::NAN.into() } else { total }
     });
     let losses = drawn.has(3).then(|| {
         case.output::<T::Wide>("losses", packed([rows]), |at| {

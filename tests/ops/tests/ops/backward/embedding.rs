@@ -28,9 +28,10 @@ fn sanitized_each_row_gets_the_sum_of_its_uses<T: Float>() {
 }
 
 #[test]
-fn a_bad_index_is_reported() -> Result<()> {
-    let (dy, mut table) = ([1.0f32; 2], [0.0; 3]);
+fn a_bad_index_is_refused_with_nothing_changed() -> Result<()> {
+    let (dy, mut table) = ([1.0f32; 2], [7.0; 3]);
     let args = EmbeddingBackwardArgs::new(dy.view([2, 1])?, &[0, 3], table.view_mut([3, 1])?);
     assert_says(EmbeddingBackward::run(args), &["`indices[1]` is 3"]);
+    assert_eq!(table, [7.0; 3]);
     Ok(())
 }
