@@ -79,6 +79,7 @@ pub use runtime::{DeviceCopy, Pending, Region, Selection, Variable};
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/attention.md"))]
 #[cfg_attr(feature = "attention", doc = include_str!("../docs/serving.md"))]
 #[cfg_attr(feature = "backward", doc = include_str!("../docs/training.md"))]
+#[cfg_attr(feature = "conv", doc = include_str!("../docs/conv.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/testing.md"))]
 #[cfg_attr(feature = "testing", doc = include_str!("../docs/own-cuda.md"))]
 #[cfg_attr(feature = "tune", doc = include_str!("../docs/tuning.md"))]

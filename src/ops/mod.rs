@@ -5,8 +5,8 @@
 //!
 //! Unless an op says otherwise, it is built for `f32`, `f64`, `f16`, `bf16`, and the integers of 8, 32
 //! and 64 bits. The 16-bit types are computed in `f32` and rounded once, to nearest even; integers wrap.
-//! The features `elementwise`, `reduce`, `norm`, `select`, `random`, `gemm`, `attention`, `quant`, `moe`
-//! and `backward` each add a family of ops on views.
+//! The features `elementwise`, `reduce`, `norm`, `select`, `random`, `gemm`, `attention`, `quant`, `moe`,
+//! `backward` and `conv` each add a family of ops on views.
 //!
 //! Each family is a skeleton that also takes a C++ functor of your own: see [`ElementwiseFn`], and
 //! with their features `BroadcastFn`, `ZipFn`, `ReduceFn`, `ScanFn`, `RowFn`, `PredicateFn`,
@@ -51,6 +51,8 @@ mod backward;
 mod basic;
 #[allow(dead_code, reason = "each op family uses a part")]
 mod checks;
+#[cfg(feature = "conv")]
+mod conv;
 #[cfg(feature = "elementwise")]
 mod elementwise;
 #[cfg(feature = "gemm")]
@@ -93,6 +95,8 @@ pub use basic::{
     Elementwise, ElementwiseArgs, ElementwiseFn, Fill, FillArgs, Iota, IotaArgs, ScalarAdd,
     ScalarAddArgs, VectorAdd, VectorAddArgs, VectorMul, VectorMulArgs,
 };
+#[cfg(feature = "conv")]
+pub use conv::{Conv, ConvArgs, FusedConv, FusedConvArgs, Pool, PoolArgs, Pooling, Windows};
 #[cfg(feature = "elementwise")]
 pub use elementwise::{
     Binary, BinaryArgs, Broadcast, BroadcastArgs, BroadcastFn, Cast, CastArgs, Clamp, ClampArgs,

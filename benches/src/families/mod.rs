@@ -21,6 +21,7 @@ mod attention;
 mod attention_backward;
 mod basic;
 mod checker;
+mod conv;
 mod decoder;
 mod elementwise;
 mod encoder;
@@ -71,6 +72,7 @@ const FAMILIES: &[Family] = &[
     attention_backward::FAMILY,
     norm_backward::FAMILY,
     training::FAMILY,
+    conv::FAMILY,
     gated_mlp::FAMILY,
     encoder::FAMILY,
     steps::FAMILY,
@@ -97,6 +99,7 @@ pub const GROUPS: &[Group] = &[
     Group { name: "sequences", title: "Attention at other shapes", plot: Plot::Peers },
     Group { name: "serving", title: "Serving a language model", plot: Plot::Peers },
     Group { name: "backward", title: "Training", plot: Plot::Peers },
+    Group { name: "conv", title: "Convolution and pooling", plot: Plot::Peers },
     Group {
         name: "tiles",
         title: "Users' kernels on the tile layer, and the portable variants",

@@ -17,7 +17,11 @@ use super::cuda::filler_bytes;
 use crate::data::{Narrow, Number};
 use crate::race::{Race, side};
 
-const MODELS: &str = concat!(include_str!("torch_models.py"), include_str!("torch_training.py"));
+const MODELS: &str = concat!(
+    include_str!("torch_models.py"),
+    include_str!("torch_training.py"),
+    include_str!("torch_vision.py")
+);
 /// Far more than a start and a compilation take.
 const PATIENCE: Duration = Duration::from_secs(240);
 /// Processes that compile ahead. Each holds a case's memory on the card.
@@ -32,7 +36,7 @@ pub enum Mode {
     Compile,
     /// Compiled, and then captured as a CUDA graph.
     Graph,
-    /// With cuDNN's attention.
+    /// With cuDNN's attention, or for a convolution, which is always cuDNN's.
     Cudnn,
     /// With FlashAttention.
     Flash,
@@ -72,7 +76,7 @@ pub struct Program {
 
 impl Program {
     /// `expression` gives a tensor or a tuple of them. It sees its inputs, and the names in
-    /// torch_models.py and torch_training.py.
+    /// torch_models.py, torch_training.py and torch_vision.py.
     pub fn new(expression: impl Into<String>, modes: &'static [Mode]) -> Self {
         let (inputs, derived) = Default::default();
         Self {

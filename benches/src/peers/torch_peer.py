@@ -138,7 +138,8 @@ class Side:
 
     def check(self) -> None:
         wide = [widened(x) for x in self.inputs]
-        references = as_tuple(self.plain(*wide))
+        with torch.backends.cudnn.flags(enabled=True, benchmark=False):
+            references = as_tuple(self.plain(*wide))
         for output, reference in zip(as_tuple(self.outputs), references, strict=True):
             error = torch.dist(output.double(), reference.double()).item()
             limit = TOLERANCES.get(output.dtype, 0.0) * reference.double().norm().item()
@@ -159,6 +160,8 @@ def serve(ordinal: int, filler_bytes: int, models: str) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     torch.cuda.set_device(ordinal)
     torch.set_grad_enabled(False)
+    # cuDNN tries its convolutions and keeps the fastest, and f32 stays f32.
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
     filler = torch.empty(filler_bytes // 4, dtype=torch.int32, device="cuda")
     sides: dict[str, Side] = {}
 

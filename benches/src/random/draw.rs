@@ -22,6 +22,7 @@ pub const FAMILIES: &[(&str, Generator)] = &[
     ("Narrow types and experts", narrow),
     ("Attention's backward pass", attention_backward),
     ("Other gradients and AdamW", gradient),
+    ("Convolution and pooling", windows),
 ];
 
 /// The most cases of one draw.
@@ -285,6 +286,29 @@ fn gradient(rng: &mut Rng) -> Option<String> {
     let shape = shape(rng, 2, 3 * element.1)?;
     // Of fewer, a norm's gradient is all cancellation.
     (3..=1 << 24).contains(&shape[1]).then(|| name(op, element, &shape, &[]))
+}
+
+fn windows(rng: &mut Rng) -> Option<String> {
+    let (element, images, side) = (
+        pick(rng, [BF16, BF16, F16, F16, F32]),
+        log_uniform(rng, 1, 256),
+        log_uniform(rng, 7, 512),
+    );
+    let [channels, filters] =
+        [(); 2].map(|()| pick(rng, [16, 24, 32, 64, 96, 128, 160, 256, 320, 512, 1024]));
+    let (kernel, stride) = (pick(rng, [1, 3, 3, 3, 5, 7]), pick(rng, [1, 1, 2]));
+    let (op, channels, filters, own) = match rng.u32(..8) {
+        0 => ("maxpool", channels, channels, String::new()),
+        1 => ("conv", channels, channels, format!("groups={channels}")),
+        2 => ("conv", 3, filters, format!("to={filters}")),
+        _ => ("conv", channels, filters, format!("to={filters}")),
+    };
+    let (shape, pixels) = ([images, side, near(rng, side), channels], images * side * side);
+    let (bytes, terms) =
+        (pixels * (channels + filters) * element.1, pixels * channels * filters * kernel * kernel);
+    ((MIN_BYTES..=MAX_BYTES / 2).contains(&bytes) && terms * element.1 <= 1 << 39).then(|| {
+        name(op, element, &shape, &[&own, &format!("kernel={kernel}"), &format!("stride={stride}")])
+    })
 }
 
 #[cfg(test)]

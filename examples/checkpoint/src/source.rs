@@ -17,6 +17,14 @@ pub enum Source {
 }
 
 impl Source {
+    /// A folder if there is one, and else a name on the hub.
+    pub fn named(name: &Path) -> Self {
+        match name.to_str().filter(|_| !name.exists()) {
+            Some(id) => Self::Hub(id.into()),
+            None => Self::Folder(name.into()),
+        }
+    }
+
     /// The path of a file, if the model has one of that name.
     pub fn find(&self, name: &str) -> Result<Option<PathBuf>> {
         match self {

@@ -45,15 +45,7 @@ fn main() -> Result<()> {
     let (mut parser, mut source) = (lexopt::Parser::from_env(), Source::Hub(SMOL_LM.into()));
     while let Some(argument) = parser.next()? {
         match argument {
-            Long("model") => {
-                let name = parser.value()?;
-                let is_folder = std::path::Path::new(&name).exists();
-                source = if is_folder {
-                    Source::Folder(name.into())
-                } else {
-                    Source::Hub(name.string()?)
-                };
-            }
+            Long("model") => source = Source::named(parser.value()?.as_ref()),
             Long("weights") => match parser.value()?.string()?.as_str() {
                 "int4" => options.format = WeightFormat::Int4,
                 other => bail!("--weights is `{other}`; it must be int4"),

@@ -26,10 +26,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// `name` is a folder if there is one, and else a name on the hub.
     pub fn open(name: &Path) -> Result<Self> {
-        let source = match name.to_str().filter(|_| !name.exists()) {
-            Some(id) => Source::Hub(id.into()),
-            None => Source::Folder(name.into()),
-        };
+        let source = Source::named(name);
         let config = parse(&source.file("config.json")?, parse_config)?;
         let mut tokenizer = source.tokenizer()?;
         tokenizer.with_padding(None).with_truncation(None).map_err(|why| anyhow!(why))?;

@@ -33,7 +33,7 @@ pub unsafe trait EpilogueFn: Functor {
 
 /// The options, to go into one launch beside scratch memory. As they are an associated type, the
 /// compiler cannot shorten their lifetime to that memory's.
-pub(super) fn reborrow<'s, F: EpilogueFn>(options: &'s mut F::Args<'_>) -> F::Args<'s> {
+pub fn reborrow<'s, F: EpilogueFn>(options: &'s mut F::Args<'_>) -> F::Args<'s> {
     // SAFETY: arguments have no drop glue, so a bitwise copy is valid. This module only shows it to
     // a launch, within this borrow.
     unsafe { std::mem::transmute_copy(options) }

@@ -231,7 +231,7 @@ impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
         (f16, f16, f32), (f16, f32, f32), (bf16, bf16, f32), (bf16, f32, f32), (f32, f32, f32), (f64, f64, f64)
     ]
 )]
-struct Linear<T, O, S>;
+pub struct Linear<T, O, S>;
 
 // SAFETY: the functor writes only through its piece, and `validate` checks the extent of each operand.
 unsafe impl<T: Float, O: Float, S: Float> EpilogueFn for Linear<T, O, S> {

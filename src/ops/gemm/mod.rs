@@ -2,7 +2,7 @@
 
 pub(super) mod cost;
 mod doubles;
-mod epilogue;
+pub(super) mod epilogue;
 pub(super) mod few;
 pub(super) mod finish;
 mod gate;

@@ -28,6 +28,13 @@ fn tool_the_readmes_kernel_passes_the_guides_test() {
 }
 
 #[test]
+fn the_readmes_gemm_is_the_examples() {
+    let example = include_str!("../../../../examples/tile-kernels/device/matmul.hpp");
+    let (_, kernel) = example.split_once("using namespace tilekit;\n\n").unwrap();
+    assert!(include_str!("../../../../README.md").contains(kernel));
+}
+
+#[test]
 #[ignore = "needs clangd"]
 fn tool_clangd_accepts_a_right_kernel_and_finds_a_mistyped_field() {
     let project = Project::new();

@@ -20,6 +20,7 @@ fn errors_of_ops_with(extra: &str) -> Vec<String> {
         "quant",
         "moe",
         "backward",
+        "conv",
     ];
     let manifest = format!(
         "[package]\nname = 'my_ops'\nedition = '2024'\nbuild = false\nautotests = false\n\
@@ -72,6 +73,7 @@ fn the_built_in_functors_and_the_skeletons_use_the_public_headers_alone() {
         "attention",
         "quant",
         "backward",
+        "conv",
     ];
     let skeletons = names.map(|family| checkout().join("device/include/tilekit").join(family));
     let families = paths_in(checkout().join("device/ops")).chain(skeletons);

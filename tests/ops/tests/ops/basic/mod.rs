@@ -4,5 +4,4 @@ pub mod copy;
 pub mod fill;
 pub mod iota;
 pub mod scalar_add;
-pub mod vector_add;
-pub mod vector_mul;
+pub mod vectors;

@@ -1,4 +1,4 @@
-//! `VectorAdd`.
+//! `VectorAdd` and `VectorMul`.
 
 use tilekit::ops::*;
 use tilekit::prelude::*;
@@ -20,6 +20,18 @@ fn add<T: Exact>(
     })
 }
 
+fn multiply<T: Exact>(case: &mut Case<'_>, len: usize, [first, second]: [Values<T>; 2]) -> Outcome {
+    let (a, b) = (case.input("a", packed([len]), first), case.input("b", packed([len]), second));
+    let c = case.output::<T>("c", packed([len]), |at| a[at].times(b[at]));
+    case.launch::<VectorMul<T>>(|on| {
+        VectorMulArgs::new(on.slice(&a), on.slice(&b), on.slice_mut(&c))
+    })
+}
+
+fn multiply_any<T: Exact>(case: &mut Case<'_>, len: usize) -> Outcome {
+    multiply::<T>(case, len, [Values::any(), Values::any()])
+}
+
 fn on_any_values<T: Exact>(case: &mut Case<'_>, len: usize) -> Outcome {
     add::<T>(case, [len; 3].map(|len| packed([len])), [Values::any(), Values::any()])
 }
@@ -27,6 +39,7 @@ fn on_any_values<T: Exact>(case: &mut Case<'_>, len: usize) -> Outcome {
 for_types!(matches_the_reference);
 fn matches_the_reference<T: Exact>() {
     Property::new().cases(24).check(map_lengths::<T>(), on_any_values::<T>);
+    Property::new().cases(24).check(map_lengths::<T>(), multiply_any::<T>);
 }
 
 for_types!(every_pair_of_special_values);
@@ -36,12 +49,15 @@ fn every_pair_of_special_values<T: Exact>() {
     let (a, b): (Vec<_>, Vec<_>) = pairs.unzip();
     let placements = [a.len(); 3].map(|len| packed([len]));
     Property::new().example(|case| add(case, placements.clone(), [&a[..], &b].map(Values::given)));
+    Property::new().example(|case| multiply(case, a.len(), [&a[..], &b].map(Values::given)));
 }
 
 #[test]
 fn sanitized_wide_and_narrow_elements() {
     briefly().check(map_lengths::<f32>(), on_any_values::<f32>);
     briefly().check(map_lengths::<u8>(), on_any_values::<u8>);
+    briefly().check(map_lengths::<f32>(), multiply_any::<f32>);
+    briefly().check(map_lengths::<u8>(), multiply_any::<u8>);
 }
 
 #[test]
@@ -52,6 +68,11 @@ fn lengths_must_match() {
         &["VectorAdd<i32>: `a` has 2", "`c` has 3"],
     );
     assert_says(VectorAdd::run(VectorAddArgs::new(&long, &short, &mut c)), &["`b` has 2"]);
+    assert_says(
+        VectorMul::run(VectorMulArgs::new(&short, &long, &mut c)),
+        &["VectorMul<i32>: `a` has 2"],
+    );
+    assert_says(VectorMul::run(VectorMulArgs::new(&long, &short, &mut c)), &["`b` has 2"]);
     assert_eq!(c, [0; 3]);
 }
 
