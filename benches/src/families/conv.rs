@@ -70,6 +70,12 @@ impl Geometry {
         self.y.iter().product()
     }
 
+    /// The input's elements that some window holds.
+    fn read(self) -> usize {
+        let [height, width] = [1, 2].map(|axis| self.x[axis].min(self.y[axis] * self.kernel));
+        self.x[0] * height * width * self.x[3]
+    }
+
     /// Each tap of an output pixel that lies in the input, and its pixel there.
     fn taps(self, pixel: usize) -> impl Iterator<Item = (usize, usize)> {
         let Self { x: [_, height, width, _], y: [_, down, across, _], kernel, stride, .. } = self;
@@ -133,7 +139,7 @@ fn conv<T: Number + Float>(case: &Case) -> Result<Plan> {
         };
         bench.race_op(outputs, launch, &check)?.torch().run()
     };
-    let bytes = (inputs + outputs + filters * terms).saturating_mul(size_of::<T>());
+    let bytes = (geometry.read() + outputs + filters * terms).saturating_mul(size_of::<T>());
     Ok(Plan::new(bytes, race).flops(outputs.saturating_mul(2 * terms)).torch(program))
 }
 
@@ -162,7 +168,7 @@ fn max_pool<T: Number + Float>(case: &Case) -> Result<Plan> {
         };
         bench.race_op(outputs, launch, &check)?.copy().torch().run()
     };
-    Ok(Plan::new((inputs + outputs) * size_of::<T>(), race).torch(program))
+    Ok(Plan::new((geometry.read() + outputs) * size_of::<T>(), race).torch(program))
 }
 
 fn resnet50<T: Number + Float>(case: &Case) -> Result<Plan> {
@@ -172,7 +178,7 @@ fn resnet50<T: Number + Float>(case: &Case) -> Result<Plan> {
     ensure!(batch <= 1 << 16, "the batch is at most 65,536");
     let (of_x, of_logits) = ([batch, 224, 224, 3], [batch, Config::RESNET50.classes]);
     let (inputs, outputs) = (of_x.iter().product::<usize>(), of_logits.iter().product());
-    let program = Program::new("resnet50(x, layers)", &[Mode::Eager, Mode::Graph])
+    let program = Program::new("resnet50(x, layers, MODE == 'torch')", &[Mode::Eager, Mode::Graph])
         .by_host_clock()
         .input::<T>("x", of_x)
         .derived("layers", format!("resnet50_layers(torch.{})", T::TORCH));

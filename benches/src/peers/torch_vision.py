@@ -34,16 +34,33 @@ def resnet50_layers(dtype: torch.dtype) -> list[list[Layer]]:
     return blocks
 
 
-def resnet50(pictures: torch.Tensor, blocks: list[list[Layer]]) -> torch.Tensor:
+def resnet50(
+    pictures: torch.Tensor, blocks: list[list[Layer]], is_eager: bool
+) -> torch.Tensor:
+    """Eagerly it calls cuDNN's fused forms, which the compiler does not take, and float64 lacks."""
+
     def conv(x: torch.Tensor, layer: Layer) -> torch.Tensor:
         weights, bias, stride = layer
         return F.conv2d(
             x, weights.to(x.dtype), bias.to(x.dtype), stride, weights.shape[2] // 2
         )
 
+    def rectified(
+        x: torch.Tensor, layer: Layer, shortcut: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        if not is_eager or x.dtype == torch.float64:
+            return (
+                conv(x, layer) if shortcut is None else conv(x, layer) + shortcut
+            ).relu_()
+        weights, bias, stride = layer
+        rest = bias, [stride] * 2, [weights.shape[2] // 2] * 2, [1, 1], 1
+        if shortcut is None:
+            return torch.cudnn_convolution_relu(x, weights, *rest)
+        return torch.cudnn_convolution_add_relu(x, weights, shortcut, 1, *rest)
+
     stem, (head, head_bias, _) = blocks[0]
-    x = F.max_pool2d(conv(channels_first(pictures), stem).relu_(), 3, 2, 1)
+    x = F.max_pool2d(rectified(channels_first(pictures), stem), 3, 2, 1)
     for first, second, third, *shortcut in blocks[1:]:
-        inner = conv(conv(conv(x, first).relu_(), second).relu_(), third)
-        x = inner.add_(conv(x, shortcut[0]) if shortcut else x).relu_()
+        inner = rectified(rectified(x, first), second)
+        x = rectified(inner, third, conv(x, shortcut[0]) if shortcut else x)
     return F.linear(x.mean((2, 3)), head.flatten(1).to(x.dtype), head_bias.to(x.dtype))

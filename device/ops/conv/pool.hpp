@@ -1,12 +1,11 @@
-// Max and average pooling. A thread has `Len` channels of one output, which lie in an aligned pack
+// Max and average pooling. A thread has `len` channels of one output, which lie in an aligned pack
 // if they are several.
-#include <tilekit/conv/taps.hpp>
+#include "taps.hpp"
 
 template <class T, unsigned InPacks> struct PoolWindows {
   static constexpr int len = InPacks ? tilekit::max_pack_bytes / sizeof(T) : 1;
   using Value = tilekit::Wide<T>;
   using Values = tilekit::Pack<Value, len>;
-  using Taps = tilekit::skeletons::conv::Taps;
 
   __device__ void operator()(const PoolWindowsArgs<T>& args) const {
     using namespace tilekit;
@@ -52,8 +51,7 @@ template <class T, unsigned InPacks> struct PoolWindows {
 #pragma unroll
         for (int i = 0; i < len; ++i) {
           const Value term = values[i] + dropped[i], sum = results[i] + term;
-          dropped[i] = sizeof(T) > 2 && isfinite(sum) ? term - (sum - results[i]) : 0,
-          results[i] = sum;
+          dropped[i] = isfinite(sum) ? term - (sum - results[i]) : 0, results[i] = sum;
         }
       });
       const auto counted = [&](int axis, unsigned output, Taps inside) {

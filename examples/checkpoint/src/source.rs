@@ -31,8 +31,13 @@ impl Source {
             Self::Folder(folder) => Ok(Some(folder.join(name)).filter(|path| path.exists())),
             Self::Hub(id) => {
                 let (owner, model) = split_id(id);
-                match HFClientSync::new()?.model(owner, model).download_file().filename(name).send()
-                {
+                let repository = HFClientSync::new()?.model(owner, model);
+                let get = |cached| {
+                    repository.download_file().filename(name).local_files_only(cached).send()
+                };
+                match get(false) {
+                    // With no network, the client gives a cached file, but not the cache's note that there is none.
+                    Err(_) if matches!(get(true), Err(HFError::EntryNotFound { .. })) => Ok(None),
                     Err(HFError::EntryNotFound { .. }) => Ok(None),
                     found => found.map(Some).with_context(|| format!("cannot get {name} of {id}")),
                 }

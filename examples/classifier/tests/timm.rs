@@ -63,3 +63,17 @@ fn the_program_names_a_drawing_from_the_hub_and_from_a_folder() -> Result<()> {
     assert!(said.contains("cannot read") && said.contains("labels.txt"), "{said}");
     Ok(())
 }
+
+#[test]
+fn a_cached_model_needs_no_network() -> Result<()> {
+    Checkpoint::open(RESNET18.as_ref())?.labels()?;
+    Source::Hub(RESNET18.into()).file("model.safetensors")?;
+    let file = tempfile::NamedTempFile::new()?;
+    RgbaImage::new(8, 8).save_with_format(&file, ImageFormat::Png)?;
+    let closed = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+    let mut program = Command::new(env!("CARGO_BIN_EXE_classifier"));
+    let output =
+        program.arg(file.path()).env("HF_ENDPOINT", format!("http://{closed}")).output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}

@@ -86,7 +86,7 @@ impl<T: Float> Launch for Conv<T> {
 
     fn check_arguments(args: &Self::Arguments<'_>) -> Result<()> {
         args.operands.check()?;
-        args.options.check(args.operands.y.shape())
+        args.options.check_as(["y", "filters"], args.operands.y.shape())
     }
 
     fn applies(variant: Variant, args: &Self::Arguments<'_>, device: &Device) -> bool {

@@ -210,14 +210,20 @@ impl<'a, O: Element, S: Float> LinearOptions<'a, O, S> {
     }
 
     pub fn check(&self, shape: &[usize]) -> Result<()> {
+        self.check_as(["c", "columns"], shape)
+    }
+
+    /// With the op's own words for its output and that one's last axis.
+    pub fn check_as(&self, [output, columns]: [&'static str; 2], shape: &[usize]) -> Result<()> {
         let cols = shape[shape.len() - 1];
-        check_one_each("bias", self.bias.as_ref().map(Slice::len), cols, "columns")?;
+        check_one_each("bias", self.bias.as_ref().map(Slice::len), cols, columns)?;
         if let Some(values) = &self.before_activation {
-            check_same_shape(("before_activation", values.shape()), ("c", shape))?;
+            check_same_shape(("before_activation", values.shape()), (output, shape))?;
         }
         match self.residual.as_ref().map(View::shape) {
             Some(own) if own != shape => {
-                let problem = format!("is {own:?}, which does not broadcast to `c`, {shape:?}");
+                let problem =
+                    format!("is {own:?}, which does not broadcast to `{output}`, {shape:?}");
                 Err(Error::invalid_argument("residual", problem))
             }
             _ => Ok(()),

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../gemm/epilogue.hpp"
-#include "taps.hpp"
+#include "../primitives.hpp"
 
 namespace tilekit::skeletons::conv {
 
@@ -22,13 +22,15 @@ template <class Epilogue> struct Depthwise {
     const Divisor height = Divisor::of(down.outputs), runs = Divisor::of(args.runs_a_line);
     const unsigned run = place.quotient, line = run / runs, first = run % runs * pixels;
     const unsigned image = line / height, down_at = line % height, channel = place.remainder * len;
-    const Taps rows(down, down_at);
     const int64_t pitch = args.x.stride(2), apart = unhoisted(across.stride * pitch);
     Pack<Wide<T>, len> sums[pixels] = {};
 #pragma unroll 1
-    for (int row = rows.first; row < rows.end; ++row) {
+    for (int row = 0; row < down.kernel; ++row) {
+      // The padding is multiplied too, as in the other variants, where a weight may be infinite.
+      const int at = int(down_at) * down.stride - down.before + row * down.dilation;
+      const unsigned width = unsigned(at) < unsigned(down.len) ? across.len : 0;
       int col = int(first) * across.stride - across.before;
-      const T* x = &args.x(image, rows.start + row * down.dilation) + col * pitch + channel;
+      const T* x = &args.x(image, width ? at : 0) + col * pitch + channel;
       const T* weights = &args.weights(row) + channel;
 #pragma unroll 1
       for (int tap = 0; tap < across.kernel; ++tap) {
@@ -36,7 +38,7 @@ template <class Epilogue> struct Depthwise {
         uint4 words[pixels] = {};
 #pragma unroll
         for (int i = 0; i < pixels; ++i) {
-          if (unsigned(col + i * across.stride) >= unsigned(across.len)) continue;
+          if (unsigned(col + i * across.stride) >= width) continue;
           words[i] = bit_cast<uint4>(load_pack<len>(x + i * apart));
         }
 #pragma unroll

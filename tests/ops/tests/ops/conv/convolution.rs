@@ -185,3 +185,22 @@ fn misfits_are_refused_with_their_numbers() {
     assert_says(run(3, 6, 5, 1), &["`y` is [1, 5, 6]", "[1, 4, 6]"]);
     assert_says(Windows::new([2]).stride([0]).outputs([5]), &["the stride 0"]);
 }
+
+#[test]
+fn an_infinite_weight_on_the_padding_gives_a_nan_in_every_variant() {
+    with_any_variants().example(|case| {
+        let x = case.input::<f32>("x", packed([1, 2, 2, 1]), Values::integers(1..=1));
+        let weights = case.input(
+            "weights",
+            packed([1, 2, 2, 1]),
+            Values::given(&[f32::INFINITY, 1.0, 1.0, 1.0]),
+        );
+        let y = case.output("y", packed([1, 2, 2, 1]), |at| {
+            if at[1] * at[2] == 0 { f32::NAN } else { f32::INFINITY }
+        });
+        let windows = windows([Axis::same(2, 2); 2]);
+        case.launch::<Conv<f32>>(|on| {
+            ConvArgs::new(windows, on.view(&x), on.view(&weights), on.view_mut(&y))
+        })
+    });
+}

@@ -96,11 +96,16 @@ fn no_window_starts_in_the_padding_and_a_dilated_one_skips_it() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn the_mean_of_a_large_window_keeps_its_digits() -> Result<()> {
-    let (x, mut y) = ([0.1f32], [0.0]);
-    let x = x.view([1])?.broadcast([1, 300, 300, 1])?;
-    Pool::run(PoolArgs::new(Pooling::Average, Windows::new([300, 300]), x, y.view_mut([1; 4])?))?;
-    assert!((y[0] - 0.1).abs() < 2e-8, "{y:?}");
-    Ok(())
+for_types!(the_mean_of_a_large_window_keeps_its_digits: f32 f16 bf16);
+fn the_mean_of_a_large_window_keeps_its_digits<T: Float>() {
+    let (x, mut y) = ([float::<T>(0.1)], [T::zero()]);
+    let image = x.view([1]).unwrap().broadcast([1, 2048, 2048, 1]).unwrap();
+    Pool::run(PoolArgs::new(
+        Pooling::Average,
+        Windows::new([2048; 2]),
+        image,
+        y.view_mut([1; 4]).unwrap(),
+    ))
+    .unwrap();
+    assert!((wide(y[0]) - wide(x[0])).abs() < 2e-8, "{y:?}");
 }

@@ -1,9 +1,7 @@
 // Which of a window's taps lie in the input.
 #pragma once
 
-#include "../primitives.hpp"
-
-namespace tilekit::skeletons::conv {
+#include <tilekit/primitives.hpp>
 
 /// Along one axis, tap `i` of a window is at `start + i * dilation`. Those from `first` up to `end`
 /// lie from `low` up to `high`.
@@ -13,7 +11,7 @@ struct Taps {
   template <class Axis>
   __device__ __forceinline__ Taps(const Axis& axis, unsigned output, int low, int high)
       : start(int(output) * axis.stride - axis.before) {
-    const Divisor dilation = Divisor::of(axis.by_dilation);
+    const auto dilation = tilekit::Divisor::of(axis.by_dilation);
     const auto before = [&](int place) {
       return int((max(place - start, 0) + axis.dilation - 1) / dilation);
     };
@@ -26,5 +24,3 @@ struct Taps {
 
   __device__ __forceinline__ int count() const { return end - first; }
 };
-
-}  // namespace tilekit::skeletons::conv
