@@ -54,7 +54,8 @@ template <int TileRows, int StepRows, bool OfKeys> struct Task {
 #pragma unroll 1
       for (int after = args.entries + 1; after - entry > 1;) {
         const int middle = (entry + after) / 2;
-        (first_tile(middle) <= work.inner ? entry : after) = middle;
+        const bool is_past = first_tile(middle) > work.inner;
+        entry = is_past ? entry : middle, after = is_past ? middle : after;
       }
       row = (work.inner - first_tile(entry)) * TileRows;
     } else if (OfKeys) {

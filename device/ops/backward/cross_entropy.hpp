@@ -11,11 +11,14 @@ namespace cross_entropy {
 template <class Value> struct Terms {
   Value of_target, of_each, of_all, scale;
 
+  /// clang 15 would choose between the addresses of the two sums, with the arguments on the stack.
   template <class Settings>
   __device__ __forceinline__ Terms(const Settings& settings, Value target_weight)
       : of_target((1 - settings.smoothing) * target_weight),
         of_each(settings.smoothing / settings.classes),
-        of_all(of_each * (settings.all_weights ? (*settings.all_weights)[0] : settings.classes)),
+        of_all(of_each * (settings.all_weights
+                              ? (*settings.all_weights)[0]
+                              : tilekit::primitives::in_each_lane(settings.classes))),
         scale(settings.divisor ? settings.scale / (*settings.divisor)[0] : settings.scale) {}
 };
 

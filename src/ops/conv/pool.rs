@@ -127,7 +127,7 @@ struct PoolWindowsArgs<'a, T: Element> {
     indices: Option<ViewMut<'a, i64>>,
 }
 
-#[kernel(source = "device/ops/conv/pool.hpp", T = [f32, f16, bf16, f64], IN_PACKS = [0, 1], max_threads = 256)]
+#[kernel(source = "device/ops/conv/pool.hpp", T = [f32, f16, bf16, f64], IN_PACKS = [0, 1], max_threads = 256, min_blocks = 3)]
 struct PoolWindows<T, const IN_PACKS: u32>;
 
 // SAFETY: only `dispatch` makes the arguments, with five axes that fit the windows. A thread has its own outputs, and
