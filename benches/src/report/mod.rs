@@ -64,7 +64,9 @@ pub fn render(results: &Results) -> Result<Vec<(String, String)>> {
              geometric.\n\n{}\n![{title}]({path})\n\n",
             summary(draw, &results.cases)
         );
-        files.push((path, plots::ranked(&draw.by_family(&results.cases))?));
+        let mut families = draw.by_family(&results.cases);
+        families.retain(|(.., rows)| !rows.is_empty());
+        files.push((path, plots::ranked(&families)?));
     }
     let drawn = results.random.map_or(Vec::new(), Draw::cases);
     let is_other = |row: &&Row| !is_grouped(&row.case) && drawn.iter().all(|it| it.1 != row.case);

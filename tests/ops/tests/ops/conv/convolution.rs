@@ -193,7 +193,7 @@ fn an_infinite_weight_on_the_padding_gives_a_nan_in_every_variant() {
         let weights = case.input(
             "weights",
             packed([1, 2, 2, 1]),
-            Values::given(&[f32::INFINITY, 1.0, 1.0, 1.0]),
+            Values::given([f32::INFINITY, 1.0, 1.0, 1.0]),
         );
         let y = case.output("y", packed([1, 2, 2, 1]), |at| {
             if at[1] * at[2] == 0 { f32::NAN } else { f32::INFINITY }
