@@ -58,11 +58,15 @@ impl Checkpoint {
         })
     }
 
-    /// Each class's name: from `labels.txt` or `label_names`, or ImageNet's for one of timm's `_in1k` models on the hub.
+    /// Each class's name: from a folder's `labels.txt` or `label_names`, or ImageNet's for one of timm's `_in1k` models on the hub.
     /// Else it is the class's number.
     pub fn labels(&self) -> Result<Vec<String>> {
         let classes = self.config.classes;
-        let labels = match (self.source.find("labels.txt")?, &self.label_names, &self.source) {
+        let file = match self.source {
+            Source::Folder(_) => self.source.find("labels.txt")?,
+            Source::Hub(_) => None,
+        };
+        let labels = match (file, &self.label_names, &self.source) {
             (Some(file), ..) => {
                 parse(&file, |text| Ok(text.trim_end().lines().map(String::from).collect()))?
             }

@@ -75,5 +75,15 @@ fn a_cached_model_needs_no_network() -> Result<()> {
     let output =
         program.arg(file.path()).env("HF_ENDPOINT", format!("http://{closed}")).output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    // Nor does a file that the cache knows to be absent.
+    let (cache, commit) = (tempfile::tempdir()?, "0".repeat(40));
+    for name in ["refs/main".into(), format!(".no_exist/{commit}/config.json")] {
+        let path = cache.path().join("models--a--b").join(name);
+        fs::create_dir_all(path.parent().unwrap())?;
+        fs::write(path, &commit)?;
+    }
+    let output = program.args(["--model", "a/b"]).env("HF_HUB_CACHE", cache.path()).output()?;
+    assert!(String::from_utf8(output.stderr)?.contains("a/b has no config.json"));
     Ok(())
 }
